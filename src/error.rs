@@ -1,0 +1,49 @@
+//! Why a request failed, in terms that every protocol can report.
+
+/// The result of a fallible broker operation.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A failure, with a message for the user that names its cause.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// SPARQL or RDF that does not parse. The message gives line and column.
+    #[error("{0}")]
+    Syntax(String),
+    /// A request that parses but cannot be carried out as written.
+    #[error("{0}")]
+    Invalid(String),
+    /// The caller, or the broker as configured, may not do this.
+    #[error("{0}")]
+    Forbidden(String),
+    /// What the request names does not exist.
+    #[error("{0}")]
+    NotFound(String),
+    /// The input is past a limit on size or nesting.
+    #[error("{0}")]
+    TooLarge(String),
+    /// The work is past a limit on time or memory.
+    #[error("{0}")]
+    OverBudget(String),
+    /// Too much is waiting. The same request may succeed later.
+    #[error("{0}")]
+    Busy(String),
+    /// The broker has no room for more data.
+    #[error("{0}")]
+    Full(String),
+    /// A LOAD source or SERVICE endpoint failed.
+    #[error("{0}")]
+    Remote(String),
+    /// The data folder could not be read or written.
+    #[error("{0}")]
+    Storage(String),
+    /// A fault in the broker itself.
+    #[error("{0}")]
+    Internal(String),
+    /// Whoever asked has gone away.
+    #[error("the request was cancelled")]
+    Cancelled,
+    /// The broker is shutting down.
+    #[error("the broker is stopping")]
+    Stopping,
+}

@@ -1,0 +1,7 @@
+//! Triplewire, a SPARQL publish-subscribe broker.
+
+pub mod error;
+pub mod limits;
+pub mod rdf;
+
+pub use error::{Error, Result};

@@ -1,0 +1,44 @@
+//! The bounds that keep one client from harming the others.
+
+use std::time::Duration;
+
+const MIB: usize = 1 << 20;
+
+/// Limits on the work that a request or a view may cause.
+#[derive(Debug, Clone)]
+pub struct Limits {
+    /// Deepest nesting of brackets in SPARQL text.
+    pub nesting: usize,
+    /// Longest evaluation of a query, not counting time spent waiting for its reader.
+    pub query_time: Duration,
+    /// Longest evaluation of an update.
+    pub update_time: Duration,
+    /// Longest computation of a view's first result, or of one change to it.
+    pub view_time: Duration,
+    /// Bytes of rows that a query or an update may hold.
+    pub request_memory: usize,
+    /// Bytes of rows that a view may hold.
+    pub view_memory: usize,
+    /// Updates that may wait for the writer.
+    pub queue: usize,
+    /// Bytes of notifications that may wait for one connection before they are merged.
+    pub backlog: usize,
+    /// Bytes in a request body, a LOAD source or a SERVICE reply.
+    pub body: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            nesting: 128,
+            query_time: Duration::from_secs(60),
+            update_time: Duration::from_secs(30),
+            view_time: Duration::from_secs(60),
+            request_memory: 1024 * MIB,
+            view_memory: 1024 * MIB,
+            queue: 10_000,
+            backlog: 16 * MIB,
+            body: 1024 * MIB,
+        }
+    }
+}

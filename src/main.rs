@@ -1,0 +1,3 @@
+//! The `triplewire` command.
+
+fn main() {}

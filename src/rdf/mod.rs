@@ -1,0 +1,8 @@
+//! RDF terms and quads, interned so that comparing two of them compares two pointers.
+
+mod interner;
+mod quad;
+mod term;
+
+pub use quad::{Pattern, Quad, QuadRef, Tuple};
+pub use term::{Kind, Term, Xsd};
