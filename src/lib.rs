@@ -3,5 +3,6 @@
 pub mod error;
 pub mod limits;
 pub mod rdf;
+pub mod sparql;
 
 pub use error::{Error, Result};

@@ -178,7 +178,9 @@ impl Term {
             Kind::Blank => BlankNodeRef::new_unchecked(text).into(),
             Kind::String => LiteralRef::new_simple_literal(text).into(),
             Kind::LangString => LiteralRef::new_language_tagged_literal_unchecked(text, self.annotation()).into(),
-            Kind::Typed(_) => LiteralRef::new_typed_literal(text, NamedNodeRef::new_unchecked(self.annotation())).into(),
+            Kind::Typed(_) => {
+                LiteralRef::new_typed_literal(text, NamedNodeRef::new_unchecked(self.annotation())).into()
+            }
         }
     }
 
