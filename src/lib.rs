@@ -1,8 +1,10 @@
 //! Triplewire, a SPARQL publish-subscribe broker.
 
+mod capped;
 pub mod error;
 pub mod limits;
 pub mod rdf;
+pub mod remote;
 pub mod sparql;
 
 pub use error::{Error, Result};

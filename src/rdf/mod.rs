@@ -1,8 +1,10 @@
 //! RDF terms and quads, interned so that comparing two of them compares two pointers.
 
 mod interner;
+mod parse;
 mod quad;
 mod term;
 
+pub use parse::parse_document;
 pub use quad::{Pattern, Quad, QuadRef, Tuple};
 pub use term::{Kind, Term, Xsd};

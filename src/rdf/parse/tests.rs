@@ -1,0 +1,72 @@
+use super::*;
+
+const RDF: &str = r#"<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#" xmlns:e="urn:e:">"#;
+
+fn parse(extension: &str, text: &str) -> Result<Vec<Quad>> {
+    parse_document(text.as_bytes(), RdfFormat::from_extension(extension).unwrap(), None, Term::default_graph(), true)
+}
+
+#[track_caller]
+fn assert_too_large(extension: &str, text: &str) {
+    let outcome = parse(extension, text).map(|quads| quads.len());
+    assert!(matches!(outcome, Err(Error::TooLarge(_))), "{outcome:?}");
+}
+
+#[test]
+fn a_byte_order_mark_is_skipped_and_literals_stay_as_written() {
+    let quads = parse("ttl", "\u{feff}<urn:s> <urn:p> 1.50 .\r\n").unwrap();
+    assert_eq!(quads[0].0[2].text(), "1.50");
+}
+
+#[test]
+fn blank_nodes_are_fresh_for_each_document() {
+    let [first, second] = [(); 2].map(|()| parse("nt", "_:a <urn:p> _:a .").unwrap().remove(0).0);
+    assert_eq!(first[0], first[2]);
+    assert_ne!(first[0], second[0]);
+}
+
+#[test]
+fn every_syntax_error_has_a_place() {
+    for (extension, text, place) in [
+        ("ttl", "<urn:s> <urn:p> 1 .\n<urn:s> 2 3 .".to_owned(), "line 2, column 9"),
+        ("rdf", format!("{RDF}\n<e:T rdf:about='no scheme'/>\n</rdf:RDF>"), "line 2, column 29"),
+        ("rdf", format!("{RDF}\n<e:T rdf:about='urn:s'/>\n"), "line 3, column 1"),
+        ("jsonld", "{\n \"@id\": oops}".to_owned(), "line 2, column 9"),
+        ("jsonld", "{\"@context\":\n\"urn:elsewhere\"}".to_owned(), "line 2, column"),
+    ] {
+        let outcome = parse(extension, &text);
+        assert!(matches!(&outcome, Err(Error::Syntax(message)) if message.contains(place)), "{text}: {outcome:?}");
+    }
+}
+
+#[test]
+fn deep_nesting_is_parsed_or_refused() {
+    let nest =
+        |open: &str, middle: &str, close: &str, depth| [&open.repeat(depth), middle, &close.repeat(depth)].concat();
+    let turtle = format!("<urn:s> <urn:p> {} .", nest("[<urn:p> ", "1", "]", 50_000));
+    assert_eq!(parse("ttl", &turtle).unwrap().len(), 50_001);
+    assert_eq!(parse("jsonld", &nest("{\"urn:p\":", "1", "}", MAX_DEPTH)).unwrap().len(), MAX_DEPTH);
+    assert_too_large("jsonld", &nest("{\"urn:p\":", "1", "}", 50_000));
+    assert_too_large("rdf", &format!("{RDF}{}</rdf:RDF>", nest("<e:T><e:p>", "", "</e:p></e:T>", 50_000)));
+}
+
+#[test]
+fn chains_of_json_ld_terms_are_parsed_or_refused() {
+    let chain = |length: usize| {
+        let links: String = (0..length).map(|link| format!(r#""t{link}":"t{}:/","#, link + 1)).collect();
+        format!(r#"{{"@context":{{{links}"t{length}":"urn:x/"}},"t0":1}}"#)
+    };
+    assert_eq!(parse("jsonld", &chain(999)).unwrap().len(), 1);
+    assert_too_large("jsonld", &chain(50_000));
+}
+
+#[test]
+fn abbreviations_work_but_may_not_explode() {
+    let levels: String =
+        (1..12).map(|level| format!("<!ENTITY e{level} \"{}\">", format!("&e{};", level - 1).repeat(10))).collect();
+    let xml = |more: &str| format!("<!DOCTYPE r [<!ENTITY e0 \"urn:s\">{more}]>{RDF}<e:T rdf:about='&e0;'/></rdf:RDF>");
+    assert_eq!(parse("rdf", &xml("")).unwrap()[0].0[0], Term::iri("urn:s"));
+    assert_too_large("rdf", &xml(&levels));
+    let long = "x".repeat(100_000);
+    assert_too_large("ttl", &format!("@prefix a: <urn:{long}> . a:s a:p {} 1 .", "1,".repeat(10_000)));
+}

@@ -1,0 +1,155 @@
+//! Outbound HTTP for LOAD and SERVICE, to the hosts that the operator allows and no others.
+
+mod allowed;
+
+use std::collections::HashMap;
+use std::io::Read;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use oxigraph::io::RdfFormat;
+use oxigraph::sparql::results::{QueryResultsFormat, QueryResultsParser, SliceQueryResultsParserOutput};
+use reqwest::StatusCode;
+use reqwest::blocking::{Client, RequestBuilder, Response};
+use reqwest::header::{ACCEPT, CONTENT_TYPE, LOCATION};
+use url::Url;
+
+pub(crate) use self::allowed::HostPattern;
+use crate::capped::{Capped, read_error};
+use crate::limits::Limits;
+use crate::rdf::{Kind, Quad, Term, Tuple, parse_document};
+use crate::{Error, Result};
+
+const MAX_REDIRECTS: usize = 10;
+const RDF_TYPES: &str =
+    "application/n-triples, text/turtle, application/rdf+xml;q=0.8, application/ld+json;q=0.5, */*;q=0.1";
+const RESULT_TYPES: &str = "application/sparql-results+json, application/sparql-results+xml;q=0.8";
+
+/// The broker's way out. The default allows nothing. Its calls block, so they belong off the reactor.
+#[derive(Clone, Default)]
+pub struct Outbound {
+    allowed: Arc<[HostPattern]>,
+    client: Arc<OnceLock<Result<Client>>>,
+}
+
+impl Outbound {
+    /// Allows each `host`, on any port, or `host:port`.
+    pub fn new(allowed: &[String]) -> Result<Self> {
+        let allowed = allowed.iter().map(|host| HostPattern::parse(host, "--allow-outbound")).collect::<Result<_>>()?;
+        Ok(Self { allowed, client: Arc::default() })
+    }
+
+    /// Fails unless `iri` may be fetched.
+    pub fn check(&self, iri: &str) -> Result<()> {
+        self.permitted(iri).map(drop)
+    }
+
+    /// Fetches the RDF document at `iri`. Its triples go to `graph`; it may name other graphs only if that is the default.
+    pub fn load(&self, iri: &str, graph: &Term, limits: &Limits) -> Result<Vec<Quad>> {
+        let response = self.send(iri, limits.update_time, |client, url| client.get(url).header(ACCEPT, RDF_TYPES))?;
+        let media_type = media_type(&response);
+        // File servers label what they do not know as text or bytes, and then the extension says more.
+        let labelled = RdfFormat::from_media_type(media_type);
+        let by_extension = || RdfFormat::from_extension(response.url().path().rsplit_once('.')?.1);
+        let format = if media_type.starts_with("text/plain") {
+            by_extension().or(labelled)
+        } else {
+            labelled.or_else(by_extension)
+        }
+        .ok_or_else(|| failure(iri, format_args!("its content type \"{media_type}\" is not an RDF format")))?;
+        let base = response.url().to_string();
+        parse_document(Capped::new(response, limits.body), format, Some(&base), graph, graph.is_default_graph())
+            .map_err(|error| failure(iri, error))
+    }
+
+    /// Asks `endpoint` a SELECT query, and returns the variables and rows of its reply, with fresh blank nodes.
+    pub fn select(&self, endpoint: &str, query: &str, limits: &Limits) -> Result<(Vec<String>, Vec<Tuple>)> {
+        let response = self.send(endpoint, limits.query_time, |client, url| {
+            client.post(url).header(ACCEPT, RESULT_TYPES).form(&[("query", query)])
+        })?;
+        read_solutions(response, limits).map_err(|error| failure(endpoint, error))
+    }
+
+    fn permitted(&self, iri: &str) -> Result<Url> {
+        let url = Url::parse(iri).ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
+            Error::Forbidden(format!("<{iri}> is not an HTTP or HTTPS address, so --allow-outbound cannot allow it"))
+        })?;
+        let (host, port) = (url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default());
+        if self.allowed.iter().any(|allowed| allowed.matches(host, port)) {
+            return Ok(url);
+        }
+        Err(Error::Forbidden(format!("the broker may not reach <{iri}>; start it with --allow-outbound {host}:{port}")))
+    }
+
+    /// Follows redirects here, so that each is checked and a POST keeps its body. `time` covers them all, and the body.
+    fn send(&self, iri: &str, time: Duration, request: impl Fn(&Client, Url) -> RequestBuilder) -> Result<Response> {
+        let mut url = self.permitted(iri)?;
+        let client = self.client.get_or_init(new_client).as_ref().map_err(Error::clone)?;
+        let started = Instant::now();
+        for _ in 0..=MAX_REDIRECTS {
+            let response = request(client, url.clone())
+                .timeout(time.saturating_sub(started.elapsed()))
+                .send()
+                .map_err(|error| failure(iri, root_cause(&error)))?;
+            let status = response.status();
+            match response.headers().get(LOCATION).and_then(|location| url.join(location.to_str().ok()?).ok()) {
+                Some(next) if status.is_redirection() => url = self.permitted(next.as_str())?,
+                _ if status.is_success() && status != StatusCode::PARTIAL_CONTENT => return Ok(response),
+                _ => return Err(failure(iri, format_args!("it answered {status}"))),
+            }
+        }
+        Err(failure(iri, format_args!("it redirected more than {MAX_REDIRECTS} times")))
+    }
+}
+
+#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds with only a C compiler")]
+fn new_client() -> Result<Client> {
+    // This fails only where the embedding program has chosen a provider already, which serves as well.
+    _ = rustls::crypto::ring::default_provider().install_default();
+    Client::builder()
+        .no_proxy()
+        .redirect(reqwest::redirect::Policy::none())
+        .user_agent(concat!("triplewire/", env!("CARGO_PKG_VERSION")))
+        .build()
+        .map_err(|error| Error::Remote(format!("the HTTP client could not start: {}", root_cause(&error))))
+}
+
+fn read_solutions(response: Response, limits: &Limits) -> Result<(Vec<String>, Vec<Tuple>)> {
+    let media_type = media_type(&response);
+    let format = QueryResultsFormat::from_media_type(media_type)
+        .ok_or_else(|| Error::Remote(format!("its content type \"{media_type}\" is not a SPARQL result format")))?;
+    let mut body = Vec::new();
+    Capped::new(response, limits.body).read_to_end(&mut body).map_err(read_error)?;
+    let invalid = |error| Error::Remote(format!("its reply does not parse: {error}"));
+    let SliceQueryResultsParserOutput::Solutions(solutions) =
+        QueryResultsParser::from_format(format).for_slice(&body).map_err(invalid)?
+    else {
+        return Err(Error::Remote("it answered with a boolean instead of rows".into()));
+    };
+    let variables = solutions.variables().iter().map(|variable| variable.as_str().to_owned()).collect();
+    let mut blanks = HashMap::new();
+    let mut intern = |term: Term| match term.kind() {
+        Kind::Blank => blanks.entry(term).or_insert_with(Term::fresh_blank).clone(),
+        _ => term,
+    };
+    let mut rows = Vec::new();
+    for solution in solutions {
+        let solution = solution.map_err(invalid)?;
+        rows.push(
+            solution.values().iter().map(|term| term.as_ref().map(|term| intern(term.as_ref().into()))).collect(),
+        );
+    }
+    Ok((variables, rows))
+}
+
+fn media_type(response: &Response) -> &str {
+    response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default()
+}
+
+fn failure(iri: &str, cause: impl std::fmt::Display) -> Error {
+    Error::Remote(format!("the request to <{iri}> failed: {cause}"))
+}
+
+fn root_cause(error: &dyn std::error::Error) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
+}
