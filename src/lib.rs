@@ -2,6 +2,7 @@
 
 mod capped;
 pub mod error;
+pub mod journal;
 pub mod limits;
 pub mod rdf;
 pub mod remote;

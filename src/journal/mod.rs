@@ -1,0 +1,95 @@
+//! Durable records, checkpoints and recovery. `docs/storage.md` describes the files.
+//!
+//! Invariant: the newest checkpoint, followed by the segments after it, holds every record that [`Journal::append`]
+//! has acknowledged, numbered without a gap. Only the last frame of the last segment can be unsynced.
+
+mod checkpoint;
+mod encoding;
+mod folder;
+mod frame;
+mod record;
+mod recovery;
+mod schedule;
+mod segment;
+#[cfg(test)]
+mod tests;
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+pub use checkpoint::Checkpoint;
+use folder::Folder;
+use frame::FrameKind;
+pub use record::{Batch, Position, Recovered};
+use schedule::Schedule;
+use segment::Segment;
+
+use crate::{Error, Result};
+
+/// The one writer of a data folder.
+pub struct Journal {
+    /// Before `folder`, because it writes when dropped and so needs the lock.
+    segment: Segment,
+    folder: Arc<Folder>,
+    schedule: Arc<Schedule>,
+    last: Position,
+}
+
+impl Journal {
+    /// Creates or locks and recovers the folder. The position is that of the last commit; number 0 for a new store.
+    ///
+    /// On an error, discard what `replay` was given.
+    pub fn open(folder: &Path, replay: &mut dyn FnMut(Recovered)) -> Result<(Self, Position)> {
+        let journal = recovery::recover(Folder::open(folder)?, replay)?;
+        let last = journal.last;
+        Ok((journal, last))
+    }
+
+    /// Makes the batch durable, whole or not at all, with one write and one sync.
+    ///
+    /// Its records must be numbered on from the last one. After a failed write, as on a full disk, the journal is as
+    /// it was before the call. After a failed sync every later call fails too.
+    pub fn append(&mut self, batch: &Batch) -> Result<()> {
+        let Some(last) = batch.last_after(self.last)? else { return Ok(()) };
+        let size = self.segment.append(FrameKind::Records, batch.bytes())?;
+        self.schedule.appended(size);
+        self.last = last;
+        Ok(())
+    }
+
+    /// Whether the journal has outgrown the last checkpoint. False while one is being written.
+    pub fn wants_checkpoint(&self) -> bool {
+        self.schedule.is_due()
+    }
+
+    /// Sets the least size of journal, in bytes, that is worth a checkpoint. The default is 32 MiB.
+    pub fn set_checkpoint_floor(&mut self, bytes: u64) {
+        self.schedule.set_floor(bytes);
+    }
+
+    /// Starts a checkpoint of the state after the last appended record.
+    pub fn begin_checkpoint(&mut self) -> Result<Checkpoint> {
+        let attempt = self.schedule.begin()?;
+        let next = self.last.number + 1;
+        if self.segment.first() != next {
+            self.segment.continue_in(&self.folder, next)?;
+        }
+        Checkpoint::create(Arc::clone(&self.folder), self.last, attempt)
+    }
+}
+
+/// Names the action and the file in an I/O error.
+trait Context<T> {
+    fn context(self, action: &str, path: &Path) -> Result<T>;
+}
+
+impl<T> Context<T> for io::Result<T> {
+    fn context(self, action: &str, path: &Path) -> Result<T> {
+        self.map_err(|error| Error::Storage(format!("cannot {action} {}: {error}", path.display())))
+    }
+}
+
+fn damaged(path: &Path, offset: u64, reason: &str) -> Error {
+    Error::Storage(format!("{} is damaged at offset {offset}: {reason}", path.display()))
+}

@@ -1,0 +1,158 @@
+//! Records, and the items that records and checkpoints consist of.
+//!
+//! A record is a type, a position and a list of tagged items. New kinds of either take a new tag.
+
+use std::mem;
+
+use super::encoding::{Input, QuadDecoder, QuadEncoder, put_number};
+use crate::rdf::{Quad, QuadRef};
+use crate::{Error, Result};
+
+const DATA_RECORD: u8 = 1;
+
+const END_OF_RECORD: u8 = 0;
+const ADDED_QUAD: u8 = 1;
+const REMOVED_QUAD: u8 = 2;
+
+/// What a cleared batch may keep, so that one bulk load does not pin its buffer for ever.
+const KEPT_CAPACITY: usize = 1 << 20;
+
+/// A commit's place in the journal.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Position {
+    /// Commits count from 1, without gaps.
+    pub number: u64,
+    /// Microseconds since 1970.
+    pub time: i64,
+}
+
+impl Position {
+    pub(super) fn put(self, out: &mut Vec<u8>) {
+        put_number(out, self.number);
+        out.extend_from_slice(&self.time.to_le_bytes());
+    }
+
+    pub(super) fn take(input: &mut Input<'_>) -> Option<Self> {
+        Some(Self { number: input.number()?, time: i64::from_le_bytes(input.array()?) })
+    }
+}
+
+/// What recovery hands back: the checkpoint's content first, then each record's in order.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Recovered {
+    /// A quad, and whether it was added rather than removed.
+    Quad(Quad, bool),
+}
+
+/// Encoded records that will share one sync.
+#[derive(Default)]
+pub struct Batch {
+    bytes: Vec<u8>,
+    encoder: QuadEncoder,
+    /// The first record's number and the last one's position.
+    span: Option<(u64, Position)>,
+    has_gap: bool,
+}
+
+impl Batch {
+    /// Adds a commit: each quad, and whether it was added rather than removed. There may be none.
+    pub fn push_data<'a>(&mut self, at: Position, changes: impl Iterator<Item = (&'a Quad, bool)>) {
+        self.extend_span(at.number, at);
+        self.bytes.push(DATA_RECORD);
+        at.put(&mut self.bytes);
+        changes.for_each(|(quad, added)| put_quad(&mut self.bytes, &mut self.encoder, quad.terms(), added));
+        self.bytes.push(END_OF_RECORD);
+        self.encoder.forget();
+    }
+
+    /// Whether there are no records.
+    pub fn is_empty(&self) -> bool {
+        self.span.is_none()
+    }
+
+    /// Removes every record.
+    pub fn clear(&mut self) {
+        self.bytes.clear();
+        self.bytes.shrink_to(KEPT_CAPACITY);
+        self.span = None;
+        self.has_gap = false;
+    }
+
+    /// Moves the records of `later` to the end of this batch.
+    pub fn append(&mut self, later: &mut Self) {
+        if self.is_empty() {
+            mem::swap(self, later);
+        } else if let Some((first, last)) = later.span {
+            self.extend_span(first, last);
+            self.has_gap |= later.has_gap;
+            self.bytes.extend_from_slice(&later.bytes);
+            later.clear();
+        }
+    }
+
+    fn extend_span(&mut self, first: u64, last: Position) {
+        self.has_gap |= self.span.is_some_and(|(_, previous)| previous.number + 1 != first);
+        self.span = Some((self.span.map_or(first, |(first, _)| first), last));
+    }
+
+    pub(super) fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// The last record's position. Refuses numbers that recovery would take for lost records.
+    pub(super) fn last_after(&self, previous: Position) -> Result<Option<Position>> {
+        match self.span {
+            Some((first, last)) if self.has_gap || first != previous.number + 1 => Err(Error::Storage(format!(
+                "records {first} to {} do not follow record {} without a gap",
+                last.number, previous.number
+            ))),
+            span => Ok(span.map(|(_, last)| last)),
+        }
+    }
+}
+
+pub(super) fn put_quad(out: &mut Vec<u8>, encoder: &mut QuadEncoder, quad: QuadRef<'_>, added: bool) {
+    out.push(if added { ADDED_QUAD } else { REMOVED_QUAD });
+    encoder.put(out, quad);
+}
+
+/// Decodes payloads for the caller of recovery. Each method gives `None` if the bytes are malformed.
+pub(super) struct Replay<'a> {
+    decoder: QuadDecoder,
+    sink: &'a mut dyn FnMut(Recovered),
+}
+
+impl<'a> Replay<'a> {
+    pub(super) fn new(sink: &'a mut dyn FnMut(Recovered)) -> Self {
+        Self { decoder: QuadDecoder::default(), sink }
+    }
+
+    pub(super) fn record(&mut self, input: &mut Input<'_>) -> Option<Position> {
+        self.decoder.forget();
+        input.byte().filter(|&record_type| record_type == DATA_RECORD)?;
+        let position = Position::take(input)?;
+        loop {
+            match input.byte()? {
+                END_OF_RECORD => return Some(position),
+                tag => self.item(tag, input)?,
+            }
+        }
+    }
+
+    /// One frame of a checkpoint. It may repeat terms of the frames before it.
+    pub(super) fn items(&mut self, mut input: Input<'_>) -> Option<()> {
+        while let Some(tag) = input.byte() {
+            self.item(tag, &mut input)?;
+        }
+        Some(())
+    }
+
+    fn item(&mut self, tag: u8, input: &mut Input<'_>) -> Option<()> {
+        let item = match tag {
+            ADDED_QUAD | REMOVED_QUAD => Recovered::Quad(self.decoder.take(input)?, tag == ADDED_QUAD),
+            _ => return None,
+        };
+        (self.sink)(item);
+        Some(())
+    }
+}
