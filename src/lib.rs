@@ -1,6 +1,7 @@
 //! Triplewire, a SPARQL publish-subscribe broker.
 
 mod capped;
+pub mod engine;
 pub mod error;
 pub mod journal;
 pub mod limits;

@@ -1,0 +1,3 @@
+//! The query engine: plans, operators and the values they compute with.
+
+pub mod scalar;

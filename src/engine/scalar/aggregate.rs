@@ -1,0 +1,172 @@
+//! Aggregates over a changing bag: <https://www.w3.org/TR/sparql11-query/#aggregateAlgebra>.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+
+use hashbrown::HashMap;
+
+use super::sum::Sum;
+use super::value::Operand;
+use super::{LONGEST_STRING, SortKey, Value, Zone};
+use crate::rdf::{Kind, Term};
+
+/// A set function.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[expect(missing_docs, reason = "the variants are SPARQL's aggregates")]
+pub enum Aggregate {
+    Count,
+    Sum,
+    Avg,
+    Min,
+    Max,
+    /// Gives the least value, so that the choice does not depend on history.
+    Sample,
+    /// Joins the values in ascending order.
+    GroupConcat {
+        separator: Box<str>,
+    },
+}
+
+/// One aggregate of one group. Its value depends only on the bag of inputs, never on how they arrived.
+///
+/// An unbound input makes SUM and AVG unbound while it is in the bag. The other aggregates skip it.
+#[derive(Debug, Clone)]
+pub struct Accumulator(State);
+
+#[derive(Debug, Clone)]
+enum State {
+    Count(i64),
+    Sum(Box<Sum>),
+    Average(Box<Sum>),
+    /// Passes each term on once, while its weight is positive.
+    Distinct(Box<(HashMap<Term, i64>, Accumulator)>),
+    /// MIN or MAX where nothing is ever removed.
+    Best {
+        greatest: bool,
+        best: Option<SortKey>,
+    },
+    Extreme {
+        greatest: bool,
+        bag: Bag,
+    },
+    Concat {
+        separator: Box<str>,
+        distinct: bool,
+        bag: Bag,
+    },
+}
+
+impl Accumulator {
+    /// The aggregate of the empty bag. Unless it is `retractable`, every weight must be positive.
+    pub fn new(aggregate: &Aggregate, distinct: bool, retractable: bool) -> Self {
+        let greatest = *aggregate == Aggregate::Max;
+        Self(match aggregate {
+            Aggregate::Count | Aggregate::Sum | Aggregate::Avg if distinct => {
+                State::Distinct(Box::new((HashMap::new(), Self::new(aggregate, false, retractable))))
+            }
+            Aggregate::Count => State::Count(0),
+            Aggregate::Sum => State::Sum(Box::default()),
+            Aggregate::Avg => State::Average(Box::default()),
+            Aggregate::GroupConcat { separator } => {
+                State::Concat { separator: separator.clone(), distinct, bag: Bag::default() }
+            }
+            _ if retractable => State::Extreme { greatest, bag: Bag::default() },
+            _ => State::Best { greatest, best: None },
+        })
+    }
+
+    /// Adds `weight` copies of an input, or removes them. `None` is an unbound input or an error.
+    ///
+    /// A removal may come before its addition, so long as no weight is negative when the value is read.
+    pub fn add(&mut self, value: Option<&Term>, weight: i64, zone: Zone) {
+        match (&mut self.0, value) {
+            _ if weight == 0 => {}
+            (State::Count(count), Some(_)) => *count = count.wrapping_add(weight),
+            (State::Sum(sum) | State::Average(sum), _) => match value.map(Operand::of) {
+                Some(Operand::Number(number)) => sum.add(Some(number), weight),
+                _ => sum.add(None, weight),
+            },
+            (State::Distinct(distinct), None) => distinct.1.add(None, weight, zone),
+            (State::Distinct(distinct), Some(term)) => {
+                let (weights, inner) = &mut **distinct;
+                let total = weights.entry(term.clone()).or_default();
+                let was_present = *total > 0;
+                *total = total.wrapping_add(weight);
+                inner.add(value, i64::from(*total > 0) - i64::from(was_present), zone);
+                if *total == 0 {
+                    weights.remove(term);
+                }
+            }
+            (_, None) => {}
+            (State::Best { greatest, best }, _) => {
+                let key = SortKey::new(value, zone);
+                if best.as_ref().is_none_or(|best| (key > *best) == *greatest) {
+                    *best = Some(key);
+                }
+            }
+            (State::Extreme { bag, .. } | State::Concat { bag, .. }, _) => bag.add(SortKey::new(value, zone), weight),
+        }
+    }
+
+    /// The aggregate of the bag as it stands, or `None` where that is unbound.
+    pub fn value(&self) -> Option<Term> {
+        match &self.0 {
+            State::Count(count) => Some(Value::Integer((*count).into()).into_term()),
+            State::Sum(sum) => sum.total().map(Value::into_term),
+            State::Average(sum) => sum.average().map(Value::into_term),
+            State::Distinct(distinct) => distinct.1.value(),
+            State::Best { best, .. } => best.as_ref()?.term().cloned(),
+            State::Extreme { greatest, bag } => {
+                if *greatest { bag.terms().next_back() } else { bag.terms().next() }.map(|(term, _)| term.clone())
+            }
+            State::Concat { separator, distinct, bag } => bag.join(separator, *distinct),
+        }
+    }
+
+    /// How many input values this keeps.
+    pub fn held(&self) -> usize {
+        match &self.0 {
+            State::Count(_) | State::Sum(_) | State::Average(_) => 0,
+            State::Distinct(distinct) => distinct.0.len(),
+            State::Best { best, .. } => best.is_some().into(),
+            State::Extreme { bag, .. } | State::Concat { bag, .. } => bag.0.len(),
+        }
+    }
+}
+
+/// Terms in order. Invariant: no weight is zero.
+#[derive(Debug, Clone, Default)]
+struct Bag(BTreeMap<SortKey, i64>);
+
+impl Bag {
+    fn add(&mut self, key: SortKey, weight: i64) {
+        match self.0.entry(key) {
+            Entry::Vacant(entry) => _ = entry.insert(weight),
+            Entry::Occupied(mut entry) => match entry.get().wrapping_add(weight) {
+                0 => _ = entry.remove(),
+                total => *entry.get_mut() = total,
+            },
+        }
+    }
+
+    fn terms(&self) -> impl DoubleEndedIterator<Item = (&Term, usize)> {
+        self.0.iter().filter_map(|(key, &weight)| Some((key.term()?, weight.try_into().ok()?)))
+    }
+
+    /// GROUP_CONCAT, which fails on a blank node because STR does.
+    fn join(&self, separator: &str, distinct: bool) -> Option<Term> {
+        let terms = || self.terms().map(|(term, copies)| (term, if distinct { 1 } else { copies }));
+        let piece_length = |term: &Term| separator.len() + term.text().len();
+        let length = terms().try_fold(0_usize, |length, (term, copies)| {
+            length.checked_add(piece_length(term).checked_mul(copies)?).filter(|_| term.kind() != Kind::Blank)
+        })?;
+        if length > LONGEST_STRING + separator.len() {
+            return None;
+        }
+        let mut joined = String::with_capacity(length);
+        for (term, copies) in terms().filter(|(term, _)| piece_length(term) > 0) {
+            (0..copies).for_each(|_| joined.extend([separator, term.text()]));
+        }
+        Some(Term::string(joined.strip_prefix(separator).unwrap_or_default()))
+    }
+}

@@ -1,0 +1,218 @@
+//! The pure functions: <https://www.w3.org/TR/sparql11-query/#SparqlOps>.
+
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use oxigraph::model::Literal;
+use oxigraph::model::vocab::{rdf, xsd};
+use oxiri::Iri;
+use spargebra::algebra::Function as Name;
+
+use super::arithmetic::{Rounding, absolute};
+use super::delegate::{self, GeoFunction};
+use super::pattern::Pattern;
+use super::strings::{self, compatible};
+use super::value::Operand;
+use super::{Value, Zone, cast};
+use crate::rdf::{Kind, Term, Xsd};
+use crate::{Error, Result};
+
+/// A function whose result depends only on its arguments. Two are equal when they mean the same.
+#[derive(Debug, Clone)]
+pub struct Function {
+    name: Name,
+    prepared: Prepared,
+}
+
+/// What was worked out once, at compile time.
+#[derive(Debug, Clone)]
+enum Prepared {
+    Nothing,
+    Base(Iri<String>),
+    Pattern(Arc<Pattern>),
+    CastToString,
+    Cast(Xsd),
+    Geo(GeoFunction),
+}
+
+impl Function {
+    /// Prepares a call. `constants` has an entry for each argument: the term, where it is a constant.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if the function is unknown, is not pure, or is a cast of other than one argument.
+    pub fn compile(function: &Name, constants: &[Option<&Term>], base: Option<&Iri<String>>) -> Result<Self> {
+        let prepared = match function {
+            Name::Now | Name::Rand | Name::Uuid | Name::StrUuid | Name::BNode => {
+                return Err(Error::Invalid(format!("{function} does not depend on its arguments alone")));
+            }
+            Name::Iri => base.cloned().map_or(Prepared::Nothing, Prepared::Base),
+            Name::Regex => constant_pattern(constants, 2).map_or(Prepared::Nothing, Prepared::Pattern),
+            Name::Replace => constant_pattern(constants, 3).map_or(Prepared::Nothing, Prepared::Pattern),
+            Name::Custom(iri) => prepare_custom(iri.as_str(), constants.len())?,
+            _ => Prepared::Nothing,
+        };
+        Ok(Self { name: function.clone(), prepared })
+    }
+
+    /// The keyword, or the IRI in angle brackets.
+    pub fn name(&self) -> String {
+        self.name.to_string()
+    }
+
+    /// Applies the function. `None` is an evaluation error.
+    pub fn call(&self, arguments: &[Value<'_>], _zone: Zone) -> Option<Value<'static>> {
+        match (&self.name, &self.prepared, arguments) {
+            (_, Prepared::Geo(function), _) => delegate::evaluate_geo(*function, arguments),
+            (_, Prepared::CastToString, [value]) => cast::to_string(value),
+            (Name::Custom(iri), Prepared::Cast(kind), [value]) => cast::to_primitive(value, *kind, iri.as_str()),
+            (Name::Concat, ..) => strings::concat(arguments),
+            (Name::SubStr, _, [source, start, length @ ..]) => strings::substring(source, start, length.first()),
+            (Name::Regex, _, [source, pattern, flags @ ..]) => {
+                let (text, _) = source.string()?;
+                self.with_pattern(pattern, flags.first(), |pattern| pattern.is_match(text)).map(Value::Boolean)
+            }
+            (Name::Replace, _, [source, pattern, replacement, flags @ ..]) => {
+                let ((text, language), replacement) = (source.string()?, replacement.simple()?);
+                let replaced =
+                    self.with_pattern(pattern, flags.first(), |pattern| pattern.replace(text, replacement))?;
+                Some(Value::tagged(replaced, language))
+            }
+            (Name::EncodeForUri, _, [_]) => delegate::encode_for_uri(arguments),
+            (Name::Md5 | Name::Sha1 | Name::Sha256 | Name::Sha384 | Name::Sha512 | Name::Custom(_), _, [_])
+            | (Name::Adjust, _, [_, _]) => delegate::evaluate(&self.name, arguments),
+            (.., [value]) => self.unary(value),
+            (.., [left, right]) => self.binary(left, right),
+            _ => None,
+        }
+    }
+
+    fn unary(&self, value: &Value<'_>) -> Option<Value<'static>> {
+        Some(match self.name {
+            Name::Str if value.is(Kind::Blank) => return None,
+            Name::Str => match value.as_term() {
+                Some(term) if term.kind() == Kind::String => Value::Owned(term.clone()),
+                _ => Value::String(value.text().into_owned()),
+            },
+            Name::Lang => value.datatype().map(|_| Value::String(value.language().unwrap_or_default().to_owned()))?,
+            Name::Datatype => Value::Owned(Term::iri(value.datatype()?)),
+            Name::Iri => Value::Owned(self.iri(value)?),
+            Name::IsIri => Value::Boolean(value.is(Kind::Iri)),
+            Name::IsBlank => Value::Boolean(value.is(Kind::Blank)),
+            Name::IsLiteral => Value::Boolean(value.datatype().is_some()),
+            Name::IsNumeric => Value::Boolean(value.number().is_some()),
+            Name::StrLen => Value::Integer(value.string()?.0.chars().count() as i128),
+            Name::UCase => strings::recase(value, str::to_uppercase)?,
+            Name::LCase => strings::recase(value, str::to_lowercase)?,
+            Name::Abs => absolute(value)?,
+            Name::Floor => Rounding::Down.apply(value.number()?)?,
+            Name::Ceil => Rounding::Up.apply(value.number()?)?,
+            Name::Round => Rounding::Nearest.apply(value.number()?)?,
+            _ => self.date_part(value)?,
+        })
+    }
+
+    fn binary(&self, left: &Value<'_>, right: &Value<'_>) -> Option<Value<'static>> {
+        match self.name {
+            Name::Contains => compatible(left, right).map(|(text, part, _)| Value::Boolean(text.contains(part))),
+            Name::StrStarts => compatible(left, right).map(|(text, part, _)| Value::Boolean(text.starts_with(part))),
+            Name::StrEnds => compatible(left, right).map(|(text, part, _)| Value::Boolean(text.ends_with(part))),
+            Name::StrBefore => strings::beside(left, right, true),
+            Name::StrAfter => strings::beside(left, right, false),
+            Name::LangMatches => Some(Value::Boolean(strings::language_matches(left.simple()?, right.simple()?))),
+            Name::StrLang => {
+                let checked = Literal::new_language_tagged_literal("", right.simple()?).ok()?;
+                Some(Value::tagged(left.simple()?, checked.language()))
+            }
+            Name::StrDt if right.is(Kind::Iri) && right.text() != rdf::LANG_STRING.as_str() => {
+                Some(Value::Owned(Term::typed(left.simple()?, &right.text())))
+            }
+            _ => None,
+        }
+    }
+
+    fn date_part(&self, value: &Value<'_>) -> Option<Value<'static>> {
+        use Xsd::{Date, DateTime, GDay, GMonth, GMonthDay, GYear, GYearMonth, Time};
+        let Operand::Moment(moment) = value.operand() else { return None };
+        let at = moment.at;
+        Some(match (&self.name, moment.kind) {
+            (Name::Year, DateTime | Date | GYearMonth | GYear) => Value::Integer(at.year().into()),
+            (Name::Month, DateTime | Date | GYearMonth | GMonthDay | GMonth) => Value::Integer(at.month().into()),
+            (Name::Day, DateTime | Date | GMonthDay | GDay) => Value::Integer(at.day().into()),
+            (Name::Hours, DateTime | Time) => Value::Integer(at.hour().into()),
+            (Name::Minutes, DateTime | Time) => Value::Integer(at.minute().into()),
+            (Name::Seconds, DateTime | Time) => Value::Decimal(at.second()),
+            (Name::Timezone, _) => Value::DayTimeDuration(at.timezone()?),
+            (Name::Tz, _) => Value::String(at.timezone_offset().map(|zone| zone.to_string()).unwrap_or_default()),
+            _ => return None,
+        })
+    }
+
+    fn iri(&self, value: &Value<'_>) -> Option<Term> {
+        if value.is(Kind::Iri) {
+            return value.as_term().cloned();
+        }
+        let text = value.simple()?;
+        match &self.prepared {
+            Prepared::Base(base) => Some(Term::iri(base.resolve(text).ok()?.as_str())),
+            _ => Iri::parse(text).is_ok().then(|| Term::iri(text)),
+        }
+    }
+
+    fn with_pattern<T>(
+        &self,
+        source: &Value<'_>,
+        flags: Option<&Value<'_>>,
+        apply: impl FnOnce(&Pattern) -> Option<T>,
+    ) -> Option<T> {
+        match &self.prepared {
+            Prepared::Pattern(pattern) => apply(pattern),
+            _ => apply(&Pattern::get(source.simple()?, flags.map_or(Some(""), Value::simple)?)),
+        }
+    }
+
+    /// Whatever else is prepared follows from the name.
+    fn identity(&self) -> (&Name, Option<(&str, &str)>) {
+        let detail = match &self.prepared {
+            Prepared::Base(base) => Some((base.as_str(), "")),
+            Prepared::Pattern(pattern) => Some(pattern.key()),
+            _ => None,
+        };
+        (&self.name, detail)
+    }
+}
+
+impl PartialEq for Function {
+    fn eq(&self, other: &Self) -> bool {
+        self.identity() == other.identity()
+    }
+}
+
+impl Eq for Function {}
+
+impl Hash for Function {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.identity().hash(state);
+    }
+}
+
+fn constant_pattern(constants: &[Option<&Term>], flags_at: usize) -> Option<Arc<Pattern>> {
+    let text = |at: usize| constants.get(at)?.filter(|term| term.kind() == Kind::String).map(Term::text);
+    Some(Pattern::get(text(1)?, if flags_at < constants.len() { text(flags_at)? } else { "" }))
+}
+
+fn prepare_custom(iri: &str, arguments: usize) -> Result<Prepared> {
+    let unknown = || Error::Invalid(format!("the function <{iri}> is not supported"));
+    let cast = match Term::typed("", iri).kind() {
+        Kind::Typed(Xsd::Other) => return delegate::find_geo(iri).map(Prepared::Geo).ok_or_else(unknown),
+        _ if iri == xsd::DATE_TIME_STAMP.as_str() => return Err(unknown()),
+        Kind::Typed(kind @ (Xsd::Boolean | Xsd::Integer | Xsd::Decimal | Xsd::Float | Xsd::Double)) => {
+            Prepared::Cast(kind)
+        }
+        Kind::String => Prepared::CastToString,
+        _ => Prepared::Nothing,
+    };
+    if arguments != 1 {
+        return Err(Error::Invalid(format!("the cast <{iri}> takes one argument, not {arguments}")));
+    }
+    Ok(cast)
+}

@@ -1,0 +1,31 @@
+//! Values, operators, functions, order and aggregates: <https://www.w3.org/TR/sparql11-query/#expressions>.
+//!
+//! Nothing here knows of rows or plans. Throughout, `None` is SPARQL's evaluation error.
+
+mod aggregate;
+mod arithmetic;
+mod cast;
+mod compare;
+mod delegate;
+mod function;
+mod number;
+mod order;
+mod pattern;
+mod strings;
+mod sum;
+mod time;
+mod value;
+
+pub use aggregate::{Accumulator, Aggregate};
+pub use arithmetic::{Arithmetic, calculate, negate, unary_plus};
+pub use compare::{Comparison, compare};
+pub use function::Function;
+pub use order::SortKey;
+pub use time::Zone;
+pub use value::Value;
+
+/// The most bytes in a computed string. A longer one is an evaluation error.
+const LONGEST_STRING: usize = 256 << 20;
+
+/// The namespace of XML Schema's datatypes.
+const XSD: &str = "http://www.w3.org/2001/XMLSchema#";

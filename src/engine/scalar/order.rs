@@ -1,0 +1,139 @@
+//! One total order of terms: <https://www.w3.org/TR/sparql11-query/#modOrderBy>.
+//!
+//! Promotion makes `=` intransitive, so numbers cannot simply be ordered by `<`. They go by their nearest double and
+//! then by their digits. Rounding is monotonic, so that never contradicts `<`.
+
+use std::cmp::Ordering;
+
+use super::Zone;
+use super::number::{Digits, Number, Width};
+use super::value::Operand;
+use crate::rdf::{Kind, Term};
+
+/// A term's place in the order: unbound, blank nodes, IRIs, then literals.
+///
+/// It agrees with `<` wherever that is defined, and keys are equal only for the same term.
+#[derive(Debug, Clone)]
+pub struct SortKey {
+    class: Class,
+    /// Orders a class as far as 128 bits can.
+    rank: i128,
+    term: Option<Term>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Class {
+    Unbound,
+    Blank,
+    Iri,
+    Text,
+    Boolean,
+    NotANumber,
+    Number,
+    /// One class for each date or time type.
+    Moment(u8),
+    Span,
+    Opaque,
+}
+
+impl SortKey {
+    /// The key of a term, or of an unbound value. Keys to be compared must share a zone.
+    pub fn new(term: Option<&Term>, zone: Zone) -> Self {
+        let (class, rank) = term.map_or((Class::Unbound, 0), |term| match Operand::of(term) {
+            Operand::Node => (if term.kind() == Kind::Iri { Class::Iri } else { Class::Blank }, rank_text(term.text())),
+            Operand::Text(text, _) => (Class::Text, rank_text(text)),
+            Operand::Boolean(value) => (Class::Boolean, value.into()),
+            Operand::Number(number) => rank_number(number).map_or((Class::NotANumber, 0), |rank| (Class::Number, rank)),
+            Operand::Moment(moment) => (Class::Moment(moment.kind as u8), moment.instant(zone)),
+            Operand::Span(span) => span.rank().map_or((Class::Opaque, 0), |rank| (Class::Span, rank)),
+            Operand::Opaque => (Class::Opaque, 0),
+        });
+        Self { class, rank, term: term.cloned() }
+    }
+
+    /// The term that this is the key of.
+    pub fn term(&self) -> Option<&Term> {
+        self.term.as_ref()
+    }
+
+    /// As `cmp`, but equal for equal values such as 1 and 1.0, so that the next ORDER BY key decides.
+    #[inline]
+    pub fn cmp_value(&self, other: &Self) -> Ordering {
+        self.rank_then(other, |left, right| self.class.break_tie(left, right))
+    }
+
+    #[inline]
+    fn rank_then(&self, other: &Self, break_tie: impl FnOnce(&Term, &Term) -> Ordering) -> Ordering {
+        (self.class, self.rank).cmp(&(other.class, other.rank)).then_with(|| match (&self.term, &other.term) {
+            (Some(left), Some(right)) if left != right => break_tie(left, right),
+            _ => Ordering::Equal,
+        })
+    }
+}
+
+impl Class {
+    /// Compares the values of two terms of equal rank.
+    fn break_tie(self, left: &Term, right: &Term) -> Ordering {
+        match self {
+            Self::Blank | Self::Iri | Self::Text | Self::Opaque => spelling(left).cmp(&spelling(right)),
+            Self::Number => compare_digits(left, right).unwrap_or(Ordering::Equal),
+            Self::Unbound | Self::Boolean | Self::NotANumber | Self::Moment(_) | Self::Span => Ordering::Equal,
+        }
+    }
+}
+
+impl Ord for SortKey {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.rank_then(other, |left, right| {
+            self.class.break_tie(left, right).then_with(|| spelling(left).cmp(&spelling(right)))
+        })
+    }
+}
+
+impl PartialOrd for SortKey {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for SortKey {
+    fn eq(&self, other: &Self) -> bool {
+        self.term == other.term
+    }
+}
+
+impl Eq for SortKey {}
+
+fn spelling(term: &Term) -> (&str, Option<&str>, Option<&str>) {
+    (term.text(), term.language(), term.datatype())
+}
+
+/// The first 16 bytes.
+fn rank_text(text: &str) -> i128 {
+    let mut prefix = [0; 16];
+    let length = text.len().min(prefix.len());
+    prefix[..length].copy_from_slice(&text.as_bytes()[..length]);
+    i128::from_be_bytes(prefix) ^ i128::MIN
+}
+
+/// The nearest double, with a true infinity beyond the numerals that round to it. `None` for NaN.
+fn rank_number(number: Number<'_>) -> Option<i128> {
+    let nearest = number.to_double();
+    let infinite = nearest.is_infinite() && number.width() >= Width::Float;
+    let magnitude = i128::from(nearest.abs().to_bits()) + i128::from(infinite);
+    (!nearest.is_nan()).then_some(if nearest < 0.0 { -magnitude } else { magnitude })
+}
+
+/// A double counts as its shortest numeral, so that `0.1` and `0.1e0` are level. `None` for infinities.
+fn compare_digits(left: &Term, right: &Term) -> Option<Ordering> {
+    fn numeral(term: &Term) -> Option<std::borrow::Cow<'_, str>> {
+        match Operand::of(term) {
+            Operand::Number(number) if number.width() >= Width::Float => Some(number.to_double().to_string().into()),
+            Operand::Number(_) => Some(term.text().into()),
+            _ => None,
+        }
+    }
+    Some(Digits::parse(&numeral(left)?)?.compare(&Digits::parse(&numeral(right)?)?))
+}

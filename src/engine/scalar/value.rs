@@ -1,0 +1,231 @@
+//! What an expression evaluates to, and how operators see it.
+
+use std::borrow::Cow;
+
+use oxigraph::model::vocab::{rdf, xsd};
+use oxsdatatypes::{Date, DateTime, DayTimeDuration, Decimal, Duration, Time, YearMonthDuration};
+
+use super::number::{self, Number};
+use super::time::{Moment, Span, Zone};
+use crate::rdf::{Kind, Term, Xsd};
+
+/// A term as stored, which keeps its lexical form and datatype, or a computed value that has not been interned.
+#[derive(Debug, Clone)]
+#[expect(missing_docs, reason = "the computed variants are XML Schema's names")]
+pub enum Value<'a> {
+    /// A term that a row or the plan holds.
+    Term(&'a Term),
+    /// A term that nothing else need hold.
+    Owned(Term),
+    Boolean(bool),
+    Integer(i128),
+    Decimal(Decimal),
+    Float(f32),
+    Double(f64),
+    String(String),
+    /// A text and its language tag, in lower case.
+    LangString(String, Box<str>),
+    DateTime(DateTime),
+    Date(Date),
+    Time(Time),
+    Duration(Duration),
+    YearMonthDuration(YearMonthDuration),
+    DayTimeDuration(DayTimeDuration),
+}
+
+/// A value sorted into the value spaces that operators know.
+#[derive(Clone, Copy)]
+pub(super) enum Operand<'a> {
+    /// An IRI or a blank node.
+    Node,
+    /// A text, with its language tag if it has one.
+    Text(&'a str, Option<&'a str>),
+    Boolean(bool),
+    Number(Number<'a>),
+    Moment(Moment),
+    Span(Span),
+    /// A literal whose value is unknown: it is ill-typed, or its datatype has no operators.
+    Opaque,
+}
+
+impl<'a> Operand<'a> {
+    #[inline]
+    pub(super) fn of(term: &'a Term) -> Self {
+        match term.kind() {
+            Kind::DefaultGraph | Kind::Blank | Kind::Iri => Self::Node,
+            Kind::String | Kind::LangString => Self::Text(term.text(), term.language()),
+            Kind::Typed(kind) => {
+                Self::parse(kind, term.text(), term.datatype().unwrap_or_default()).unwrap_or(Self::Opaque)
+            }
+        }
+    }
+
+    /// Reads a lexical form of `datatype`, whose value space is `kind`.
+    pub(super) fn parse(kind: Xsd, text: &'a str, datatype: &str) -> Option<Self> {
+        match kind {
+            Xsd::Other => None,
+            Xsd::Boolean => match text {
+                "true" | "1" => Some(Self::Boolean(true)),
+                "false" | "0" => Some(Self::Boolean(false)),
+                _ => None,
+            },
+            Xsd::Integer => Number::parse_integer(text).filter(|number| number.fits(datatype)).map(Self::Number),
+            Xsd::Decimal => Number::parse_decimal(text).map(Self::Number),
+            Xsd::Float => number::parse_floating(text).map(Number::Float).map(Self::Number),
+            Xsd::Double => number::parse_floating(text).map(Number::Double).map(Self::Number),
+            Xsd::Duration | Xsd::YearMonthDuration | Xsd::DayTimeDuration => Span::parse(kind, text).map(Self::Span),
+            _ => Moment::parse(kind, text)
+                .filter(|moment| moment.at.timezone_offset().is_some() || datatype != xsd::DATE_TIME_STAMP.as_str())
+                .map(Self::Moment),
+        }
+    }
+}
+
+impl Value<'_> {
+    /// An `xsd:dateTime` in UTC, from microseconds since 1970.
+    pub fn instant(micros: i64) -> Value<'static> {
+        Value::DateTime(Moment::from_micros(micros).at)
+    }
+
+    /// This value as a term. A computed one is interned.
+    pub fn into_term(self) -> Term {
+        match self {
+            Self::Term(term) => term.clone(),
+            Self::Owned(term) => term,
+            Self::LangString(text, language) => Term::lang_string(&text, &language),
+            computed => Term::typed(&computed.text(), computed.datatype().unwrap_or_default()),
+        }
+    }
+
+    /// The effective boolean value: <https://www.w3.org/TR/sparql11-query/#ebv>.
+    #[inline]
+    pub fn effective_boolean(&self) -> Option<bool> {
+        if let Self::Boolean(value) = self {
+            return Some(*value);
+        }
+        match self.operand() {
+            Operand::Boolean(value) => Some(value),
+            Operand::Text(text, _) => Some(!text.is_empty()),
+            Operand::Number(number) => Some(number.is_true()),
+            _ => match self.as_term()?.kind() {
+                Kind::Typed(Xsd::Boolean | Xsd::Integer | Xsd::Decimal | Xsd::Float | Xsd::Double) => Some(false),
+                _ => None,
+            },
+        }
+    }
+
+    /// Microseconds since 1970 of an `xsd:dateTime`, or the length of a duration without months.
+    ///
+    /// Rounded down, and saturating.
+    pub fn micros(&self, zone: Zone) -> Option<i64> {
+        match self.operand() {
+            Operand::Moment(moment) if moment.kind == Xsd::DateTime => Some(moment.micros(zone)),
+            Operand::Span(span) => span.micros(),
+            _ => None,
+        }
+    }
+
+    /// The term, unless the value is computed.
+    #[inline]
+    pub fn as_term(&self) -> Option<&Term> {
+        match self {
+            Self::Term(term) => Some(term),
+            Self::Owned(term) => Some(term),
+            _ => None,
+        }
+    }
+
+    /// A text with or without a language tag.
+    pub(super) fn tagged(text: impl Into<String>, language: Option<&str>) -> Value<'static> {
+        match language {
+            Some(language) => Value::LangString(text.into(), language.into()),
+            None => Value::String(text.into()),
+        }
+    }
+
+    #[inline]
+    pub(super) fn operand(&self) -> Operand<'_> {
+        match self {
+            Self::Term(term) => Operand::of(term),
+            Self::Owned(term) => Operand::of(term),
+            Self::Boolean(value) => Operand::Boolean(*value),
+            Self::Integer(value) => Operand::Number(Number::Integer(*value)),
+            Self::Decimal(value) => Operand::Number(Number::Decimal(number::units(*value))),
+            Self::Float(value) => Operand::Number(Number::Float(*value)),
+            Self::Double(value) => Operand::Number(Number::Double(*value)),
+            Self::String(text) => Operand::Text(text, None),
+            Self::LangString(text, language) => Operand::Text(text, Some(language)),
+            Self::DateTime(at) => Operand::Moment(Moment { kind: Xsd::DateTime, at: *at }),
+            Self::Date(date) => Operand::Moment(Moment::new(Xsd::Date, date.to_be_bytes())),
+            Self::Time(time) => Operand::Moment(Moment::new(Xsd::Time, time.to_be_bytes())),
+            Self::Duration(length) => Operand::Span(Span::new(Xsd::Duration, *length)),
+            Self::YearMonthDuration(length) => Operand::Span(Span::new(Xsd::YearMonthDuration, (*length).into())),
+            Self::DayTimeDuration(length) => Operand::Span(Span::new(Xsd::DayTimeDuration, (*length).into())),
+        }
+    }
+
+    pub(super) fn number(&self) -> Option<Number<'_>> {
+        if let Operand::Number(number) = self.operand() { Some(number) } else { None }
+    }
+
+    /// The text and language tag of a string literal.
+    pub(super) fn string(&self) -> Option<(&str, Option<&str>)> {
+        if let Operand::Text(text, language) = self.operand() { Some((text, language)) } else { None }
+    }
+
+    /// The text of a string literal without a language tag.
+    pub(super) fn simple(&self) -> Option<&str> {
+        if let (text, None) = self.string()? { Some(text) } else { None }
+    }
+
+    pub(super) fn is(&self, kind: Kind) -> bool {
+        self.as_term().is_some_and(|term| term.kind() == kind)
+    }
+
+    /// The IRI, the blank node's label, or the lexical form.
+    pub(super) fn text(&self) -> Cow<'_, str> {
+        match self {
+            Self::Term(term) => term.text().into(),
+            Self::Owned(term) => term.text().into(),
+            Self::String(text) | Self::LangString(text, _) => text.into(),
+            Self::Boolean(value) => if *value { "true" } else { "false" }.into(),
+            Self::Integer(value) => itoa::Buffer::new().format(*value).to_owned().into(),
+            Self::Decimal(value) => value.to_string().into(),
+            Self::Float(value) => number::format_floating(*value, number::PLAIN_IN_RESULTS).into(),
+            Self::Double(value) => number::format_floating(*value, number::PLAIN_IN_RESULTS).into(),
+            Self::DateTime(value) => value.to_string().into(),
+            Self::Date(value) => value.to_string().into(),
+            Self::Time(value) => value.to_string().into(),
+            Self::Duration(value) => value.to_string().into(),
+            Self::YearMonthDuration(value) => value.to_string().into(),
+            Self::DayTimeDuration(value) => value.to_string().into(),
+        }
+    }
+
+    /// A literal's datatype IRI.
+    pub(super) fn datatype(&self) -> Option<&str> {
+        let datatype = match self {
+            Self::Term(term) => return term.datatype(),
+            Self::Owned(term) => return term.datatype(),
+            Self::Boolean(_) => xsd::BOOLEAN,
+            Self::Integer(_) => xsd::INTEGER,
+            Self::Decimal(_) => xsd::DECIMAL,
+            Self::Float(_) => xsd::FLOAT,
+            Self::Double(_) => xsd::DOUBLE,
+            Self::String(_) => xsd::STRING,
+            Self::LangString(..) => rdf::LANG_STRING,
+            Self::DateTime(_) => xsd::DATE_TIME,
+            Self::Date(_) => xsd::DATE,
+            Self::Time(_) => xsd::TIME,
+            Self::Duration(_) => xsd::DURATION,
+            Self::YearMonthDuration(_) => xsd::YEAR_MONTH_DURATION,
+            Self::DayTimeDuration(_) => xsd::DAY_TIME_DURATION,
+        };
+        Some(datatype.as_str())
+    }
+
+    /// A literal's language tag.
+    pub(super) fn language(&self) -> Option<&str> {
+        if let Self::LangString(_, language) = self { Some(language) } else { self.as_term()?.language() }
+    }
+}
