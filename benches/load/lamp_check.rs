@@ -1,0 +1,186 @@
+//! The lamp workload, with every notification checked.
+//!
+//! Each update gives a lamp a level that no other update uses, so a level names its update. At most one subscription
+//! watches a road.
+
+use std::time::{Duration, Instant};
+
+use serde::Deserialize;
+
+use crate::city::{self, City, LEVELS, NAMESPACE};
+use crate::client::{Change, Check, Http, Subscribers, fresh_rows};
+use crate::options::Options;
+use crate::server::Server;
+use crate::writers::{FEWEST_UPDATES, Length, Run, Writers};
+use crate::{Result, ensure};
+
+/// A query for `?l` and `?v`, and the road whose lamps it gives. With no road its result is always empty.
+pub struct Watch {
+    pub query: String,
+    pub road: Option<usize>,
+}
+
+impl Watch {
+    pub fn road(road: usize, more: &str) -> Self {
+        Self { query: city::road_query(road, more), road: Some(road) }
+    }
+
+    pub fn every_road(city: City, more: &str) -> Vec<Self> {
+        (0..city.roads).map(|road| Self::road(road, more)).collect()
+    }
+}
+
+pub struct LampLoad<'a> {
+    server: &'a Server,
+    subscribers: Subscribers<Lamps>,
+}
+
+impl<'a> LampLoad<'a> {
+    /// Subscribes on a server that holds the city as it starts. Updates will go to random ones of `targets`.
+    pub async fn start(
+        options: &Options,
+        server: &'a Server,
+        city: City,
+        watches: Vec<Watch>,
+        targets: impl IntoIterator<Item = usize>,
+    ) -> Result<Self> {
+        let (queries, roads): (Vec<_>, Vec<_>) = watches.into_iter().map(|watch| (watch.query, watch.road)).unzip();
+        let mut watched = vec![false; city.roads];
+        roads.iter().flatten().for_each(|&road| watched[road] = true);
+        let lamps = Lamps {
+            city,
+            roads,
+            watched,
+            targets: targets.into_iter().collect(),
+            random: fastrand::Rng::with_seed(1),
+            levels: vec![None; city.lamps],
+            unseen: Vec::new(),
+            commits_owed: 0,
+        };
+        let subscribers = Subscribers::start(&server.endpoint, &queries, options.sockets, lamps).await?;
+        Ok(Self { server, subscribers })
+    }
+
+    /// Warms up, then measures for the usual time.
+    pub async fn measure(&self, options: &Options, writers: u16) -> Result<Run> {
+        let mut writers = Writers::connect(self.server, writers).await?;
+        writers.warm_up(options.seconds, |out| self.next_update(out)).await?;
+        let run = self.run(&mut writers, Length::Time(options.seconds)).await?;
+        if run.notifications == 0 {
+            let changed = city::prefixed(&format!("SELECT ?l {{ ?l :dim ?v FILTER(?v >= {LEVELS}) }} LIMIT 1"));
+            let rows = fresh_rows(&mut Http::connect(&self.server.endpoint).await?, &changed).await?;
+            ensure!(!rows.is_empty(), "the updates changed nothing");
+        }
+        Ok(run)
+    }
+
+    /// Sends updates, and waits for all their notifications.
+    pub async fn run(&self, writers: &mut Writers<'_>, length: Length) -> Result<Run> {
+        self.settle().await?;
+        let before = self.subscribers.notifications();
+        let mut run = writers.run(length, |out| self.next_update(out)).await?;
+        self.settle().await?;
+        run.extend_to(self.subscribers.latest());
+        run.notifications = self.subscribers.notifications() - before;
+        Ok(run)
+    }
+
+    /// The times from sending an update to getting its notification, one update at a time, in ascending order.
+    pub async fn delays(&self, time: Duration) -> Result<Vec<Duration>> {
+        let mut http = Http::connect(&self.server.endpoint).await?;
+        let (mut delays, mut update, started) = (Vec::new(), Vec::new(), Instant::now());
+        while delays.len() < FEWEST_UPDATES || started.elapsed() < time {
+            update.clear();
+            self.next_update(&mut update)?;
+            let sent = Instant::now();
+            http.update(&update).await?;
+            self.settle().await?;
+            delays.push(self.subscribers.latest().filter(|&latest| latest > sent).ok_or("no notification")? - sent);
+        }
+        delays.sort_unstable();
+        Ok(delays)
+    }
+
+    fn next_update(&self, out: &mut Vec<u8>) -> Result {
+        self.subscribers.all_right()?;
+        self.subscribers.check_mut().next_update(out)
+    }
+
+    async fn settle(&self) -> Result {
+        self.subscribers.until(|lamps| lamps.commits_owed == 0).await
+    }
+}
+
+struct Lamps {
+    city: City,
+    /// By subscription.
+    roads: Vec<Option<usize>>,
+    /// By road.
+    watched: Vec<bool>,
+    targets: Vec<usize>,
+    random: fastrand::Rng,
+    /// By lamp: its level as its subscriber knows it.
+    levels: Vec<Option<usize>>,
+    /// By update: its lamp, until a notification adds its level.
+    unseen: Vec<Option<usize>>,
+    commits_owed: usize,
+}
+
+impl Lamps {
+    fn next_update(&mut self, out: &mut Vec<u8>) -> Result {
+        let lamp = *self.random.choice(&self.targets).ok_or("no lamp to update")?;
+        let level = LEVELS + self.unseen.len();
+        self.unseen.push(Some(lamp));
+        self.commits_owed += usize::from(self.watched[self.city.road_of(lamp)]);
+        city::overwrite(out, lamp, "dim", level, "")
+    }
+
+    fn lamp_and_level(&self, row: &LampRow<'_>, road: Option<usize>) -> Result<(usize, usize)> {
+        let name = row.l.value.strip_prefix(NAMESPACE).and_then(|name| name.strip_prefix("lamp"));
+        let lamp = name.ok_or("not a lamp")?.parse()?;
+        ensure!(lamp < self.city.lamps && Some(self.city.road_of(lamp)) == road, "lamp {lamp} is not on this road");
+        Ok((lamp, row.v.value.parse()?))
+    }
+}
+
+#[derive(Deserialize)]
+struct LampRow<'a> {
+    #[serde(borrow)]
+    l: Value<'a>,
+    #[serde(borrow)]
+    v: Value<'a>,
+}
+
+#[derive(Deserialize)]
+struct Value<'a> {
+    value: &'a str,
+}
+
+impl Check for Lamps {
+    type Row<'a> = LampRow<'a>;
+
+    fn apply(&mut self, Change { subscription, sequence, commits, added, removed }: Change<LampRow<'_>>) -> Result {
+        let road = self.roads[subscription];
+        if sequence == 0 {
+            let lamps = road.map_or(0, |road| self.city.lamps_on(road).count());
+            ensure!(added.len() == lamps && removed.is_empty(), "the first result should have {lamps} rows");
+        } else {
+            ensure!(added.len() == removed.len() && (1..=commits).contains(&added.len()), "a wrong number of rows");
+            self.commits_owed = self.commits_owed.checked_sub(commits).ok_or("more notifications than updates")?;
+        }
+        for row in &removed {
+            let (lamp, level) = self.lamp_and_level(row, road)?;
+            ensure!(self.levels[lamp].take() == Some(level), "lamp {lamp} was not at {level}");
+        }
+        for row in &added {
+            let (lamp, level) = self.lamp_and_level(row, road)?;
+            let expected = match level.checked_sub(LEVELS) {
+                Some(update) => self.unseen.get_mut(update).and_then(Option::take) == Some(lamp),
+                None => sequence == 0 && level == city::first_level(lamp),
+            };
+            ensure!(expected, "no update set lamp {lamp} to {level}, or it was notified before");
+            ensure!(self.levels[lamp].replace(level).is_none(), "lamp {lamp} keeps its old level too");
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,91 @@
+//! The part of the broker's HTTP and WebSocket protocol that the load generator uses, on the broker's own stack.
+
+use std::fmt::Display;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
+use axum::extract::{DefaultBodyLimit, State};
+use axum::http::StatusCode;
+use axum::routing::{get, post};
+use axum::serve::ListenerExt;
+use serde_json::{Value, json};
+use tokio::sync::mpsc::{self, UnboundedSender};
+
+use crate::Result;
+
+const DONE: &str = r#"{"response":{"body":"done","isJson":false}}"#;
+
+pub trait Service: Send + Sync + 'static {
+    fn load(&self, turtle: &str) -> Result;
+    fn update(&self, sparql: &str) -> Result;
+    fn query(&self, sparql: &str) -> Result<Vec<u8>>;
+    fn subscribe(&self, sparql: &str, feed: Feed) -> Result;
+}
+
+/// Numbers and sends one subscription's notifications.
+pub struct Feed {
+    /// The members that come before the sequence.
+    identity: String,
+    sequence: u64,
+    socket: UnboundedSender<String>,
+}
+
+impl Feed {
+    /// Takes the contents of three JSON arrays.
+    pub fn notify(&mut self, variables: &str, added: impl Display, removed: impl Display) -> Result {
+        let Self { identity, sequence, socket } = self;
+        socket.send(format!(
+            "{{\"notification\":{{{identity},\"sequence\":{sequence},\
+             \"addedResults\":{{\"head\":{{\"vars\":[{variables}]}},\"results\":{{\"bindings\":[{added}]}}}},\
+             \"removedResults\":{{\"head\":{{\"vars\":[{variables}]}},\"results\":{{\"bindings\":[{removed}]}}}}}}}}"
+        ))?;
+        *sequence += 1;
+        Ok(())
+    }
+}
+
+pub async fn serve<S: Service>(service: S) -> Result {
+    let routes = Router::new()
+        .route("/store", post(async |service: State<Arc<S>>, body: String| reply(service.load(&body))))
+        .route("/query", post(async |service: State<Arc<S>>, body: String| reply(service.query(&body))))
+        .route(
+            "/update",
+            post(async |service: State<Arc<S>>, body: String| reply(service.update(&body).map(|()| DONE))),
+        )
+        .route("/subscribe", get(upgrade::<S>))
+        .layer(DefaultBodyLimit::disable())
+        .with_state(Arc::new(service));
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
+    println!("Listening on http://{}", listener.local_addr()?);
+    Ok(axum::serve(listener.tap_io(|stream| drop(stream.set_nodelay(true))), routes).await?)
+}
+
+fn reply<T>(outcome: Result<T>) -> std::result::Result<T, (StatusCode, String)> {
+    outcome.map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))
+}
+
+async fn upgrade<S: Service>(State(service): State<Arc<S>>, request: WebSocketUpgrade) -> axum::response::Response {
+    request.read_buffer_size(4096).on_upgrade(async move |mut socket| {
+        if let Err(error) = converse(&*service, &mut socket).await {
+            socket.send(Message::text(json!({ "error": error.to_string() }).to_string())).await.ok();
+        }
+    })
+}
+
+async fn converse(service: &impl Service, socket: &mut WebSocket) -> Result {
+    let (sender, mut outbox) = mpsc::unbounded_channel::<String>();
+    loop {
+        tokio::select! {
+            Some(text) = outbox.recv() => socket.send(Message::text(text)).await?,
+            message = socket.recv() => {
+                let Some(Ok(Message::Text(text))) = message else { return Ok(()) };
+                let request = &serde_json::from_str::<Value>(&text)?["subscribe"];
+                let (id, alias) = (uuid::Uuid::new_v4(), &request["alias"]);
+                let identity = format!(r#""spuid":"sepa://subscription/{id}","alias":{alias}"#);
+                let feed = Feed { identity, sequence: 0, socket: sender.clone() };
+                service.subscribe(request["sparql"].as_str().ok_or("no sparql member")?, feed)?;
+            }
+        }
+    }
+}

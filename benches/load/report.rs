@@ -1,0 +1,86 @@
+//! Prints figures, and judges ratios against their targets.
+
+use std::process::ExitCode;
+
+use crate::options::Options;
+use crate::writers::Run;
+
+#[derive(Clone, Copy)]
+pub enum Target {
+    AtLeast(f64),
+    Under(f64),
+}
+
+#[derive(Default)]
+pub struct Report {
+    scenario: String,
+    met: usize,
+    missed: Vec<String>,
+    failed: Vec<String>,
+}
+
+impl Report {
+    pub fn new(options: &Options) -> Self {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let Options { scale, seconds, writers, sockets, .. } = options;
+        println!("{cores} cores, scale {scale}, {seconds:?} a measurement, {writers} writers, up to {sockets} sockets");
+        if cfg!(debug_assertions) || options.quick || options.scale != 1.0 {
+            println!("The targets are meant for a release build at scale 1, which this run is not.");
+        }
+        Self::default()
+    }
+
+    pub fn begin(&mut self, scenario: String) {
+        println!("\n{scenario}");
+        self.scenario = scenario;
+    }
+
+    pub fn value(&self, label: &str, value: f64, unit: &str) {
+        println!("  {label:<52}{:>10} {unit}", rounded(value));
+    }
+
+    /// Prints a run, and returns its updates per second.
+    pub fn rate(&self, label: &str, run: &Run) -> f64 {
+        let mut unit = format!("updates/s  ({} updates", run.updates);
+        if run.notifications > 0 {
+            unit += &format!(", {} notifications", run.notifications);
+        }
+        if let Some(cpu) = run.cpu {
+            let [server, generator] = cpu.map(|time| time.as_secs_f64() * 1e6 / run.updates as f64);
+            unit += &format!("; CPU µs each: server {server:.0}, generator {generator:.0}");
+        }
+        self.value(label, run.rate(), &(unit + ")"));
+        run.rate()
+    }
+
+    pub fn judge(&mut self, label: &str, value: f64, target: Target) {
+        let (met, target) = match target {
+            Target::AtLeast(bound) => (value >= bound, format!("target at least {bound}")),
+            Target::Under(bound) => (value < bound, format!("target under {bound}")),
+        };
+        self.value(label, value, &format!("{target}: {}", if met { "met" } else { "MISSED" }));
+        if met {
+            self.met += 1;
+        } else {
+            self.missed.push(format!("{}: {label} is {}, {target}", self.scenario, rounded(value)));
+        }
+    }
+
+    pub fn failed(&mut self, error: &str) {
+        println!("  FAILED: {error}");
+        self.failed.push(self.scenario.clone());
+    }
+
+    pub fn finish(self) -> ExitCode {
+        println!("\n{} targets met, {} missed; {} scenarios failed", self.met, self.missed.len(), self.failed.len());
+        self.missed.iter().for_each(|line| println!("  missed {line}"));
+        self.failed.iter().for_each(|name| println!("  failed {name}"));
+        if self.failed.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    }
+}
+
+/// At least three significant digits.
+fn rounded(value: f64) -> String {
+    let decimals = (2.0 - value.abs().log10().floor()).clamp(0.0, 6.0) as usize;
+    format!("{value:.decimals$}")
+}

@@ -1,0 +1,110 @@
+//! A server in a child process, which ends when this handle is dropped.
+
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::net::SocketAddr;
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use tempfile::TempDir;
+
+use crate::Result;
+use crate::client::{Endpoint, Http};
+use crate::options::Options;
+
+/// Under `target/`, so that a sync reaches a real disk where the system's temporary folder is in memory.
+pub const SCRATCH: &str = env!("CARGO_TARGET_TMPDIR");
+
+#[derive(Clone, Copy)]
+pub enum Storage {
+    Memory,
+    Disk,
+}
+
+impl Storage {
+    pub fn folder(self) -> Result<Option<TempDir>> {
+        Ok(matches!(self, Self::Disk).then(|| TempDir::new_in(SCRATCH)).transpose()?)
+    }
+}
+
+pub struct Server {
+    pub endpoint: Endpoint,
+    child: Child,
+    _folder: Option<TempDir>,
+}
+
+impl Server {
+    pub fn broker(options: &Options, storage: Storage) -> Result<Self> {
+        let folder = storage.folder()?;
+        let mut command = Command::new(&options.broker);
+        command.args(["serve", "--listen", "127.0.0.1:0"]);
+        match &folder {
+            Some(folder) => command.arg("--data").arg(folder.path()),
+            None => command.arg("--memory"),
+        };
+        if std::env::var_os("RUST_LOG").is_none() {
+            command.env("RUST_LOG", "warn");
+        }
+        Self::announcing(command, folder)
+    }
+
+    /// Starts a server that is going to listen on `address`.
+    pub fn start(command: &mut Command, address: SocketAddr, folder: Option<TempDir>) -> Result<Self> {
+        let child = command.spawn().map_err(|error| format!("cannot run {:?}: {error}", command.get_program()))?;
+        Ok(Self { endpoint: Endpoint { address, token: None }, child, _folder: folder })
+    }
+
+    /// Starts a server that prints its address once it is ready.
+    pub fn announcing(mut command: Command, folder: Option<TempDir>) -> Result<Self> {
+        let mut server = Self::start(command.stdout(Stdio::piped()), ([127, 0, 0, 1], 0).into(), folder)?;
+        let mut line = String::new();
+        BufReader::new(server.child.stdout.as_mut().ok_or("no standard output")?).read_line(&mut line)?;
+        let address = line.trim_end().strip_prefix("Listening on http://");
+        server.endpoint.address = address.ok_or_else(|| format!("the server did not start: {line:?}"))?.parse()?;
+        Ok(server)
+    }
+
+    /// Also waits for what the load leaves to do in the background, which would slow the measurement after it.
+    pub async fn load(&self, turtle: &str) -> Result {
+        let mut http = Http::connect(&self.endpoint).await?;
+        http.post("/store?default", "text/turtle", "*/*", turtle.as_bytes()).await?;
+        self.until_idle().await;
+        Ok(())
+    }
+
+    pub fn resident_bytes(&self) -> Result<f64> {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id()))
+            .map_err(|error| format!("measuring memory needs Linux's /proc: {error}"))?;
+        let size = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB"));
+        Ok(size.ok_or("the server has ended")?.trim().parse::<f64>()? * 1024.0)
+    }
+
+    /// Waits, for up to half a minute, until the server uses no processor time.
+    async fn until_idle(&self) {
+        for _ in 0..300 {
+            let before = cpu_time(self.child.id());
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            if cpu_time(self.child.id()) == before {
+                break;
+            }
+        }
+    }
+
+    /// The processor time of the server and of this process so far, on Linux.
+    pub fn cpu_times(&self) -> Option<[Duration; 2]> {
+        Some([cpu_time(self.child.id())?, cpu_time(std::process::id())?])
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.child.kill().and_then(|()| self.child.wait()).ok();
+    }
+}
+
+fn cpu_time(process: u32) -> Option<Duration> {
+    const TICK: Duration = Duration::from_millis(10);
+    let stat = fs::read_to_string(format!("/proc/{process}/stat")).ok()?;
+    let user_and_system = stat.rsplit_once(") ")?.1.split(' ').skip(11).take(2);
+    user_and_system.map(|ticks| Some(TICK * ticks.parse().ok()?)).sum()
+}
