@@ -13,6 +13,8 @@ mod order;
 mod pattern;
 mod strings;
 mod sum;
+#[cfg(test)]
+mod tests;
 mod time;
 mod value;
 

@@ -107,13 +107,12 @@ impl<'a> Number<'a> {
             Self::Integer(value) => value as f64,
             Self::Decimal(units) => {
                 // One division of two exact doubles rounds once.
-                const DROPPED: i128 = 1_000_000_000_000;
-                let millionths = units / DROPPED;
-                if millionths * DROPPED == units && millionths.unsigned_abs() < 1 << f64::MANTISSA_DIGITS {
-                    millionths as f64 / 1e6
-                } else {
-                    self.plain().parse().unwrap_or(f64::NAN)
-                }
+                let quotient = [1_000_000_000_000, 1_000_000].into_iter().find_map(|step| {
+                    let steps = i64::try_from(units / step).ok()?;
+                    (i128::from(steps) * step == units && steps.unsigned_abs() < 1 << f64::MANTISSA_DIGITS)
+                        .then(|| steps as f64 / (ONE / step) as f64)
+                });
+                quotient.unwrap_or_else(|| self.plain().parse().unwrap_or(f64::NAN))
             }
             Self::Long(_, text) => text.parse().unwrap_or(f64::NAN),
             Self::Float(value) => value.into(),

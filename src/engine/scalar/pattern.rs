@@ -86,7 +86,10 @@ impl Pattern {
             }
         } else {
             let pieces = pieces(replacement, regex.captures_len())?;
+            // Empty pieces take time without filling the result, so their number is limited too.
+            let mut steps_left = LONGEST_STRING;
             for groups in regex.captures_iter(text) {
+                steps_left = steps_left.checked_sub(pieces.len())?;
                 let found = groups.get(0)?;
                 push(&text[copied..found.start()])?;
                 for piece in &pieces {
