@@ -1,0 +1,176 @@
+//! Stand-ins for constructs that spargebra would parse twice or refuse wrongly.
+//!
+//! The scan writes them as calls or literals with an IRI that no request can know, and [`restore`]
+//! turns them into the algebra that the original text means.
+
+use std::mem::take;
+use std::sync::LazyLock;
+
+use spargebra::algebra::{AggregateExpression, AggregateFunction, Expression, Function, GraphPattern, OrderExpression};
+use spargebra::term::{BlankNode, TermPattern};
+
+static NAMESPACE: LazyLock<String> = LazyLock::new(|| format!("x:{}:", uuid::Uuid::new_v4().simple()));
+
+/// What a stand-in stands for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum StandIn {
+    Not,
+    Regex,
+    Replace,
+    Substr,
+    /// The argument of a SAMPLE: a call with the expression and any separator.
+    GroupConcat,
+    /// The datatype of a literal that holds the label.
+    BlankNode,
+}
+
+impl StandIn {
+    const ALL: [Self; 6] = [Self::Not, Self::Regex, Self::Replace, Self::Substr, Self::GroupConcat, Self::BlankNode];
+
+    /// The IRI as SPARQL text, set apart from whatever precedes it.
+    pub fn iri(self) -> String {
+        format!(" <{}{}>", *NAMESPACE, self as usize)
+    }
+
+    fn from_iri(iri: &str) -> Option<Self> {
+        let index: usize = iri.strip_prefix(&*NAMESPACE)?.parse().ok()?;
+        Self::ALL.get(index).copied()
+    }
+
+    fn called_by(expression: &mut Expression) -> Option<(Self, Vec<Expression>)> {
+        let Expression::FunctionCall(Function::Custom(name), arguments) = expression else {
+            return None;
+        };
+        Some((Self::from_iri(name.as_str())?, take(arguments)))
+    }
+}
+
+enum Node<'a> {
+    Pattern(&'a mut GraphPattern),
+    Expression(&'a mut Expression),
+}
+
+/// Replaces every stand-in, without recursion.
+pub(super) fn restore(pattern: &mut GraphPattern) {
+    let mut pending = vec![Node::Pattern(pattern)];
+    while let Some(node) = pending.pop() {
+        match node {
+            Node::Pattern(pattern) => restore_pattern(pattern, &mut pending),
+            Node::Expression(expression) => restore_expression(expression, &mut pending),
+        }
+    }
+}
+
+fn restore_pattern<'a>(pattern: &'a mut GraphPattern, pending: &mut Vec<Node<'a>>) {
+    use GraphPattern as P;
+    match pattern {
+        P::Bgp { patterns } => {
+            for triple in patterns {
+                restore_term(&mut triple.subject);
+                restore_term(&mut triple.object);
+            }
+        }
+        P::Path { subject, object, .. } => {
+            restore_term(subject);
+            restore_term(object);
+        }
+        P::Values { .. } => {}
+        P::Join { left, right } | P::Lateral { left, right } | P::Union { left, right } | P::Minus { left, right } => {
+            pending.extend([Node::Pattern(left), Node::Pattern(right)]);
+        }
+        P::LeftJoin { left, right, expression } => {
+            pending.extend([Node::Pattern(left), Node::Pattern(right)]);
+            pending.extend(expression.as_mut().map(Node::Expression));
+        }
+        P::Filter { inner, expr: expression } | P::Extend { inner, expression, .. } => {
+            pending.extend([Node::Pattern(inner), Node::Expression(expression)]);
+        }
+        P::OrderBy { inner, expression } => {
+            pending.push(Node::Pattern(inner));
+            for OrderExpression::Asc(key) | OrderExpression::Desc(key) in expression {
+                pending.push(Node::Expression(key));
+            }
+        }
+        P::Group { inner, aggregates, .. } => {
+            pending.push(Node::Pattern(inner));
+            for (_, aggregate) in aggregates {
+                if let AggregateExpression::FunctionCall { name, expr, .. } = aggregate {
+                    restore_call(expr, Some(name));
+                    pending.push(Node::Expression(expr));
+                }
+            }
+        }
+        P::Graph { inner, .. }
+        | P::Project { inner, .. }
+        | P::Distinct { inner }
+        | P::Reduced { inner }
+        | P::Slice { inner, .. }
+        | P::Service { inner, .. } => pending.push(Node::Pattern(inner)),
+    }
+}
+
+fn restore_term(term: &mut TermPattern) {
+    if let TermPattern::Literal(literal) = term
+        && StandIn::from_iri(literal.datatype().as_str()) == Some(StandIn::BlankNode)
+    {
+        *term = BlankNode::new_unchecked(literal.value()).into();
+    }
+}
+
+/// `aggregate` is the one that `expression` is the argument of.
+fn restore_call(expression: &mut Expression, aggregate: Option<&mut AggregateFunction>) {
+    let Some((stand_in, mut arguments)) = StandIn::called_by(expression) else {
+        return;
+    };
+    let restored = match stand_in {
+        StandIn::Regex => Some(Expression::FunctionCall(Function::Regex, arguments)),
+        StandIn::Replace => Some(Expression::FunctionCall(Function::Replace, arguments)),
+        StandIn::Substr => Some(Expression::FunctionCall(Function::SubStr, arguments)),
+        StandIn::Not => arguments.pop().map(|operand| Expression::Not(Box::new(operand))),
+        StandIn::GroupConcat => {
+            let separator = match arguments.get(1) {
+                Some(Expression::Literal(separator)) => Some(separator.value().to_owned()),
+                _ => None,
+            };
+            if let Some(aggregate) = aggregate {
+                *aggregate = AggregateFunction::GroupConcat { separator };
+            }
+            arguments.truncate(1);
+            arguments.pop()
+        }
+        StandIn::BlankNode => None,
+    };
+    if let Some(restored) = restored {
+        *expression = restored;
+    }
+}
+
+fn restore_expression<'a>(expression: &'a mut Expression, pending: &mut Vec<Node<'a>>) {
+    use Expression as E;
+    restore_call(expression, None);
+    match expression {
+        E::NamedNode(_) | E::Literal(_) | E::Variable(_) | E::Bound(_) => {}
+        E::Or(left, right)
+        | E::And(left, right)
+        | E::Equal(left, right)
+        | E::SameTerm(left, right)
+        | E::Greater(left, right)
+        | E::GreaterOrEqual(left, right)
+        | E::Less(left, right)
+        | E::LessOrEqual(left, right)
+        | E::Add(left, right)
+        | E::Subtract(left, right)
+        | E::Multiply(left, right)
+        | E::Divide(left, right) => pending.extend([Node::Expression(left), Node::Expression(right)]),
+        E::UnaryPlus(operand) | E::UnaryMinus(operand) | E::Not(operand) => pending.push(Node::Expression(operand)),
+        E::In(needle, list) => {
+            pending.push(Node::Expression(needle));
+            pending.extend(list.iter_mut().map(Node::Expression));
+        }
+        E::If(condition, then, otherwise) => {
+            pending.extend([condition, then, otherwise].map(|part| Node::Expression(part)));
+        }
+        E::Coalesce(list) | E::FunctionCall(_, list) => pending.extend(list.iter_mut().map(Node::Expression)),
+        E::Exists(pattern) => pending.push(Node::Pattern(pattern)),
+    }
+}
