@@ -11,7 +11,7 @@ const MAX_TOKENS: usize = 2_000_000;
 const MAX_SCOPE_STEPS: usize = 210_000_000;
 
 /// Unoptimised code has far larger stack frames.
-const FRAME_SCALE: usize = if cfg!(debug_assertions) { 2 } else { 1 };
+const FRAME_SCALE: usize = if cfg!(debug_assertions) { 4 } else { 1 };
 /// Stack for spargebra's rules between one bracket and the next.
 const STACK_PER_BRACKET: usize = FRAME_SCALE * 32 * 1024;
 /// Stack for walking or dropping a chain such as `a || b || …`, which is a tree as deep as it is long.

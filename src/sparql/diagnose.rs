@@ -126,7 +126,8 @@ fn rebound<'a>(text: &str, tokens: impl Iterator<Item = &'a Token>) -> Option<To
             Kind::Symbol(b'(') => parentheses += 1,
             Kind::Symbol(b')') => parentheses -= 1,
             Kind::Variable if assigned || parentheses == 0 => {
-                if !named.insert(&token.text(text)[1..]) && assigned && braces == 0 {
+                let is_new = named.insert(&token.text(text)[1..]);
+                if !is_new && assigned && braces == 0 {
                     return Some(token);
                 }
             }

@@ -104,6 +104,16 @@ fn long_chains_parse_and_drop() {
 }
 
 #[test]
+fn a_deep_tree_can_be_cloned_compared_and_printed() {
+    on_small_stack(|| {
+        let parsed = query(&format!("ASK {{ FILTER(0{}) }}", "+1".repeat(100_000))).unwrap();
+        assert!(parsed.with_stack(|tree| tree.clone() == *tree));
+        assert_eq!(parsed.with_stack(Query::to_string).matches('+').count(), 100_000);
+        assert_eq!(format!("{parsed:?}").matches("Add(").count(), 100_000);
+    });
+}
+
+#[test]
 fn what_would_cost_too_much_is_refused() {
     for (whole, item) in [
         ("SELECT ?s { @ }", "BIND(1 AS ?v#) "),
