@@ -5,14 +5,11 @@ use std::time::{Duration, Instant};
 use foldhash::HashMap;
 use serde_json::value::RawValue;
 
-use crate::client::{Change, Check, Http, Row, Subscribers, fresh_rows};
+use crate::client::{CATCH_UP, Change, Check, Http, Row, Subscribers, fresh_rows};
 use crate::options::Options;
 use crate::server::Server;
 use crate::writers::{Length, Run, Writers};
 use crate::{Result, ensure};
-
-/// How long a subscriber may differ from a fresh query once no more notifications come.
-const CATCH_UP: Duration = Duration::from_secs(10);
 
 /// Measures the updates that `next` writes. Rows may go on expiring for `window` after the last one.
 pub async fn measure(

@@ -15,6 +15,8 @@ use tokio::net::TcpStream;
 
 /// How long a server may stay silent when it owes an answer.
 const PATIENCE: Duration = Duration::from_secs(120);
+/// How long a subscriber may lack a change that has been acknowledged.
+pub const CATCH_UP: Duration = Duration::from_secs(10);
 
 trait Transport: AsyncRead + AsyncWrite + Unpin {}
 

@@ -16,7 +16,7 @@ use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 
 use super::rows::Results;
-use super::{Endpoint, PATIENCE, Transport};
+use super::{CATCH_UP, Endpoint, PATIENCE, Transport};
 use crate::{Result, ensure};
 
 /// Subscriptions that may wait for their first result at once.
@@ -122,7 +122,7 @@ impl<C: Check> Subscribers<C> {
             if done(&self.check()) {
                 return Ok(());
             }
-            timeout(PATIENCE, self.shared.changed.notified()).await.map_err(|_| "a notification did not arrive")?;
+            timeout(CATCH_UP, self.shared.changed.notified()).await.map_err(|_| "a notification did not arrive")?;
         }
     }
 }
@@ -168,7 +168,8 @@ impl<C: Check> Socket<C> {
             self.shared.changed.notify_one();
             if let Err(error) = outcome {
                 self.shared.progress.borrow_mut().failure.get_or_insert(error.to_string());
-                return;
+                // The socket stays open, so that no error that follows from closing it hides this one.
+                return std::future::pending().await;
             }
         }
     }

@@ -47,7 +47,11 @@ pub async fn one_shape(options: &Options, report: &mut Report) -> Result {
     let (many_rate, many_size) = measure(1).await?;
     report.judge("rate, many / few", many_rate / few_rate, Target::AtLeast(0.7));
     let kilobytes = (many_size - few_size) / (city.roads - few) as f64 / 1e3;
-    report.judge("KB for each further subscription", kilobytes, Target::Under(10.0));
+    if kilobytes > 0.0 {
+        report.judge("KB for each further subscription", kilobytes, Target::Under(10.0));
+    } else {
+        report.value("KB for each further subscription", kilobytes, "not judged: lost in the noise at this scale");
+    }
     Ok(())
 }
 
