@@ -1,0 +1,1 @@
+"""Drives a built `triplewire` binary from outside, as its users do."""
