@@ -3,6 +3,7 @@
 import random
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import combinations
 
 import pyoxigraph as ox
 
@@ -31,11 +32,9 @@ class Piece:
             return f"DELETE DATA {{ {self._text(str)} }}"
         names: dict[object, str] = {blank: f"?b{n}" for n, blank in enumerate(self.blanks)}
         pattern = self._text(lambda term: names.get(term, str(term)))
-        variables = list(names.values())
-        filters = " ".join(
-            f"FILTER(isBlank({name}) && {name} NOT IN ({', '.join(variables[:n])}))"
-            for n, name in enumerate(variables)
-        )
+        conditions = [f"isBlank({name})" for name in names.values()]
+        conditions += [f"{a} != {b}" for a, b in combinations(names.values(), 2)]
+        filters = f"FILTER({' && '.join(conditions)})"
         return f"DELETE {{ {pattern} }} WHERE {{ SELECT * {{ {pattern} {filters} }} LIMIT 1 }}"
 
 
