@@ -3,10 +3,12 @@
 mod capped;
 pub mod engine;
 pub mod error;
+pub mod flow;
 pub mod journal;
 pub mod limits;
 pub mod rdf;
 pub mod remote;
 pub mod sparql;
+pub mod store;
 
 pub use error::{Error, Result};

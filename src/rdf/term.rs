@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::{Arc, LazyLock};
 
 use oxigraph::model::vocab::{rdf, xsd};
-use oxigraph::model::{BlankNode, BlankNodeRef, GraphNameRef, LiteralRef, NamedNodeRef, TermRef};
+use oxigraph::model::{BlankNode, BlankNodeRef, GraphNameRef, Literal, LiteralRef, NamedNodeRef, TermRef};
 
 use super::interner::{self, Entry};
 
@@ -205,6 +205,12 @@ impl From<TermRef<'_>> for Term {
                 None => Self::typed(literal.value(), literal.datatype().as_str()),
             },
         }
+    }
+}
+
+impl From<&Literal> for Term {
+    fn from(literal: &Literal) -> Self {
+        TermRef::from(literal).into()
     }
 }
 

@@ -1,0 +1,22 @@
+//! The quads: an Oxigraph store that is never written once in use, under a persistent layer of recent changes.
+
+mod base;
+mod dataset;
+mod delta;
+mod fold;
+mod index;
+mod recent;
+mod rights;
+mod snapshot;
+
+pub use dataset::{Dataset, Scope};
+pub use delta::{Delta, QuadChange};
+pub use fold::{Folded, Store};
+pub use rights::{GraphSet, Rights};
+pub use snapshot::Snapshot;
+
+use crate::flow::Flow;
+use crate::rdf::QuadRef;
+
+/// Receives the quads of a scan.
+pub type Visit<'a> = &'a mut dyn FnMut(QuadRef<'_>) -> Flow;

@@ -1,0 +1,64 @@
+//! Sets of graphs, and the graphs that a caller may read and write.
+
+use crate::rdf::{Kind, Term};
+
+/// Graphs given by name or by a prefix of their IRI.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub struct GraphSet {
+    /// Sorted by id. The default graph is in the set only by being here.
+    names: Vec<Term>,
+    /// Sorted. The empty prefix covers every named graph, blank ones too.
+    prefixes: Vec<String>,
+}
+
+impl GraphSet {
+    /// The graphs with these names, and those whose IRI starts with one of the prefixes.
+    pub fn new(names: impl IntoIterator<Item = Term>, prefixes: impl IntoIterator<Item = String>) -> Self {
+        let mut set = Self { names: names.into_iter().collect(), prefixes: prefixes.into_iter().collect() };
+        set.names.sort_unstable_by_key(Term::id);
+        set.names.dedup();
+        set.prefixes.sort_unstable();
+        set.prefixes.dedup();
+        set
+    }
+
+    /// The default graph and every named one.
+    pub fn all() -> Self {
+        Self::new([Term::default_graph().clone()], [String::new()])
+    }
+
+    /// Whether the set has this graph.
+    pub fn contains(&self, graph: &Term) -> bool {
+        let covers = |prefix: &String| match graph.kind() {
+            Kind::Iri => graph.text().starts_with(prefix),
+            kind => kind == Kind::Blank && prefix.is_empty(),
+        };
+        self.names.binary_search_by_key(&graph.id(), Term::id).is_ok() || self.prefixes.iter().any(covers)
+    }
+
+    /// All of the set's graphs, unless it has prefixes.
+    pub fn listed(&self) -> Option<&[Term]> {
+        self.prefixes.is_empty().then_some(&self.names)
+    }
+
+    /// Those of `graphs` that are in this set.
+    pub fn among(&self, graphs: &[Term]) -> Self {
+        Self::new(graphs.iter().filter(|graph| self.contains(graph)).cloned(), [])
+    }
+}
+
+/// What a caller may see and change.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub struct Rights {
+    /// To the caller, no other graph exists.
+    pub read: GraphSet,
+    /// A request that would change another graph is refused whole.
+    pub write: GraphSet,
+}
+
+impl Rights {
+    /// The right to read and write everything.
+    pub fn all() -> Self {
+        Self { read: GraphSet::all(), write: GraphSet::all() }
+    }
+}

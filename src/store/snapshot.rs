@@ -1,0 +1,143 @@
+//! The store at one commit.
+
+use std::sync::Arc;
+
+use imbl::OrdMap;
+use smallvec::SmallVec;
+
+use super::base::Base;
+use super::recent::Recent;
+use super::{Delta, QuadChange, Visit};
+use crate::flow::{Flow, Halt, count_up_to, stopped};
+use crate::rdf::{Kind, Pattern, Quad, QuadRef, Term};
+
+/// All quads at one moment. A clone is cheap, and no edit of one shows in another.
+#[derive(Clone)]
+pub struct Snapshot {
+    pub(super) base: Arc<Base>,
+    pub(super) recent: Recent,
+    /// Each graph that has quads, with their number, by its term's id.
+    graphs: OrdMap<usize, (Term, usize)>,
+    len: usize,
+}
+
+impl Snapshot {
+    /// A snapshot without quads.
+    pub fn empty() -> crate::Result<Self> {
+        Ok(Self { base: Arc::new(Base::empty()?), recent: Recent::default(), graphs: OrdMap::new(), len: 0 })
+    }
+
+    /// The number of quads.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no quads.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The graphs that have quads, the default one among them.
+    pub fn graphs(&self) -> impl ExactSizeIterator<Item = &Term> {
+        self.graphs.values().map(|(graph, _)| graph)
+    }
+
+    /// Whether the graph has quads.
+    pub fn has_graph(&self, graph: &Term) -> bool {
+        self.graphs.contains_key(&graph.id())
+    }
+
+    /// Visits each quad that matches, once. The copies of one triple always come in the same order.
+    pub fn scan(&self, pattern: Pattern<'_>, visit: Visit<'_>) -> Flow {
+        if pattern[1].is_some_and(|predicate| predicate.kind() != Kind::Iri) {
+            return Ok(());
+        }
+        // Most probes meet few removals or none, and then a quad of the base needs no lookup.
+        let mut removed = SmallVec::<[[usize; 4]; 4]>::new();
+        let mut many_removed = false;
+        self.recent.scan(pattern, &mut |change| {
+            if change.added {
+                return visit(change.quad.terms());
+            }
+            many_removed |= removed.len() == removed.inline_size();
+            if !many_removed {
+                removed.push(change.ids());
+            }
+            Ok(())
+        })?;
+        if removed.is_empty() {
+            return self.base.scan(pattern, visit);
+        }
+        self.base.scan(pattern, &mut |quad| {
+            let gone = if many_removed {
+                self.recent.overrides(quad).is_some()
+            } else {
+                removed.contains(&quad.map(Term::id))
+            };
+            if gone { Ok(()) } else { visit(quad) }
+        })
+    }
+
+    /// About how many quads match, at a cost that `cap` bounds. An answer below `cap` is not too low.
+    pub fn estimate(&self, pattern: Pattern<'_>, cap: usize) -> Result<usize, Halt> {
+        if pattern[1].is_some_and(|predicate| predicate.kind() != Kind::Iri) {
+            return Ok(0);
+        }
+        let mut removed = 0;
+        let changed = count_up_to(cap, |count| {
+            self.recent.scan(pattern, &mut |change| {
+                removed += usize::from(!change.added);
+                count()
+            })
+        })?;
+        let stored = self.base.estimate(pattern, cap + removed)?;
+        let estimate = (stored + changed - removed).saturating_sub(removed);
+        Ok(if changed < cap { estimate } else { estimate.max(cap) })
+    }
+
+    fn contains(&self, quad: QuadRef<'_>) -> Result<bool, Halt> {
+        match self.recent.overrides(quad) {
+            Some(present) => Ok(present),
+            None => stopped(self.base.scan(quad.map(Some), &mut |_| Err(Halt::Enough))),
+        }
+    }
+
+    /// Removes some quads, then inserts others, and returns what that really changed. On error nothing changes.
+    pub fn edit(&mut self, remove: Vec<Quad>, insert: Vec<Quad>) -> Result<Delta, Halt> {
+        let removals = remove.into_iter().map(|quad| QuadChange { quad, added: false });
+        let insertions = insert.into_iter().map(|quad| QuadChange { quad, added: true });
+        let mut wanted: SmallVec<[_; 4]> = removals.chain(insertions).collect();
+        wanted.sort_unstable_by_key(|change| (change.ids(), !change.added));
+        wanted.dedup_by(|later, first| later.quad == first.quad);
+        let mut delta = Delta(Vec::with_capacity(wanted.len()));
+        for change in wanted {
+            if self.contains(change.quad.terms())? != change.added {
+                delta.0.push(Arc::new(change));
+            }
+        }
+        self.apply(&delta);
+        Ok(delta)
+    }
+
+    /// Whether the two lie on one base, with no fold between them.
+    pub fn shares_base_with(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.base, &other.base)
+    }
+
+    /// Makes the changes, each of which must really be one here.
+    pub fn apply(&mut self, delta: &Delta) {
+        self.recent.apply(delta);
+        for run in delta.changes().chunk_by(|first, second| first.quad.graph() == second.quad.graph()) {
+            let growth: isize = run.iter().map(|change| if change.added { 1 } else { -1 }).sum();
+            if growth == 0 {
+                continue;
+            }
+            let graph = run[0].quad.graph();
+            self.len = self.len.saturating_add_signed(growth);
+            match self.graphs.get(&graph.id()).map_or(0, |(_, quads)| *quads).saturating_add_signed(growth) {
+                0 => self.graphs.remove(&graph.id()),
+                quads => self.graphs.insert(graph.id(), (graph.clone(), quads)),
+            };
+        }
+    }
+}
