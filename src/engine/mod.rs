@@ -1,3 +1,32 @@
-//! The query engine: plans, operators and the values they compute with.
+//! The meaning of SPARQL, for queries, updates and views alike. It does no I/O and starts no threads.
 
+mod budget;
+mod circuit;
+mod compile;
+mod context;
+mod explain;
+mod expression;
+mod once;
+mod operators;
+mod parameters;
+mod plan;
+mod rank;
+mod router;
+mod routes;
+mod row;
 pub mod scalar;
+mod slots;
+mod stages;
+mod table;
+mod update;
+
+pub use budget::{Budget, Work, row_bytes};
+pub use circuit::Circuit;
+pub use compile::{Compiled, Form, Options, Purpose, compile_modify, compile_query, export};
+pub use context::Moment;
+pub use once::{Evaluation, Remote, Reply};
+pub use parameters::Arguments;
+pub use plan::Plan;
+pub use router::{Router, Routes};
+pub use row::Changes;
+pub use update::Modify;

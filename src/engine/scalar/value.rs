@@ -125,6 +125,11 @@ impl Value<'_> {
         }
     }
 
+    /// Whether this is a duration with months, which has no fixed length.
+    pub fn has_months(&self) -> bool {
+        matches!(self.operand(), Operand::Span(span) if span.micros().is_none())
+    }
+
     /// The term, unless the value is computed.
     #[inline]
     pub fn as_term(&self) -> Option<&Term> {

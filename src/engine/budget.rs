@@ -1,0 +1,141 @@
+//! The time and memory that one evaluation may use.
+
+use std::cell::Cell;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use crate::Error;
+use crate::flow::{Flow, Halt};
+use crate::rdf::Term;
+
+/// Steps between two looks at the clock.
+const STRIDE: u64 = 256;
+/// What a row costs in the tables that hold it, beyond its columns.
+const ROW_OVERHEAD: usize = 96;
+
+/// Which limit applies, so that a refusal can name its flag.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the variants name themselves")]
+pub enum Work {
+    Query,
+    Update,
+    View,
+}
+
+/// Every operator charges this as it works, and stops when told to.
+pub struct Budget {
+    work: Work,
+    time: Duration,
+    memory: usize,
+    /// On a shared thread, the steps after which the work must move to one of its own.
+    detach_after: Option<u64>,
+    cancel: Option<Arc<AtomicBool>>,
+    /// Set at the first look at the clock, which short work never reaches.
+    deadline: Cell<Option<Instant>>,
+    steps: Cell<u64>,
+    next_check: Cell<u64>,
+    held: Cell<usize>,
+}
+
+impl Budget {
+    /// The budget of work on a thread of its own.
+    pub fn new(work: Work, time: Duration, memory: usize) -> Self {
+        let (deadline, steps, held) = Default::default();
+        Self { work, time, memory, detach_after: None, cancel: None, deadline, steps, next_check: STRIDE.into(), held }
+    }
+
+    /// For a thread that others wait on: past `steps`, or past `time`, the work ends with [`Halt::Detach`].
+    pub fn briefly(self, steps: u64, time: Duration) -> Self {
+        Self { detach_after: Some(steps), next_check: steps.min(STRIDE).into(), time: time.min(self.time), ..self }
+    }
+
+    /// The same budget with a fraction of the time.
+    pub fn shortened(self, divisor: u32) -> Self {
+        Self { time: self.time / divisor, ..self }
+    }
+
+    /// The work ends with [`Error::Cancelled`] soon after the flag is set.
+    pub fn cancelled_by(self, cancel: Arc<AtomicBool>) -> Self {
+        Self { cancel: Some(cancel), ..self }
+    }
+
+    /// Whether the work runs on a thread that others wait on.
+    pub fn is_brief(&self) -> bool {
+        self.detach_after.is_some()
+    }
+
+    /// Leaves out time that was spent waiting for a reader.
+    pub fn excuse(&self, waited: Duration) {
+        self.deadline.set(self.deadline.get().map(|deadline| deadline.checked_add(waited).unwrap_or(deadline)));
+    }
+
+    /// Charges about one probe's worth of time.
+    #[inline]
+    pub fn step(&self) -> Flow {
+        self.steps(1)
+    }
+
+    /// Charges several steps.
+    #[inline]
+    pub fn steps(&self, steps: usize) -> Flow {
+        self.steps.set(self.steps.get() + steps as u64);
+        if self.steps.get() <= self.next_check.get() { Ok(()) } else { self.check() }
+    }
+
+    #[cold]
+    fn check(&self) -> Flow {
+        let steps = self.steps.get();
+        self.next_check.set((steps + STRIDE).min(self.detach_after.unwrap_or(u64::MAX)));
+        if self.cancel.as_ref().is_some_and(|cancel| cancel.load(Ordering::Relaxed)) {
+            return Err(Error::Cancelled.into());
+        }
+        let now = Instant::now();
+        let deadline = self.deadline.get().or_else(|| now.checked_add(self.time));
+        self.deadline.set(deadline);
+        let late = deadline.is_some_and(|deadline| now > deadline);
+        match self.detach_after {
+            Some(most) if late || steps > most => Err(Halt::Detach),
+            None if late => {
+                let (name, time) = (self.name(), self.time);
+                Err(Error::OverBudget(format!("the {name} took longer than {time:?} (--max-{name}-time)")).into())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Charges for keeping a row until the work ends.
+    pub fn hold(&self, row: &[Option<Term>]) -> Flow {
+        self.held.set(self.held.get() + row_bytes(row));
+        self.allow(self.held.get())
+    }
+
+    /// Gives back what [`Self::hold`] charged.
+    pub fn release(&self, row: &[Option<Term>]) {
+        self.held.set(self.held.get().saturating_sub(row_bytes(row)));
+    }
+
+    /// Fails if this many bytes are past the limit.
+    pub fn allow(&self, bytes: usize) -> Flow {
+        if bytes <= self.memory {
+            return Ok(());
+        }
+        let flag = if self.work == Work::View { "--max-view-memory" } else { "--max-request-memory" };
+        let (name, limit) = (self.name(), self.memory);
+        Err(Error::OverBudget(format!("the {name} needs more than {limit} bytes of memory ({flag})")).into())
+    }
+
+    fn name(&self) -> &'static str {
+        match self.work {
+            Work::Query => "query",
+            Work::Update => "update",
+            Work::View => "view",
+        }
+    }
+}
+
+/// About what it costs to hold a row. Long text counts, since it may have been computed for this row alone.
+pub fn row_bytes(row: &[Option<Term>]) -> usize {
+    let long_text = row.iter().flatten().map(|term| term.text().len().saturating_sub(ROW_OVERHEAD));
+    ROW_OVERHEAD + size_of_val(row) + long_text.sum::<usize>()
+}

@@ -1,0 +1,168 @@
+//! One plan, kept current for all the views that share it.
+
+use std::sync::Arc;
+
+use super::budget::Budget;
+use super::context::{Commit, Context, Moment, Side, Stages};
+use super::parameters::{Arguments, Parameters};
+use super::plan::Plan;
+use super::row::{Changes, project};
+use super::scalar::Zone;
+use super::stages::{StageState, distribute, sort};
+use crate::flow::{Flow, Halt};
+use crate::rdf::{Term, Tuple};
+use crate::store::QuadChange;
+
+/// The state of the views of one plan.
+///
+/// It is a function of the plan, the views' arguments and the moment, so a circuit that is built afresh equals one that
+/// has been pushed there.
+pub struct Circuit {
+    plan: Arc<Plan>,
+    zone: Zone,
+    views: Parameters,
+    stages: Vec<StageState>,
+    intact: bool,
+}
+
+fn context<'a>(
+    plan: &'a Plan,
+    zone: Zone,
+    moment: &'a Moment,
+    budget: &'a Budget,
+    kept: &'a [StageState],
+) -> Context<'a> {
+    Context { plan, moment, side: Side::New, zone, budget, stages: Stages::Kept(kept), parameters: None, outer: None }
+}
+
+impl Circuit {
+    /// A circuit without views.
+    pub fn new(plan: Arc<Plan>, zone: Zone) -> Self {
+        let stages = plan.stages.iter().map(|stage| StageState::new(stage, zone)).collect();
+        Self { views: Parameters::new(plan.parameters.clone(), zone), plan, zone, stages, intact: true }
+    }
+
+    /// A circuit that lists these views but is not intact: it has yet to be built.
+    pub fn unbuilt<'a>(plan: Arc<Plan>, zone: Zone, views: impl Iterator<Item = &'a Arguments>) -> Self {
+        let mut circuit = Self { intact: false, ..Self::new(plan, zone) };
+        for view in views {
+            circuit.views.acquire(view);
+        }
+        circuit
+    }
+
+    /// Builds the state of every view afresh. On error nothing changes.
+    pub fn rebuild(&mut self, moment: &Moment, budget: &Budget) -> Flow {
+        let mut fresh = Self::new(Arc::clone(&self.plan), self.zone);
+        self.views.tuples().try_for_each(|view| budget.step().and_then(|()| fresh.add(view, moment, budget)))?;
+        *self = fresh;
+        Ok(())
+    }
+
+    /// The arguments of each view.
+    pub fn views(&self) -> impl ExactSizeIterator<Item = &Arguments> {
+        self.views.tuples()
+    }
+
+    /// False after a push that failed half-way. Such a circuit must be rebuilt.
+    pub fn is_intact(&self) -> bool {
+        self.intact
+    }
+
+    /// When the clock next changes a row, in microseconds since 1970.
+    pub fn due(&self) -> Option<i64> {
+        self.stages.iter().filter_map(StageState::due).min()
+    }
+
+    /// The rows held for all views.
+    pub fn rows_held(&self) -> usize {
+        self.stages.iter().map(StageState::rows_held).sum()
+    }
+
+    /// Adds a view, unless it is there already. On error nothing changes.
+    pub fn add(&mut self, arguments: &Arguments, moment: &Moment, budget: &Budget) -> Flow {
+        if self.views.contains(arguments) {
+            return Ok(());
+        }
+        let (plan, view) = (&*self.plan, self.plan.row_with(arguments));
+        self.intact = false;
+        let added = plan.on_deep_stack(|| {
+            for (index, stage) in plan.stages.iter().enumerate() {
+                let (earlier, rest) = self.stages.split_at_mut(index);
+                if let Err(halt) = rest[0].acquire(stage, &context(plan, self.zone, moment, budget, earlier), &view) {
+                    self.stages[..=index].iter_mut().for_each(|stage| stage.release(&view));
+                    return Err(halt);
+                }
+            }
+            self.views.acquire(arguments);
+            Ok(())
+        });
+        self.intact = true;
+        added
+    }
+
+    /// Removes a view, and whatever only it needed.
+    pub fn remove(&mut self, arguments: &[Term]) {
+        if self.views.release(arguments) && self.intact {
+            let view = self.plan.row_with(arguments);
+            self.stages.iter_mut().for_each(|stage| stage.release(&view));
+        }
+    }
+
+    /// Takes over the views of a circuit of the same plan at the same moment.
+    pub fn absorb(&mut self, mut other: Self) {
+        for arguments in other.views.tuples() {
+            if !self.views.contains(arguments) {
+                self.views.acquire(arguments);
+                let view = self.plan.row_with(arguments);
+                self.stages.iter_mut().zip(&mut other.stages).for_each(|(own, theirs)| own.adopt(theirs, &view));
+            }
+        }
+    }
+
+    /// The whole result of a view that has been added.
+    pub fn rows(&self, arguments: &[Term], moment: &Moment, budget: &Budget) -> Result<Vec<Tuple>, Halt> {
+        let plan = &*self.plan;
+        let context = context(plan, self.zone, moment, budget, &self.stages);
+        let rows = plan.on_deep_stack(|| {
+            Changes::collect(budget, |emit| context.fetch(plan.root, &mut plan.row_with(arguments), emit))
+        })?;
+        Ok(match plan.order.as_slice() {
+            [] => rows.0.iter().map(|(row, _)| project(row, &plan.columns)).collect(),
+            order => sort(&rows.0, order, &plan.columns, self.zone),
+        })
+    }
+
+    /// Moves from one moment to a later one, and returns the net change of each view that changed.
+    ///
+    /// `quads` are at least those of the changed quads that the router sends to this plan.
+    pub fn push(
+        &mut self,
+        [old, new]: [&Moment; 2],
+        quads: &[Arc<QuadChange>],
+        budget: &Budget,
+    ) -> Result<Vec<(Arguments, Changes)>, Halt> {
+        let (plan, zone) = (&*self.plan, self.zone);
+        fn commit<'a>(new: Context<'a>, old: &'a Moment, quads: &'a [Arc<QuadChange>]) -> Commit<'a> {
+            Commit { old: Context { moment: old, side: Side::Old, ..new }, new, quads }
+        }
+        plan.on_deep_stack(|| {
+            for (index, stage) in plan.stages.iter().enumerate() {
+                let (earlier, rest) = self.stages.split_at_mut(index);
+                let commit = commit(context(plan, zone, new, budget, earlier), old, quads);
+                for (arguments, rows) in rest[0].prepare(stage, &commit)? {
+                    self.intact = false;
+                    rest[0].apply(stage, [&commit.old, &commit.new], &arguments, rows)?;
+                }
+                rest[0].table.seal();
+            }
+            let commit =
+                commit(context(plan, zone, new, budget, &self.stages), old, quads).with_parameters(&self.views);
+            let changes = commit.push(plan.root)?;
+            let changes = distribute(&commit.new, &self.views, changes, |row| project(row, &plan.columns))?;
+            self.stages.iter_mut().for_each(|stage| stage.table.settle());
+            self.intact = true;
+            Ok(changes.into_iter().filter(|(_, changes)| !changes.0.is_empty()).collect())
+        })
+    }
+}

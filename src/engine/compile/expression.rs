@@ -1,0 +1,200 @@
+//! Expressions.
+
+use spargebra::algebra::{Expression as Algebra, Function as Builtin, GraphPattern};
+
+use super::Compiler;
+use super::pattern::flatten;
+use crate::Result;
+use crate::engine::expression::{Expression, Formula, Random, RandomKind};
+use crate::engine::operators::Op;
+use crate::engine::plan::{ExpressionId, NodeId};
+use crate::engine::row::Operand;
+use crate::engine::scalar::{Arithmetic, Comparison, Function, Value, negate};
+use crate::engine::slots::Slots;
+use crate::rdf::Term;
+
+/// The slots of the rows that an expression is evaluated on.
+struct Visible {
+    certain: Slots,
+    possible: Slots,
+    /// Those that tell the rows apart.
+    identity: Slots,
+}
+
+/// The term that an expression is, if it is only that.
+pub(super) fn constant(expression: &Algebra) -> Option<Term> {
+    match expression {
+        Algebra::NamedNode(iri) => Some(Term::iri(iri.as_str())),
+        Algebra::Literal(literal) => Some(literal.into()),
+        Algebra::UnaryMinus(inner) => match &**inner {
+            Algebra::Literal(literal) => Some(negate(&Value::Owned(literal.into()))?.into_term()),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+/// The two sides of a comparison, and which it is.
+pub(super) fn comparison(expression: &Algebra) -> Option<(Comparison, &Algebra, &Algebra)> {
+    Some(match expression {
+        Algebra::Equal(left, right) => (Comparison::Equal, left, right),
+        Algebra::SameTerm(left, right) => (Comparison::SameTerm, left, right),
+        Algebra::Less(left, right) => (Comparison::Less, left, right),
+        Algebra::LessOrEqual(left, right) => (Comparison::LessOrEqual, left, right),
+        Algebra::Greater(left, right) => (Comparison::Greater, left, right),
+        Algebra::GreaterOrEqual(left, right) => (Comparison::GreaterOrEqual, left, right),
+        _ => return None,
+    })
+}
+
+pub(super) fn conjuncts(expression: &Algebra) -> Vec<&Algebra> {
+    flatten(expression, |part| if let Algebra::And(left, right) = part { Some([left, right]) } else { None })
+}
+
+impl<'q> Compiler<'q> {
+    /// An expression over the joined rows of `inputs`.
+    pub(super) fn formula(&mut self, expression: &'q Algebra, inputs: &[NodeId]) -> Result<Formula> {
+        let root = self.expression(expression, &self.visible(inputs))?;
+        Ok(self.formula_at(root))
+    }
+
+    fn visible(&self, inputs: &[NodeId]) -> Visible {
+        let (certain, possible) = (self.outer_certain.clone(), self.outer.clone());
+        let mut visible = Visible { certain, possible, identity: Slots::default() };
+        for &input in inputs {
+            visible.certain |= &self.plan[input].certain;
+            visible.possible |= &self.plan[input].possible;
+            if self.marks_duplicates {
+                visible.identity |= &self.plan[self.below_binds(input)].possible;
+            }
+        }
+        visible
+    }
+
+    /// What BINDs add follows from the rest of a row. Leaving it out lets `BNODE("a")` agree across them.
+    fn below_binds(&self, mut id: NodeId) -> NodeId {
+        while let Op::Extend(extend) = &self.plan[id].op {
+            id = extend.input;
+        }
+        id
+    }
+
+    pub(super) fn formula_at(&self, root: ExpressionId) -> Formula {
+        let (mentioned, parameters) = Default::default();
+        let mut formula =
+            Formula { root, mentioned, parameters, patterns: Vec::new(), random: false, reads_clock: false };
+        let mut pending = vec![root];
+        while let Some(id) = pending.pop() {
+            pending.extend(self.plan[id].operands());
+            match &self.plan[id] {
+                Expression::Operand(Operand::Slot(slot)) | Expression::Bound(slot) => formula.mentioned.insert(*slot),
+                Expression::Exists(pattern) => {
+                    formula.mentioned |= &(&self.plan[*pattern].mentioned | &self.plan[*pattern].parameters);
+                    formula.patterns.push(*pattern);
+                }
+                Expression::Random(random) => {
+                    formula.mentioned |= &(&random.identity | &random.seed.slot().into_iter().collect());
+                    formula.random = true;
+                }
+                Expression::Now => formula.reads_clock = true,
+                _ => {}
+            }
+        }
+        formula.parameters = &formula.mentioned & &self.plan.parameters;
+        formula.mentioned = &formula.mentioned - &self.plan.parameters;
+        formula
+    }
+
+    pub(super) fn put(&mut self, expression: Expression) -> ExpressionId {
+        self.plan.expressions.push(expression);
+        ExpressionId(self.plan.expressions.len() - 1)
+    }
+
+    /// A blank node for each row of `input`, as a CONSTRUCT template makes.
+    pub(super) fn blank_node_per_row(&mut self, input: NodeId) -> Formula {
+        let random = self.random(RandomKind::Blank, None, &self.visible(&[input]));
+        let root = self.put(random);
+        self.formula_at(root)
+    }
+
+    fn all(&mut self, all: impl IntoIterator<Item = &'q Algebra>, visible: &Visible) -> Result<Vec<ExpressionId>> {
+        all.into_iter().map(|expression| self.expression(expression, visible)).collect()
+    }
+
+    fn expression(&mut self, expression: &'q Algebra, visible: &Visible) -> Result<ExpressionId> {
+        if let Algebra::Variable(variable) = expression {
+            let slot = self.variable(variable);
+            let defined = self.clock_expression(slot, &visible.certain, &visible.possible);
+            return Ok(defined.unwrap_or_else(|| self.put(Expression::Operand(Operand::Slot(slot)))));
+        }
+        let compiled = self.nested(|this| this.operator(expression, visible))?;
+        Ok(self.put(compiled))
+    }
+
+    fn operator(&mut self, expression: &'q Algebra, visible: &Visible) -> Result<Expression> {
+        let mut one = |inner: &'q Algebra| self.expression(inner, visible);
+        if let Some((comparison, left, right)) = comparison(expression) {
+            return Ok(Expression::Compare(comparison, one(left)?, one(right)?));
+        }
+        Ok(match expression {
+            Algebra::Add(left, right) => Expression::Calculate(Arithmetic::Add, one(left)?, one(right)?),
+            Algebra::Subtract(left, right) => Expression::Calculate(Arithmetic::Subtract, one(left)?, one(right)?),
+            Algebra::Multiply(left, right) => Expression::Calculate(Arithmetic::Multiply, one(left)?, one(right)?),
+            Algebra::Divide(left, right) => Expression::Calculate(Arithmetic::Divide, one(left)?, one(right)?),
+            Algebra::UnaryPlus(inner) => Expression::Plus(one(inner)?),
+            Algebra::UnaryMinus(inner) => Expression::Negate(one(inner)?),
+            Algebra::Not(inner) => Expression::Not(one(inner)?),
+            Algebra::If(condition, then, otherwise) => Expression::If([one(condition)?, one(then)?, one(otherwise)?]),
+            Algebra::In(needle, all) => Expression::In(one(needle)?, self.all(all, visible)?),
+            Algebra::Coalesce(all) => Expression::Coalesce(self.all(all, visible)?),
+            Algebra::And(..) => Expression::And(self.all(conjuncts(expression), visible)?),
+            Algebra::Or(..) => {
+                let split =
+                    |part: &'q Algebra| if let Algebra::Or(left, right) = part { Some([&**left, right]) } else { None };
+                Expression::Or(self.all(flatten(expression, split), visible)?)
+            }
+            Algebra::Bound(variable) => {
+                let slot = self.variable(variable);
+                self.clock_expression(slot, &Slots::default(), &visible.possible);
+                Expression::Bound(slot)
+            }
+            Algebra::Exists(pattern) => Expression::Exists(self.exists(pattern, visible)?),
+            Algebra::FunctionCall(function, arguments) => self.call(function, arguments, visible)?,
+            other => constant(other)
+                .map_or(Expression::Coalesce(Vec::new()), |term| Expression::Operand(Operand::Constant(term))),
+        })
+    }
+
+    fn exists(&mut self, pattern: &'q GraphPattern, visible: &Visible) -> Result<NodeId> {
+        let outer = std::mem::replace(&mut self.outer, visible.possible.clone());
+        let outer_certain = std::mem::replace(&mut self.outer_certain, visible.certain.clone());
+        let node = self.pattern(pattern);
+        (self.outer, self.outer_certain) = (outer, outer_certain);
+        node
+    }
+
+    fn call(&mut self, function: &Builtin, arguments: &'q [Algebra], visible: &Visible) -> Result<Expression> {
+        let compiled = self.all(arguments, visible)?;
+        Ok(match function {
+            Builtin::Now => Expression::Now,
+            Builtin::Rand => self.random(RandomKind::Number, None, visible),
+            Builtin::Uuid => self.random(RandomKind::Uuid, None, visible),
+            Builtin::StrUuid => self.random(RandomKind::UuidString, None, visible),
+            Builtin::BNode => self.random(RandomKind::Blank, compiled.first().copied(), visible),
+            _ => {
+                let constants: Vec<_> = arguments.iter().map(constant).collect();
+                let constants: Vec<_> = constants.iter().map(Option::as_ref).collect();
+                Expression::Call(Function::compile(function, &constants, self.base)?, compiled)
+            }
+        })
+    }
+
+    fn random(&mut self, kind: RandomKind, label: Option<ExpressionId>, visible: &Visible) -> Expression {
+        self.random_calls += 1;
+        let seed = self.seed.get_or_insert_with(Term::fresh_blank).clone();
+        let site = if label.is_some() { 0 } else { self.random_calls };
+        let seed = self.lift(seed);
+        self.plan.labels.0.retain(|&(slot, _)| Some(slot) != seed.slot());
+        Expression::Random(Random { kind, seed, site, identity: visible.identity.clone(), label })
+    }
+}

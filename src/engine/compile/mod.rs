@@ -1,0 +1,227 @@
+//! From SPARQL algebra to a plan.
+
+mod clock;
+mod expression;
+mod filter;
+mod liveness;
+mod modifiers;
+mod path;
+mod pattern;
+mod query;
+mod update;
+
+use foldhash::HashMap;
+use oxiri::Iri;
+
+pub use self::query::{Compiled, Form, compile_query, export};
+pub use self::update::compile_modify;
+use super::explain::Labels;
+use super::operators::{Op, Read, Signature};
+use super::parameters::MOST_PARAMETERS;
+use super::plan::{ExpressionId, Node, NodeId, Plan};
+use super::row::Operand;
+use super::slots::{Slot, Slots};
+use super::stages::{Stage, StageKind};
+use crate::rdf::Term;
+use crate::store::Dataset;
+use crate::{Error, Result};
+
+/// Bounds operators times variables, which is the size of a plan's sets of slots.
+const MOST_CELLS: usize = 1 << 29;
+
+/// What a plan is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// To be kept current, and shared with queries that differ only in constants.
+    View,
+    /// To be evaluated again and again, with the same choices wherever SPARQL leaves one.
+    Poll,
+    /// To be evaluated once.
+    Once,
+}
+
+/// How to compile a query or the WHERE of an update.
+#[derive(Clone)]
+pub struct Options {
+    /// What the plan is for.
+    pub purpose: Purpose,
+    /// The graphs that it sees.
+    pub dataset: Dataset,
+    /// Determines the values of RAND, UUID and BNODE. Without one they differ with each compilation.
+    pub seed: Option<Term>,
+}
+
+/// Blank nodes in a pattern are variables with names of their own.
+type Name<'q> = (&'q str, bool);
+
+struct Compiler<'q> {
+    plan: Plan,
+    purpose: Purpose,
+    base: Option<&'q Iri<String>>,
+    scope: HashMap<Name<'q>, Slot>,
+    /// The active graph; `None` is the default graph.
+    graph: Option<Operand>,
+    /// Inside EXISTS, the slots that the row being tested may bind, and those that it does.
+    outer: Slots,
+    outer_certain: Slots,
+    /// The lifted constants, in the order of their slots.
+    arguments: Vec<(Term, Slot)>,
+    seed: Option<Term>,
+    random_calls: usize,
+    /// Whether every source of duplicate rows leaves a mark in them, so that each copy draws its own random values.
+    marks_duplicates: bool,
+    /// Variables that BIND sets from NOW(), with their expressions, which stand in for them.
+    clock_variables: HashMap<Slot, ExpressionId>,
+    /// For `GROUP BY (f(?x) AS ?x)`, the slot of the key, which takes the name only once the rows are grouped.
+    rebound: HashMap<Slot, Slot>,
+    /// Why the plan cannot be kept current by pushing.
+    polled_because: Option<&'static str>,
+}
+
+impl<'q> Compiler<'q> {
+    /// Runs `build`, again if the first run shows that the plan needs other settings.
+    fn run<T>(
+        options: &Options,
+        base: Option<&'q Iri<String>>,
+        build: impl Fn(&mut Self) -> Result<T>,
+    ) -> Result<(Self, T)> {
+        let mut compiler = Self::new(options, base);
+        let built = build(&mut compiler)?;
+        compiler.check_clock_variables();
+        let polled_because = compiler.polled_because.filter(|_| options.purpose == Purpose::View);
+        if compiler.random_calls == 0 && polled_because.is_none() {
+            return Ok((Self { polled_because, ..compiler }, built));
+        }
+        let purpose = if polled_because.is_some() { Purpose::Poll } else { options.purpose };
+        let mut compiler = Self { purpose, marks_duplicates: compiler.random_calls > 0, ..Self::new(options, base) };
+        let built = build(&mut compiler)?;
+        Ok((Self { polled_because, ..compiler }, built))
+    }
+
+    fn new(options: &Options, base: Option<&'q Iri<String>>) -> Self {
+        let plan = Plan {
+            nodes: Vec::new(),
+            expressions: Vec::new(),
+            stages: Vec::new(),
+            root: NodeId(0),
+            columns: Vec::new(),
+            order: Vec::new(),
+            parameters: Slots::default(),
+            width: 0,
+            dataset: options.dataset.clone(),
+            labels: Labels::default(),
+        };
+        Self {
+            plan,
+            purpose: options.purpose,
+            base,
+            scope: HashMap::default(),
+            graph: None,
+            outer: Slots::default(),
+            outer_certain: Slots::default(),
+            arguments: Vec::new(),
+            seed: options.seed.clone(),
+            random_calls: 0,
+            marks_duplicates: false,
+            clock_variables: HashMap::default(),
+            rebound: HashMap::default(),
+            polled_because: None,
+        }
+    }
+
+    /// Every recursive step goes through here, since a long chain in the text is a deep tree in the algebra.
+    fn nested<T>(&mut self, compile: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if self.plan.nodes.len() * self.plan.width > MOST_CELLS {
+            return Err(Error::TooLarge("the request has too many operators and variables to plan".into()));
+        }
+        stacker::maybe_grow(128 << 10, 4 << 20, || compile(self))
+    }
+
+    fn fresh_slot(&mut self) -> Slot {
+        self.plan.width += 1;
+        self.plan.width - 1
+    }
+
+    fn label(&mut self, slot: Slot, label: impl FnOnce() -> String) {
+        if self.purpose != Purpose::Once {
+            self.plan.labels.0.push((slot, label()));
+        }
+    }
+
+    fn slot(&mut self, name: Name<'q>) -> Slot {
+        if let Some(&slot) = self.scope.get(&name) {
+            return slot;
+        }
+        let slot = self.fresh_slot();
+        self.scope.insert(name, slot);
+        let made_up_by_the_parser = name.0.len() > 24 && name.0.bytes().all(|byte| byte.is_ascii_hexdigit());
+        if !name.1 && !made_up_by_the_parser {
+            self.label(slot, || format!("?{}", name.0));
+        }
+        slot
+    }
+
+    fn variable(&mut self, variable: &'q spargebra::term::Variable) -> Slot {
+        self.slot((variable.as_str(), false))
+    }
+
+    /// A constant in a place where other views of the plan may have another.
+    fn lift(&mut self, term: Term) -> Operand {
+        if let Some(slot) = self.parameter_for(&term) {
+            return Operand::Slot(slot);
+        }
+        if self.purpose != Purpose::View || self.arguments.len() == MOST_PARAMETERS {
+            return Operand::Constant(term);
+        }
+        let slot = self.fresh_slot();
+        self.plan.parameters.insert(slot);
+        self.label(slot, || term.to_string());
+        self.arguments.push((term, slot));
+        Operand::Slot(slot)
+    }
+
+    fn parameter_for(&self, term: &Term) -> Option<Slot> {
+        self.arguments.iter().find(|(lifted, _)| lifted == term).map(|&(_, slot)| slot)
+    }
+
+    /// The slot of the active graph, if that is a variable.
+    fn graph_variable(&self) -> Option<Slot> {
+        self.graph.as_ref().filter(|graph| !self.plan.is_constant(graph)).and_then(Operand::slot)
+    }
+
+    fn add(&mut self, op: impl Into<Op>) -> NodeId {
+        let op: Op = op.into();
+        let operator = op.operator();
+        let Signature { certain, possible, hidden, computed } = operator.signature(&self.plan);
+        let (mut mentioned, mut sensitive) = (&possible | &hidden, hidden.clone());
+        for input in operator.inputs().iter().map(|&input| &self.plan[input]) {
+            mentioned |= &(&input.mentioned | &input.parameters);
+            sensitive |= &input.sensitive;
+        }
+        if let Some(formula) = operator.formula() {
+            mentioned |= &(&formula.mentioned | &formula.parameters);
+        }
+        let all = &self.plan.parameters;
+        let parameters = &mentioned & all;
+        let [certain, possible, mentioned, hidden, sensitive] =
+            [certain, possible, mentioned, hidden, sensitive].map(|slots| &slots - all);
+        let live = Slots::default();
+        self.plan.nodes.push(Node { op, certain, possible, mentioned, hidden, sensitive, computed, parameters, live });
+        NodeId(self.plan.nodes.len() - 1)
+    }
+
+    /// Ends a stage whose columns are slots of its input, or new ones that it does not always bind.
+    fn stage(&self, input: NodeId, kind: StageKind, columns: Vec<Slot>) -> Stage {
+        let node = &self.plan[input];
+        let reads: Slots = columns.iter().copied().collect();
+        let certain = &reads & &node.certain;
+        let narrowing = &certain - &node.computed;
+        let parameters = node.parameters.clone();
+        Stage { input, kind, certain: &certain | &parameters, parameters, reads, columns, narrowing }
+    }
+
+    fn read(&mut self, stage: Stage) -> NodeId {
+        self.plan.stages.push(stage);
+        self.add(Read { stage: self.plan.stages.len() - 1 })
+    }
+}

@@ -1,0 +1,303 @@
+//! Graph patterns: <https://www.w3.org/TR/sparql11-query/#sparqlAlgebra>.
+
+use spargebra::algebra::{self, GraphPattern};
+use spargebra::term::{GroundTerm, NamedNodePattern, TermPattern, TriplePattern, Variable};
+
+use super::{Compiler, Purpose};
+use crate::engine::operators::{Alias, Extend, Graphs, Join, Minus, Op, Optional, Scan, Service, Union, Values};
+use crate::engine::plan::NodeId;
+use crate::engine::row::{IndexSet, Operand};
+use crate::engine::scalar::Value;
+use crate::engine::slots::{Slot, Slots};
+use crate::engine::stages::StageKind;
+use crate::rdf::{Term, Tuple};
+use crate::{Error, Result};
+
+pub(super) fn ground(term: &GroundTerm) -> Term {
+    match term {
+        GroundTerm::NamedNode(iri) => Term::iri(iri.as_str()),
+        GroundTerm::Literal(literal) => literal.into(),
+    }
+}
+
+fn ordinal(number: usize) -> Term {
+    Value::Integer(number as i128).into_term()
+}
+
+/// The leaves of a tree of one binary operator, from left to right.
+pub(super) fn flatten<'a, T>(root: &'a T, split: impl Fn(&'a T) -> Option<[&'a T; 2]>) -> Vec<&'a T> {
+    let (mut leaves, mut pending) = (Vec::new(), vec![root]);
+    while let Some(item) = pending.pop() {
+        match split(item) {
+            Some([left, right]) => pending.extend([right, left]),
+            None => leaves.push(item),
+        }
+    }
+    leaves
+}
+
+impl<'q> Compiler<'q> {
+    /// A node for the pattern, each of whose rows names the active graph if that is a variable.
+    pub(super) fn pattern(&mut self, pattern: &'q GraphPattern) -> Result<NodeId> {
+        let node = self.operand_of_join(pattern)?;
+        Ok(self.in_each_graph(node))
+    }
+
+    pub(super) fn in_each_graph(&mut self, node: NodeId) -> NodeId {
+        match self.graph_variable().filter(|&graph| !self.plan[node].certain.contains(graph)) {
+            Some(graph) => {
+                let graphs = self.add(Graphs { name: Operand::Slot(graph) });
+                self.join([node, graphs])
+            }
+            None => node,
+        }
+    }
+
+    fn operand_of_join(&mut self, pattern: &'q GraphPattern) -> Result<NodeId> {
+        self.nested(|this| match pattern {
+            GraphPattern::Bgp { patterns } => {
+                let scans: Vec<_> = patterns.iter().map(|triple| this.triple(triple)).collect();
+                Ok(this.join(scans))
+            }
+            GraphPattern::Path { subject, path, object } => {
+                let ends = [subject, object].map(|end| this.operand(end));
+                this.path(path, ends)
+            }
+            GraphPattern::Join { .. } => {
+                let parts = flatten(pattern, |part| match part {
+                    GraphPattern::Join { left, right } => Some([left, right]),
+                    _ => None,
+                });
+                let inputs: Result<Vec<_>> = parts.into_iter().map(|part| this.operand_of_join(part)).collect();
+                Ok(this.join(inputs?))
+            }
+            GraphPattern::Union { .. } => {
+                let parts = flatten(pattern, |part| match part {
+                    GraphPattern::Union { left, right } => Some([left, right]),
+                    _ => None,
+                });
+                let inputs: Result<Vec<_>> = parts.into_iter().map(|part| this.pattern(part)).collect();
+                Ok(this.union(inputs?))
+            }
+            GraphPattern::LeftJoin { left, right, expression } => this.optional(left, right, expression.as_ref()),
+            GraphPattern::Minus { left, right } => {
+                let (left, right) = (this.pattern(left)?, this.pattern(right)?);
+                let variables = &this.plan[right].possible - &this.graph_variable().into_iter().collect();
+                let left = this.probed_by_changes(left, &variables);
+                Ok(this.add(Minus { inputs: [left, right], variables }))
+            }
+            GraphPattern::Filter { expr, inner } => {
+                let input = this.pattern(inner)?;
+                this.filter(input, expr)
+            }
+            GraphPattern::Extend { inner, variable, expression } => {
+                let input = this.pattern(inner)?;
+                let mut target = this.variable(variable);
+                if this.plan[input].possible.contains(target) {
+                    let key = this.fresh_slot();
+                    this.rebound.insert(std::mem::replace(&mut target, key), key);
+                }
+                this.extend(input, target, expression)
+            }
+            GraphPattern::Graph { name, inner } => this.graph(name, inner),
+            GraphPattern::Values { variables, bindings } => Ok(this.values(variables, bindings)),
+            GraphPattern::Group { inner, variables, aggregates } => this.group(inner, variables, aggregates),
+            GraphPattern::Service { name, inner, silent } => Ok(this.service(name, inner, *silent)),
+            GraphPattern::Lateral { .. } => {
+                Err(Error::Invalid("LATERAL is not SPARQL 1.1 and is not supported".into()))
+            }
+            GraphPattern::OrderBy { .. }
+            | GraphPattern::Project { .. }
+            | GraphPattern::Distinct { .. }
+            | GraphPattern::Reduced { .. }
+            | GraphPattern::Slice { .. } => Ok(this.select(pattern, false)?.node),
+        })
+    }
+
+    fn operand(&mut self, term: &'q TermPattern) -> Operand {
+        match term {
+            TermPattern::NamedNode(iri) => self.lift(Term::iri(iri.as_str())),
+            TermPattern::Literal(literal) => self.lift(literal.into()),
+            TermPattern::BlankNode(blank) => Operand::Slot(self.slot((blank.as_str(), true))),
+            TermPattern::Variable(variable) => Operand::Slot(self.variable(variable)),
+        }
+    }
+
+    /// Predicates are not lifted: the store's indexes and the router start from them.
+    pub(super) fn unlifted(&mut self, term: &'q NamedNodePattern) -> Operand {
+        match term {
+            NamedNodePattern::NamedNode(iri) => Operand::Constant(Term::iri(iri.as_str())),
+            NamedNodePattern::Variable(variable) => Operand::Slot(self.variable(variable)),
+        }
+    }
+
+    fn triple(&mut self, triple: &'q TriplePattern) -> NodeId {
+        let triple = [self.operand(&triple.subject), self.unlifted(&triple.predicate), self.operand(&triple.object)];
+        self.scan(triple)
+    }
+
+    pub(super) fn scan(&mut self, triple: [Operand; 3]) -> NodeId {
+        self.add(Scan { triple, graph: self.graph.clone() })
+    }
+
+    pub(super) fn join(&mut self, parts: impl IntoIterator<Item = NodeId>) -> NodeId {
+        let mut inputs = Vec::new();
+        for part in parts {
+            match &self.plan[part].op {
+                // Copying a long list at every step of a long chain would take quadratic time.
+                Op::Join(join) if join.inputs.len() <= 64 => inputs.extend_from_slice(&join.inputs),
+                _ => inputs.push(part),
+            }
+        }
+        if let [only] = inputs[..] {
+            return only;
+        }
+        if inputs.iter().any(|&input| !self.plan[input].computed.is_empty()) {
+            let (mut seen, mut shared) = (Slots::default(), Slots::default());
+            for &input in inputs.iter().filter(|&&input| !matches!(self.plan[input].op, Op::Alias(_))) {
+                shared |= &(&seen & &self.plan[input].possible);
+                seen |= &self.plan[input].possible;
+            }
+            inputs.iter_mut().for_each(|input| *input = self.probed(*input, &shared));
+        }
+        self.add(Join { inputs })
+    }
+
+    /// The node, in a table if it will be probed on a value that it computes. Each probe would otherwise compute all rows.
+    pub(super) fn probed(&mut self, id: NodeId, slots: &Slots) -> NodeId {
+        let node = &self.plan[id];
+        if !node.computed.intersects(slots) || node.sensitive.intersects(&self.outer) {
+            return id;
+        }
+        self.read(self.stage(id, StageKind::Keep, node.possible.iter().collect()))
+    }
+
+    /// As [`Self::probed`], where only a push probes.
+    pub(super) fn probed_by_changes(&mut self, id: NodeId, slots: &Slots) -> NodeId {
+        if self.purpose == Purpose::View { self.probed(id, slots) } else { id }
+    }
+
+    pub(super) fn union(&mut self, mut inputs: Vec<NodeId>) -> NodeId {
+        if self.marks_duplicates {
+            let branch = self.fresh_slot();
+            for (number, input) in inputs.iter_mut().enumerate() {
+                *input = self.with_alias(*input, branch, Operand::Constant(ordinal(number)));
+            }
+        }
+        self.add(Union { inputs })
+    }
+
+    pub(super) fn with_alias(&mut self, input: NodeId, target: Slot, source: Operand) -> NodeId {
+        let alias = self.add(Alias { target, source });
+        self.join([input, alias])
+    }
+
+    fn optional(
+        &mut self,
+        left: &'q GraphPattern,
+        right: &'q GraphPattern,
+        condition: Option<&'q algebra::Expression>,
+    ) -> Result<NodeId> {
+        let (left, right) = (self.pattern(left)?, self.pattern(right)?);
+        let (right, condition) = match condition {
+            Some(condition) => self.optional_condition(left, right, condition)?,
+            None => (right, None),
+        };
+        let right = self.probed(right, &self.plan[left].possible.clone());
+        let left = self.probed_by_changes(left, &self.plan[right].possible.clone());
+        Ok(self.add(Optional { inputs: [left, right], condition }))
+    }
+
+    pub(super) fn extend(&mut self, input: NodeId, target: Slot, value: &'q algebra::Expression) -> Result<NodeId> {
+        let source = match value {
+            algebra::Expression::Variable(variable) => {
+                let slot = self.variable(variable);
+                let plain = self.plan[input].certain.contains(slot) && !self.clock_variables.contains_key(&slot);
+                plain.then_some(Operand::Slot(slot))
+            }
+            _ => super::expression::constant(value).filter(|_| !self.marks_duplicates).map(|term| self.lift(term)),
+        };
+        if let Some(source) = source.filter(|_| !self.marks_duplicates) {
+            return Ok(self.with_alias(input, target, source));
+        }
+        let value = self.formula(value, &[input])?;
+        if value.reads_clock
+            && self.purpose == Purpose::View
+            && let Some(node) = self.bind_with_clock(input, target, &value)
+        {
+            return Ok(node);
+        }
+        let input = if value.patterns.is_empty() { input } else { self.probed_by_changes(input, &value.mentioned) };
+        Ok(self.add(Extend { input, target, value }))
+    }
+
+    fn graph(&mut self, name: &'q NamedNodePattern, inner: &'q GraphPattern) -> Result<NodeId> {
+        // The inner pattern does not see the graph's variable as bound, so in general the graph has a slot of its own.
+        let (active, variable) = match (self.unlifted(name), inner) {
+            (Operand::Constant(iri), _) => (self.lift(iri), None),
+            (variable, GraphPattern::Bgp { .. }) => (variable, None),
+            (Operand::Slot(variable), _) => (Operand::Slot(self.fresh_slot()), Some(variable)),
+        };
+        let enclosing = self.graph.replace(active.clone());
+        let node = self.pattern(inner);
+        self.graph = enclosing;
+        let node = node?;
+        Ok(match variable {
+            Some(variable) => self.with_alias(node, variable, active),
+            None if !self.plan.is_constant(&active) || self.needs_quad_in(node, &active) => node,
+            None => {
+                let exists = self.add(Graphs { name: active });
+                self.join([node, exists])
+            }
+        })
+    }
+
+    /// Whether the node plainly has no rows while the graph is empty.
+    fn needs_quad_in(&self, node: NodeId, graph: &Operand) -> bool {
+        let mut pending = vec![node];
+        while let Some(id) = pending.pop() {
+            match &self.plan[id].op {
+                Op::Scan(scan) if scan.graph.as_ref() == Some(graph) => return true,
+                Op::Join(join) => pending.extend(&join.inputs),
+                Op::Union(_) => {}
+                op => pending.extend(op.operator().inputs().first()),
+            }
+        }
+        false
+    }
+
+    fn values(&mut self, variables: &'q [Variable], bindings: &[Vec<Option<GroundTerm>>]) -> NodeId {
+        let mut slots: Vec<_> = variables.iter().map(|variable| self.variable(variable)).collect();
+        if let [row] = bindings {
+            let bound =
+                slots.into_iter().zip(row).filter_map(|(target, value)| Some((target, ground(value.as_ref()?))));
+            let aliases: Vec<_> = bound
+                .map(|(target, value)| {
+                    let source = self.lift(value);
+                    self.add(Alias { target, source })
+                })
+                .collect();
+            return self.join(aliases);
+        }
+        let numbered = self.marks_duplicates;
+        slots.extend(numbered.then(|| self.fresh_slot()));
+        let row = |(number, row): (usize, &Vec<Option<GroundTerm>>)| -> Tuple {
+            row.iter().map(|value| value.as_ref().map(ground)).chain(numbered.then(|| Some(ordinal(number)))).collect()
+        };
+        self.add(Values::new(slots, bindings.iter().enumerate().map(row).collect()))
+    }
+
+    fn service(&mut self, name: &'q NamedNodePattern, inner: &'q GraphPattern, silent: bool) -> NodeId {
+        self.polled_because = Some("it uses SERVICE, and the endpoint does not report changes");
+        // spargebra walks the pattern by recursion.
+        let (in_scope, query) = stacker::grow(256 << 20, || {
+            let mut in_scope = IndexSet::default();
+            inner.on_in_scope_variable(|variable| in_scope.extend([variable]));
+            (in_scope, format!("SELECT * WHERE {{ {{ {inner} }} }}"))
+        });
+        let variables =
+            in_scope.into_iter().map(|variable| (variable.as_str().into(), self.variable(variable))).collect();
+        let endpoint = self.unlifted(name);
+        self.add(Service { endpoint, query, variables, silent })
+    }
+}

@@ -1,0 +1,224 @@
+//! Expressions: <https://www.w3.org/TR/sparql11-query/#expressions>.
+
+use std::hash::Hasher;
+
+use siphasher::sip128::{Hasher128, SipHasher13};
+use smallvec::SmallVec;
+
+use super::context::Context;
+use super::plan::{ExpressionId, NodeId};
+use super::row::{Operand, Row};
+use super::scalar::{self, Arithmetic, Comparison, Function, Value};
+use super::slots::{Slot, Slots};
+use crate::flow::Halt;
+use crate::rdf::{Kind, Term};
+
+/// Text of this many bytes costs a step to pass to a function.
+const BYTES_A_STEP: usize = 256;
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(super) enum Expression {
+    Operand(Operand),
+    Bound(Slot),
+    Or(Vec<ExpressionId>),
+    And(Vec<ExpressionId>),
+    Not(ExpressionId),
+    Compare(Comparison, ExpressionId, ExpressionId),
+    In(ExpressionId, Vec<ExpressionId>),
+    Calculate(Arithmetic, ExpressionId, ExpressionId),
+    Negate(ExpressionId),
+    Plus(ExpressionId),
+    If([ExpressionId; 3]),
+    Coalesce(Vec<ExpressionId>),
+    Call(Function, Vec<ExpressionId>),
+    Exists(NodeId),
+    Now,
+    Random(Random),
+}
+
+/// RAND, UUID, STRUUID or BNODE: a keyed hash of the row. So the value stays with its row, and no state holds it.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(super) struct Random {
+    pub(super) kind: RandomKind,
+    /// A secret of the view or of the one evaluation.
+    pub(super) seed: Operand,
+    /// Tells calls in one query apart.
+    pub(super) site: usize,
+    /// The slots that tell the input's rows apart, even duplicates.
+    pub(super) identity: Slots,
+    pub(super) label: Option<ExpressionId>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum RandomKind {
+    Number,
+    Uuid,
+    UuidString,
+    Blank,
+}
+
+/// A whole expression, with what it depends on.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(super) struct Formula {
+    pub(super) root: ExpressionId,
+    /// The variables that it reads, inside EXISTS too.
+    pub(super) mentioned: Slots,
+    pub(super) parameters: Slots,
+    /// The patterns of its EXISTS.
+    pub(super) patterns: Vec<NodeId>,
+    pub(super) random: bool,
+    pub(super) reads_clock: bool,
+}
+
+impl Expression {
+    pub(super) fn operands(&self) -> SmallVec<[ExpressionId; 3]> {
+        match self {
+            Self::Operand(_) | Self::Bound(_) | Self::Exists(_) | Self::Now => SmallVec::new(),
+            Self::Or(all) | Self::And(all) | Self::Coalesce(all) | Self::Call(_, all) => all.as_slice().into(),
+            Self::Not(one) | Self::Negate(one) | Self::Plus(one) => [*one].as_slice().into(),
+            Self::Compare(_, left, right) | Self::Calculate(_, left, right) => [*left, *right].as_slice().into(),
+            Self::In(first, rest) => std::iter::once(first).chain(rest).copied().collect(),
+            Self::If(three) => (*three).into(),
+            Self::Random(random) => random.label.into_iter().collect(),
+        }
+    }
+}
+
+/// `None` is SPARQL's evaluation error.
+type Outcome<T> = Result<Option<T>, Halt>;
+
+macro_rules! or_error {
+    ($outcome:expr) => {
+        match $outcome? {
+            Some(value) => value,
+            None => return Ok(None),
+        }
+    };
+}
+
+impl<'a> Context<'a> {
+    /// Whether a FILTER with this condition keeps the row.
+    pub(super) fn holds(&self, id: ExpressionId, row: &Row) -> Result<bool, Halt> {
+        Ok(self.truth(id, row)? == Some(true))
+    }
+
+    pub(super) fn term(&self, id: ExpressionId, row: &Row) -> Outcome<Term> {
+        Ok(self.value(id, row)?.map(Value::into_term))
+    }
+
+    fn truth(&self, id: ExpressionId, row: &Row) -> Outcome<bool> {
+        Ok(self.value(id, row)?.and_then(|value| value.effective_boolean()))
+    }
+
+    pub(super) fn value<'r>(&self, id: ExpressionId, row: &'r Row) -> Outcome<Value<'r>>
+    where
+        'a: 'r,
+    {
+        let zone = self.zone;
+        Ok(match &self.plan[id] {
+            Expression::Operand(operand) => operand.value(row).map(Value::Term),
+            Expression::Bound(slot) => Some(Value::Boolean(row[*slot].is_some())),
+            Expression::Or(all) => self.seek(true, all, |id| self.truth(id, row))?,
+            Expression::And(all) => self.seek(false, all, |id| self.truth(id, row))?,
+            Expression::Not(inner) => self.truth(*inner, row)?.map(|truth| Value::Boolean(!truth)),
+            Expression::Compare(comparison, left, right) => {
+                let (left, right) = (or_error!(self.value(*left, row)), or_error!(self.value(*right, row)));
+                scalar::compare(*comparison, &left, &right, zone).map(Value::Boolean)
+            }
+            Expression::In(needle, all) => {
+                let needle = self.value(*needle, row)?;
+                self.seek(true, all, |id| {
+                    let candidate = or_error!(self.value(id, row));
+                    Ok(needle.as_ref().and_then(|needle| scalar::compare(Comparison::Equal, needle, &candidate, zone)))
+                })?
+            }
+            Expression::Calculate(operator, left, right) => {
+                self.budget.step()?;
+                let (left, right) = (or_error!(self.value(*left, row)), or_error!(self.value(*right, row)));
+                scalar::calculate(*operator, &left, &right, zone)
+            }
+            Expression::Negate(inner) => scalar::negate(&or_error!(self.value(*inner, row))),
+            Expression::Plus(inner) => scalar::unary_plus(&or_error!(self.value(*inner, row))),
+            Expression::If([condition, then, otherwise]) => {
+                self.value(if or_error!(self.truth(*condition, row)) { *then } else { *otherwise }, row)?
+            }
+            Expression::Coalesce(all) => all.iter().find_map(|&id| self.value(id, row).transpose()).transpose()?,
+            Expression::Call(function, arguments) => self.call(function, arguments, row)?,
+            Expression::Exists(pattern) => Some(Value::Boolean(self.exists(*pattern, row)?)),
+            Expression::Now => Some(Value::instant(self.moment.time)),
+            Expression::Random(random) => self.random(random, row)?.map(Value::Owned),
+        })
+    }
+
+    /// `||` seeks true and `&&` seeks false. Finding it outweighs an error in another operand.
+    fn seek(
+        &self,
+        sought: bool,
+        operands: &[ExpressionId],
+        truth: impl Fn(ExpressionId) -> Outcome<bool>,
+    ) -> Outcome<Value<'static>> {
+        self.budget.steps(operands.len() / 4)?;
+        let mut otherwise = Some(!sought);
+        for &operand in operands {
+            match truth(operand)? {
+                Some(found) if found == sought => return Ok(Some(Value::Boolean(sought))),
+                Some(_) => {}
+                None => otherwise = None,
+            }
+        }
+        Ok(otherwise.map(Value::Boolean))
+    }
+
+    fn call(&self, function: &Function, arguments: &[ExpressionId], row: &Row) -> Outcome<Value<'static>> {
+        let mut values = SmallVec::<[Value<'_>; 3]>::new();
+        for &argument in arguments {
+            let value = or_error!(self.value(argument, row));
+            self.budget.steps(1 + text_len(&value) / BYTES_A_STEP)?;
+            values.push(value);
+        }
+        let result = function.call(&values, self.zone);
+        self.budget.steps(result.as_ref().map_or(0, text_len) / BYTES_A_STEP)?;
+        Ok(result)
+    }
+
+    fn random(&self, random: &Random, row: &Row) -> Outcome<Term> {
+        let label = match random.label {
+            Some(label) => Some(or_error!(self.term(label, row))),
+            None => None,
+        };
+        if label.as_ref().is_some_and(|label| label.kind() != Kind::String) {
+            return Ok(None);
+        }
+        let mut hasher = SipHasher13::new();
+        hasher.write_u64(random.site as u64);
+        let identity = random.identity.iter().map(|slot| row[slot].as_ref());
+        for term in [random.seed.value(row), label.as_ref()].into_iter().chain(identity) {
+            let parts = term.map(|term| [term.text(), term.language().or(term.datatype()).unwrap_or_default()]);
+            hasher.write_u8(term.map_or(0, |term| if term.kind() == Kind::Blank { 1 } else { 2 }));
+            for part in parts.into_iter().flatten() {
+                hasher.write(part.as_bytes());
+                hasher.write_u8(0xFF);
+            }
+        }
+        let bits = hasher.finish128().as_u128();
+        let uuid = || uuid::Builder::from_random_bytes(bits.to_le_bytes()).into_uuid();
+        Ok(Some(match random.kind {
+            RandomKind::Number => {
+                let fraction = (bits >> (128 - f64::MANTISSA_DIGITS)) as f64 / (1_u64 << f64::MANTISSA_DIGITS) as f64;
+                Value::Double(fraction).into_term()
+            }
+            RandomKind::Uuid => Term::iri(&uuid().urn().to_string()),
+            RandomKind::UuidString => Term::string(&uuid().to_string()),
+            RandomKind::Blank => Term::blank(&format!("b{bits:032x}")),
+        }))
+    }
+}
+
+fn text_len(value: &Value<'_>) -> usize {
+    match value {
+        Value::Term(term) => term.text().len(),
+        Value::Owned(term) => term.text().len(),
+        Value::String(text) => text.len(),
+        _ => 0,
+    }
+}

@@ -1,0 +1,94 @@
+//! A FILTER that compares a value with a parameter, for many views at once.
+//!
+//! Only the thresholds on the right side of a value are tried. Where nothing above reads the value, a change from one
+//! value to another cancels out for every threshold that is not between them, so only those are tried.
+
+use std::ops::RangeInclusive;
+
+use super::Filter;
+use crate::engine::context::{Commit, Context};
+use crate::engine::plan::{ExpressionId, Node};
+use crate::engine::rank::Rank;
+use crate::engine::row::{Changes, Emit, IndexMap, Row, restrict};
+use crate::engine::scalar::Comparison;
+use crate::engine::slots::Slot;
+use crate::flow::{Flow, Halt};
+
+/// The condition `value comparison parameter`.
+///
+/// Invariant: every value of the parameter has a rank, and `value` reads only the row's variables.
+#[derive(PartialEq, Eq, Hash)]
+pub(in crate::engine) struct Threshold {
+    pub value: ExpressionId,
+    pub comparison: Comparison,
+    pub parameter: Slot,
+}
+
+impl Threshold {
+    pub(super) fn test(&self, filter: &Filter, context: &Context<'_>, row: &mut Row, emit: Emit<'_>) -> Flow {
+        if row[self.parameter].is_some() {
+            return filter.test(context, row, emit);
+        }
+        let Some(rank) = self.rank(context, row)? else { return Ok(()) };
+        self.test_within(filter, context, self.passing(rank), row, emit)
+    }
+
+    pub(super) fn push(&self, filter: &Filter, commit: &Commit<'_>, node: &Node, changes: &mut Changes) -> Flow {
+        let rows = commit.push(filter.input)?.0;
+        if rows.is_empty() {
+            return Ok(());
+        }
+        let live = &node.live | &commit.plan().parameters;
+        let mut alike = IndexMap::<_, Vec<_>>::default();
+        for (row, weight) in rows {
+            if let Some(rank) = self.rank(&commit.new, &row)? {
+                alike.entry((restrict(&row, &live), rank.first())).or_default().push((row, weight, rank));
+            }
+        }
+        for rows in alike.into_values() {
+            let cancels = rows.iter().map(|(_, weight, _)| weight).sum::<i64>() == 0;
+            let ranks = || rows.iter().map(|&(.., rank)| rank);
+            let between = ranks().min().zip(ranks().max()).filter(|_| cancels);
+            for (mut row, weight, rank) in rows {
+                let mut passing = self.passing(rank);
+                if let Some((least, most)) = between {
+                    passing = least.below().max(*passing.start())..=most.above().min(*passing.end());
+                }
+                self.test_within(filter, &commit.new, passing, &mut row, &mut |row| {
+                    changes.add(commit.budget(), restrict(row, &live), weight)
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    fn rank(&self, context: &Context<'_>, row: &Row) -> Result<Option<Rank>, Halt> {
+        Ok(context.term(self.value, row)?.and_then(|value| Rank::of_term(&value, context.zone)))
+    }
+
+    /// The ranks of all thresholds that a value of this rank passes, and of a few more.
+    fn passing(&self, rank: Rank) -> RangeInclusive<Rank> {
+        match self.comparison {
+            Comparison::Greater | Comparison::GreaterOrEqual => rank.first()..=rank.above(),
+            Comparison::Less | Comparison::LessOrEqual => rank.below()..=rank.last(),
+            Comparison::Equal | Comparison::SameTerm => rank.below()..=rank.above(),
+        }
+    }
+
+    fn test_within(
+        &self,
+        filter: &Filter,
+        context: &Context<'_>,
+        ranks: RangeInclusive<Rank>,
+        row: &mut Row,
+        emit: Emit<'_>,
+    ) -> Flow {
+        match context.parameters.filter(|_| row[self.parameter].is_none()) {
+            Some(parameters) => parameters.each(row, self.parameter, Some(&ranks), &mut |row| {
+                context.budget.step()?;
+                filter.test(context, row, emit)
+            }),
+            None => filter.test(context, row, emit),
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! A rough, cheap order of numbers and of instants, for finding the thresholds near a value.
+//!
+//! Invariant: where `below(a)..=above(a)` does not hold the rank of `b`, ranks order `a` and `b` as `<` does. The margin
+//! covers rounding, such as a decimal's promotion to a float.
+
+use super::scalar::{Comparison, Value, Zone, compare};
+use crate::rdf::{Kind, Term, Xsd};
+
+/// Beyond this, a float is infinite.
+const LARGEST: f64 = 3e38;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Scale {
+    None,
+    Number,
+    Instant,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Rank {
+    scale: Scale,
+    /// Microseconds, or the bits of a double arranged to sort as it does.
+    place: i64,
+}
+
+impl Rank {
+    /// Stands for all terms that have no rank.
+    pub(super) const NONE: Self = Self { scale: Scale::None, place: 0 };
+
+    /// The rank of a number or a dateTime that compares with others.
+    pub(super) fn of_term(term: &Term, zone: Zone) -> Option<Self> {
+        let value = Value::Term(term);
+        let rank = match term.kind() {
+            Kind::Typed(Xsd::Integer | Xsd::Decimal | Xsd::Float | Xsd::Double) => {
+                Self::of_number(term.text().trim().parse().ok()?)
+            }
+            Kind::Typed(Xsd::DateTime) => Self { scale: Scale::Instant, place: value.micros(zone)? },
+            _ => return None,
+        };
+        compare(Comparison::LessOrEqual, &value, &value, zone)?.then_some(rank)
+    }
+
+    fn of_number(number: f64) -> Self {
+        Self { scale: Scale::Number, place: sortable(number.clamp(-LARGEST, LARGEST).to_bits().cast_signed()) }
+    }
+
+    pub(super) fn below(self) -> Self {
+        self.nudged(-1)
+    }
+
+    pub(super) fn above(self) -> Self {
+        self.nudged(1)
+    }
+
+    fn nudged(self, direction: i8) -> Self {
+        if self.scale != Scale::Number {
+            return Self { place: self.place.saturating_add(direction.into()), ..self };
+        }
+        let number = f64::from_bits(sortable(self.place).cast_unsigned());
+        Self::of_number(number + f64::from(direction) * (number.abs() * 1e-6 + 1e-17))
+    }
+
+    /// The lowest rank on this one's scale.
+    pub(super) fn first(self) -> Self {
+        Self { place: i64::MIN, ..self }
+    }
+
+    /// The highest rank on this one's scale.
+    pub(super) fn last(self) -> Self {
+        Self { place: i64::MAX, ..self }
+    }
+}
+
+/// Maps a double's bits to an integer of the same order, and back.
+fn sortable(bits: i64) -> i64 {
+    if bits < 0 { bits ^ i64::MAX } else { bits }
+}

@@ -1,0 +1,175 @@
+//! An index from a changed quad to the plans that it can affect. Other plans are never visited.
+//!
+//! Many plans may read one predicate, each for the things on its own road. So a route can have a guard: one probe for the
+//! changed thing's road, made once for all of those plans, picks the few that care.
+
+use std::hash::Hash;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use smallvec::SmallVec;
+
+use super::plan::Plan;
+use super::routes::{Probe, Route};
+use super::row::{IndexMap, Operand};
+use crate::flow::{Halt, stopped};
+use crate::rdf::Term;
+use crate::store::{QuadChange, Snapshot};
+
+/// Up to this many plans behind one probe, visiting them is as cheap as the probe.
+const NOT_WORTH_A_PROBE: usize = 2;
+
+/// The ways in which quads affect the views of one plan.
+pub struct Routes {
+    plan: Arc<Plan>,
+    routes: Vec<Route>,
+}
+
+impl Routes {
+    /// The routes of a plan.
+    pub fn new(plan: Arc<Plan>) -> Self {
+        Self { routes: plan.routes(), plan }
+    }
+}
+
+/// Each plan with the number of its views that are on a route.
+struct Users<K>(SmallVec<[(K, usize); 1]>);
+
+impl<K> Default for Users<K> {
+    fn default() -> Self {
+        Self(SmallVec::new())
+    }
+}
+
+impl<K: Copy + Ord> Users<K> {
+    fn count(&mut self, plan: K, joins: bool) {
+        match self.0.binary_search_by_key(&plan, |&(other, _)| other) {
+            Ok(place) if joins => self.0[place].1 += 1,
+            Ok(place) if self.0[place].1 > 1 => self.0[place].1 -= 1,
+            Ok(place) => drop(self.0.remove(place)),
+            Err(place) if joins => self.0.insert(place, (plan, 1)),
+            Err(_) => {}
+        }
+    }
+}
+
+struct Guarded<K> {
+    probe: Probe,
+    all: Users<K>,
+    by_value: HashMap<Term, Users<K>>,
+}
+
+struct Destinations<K> {
+    always: Users<K>,
+    guarded: Vec<Guarded<K>>,
+}
+
+/// Routes quads to plans, which `K` names.
+pub struct Router<K> {
+    /// By the ids of a route's terms, with 0 for any term. The views on a route keep its terms alive.
+    routes: HashMap<[usize; 4], Destinations<K>>,
+    /// For each set of positions that a route may name, how many routes do.
+    shapes: [usize; 16],
+}
+
+impl<K> Default for Router<K> {
+    fn default() -> Self {
+        Self { routes: HashMap::default(), shapes: [0; 16] }
+    }
+}
+
+impl<K: Copy + Ord + Hash> Router<K> {
+    /// Puts one view on its routes.
+    pub fn add(&mut self, plan: K, routes: &Routes, arguments: &[Term]) {
+        self.count(plan, routes, arguments, true);
+    }
+
+    /// Undoes [`Self::add`].
+    pub fn remove(&mut self, plan: K, routes: &Routes, arguments: &[Term]) {
+        self.count(plan, routes, arguments, false);
+    }
+
+    fn count(&mut self, plan: K, routes: &Routes, arguments: &[Term], joins: bool) {
+        let row = routes.plan.row_with(arguments);
+        for route in &routes.routes {
+            let id = |term: &Option<Operand>| term.as_ref().and_then(|term| term.value(&row)).map_or(0, Term::id);
+            let key = route.terms.each_ref().map(id);
+            let shape: usize = (0..4).filter(|&position| key[position] != 0).map(|position| 1 << position).sum();
+            let destinations = self.routes.entry(key).or_insert_with(|| {
+                self.shapes[shape] += 1;
+                Destinations { always: Users::default(), guarded: Vec::new() }
+            });
+            match route.guard.as_ref().and_then(|(probe, value)| Some((probe, value.value(&row)?))) {
+                Some((probe, value)) => destinations.count_guarded(plan, probe, value, joins),
+                None => destinations.always.count(plan, joins),
+            }
+            if destinations.always.0.is_empty() && destinations.guarded.is_empty() {
+                self.routes.remove(&key);
+                self.shapes[shape] -= 1;
+            }
+        }
+    }
+
+    /// The plans that a commit can affect, each with the changed quads that can.
+    pub fn route(&self, quads: &[Arc<QuadChange>], sides: [&Snapshot; 2]) -> IndexMap<K, Vec<Arc<QuadChange>>> {
+        let mut routed = IndexMap::<K, Vec<Arc<QuadChange>>>::default();
+        for change in quads {
+            let mut send = |users: &Users<K>| {
+                for &(plan, _) in &users.0 {
+                    let quads = routed.entry(plan).or_default();
+                    if !quads.last().is_some_and(|last| Arc::ptr_eq(last, change)) {
+                        quads.push(Arc::clone(change));
+                    }
+                }
+            };
+            let ids = change.quad.terms().map(Term::id);
+            for shape in (0..16).filter(|&shape| self.shapes[shape] > 0) {
+                let key = [0, 1, 2, 3].map(|position| if shape >> position & 1 == 1 { ids[position] } else { 0 });
+                let Some(destinations) = self.routes.get(&key) else { continue };
+                send(&destinations.always);
+                destinations.guarded.iter().for_each(|guarded| guarded.route(change, sides, &mut send));
+            }
+        }
+        routed
+    }
+}
+
+impl<K: Copy + Ord> Destinations<K> {
+    fn count_guarded(&mut self, plan: K, probe: &Probe, value: &Term, joins: bool) {
+        let place = self.guarded.iter().position(|guarded| guarded.probe == *probe).unwrap_or_else(|| {
+            self.guarded.push(Guarded { probe: probe.clone(), all: Users::default(), by_value: HashMap::default() });
+            self.guarded.len() - 1
+        });
+        let guarded = &mut self.guarded[place];
+        guarded.all.count(plan, joins);
+        let users = guarded.by_value.entry(value.clone()).or_default();
+        users.count(plan, joins);
+        if users.0.is_empty() {
+            guarded.by_value.remove(value);
+        }
+        if guarded.by_value.is_empty() {
+            self.guarded.swap_remove(place);
+        }
+    }
+}
+
+impl<K> Guarded<K> {
+    fn route(&self, change: &QuadChange, sides: [&Snapshot; 2], send: &mut impl FnMut(&Users<K>)) {
+        let Probe { position, predicate, forwards } = &self.probe;
+        let (near, far) = if *forwards { (0, 2) } else { (2, 0) };
+        let mut pattern = [None, Some(predicate), None, None];
+        pattern[near] = Some(&change.quad.0[*position]);
+        // The probe gives up once it has cost as much as visiting every plan would.
+        let mut patience = self.all.0.len();
+        let mut probe = |snapshot: &Snapshot| {
+            stopped(snapshot.scan(pattern, &mut |quad| {
+                self.by_value.get(quad[far]).into_iter().for_each(&mut *send);
+                patience = patience.saturating_sub(1);
+                if patience == 0 { Err(Halt::Enough) } else { Ok(()) }
+            }))
+        };
+        if self.all.0.len() <= NOT_WORTH_A_PROBE || sides.into_iter().any(|side| !matches!(probe(side), Ok(false))) {
+            send(&self.all);
+        }
+    }
+}

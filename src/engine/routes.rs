@@ -1,0 +1,131 @@
+//! Which changed quads can affect a plan.
+
+use smallvec::SmallVec;
+
+use super::operators::{Op, Scan};
+use super::plan::{NodeId, Plan};
+use super::row::Operand;
+use super::slots::Slot;
+use crate::rdf::Term;
+
+/// More conditions than this on one pattern would only cost time to carry along.
+const MOST_CONDITIONS: usize = 16;
+const RDF_TYPE: &str = "http://www.w3.org/1999/02/22-rdf-syntax-ns#type";
+
+/// One way for a quad to affect a view: it has these terms, and passes the guard.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct Route {
+    pub(super) terms: [Option<Operand>; 4],
+    /// The probe must find this value, before or after the commit.
+    pub(super) guard: Option<(Probe, Operand)>,
+}
+
+/// A step from the subject or object of a changed quad along one predicate.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(super) struct Probe {
+    pub(super) position: usize,
+    pub(super) predicate: Term,
+    pub(super) forwards: bool,
+}
+
+/// Something that a variable's value must satisfy for a row to count.
+#[derive(Clone)]
+struct Condition {
+    variable: Slot,
+    /// The predicate, and its direction, that leads from the value to `value`. Without one, they are the same.
+    step: Option<(Term, bool)>,
+    value: Operand,
+}
+
+type Conditions = SmallVec<[Condition; 2]>;
+
+impl Plan {
+    pub(super) fn routes(&self) -> Vec<Route> {
+        // Children come before their parents, so one pass sees what each node demands of all its rows.
+        let mut demands = Vec::<Conditions>::with_capacity(self.nodes.len());
+        for node in &self.nodes {
+            let inputs = node.operator().inputs();
+            demands.push(match &node.op {
+                Op::Scan(scan) => self.conditions_of(scan),
+                Op::Alias(alias) if self.is_constant(&alias.source) => {
+                    [Condition { variable: alias.target, step: None, value: alias.source.clone() }]
+                        .into_iter()
+                        .collect()
+                }
+                Op::Union(_) | Op::Template(_) => Conditions::new(),
+                Op::Join(_) => {
+                    inputs.iter().flat_map(|input| &demands[input.0]).take(MOST_CONDITIONS).cloned().collect()
+                }
+                _ => inputs.first().map(|input| demands[input.0].clone()).unwrap_or_default(),
+            });
+        }
+        let mut routes = super::row::IndexSet::default();
+        let roots = self.stages.iter().map(|stage| stage.input).chain([self.root]);
+        let mut pending: Vec<(NodeId, Conditions)> = roots.map(|root| (root, Conditions::new())).collect();
+        while let Some((id, mut conditions)) = pending.pop() {
+            let node = &self[id];
+            conditions.retain(|condition| !node.hidden.contains(condition.variable));
+            conditions.extend(demands[id.0].iter().take(MOST_CONDITIONS.saturating_sub(conditions.len())).cloned());
+            let in_graph =
+                |graph: Option<&Operand>| Route { terms: [None, None, None, self.graph_key(graph)], guard: None };
+            routes.extend(match &node.op {
+                Op::Scan(scan) => Some(self.route_of(scan, &conditions)),
+                Op::Graphs(graphs) => Some(in_graph(Some(&graphs.name))),
+                Op::Nodes(nodes) => Some(in_graph(nodes.graph.as_ref())),
+                _ => None,
+            });
+            let operator = node.operator();
+            pending
+                .extend(operator.inputs().iter().chain(operator.patterns()).map(|&input| (input, conditions.clone())));
+        }
+        routes.into_iter().collect()
+    }
+
+    /// Whether a quad with one of the predicates that `is_among` accepts might affect the plan.
+    pub fn may_read(&self, is_among: impl Fn(&Term) -> bool) -> bool {
+        self.nodes.iter().any(|node| match &node.op {
+            Op::Scan(Scan { triple: [_, Operand::Constant(predicate), _], .. }) => is_among(predicate),
+            op => matches!(op, Op::Scan(_) | Op::Graphs(_) | Op::Nodes(_)),
+        })
+    }
+
+    pub(super) fn is_constant(&self, operand: &Operand) -> bool {
+        operand.slot().is_none_or(|slot| self.parameters.contains(slot))
+    }
+
+    fn conditions_of(&self, scan: &Scan) -> Conditions {
+        let [subject, Operand::Constant(predicate), object] = &scan.triple else { return Conditions::new() };
+        let condition = |(variable, value, forwards): (&Operand, &Operand, bool)| {
+            let variable = variable.slot().filter(|_| !self.is_constant(variable) && self.is_constant(value))?;
+            Some(Condition { variable, step: Some((predicate.clone(), forwards)), value: value.clone() })
+        };
+        [(subject, object, true), (object, subject, false)].into_iter().filter_map(condition).collect()
+    }
+
+    fn graph_key(&self, graph: Option<&Operand>) -> Option<Operand> {
+        match graph {
+            None => self.dataset.sole_default().cloned().map(Operand::Constant),
+            Some(graph) => self.is_constant(graph).then(|| graph.clone()),
+        }
+    }
+
+    fn route_of(&self, scan: &Scan, conditions: &Conditions) -> Route {
+        let on = |operand: &Operand| {
+            let slot = operand.slot();
+            conditions.iter().filter(move |condition| Some(condition.variable) == slot)
+        };
+        let alias = |operand: &Operand| on(operand).find(|it| it.step.is_none()).map(|it| it.value.clone());
+        let key = |operand: &Operand| if self.is_constant(operand) { Some(operand.clone()) } else { alias(operand) };
+        let [subject, predicate, object] = scan.triple.each_ref().map(key);
+        let graph = self.graph_key(scan.graph.as_ref()).or_else(|| alias(scan.graph.as_ref()?));
+        let guards = [0, 2].into_iter().flat_map(|position| on(&scan.triple[position]).map(move |it| (position, it)));
+        let guards = guards.filter_map(|(position, condition)| {
+            let (predicate, forwards) = condition.step.clone()?;
+            let own = scan.triple[1] == Operand::Constant(predicate.clone());
+            (!own).then(|| (Probe { position, predicate, forwards }, condition.value.clone()))
+        });
+        // A class rarely tells views apart as well as another value does.
+        let guard = guards.min_by_key(|(probe, _)| probe.predicate.text() == RDF_TYPE).filter(|_| subject.is_none());
+        Route { terms: [subject, predicate, object, graph], guard }
+    }
+}

@@ -1,0 +1,163 @@
+//! GROUP BY and aggregates: <https://www.w3.org/TR/sparql11-query/#aggregateAlgebra>.
+
+use foldhash::HashMap;
+
+use super::{Output, Stage};
+use crate::engine::context::Context;
+use crate::engine::row::{Changes, Emit, IndexMap, IndexSet, Row, bind, project, spread};
+use crate::engine::scalar::{Accumulator, Aggregate, Value, Zone};
+use crate::engine::slots::Slot;
+use crate::flow::Flow;
+use crate::rdf::{Term, Tuple};
+
+/// The stage's columns are the keys, then one for each aggregation.
+#[derive(PartialEq, Eq, Hash)]
+pub(in crate::engine) struct Group {
+    pub keys: Vec<Slot>,
+    pub aggregations: Vec<Aggregation>,
+    /// An input row that binds this is no solution. It makes its group exist, as one without GROUP BY always does.
+    pub marker: Option<Slot>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+pub(in crate::engine) struct Aggregation {
+    pub aggregate: Aggregate,
+    pub distinct: bool,
+    pub argument: Argument,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+pub(in crate::engine) enum Argument {
+    Value(Slot),
+    /// `*`, with the variables that tell solutions apart under DISTINCT.
+    Solution(Vec<Slot>),
+}
+
+enum Tally {
+    Values(Slot, Accumulator),
+    Solutions(i64),
+    DistinctSolutions(HashMap<Tuple, i64>),
+}
+
+struct Totals {
+    rows: i64,
+    tallies: Vec<Tally>,
+}
+
+/// One partition's groups, each with the row that it shows.
+#[derive(Default)]
+pub(super) struct Groups {
+    groups: HashMap<Tuple, (Totals, Option<Tuple>)>,
+    values_held: usize,
+}
+
+impl Groups {
+    pub(super) fn held(&self) -> usize {
+        self.groups.len() + self.values_held
+    }
+}
+
+impl Group {
+    fn totals(&self, retractable: bool) -> Totals {
+        let tally = |aggregation: &Aggregation| match aggregation.argument {
+            Argument::Value(slot) => {
+                Tally::Values(slot, Accumulator::new(&aggregation.aggregate, aggregation.distinct, retractable))
+            }
+            Argument::Solution(_) if aggregation.distinct => Tally::DistinctSolutions(HashMap::default()),
+            Argument::Solution(_) => Tally::Solutions(0),
+        };
+        Totals { rows: 0, tallies: self.aggregations.iter().map(tally).collect() }
+    }
+
+    /// Returns by how much the number of values held grows.
+    fn add(&self, totals: &mut Totals, row: &Row, weight: i64, zone: Zone) -> isize {
+        totals.rows += weight;
+        if self.marker.is_some_and(|marker| row[marker].is_some()) {
+            return 0;
+        }
+        let before = totals.held();
+        for (tally, aggregation) in totals.tallies.iter_mut().zip(&self.aggregations) {
+            match (tally, &aggregation.argument) {
+                (Tally::Values(slot, accumulator), _) => accumulator.add(row[*slot].as_ref(), weight, zone),
+                (Tally::Solutions(count), _) => *count += weight,
+                (Tally::DistinctSolutions(seen), Argument::Solution(variables)) => {
+                    let solution = project(row, variables);
+                    let copies = seen.remove(&solution).unwrap_or(0) + weight;
+                    seen.extend((copies > 0).then_some((solution, copies)));
+                }
+                (Tally::DistinctSolutions(_), Argument::Value(_)) => {}
+            }
+        }
+        totals.held().cast_signed() - before.cast_signed()
+    }
+
+    pub(super) fn apply(&self, state: &mut Groups, context: &Context<'_>, rows: Changes, output: Output<'_>) -> Flow {
+        let mut changed = IndexSet::default();
+        for (row, weight) in rows.0 {
+            let key = project(&row, &self.keys);
+            let (totals, _) = state.groups.entry(key.clone()).or_insert_with(|| (self.totals(true), None));
+            state.values_held = state.values_held.saturating_add_signed(self.add(totals, &row, weight, context.zone));
+            changed.insert(key);
+        }
+        for key in changed {
+            let Some((totals, shown)) = state.groups.get_mut(&key) else { continue };
+            let row = (totals.rows > 0).then(|| totals.row(&key));
+            context.budget.steps(row.iter().flatten().flatten().map(|term| term.text().len() / 64).sum())?;
+            if row != *shown {
+                std::mem::replace(shown, row.clone()).into_iter().for_each(|old| output(old, -1));
+                row.into_iter().for_each(|new| output(new, 1));
+            }
+            if totals.rows <= 0 {
+                state.groups.remove(&key);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn run(&self, stage: &Stage, context: &Context<'_>, seed: &mut Row, emit: Emit<'_>) -> Flow {
+        let mut groups = IndexMap::<Tuple, Totals>::default();
+        let mut key = Vec::with_capacity(self.keys.len());
+        let mut last = 0;
+        context.stream(stage.input, seed, &mut |row| {
+            // Rows of one group often come in a run.
+            let same = |key: &Row| self.keys.iter().zip(key).all(|(&slot, value)| row[slot] == *value);
+            if !groups.get_index(last).is_some_and(|(key, _)| same(key)) {
+                key.clear();
+                key.extend(self.keys.iter().map(|&slot| row[slot].clone()));
+                last = match groups.get_index_of(key.as_slice()) {
+                    Some(place) => place,
+                    None => {
+                        (0..=self.aggregations.len()).try_for_each(|_| context.budget.hold(&key))?;
+                        groups.insert_full(key.as_slice().into(), self.totals(false)).0
+                    }
+                };
+            }
+            (0..self.add(&mut groups[last], row, 1, context.zone)).try_for_each(|_| context.budget.hold(row))
+        })?;
+        groups.into_iter().try_for_each(|(key, totals)| {
+            context.budget.step()?;
+            bind(seed, spread(&stage.columns, &totals.row(&key)), &mut *emit)
+        })
+    }
+}
+
+impl Totals {
+    fn held(&self) -> usize {
+        let held = |tally: &Tally| match tally {
+            Tally::Values(_, accumulator) => accumulator.held(),
+            Tally::Solutions(_) => 0,
+            Tally::DistinctSolutions(seen) => seen.len(),
+        };
+        self.tallies.iter().map(held).sum()
+    }
+
+    fn row(&self, key: &Row) -> Tuple {
+        let integer = |count: i128| -> Option<Term> { Some(Value::Integer(count).into_term()) };
+        let values = self.tallies.iter().map(|tally| match tally {
+            Tally::Values(_, accumulator) => accumulator.value(),
+            Tally::Solutions(count) => integer((*count).into()),
+            Tally::DistinctSolutions(seen) => integer(seen.len() as i128),
+        });
+        key.iter().cloned().chain(values).collect()
+    }
+}

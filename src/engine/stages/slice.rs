@@ -1,0 +1,242 @@
+//! ORDER BY with LIMIT and OFFSET.
+//!
+//! Ties are broken by the order of terms over all columns, so the rows shown depend on the input alone and never flicker.
+
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use smallvec::SmallVec;
+
+use super::{Output, Stage};
+use crate::engine::context::Context;
+use crate::engine::plan::{Order, Plan};
+use crate::engine::row::{Changes, Emit, IndexMap, Row, bind, project, spread};
+use crate::engine::scalar::{SortKey, Zone};
+use crate::engine::slots::Slot;
+use crate::flow::{Flow, Halt, stopped};
+use crate::rdf::Tuple;
+
+#[derive(PartialEq, Eq, Hash)]
+pub(in crate::engine) struct Slice {
+    /// The rows that agree on these are sliced on their own.
+    pub within: Vec<Slot>,
+    pub order: Vec<Order>,
+    pub offset: usize,
+    pub limit: usize,
+    /// Whether, with nothing to sort by, the first rows found will do.
+    pub any_rows: bool,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+struct Sorted {
+    /// Each with whether it descends.
+    keys: SmallVec<[(SortKey, bool); 1]>,
+    values: Tuple,
+}
+
+impl Sorted {
+    fn new(order: &[Order], columns: &[Slot], row: &Row, zone: Zone) -> Self {
+        let keys = order.iter().map(|key| (SortKey::new(row[key.slot].as_ref(), zone), key.descending));
+        Self { keys: keys.collect(), values: project(row, columns) }
+    }
+}
+
+impl Ord for Sorted {
+    fn cmp(&self, other: &Self) -> Ordering {
+        let mut by_key = self.keys.iter().zip(&other.keys).map(|((left, descending), (right, _))| {
+            if *descending { right.cmp_value(left) } else { left.cmp_value(right) }
+        });
+        by_key.find(|order| order.is_ne()).unwrap_or_else(|| {
+            let difference = self.values.iter().zip(&other.values).find(|(left, right)| left != right);
+            difference.map_or(Ordering::Equal, |(left, right)| {
+                SortKey::new(left.as_ref(), Zone::default()).cmp(&SortKey::new(right.as_ref(), Zone::default()))
+            })
+        })
+    }
+}
+
+impl PartialOrd for Sorted {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+/// The columns of `rows`, in order.
+pub(in crate::engine) fn sort(rows: &[(Tuple, i64)], order: &[Order], columns: &[Slot], zone: Zone) -> Vec<Tuple> {
+    let mut sorted: Vec<_> = rows.iter().map(|(row, _)| Sorted::new(order, columns, row, zone)).collect();
+    sorted.sort_unstable();
+    sorted.into_iter().map(|row| row.values).collect()
+}
+
+/// A sorted bag.
+#[derive(Default)]
+struct Part {
+    rows: BTreeMap<Sorted, usize>,
+    len: usize,
+}
+
+const BEFORE: usize = 0;
+const SHOWN: usize = 1;
+const AFTER: usize = 2;
+
+/// All input rows: those skipped, those shown and the rest. Invariant: no row sorts after one in a later part.
+#[derive(Default)]
+struct Ranking([Part; 3]);
+
+/// One partition's rankings, by the values of [`Slice::within`].
+#[derive(Default)]
+pub(super) struct Rankings {
+    rankings: HashMap<Tuple, Ranking>,
+    held: usize,
+}
+
+impl Rankings {
+    pub(super) fn held(&self) -> usize {
+        self.held
+    }
+}
+
+impl Ranking {
+    fn len(&self) -> usize {
+        self.0.iter().map(|part| part.rows.len()).sum()
+    }
+
+    fn put(&mut self, part: usize, row: Sorted, copies: usize, output: Output<'_>) {
+        if part == SHOWN {
+            output(row.values.clone(), copies as i64);
+        }
+        *self.0[part].rows.entry(row).or_insert(0) += copies;
+        self.0[part].len += copies;
+    }
+
+    /// Takes up to `most` copies of the row out of a part, and returns how many.
+    fn take(&mut self, part: usize, row: &Sorted, most: usize, output: Output<'_>) -> usize {
+        let Some(copies) = self.0[part].rows.get_mut(row).filter(|_| most > 0) else { return 0 };
+        let taken = most.min(*copies);
+        *copies -= taken;
+        if *copies == 0 {
+            self.0[part].rows.remove(row);
+        }
+        self.0[part].len -= taken;
+        if part == SHOWN {
+            output(row.values.clone(), -(taken as i64));
+        }
+        taken
+    }
+
+    fn change(&mut self, row: Sorted, weight: i64, output: Output<'_>) {
+        let mut copies = weight.unsigned_abs() as usize;
+        let reaches = |part: &Part| part.rows.last_key_value().is_some_and(|(last, _)| row <= *last);
+        let first = self.0[..AFTER].iter().position(reaches).unwrap_or(AFTER);
+        if weight > 0 {
+            return self.put(first, row, copies, output);
+        }
+        for part in (first..=AFTER).rev() {
+            copies -= self.take(part, &row, copies, output);
+        }
+    }
+
+    /// Moves rows across the end of `part` until it has `size` of them, or there are no more.
+    fn resize(&mut self, part: usize, size: usize, output: Output<'_>) {
+        loop {
+            let len = self.0[part].len;
+            let next_first = |later: usize| Some((later, part, self.0[later].rows.first_key_value()?.0));
+            let crossing = match len.cmp(&size) {
+                Ordering::Greater => self.0[part].rows.last_key_value().map(|(row, _)| (part, part + 1, row)),
+                Ordering::Less => (part + 1..=AFTER).find_map(next_first),
+                Ordering::Equal => None,
+            };
+            let Some((from, to, row)) = crossing.map(|(from, to, row)| (from, to, row.clone())) else { return };
+            let copies = self.take(from, &row, len.abs_diff(size), output);
+            self.put(to, row, copies, output);
+        }
+    }
+}
+
+impl Slice {
+    pub(super) fn describe(&self, plan: &Plan) -> String {
+        let key =
+            |key: &Order| format!(" {}{}", plan.show_slots([key.slot]), if key.descending { " desc" } else { "" });
+        let limit = if self.limit == usize::MAX { String::new() } else { format!(" limit {}", self.limit) };
+        format!("order{} offset {}{limit}", self.order.iter().map(key).collect::<String>(), self.offset)
+    }
+
+    pub(super) fn apply(
+        &self,
+        stage: &Stage,
+        state: &mut Rankings,
+        context: &Context<'_>,
+        rows: Changes,
+        output: Output<'_>,
+    ) -> Flow {
+        let mut changes = IndexMap::<Tuple, Vec<_>>::default();
+        for (row, weight) in rows.0 {
+            let sorted = Sorted::new(&self.order, &stage.columns, &row, context.zone);
+            changes.entry(project(&row, &self.within)).or_default().push((sorted, weight));
+        }
+        for (key, changes) in changes {
+            let mut ranking = state.rankings.remove(&key).unwrap_or_default();
+            state.held -= ranking.len();
+            for (row, weight) in changes {
+                context.budget.step()?;
+                ranking.change(row, weight, output);
+            }
+            ranking.resize(BEFORE, self.offset, output);
+            ranking.resize(SHOWN, self.limit, output);
+            state.held += ranking.len();
+            if ranking.len() > 0 {
+                state.rankings.insert(key, ranking);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn run(&self, stage: &Stage, context: &Context<'_>, seed: &mut Row, emit: Emit<'_>) -> Flow {
+        let end = self.offset.saturating_add(self.limit);
+        if self.limit == 0 {
+            return Ok(());
+        }
+        if self.any_rows && self.order.is_empty() && self.within.is_empty() {
+            return self.run_unsorted(stage, context, seed, emit);
+        }
+        // With each list of rows, the last of the best `end` so far, once that many have been seen.
+        let mut lists = IndexMap::<Tuple, (Vec<Sorted>, Option<Sorted>)>::default();
+        context.stream(stage.input, seed, &mut |row| {
+            let (rows, bar) = lists.entry(project(row, &self.within)).or_default();
+            let row = Sorted::new(&self.order, &stage.columns, row, context.zone);
+            if bar.as_ref().is_some_and(|bar| row > *bar) {
+                return Ok(());
+            }
+            context.budget.hold(&row.values)?;
+            rows.push(row);
+            if rows.len() > end.saturating_mul(2) {
+                *bar = Some(rows.select_nth_unstable(end - 1).1.clone());
+                rows.drain(end..).for_each(|row| context.budget.release(&row.values));
+            }
+            Ok(())
+        })?;
+        for (mut rows, _) in lists.into_values() {
+            context.budget.steps(rows.len())?;
+            rows.sort_unstable();
+            for row in rows.iter().take(end).skip(self.offset) {
+                context.budget.step()?;
+                bind(seed, spread(&stage.columns, &row.values), &mut *emit)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn run_unsorted(&self, stage: &Stage, context: &Context<'_>, seed: &mut Row, emit: Emit<'_>) -> Flow {
+        let (mut seen, mut full) = (0_usize, false);
+        let flow = context.stream(stage.input, seed, &mut |row| {
+            seen += 1;
+            if seen > self.offset {
+                emit(row)?;
+                full = seen - self.offset == self.limit;
+            }
+            if full { Err(Halt::Enough) } else { Ok(()) }
+        });
+        if full { stopped(flow).map(drop) } else { flow }
+    }
+}
