@@ -1,0 +1,77 @@
+//! The work of bringing a plan's views up to date, in a form that can leave the writer's thread.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::history::Step;
+use super::subscription::Cost;
+use super::threads::contain;
+use crate::engine::{Arguments, Budget, Changes, Circuit, Moment};
+use crate::flow::{Flow, Halt};
+use crate::rdf::Tuple;
+use crate::store::Delta;
+
+/// The changed views of one leg, and how many commits the leg spans.
+pub(super) type Leg = (Vec<(Arguments, Changes)>, u64);
+
+pub(super) struct Errand {
+    pub circuit: Circuit,
+    /// The moment that the circuit's subscribers have been told of, or will be once `first` and `legs` are sent.
+    pub moment: Moment,
+    pub cost: Arc<Cost>,
+    /// A view to add, whose first result is still to be computed.
+    pub newcomer: Option<Arguments>,
+    pub first: Option<Vec<Tuple>>,
+    pub legs: Vec<Leg>,
+    /// How many steps the legs cover.
+    pub steps_done: usize,
+}
+
+impl Errand {
+    pub(super) fn new(circuit: Circuit, moment: Moment, cost: Arc<Cost>) -> Self {
+        Self { circuit, moment, cost, newcomer: None, first: None, legs: Vec::new(), steps_done: 0 }
+    }
+
+    /// Goes through the steps that follow its moment: one by one if they all kept their state, and otherwise as one.
+    /// After an error, what it has done so far still holds.
+    pub(super) fn run(&mut self, steps: &[Step], budget: &dyn Fn() -> Budget) -> Flow {
+        let started = Instant::now();
+        let flow = contain(|| {
+            if !self.circuit.is_intact() {
+                self.circuit.rebuild(&self.moment, &budget())?;
+            }
+            if let Some(newcomer) = &self.newcomer {
+                self.first = Some(first_result(&mut self.circuit, newcomer, &self.moment, &budget())?);
+                self.newcomer = None;
+            }
+            let stride = if steps.iter().all(|step| step.moment.is_some()) { 1 } else { steps.len() };
+            steps.chunks(stride).try_for_each(|leg| self.advance(leg, &budget()))
+        });
+        self.cost.spend(started.elapsed());
+        flow
+    }
+
+    fn advance(&mut self, steps: &[Step], budget: &Budget) -> Flow {
+        let Some(moment) = steps.last().and_then(|step| step.moment.clone()) else { return Ok(()) };
+        let delta = match steps {
+            [step] => Arc::clone(&step.delta),
+            _ => Arc::new(Delta::net(steps.iter().map(|step| &*step.delta))),
+        };
+        let changes = self.circuit.push([&self.moment, &moment], delta.changes(), budget)?;
+        self.legs.push((changes, steps.iter().filter(|step| !step.delta.is_empty()).count().max(1) as u64));
+        self.moment = moment;
+        self.steps_done += steps.len();
+        Ok(())
+    }
+}
+
+/// Adds a view to the circuit and returns its rows.
+pub(super) fn first_result(
+    circuit: &mut Circuit,
+    view: &Arguments,
+    moment: &Moment,
+    budget: &Budget,
+) -> Result<Vec<Tuple>, Halt> {
+    circuit.add(view, moment, budget)?;
+    circuit.rows(view, moment, budget)
+}

@@ -1,0 +1,151 @@
+//! The notifications that wait for one connection.
+//!
+//! Nothing is ever skipped. Past the backlog limit, each subscription's further changes are netted into one, so a reader
+//! that stalls costs no more than its results, and ends in the right state. Sequence numbers are given on the way out.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use super::change::Net;
+use super::{Broker, Change, Subscription};
+use crate::{Error, Result};
+
+/// Something that happened to a subscription.
+#[derive(Clone)]
+pub enum Event {
+    /// Its result changed. Sequence 0 adds the whole result.
+    Notification {
+        /// Whose result.
+        subscription: Arc<Subscription>,
+        /// One more than that of its last notification.
+        sequence: u64,
+        /// The rows.
+        change: Arc<Change>,
+    },
+    /// It has ended.
+    Failed {
+        /// Which one.
+        subscription: Arc<Subscription>,
+        /// Why.
+        error: Error,
+    },
+}
+
+/// What the broker has for a subscription.
+#[derive(Clone)]
+pub(super) enum News {
+    First(Arc<Change>),
+    Next(Arc<Change>),
+    Failed(Error),
+}
+
+#[derive(Default)]
+struct Backlog {
+    queue: VecDeque<(Arc<Subscription>, News)>,
+    bytes: usize,
+    /// Changes that came after all of the queue, by subscription.
+    overflow: HashMap<Arc<str>, (Arc<Subscription>, Net)>,
+}
+
+/// The side of an inbox that the broker fills.
+#[derive(Default)]
+pub(super) struct Mailbox {
+    backlog: Mutex<Backlog>,
+    filled: Notify,
+}
+
+impl Subscription {
+    pub(super) fn tell(self: &Arc<Self>, news: &News) {
+        if self.has_ended() {
+            return;
+        }
+        let mut backlog = self.mailbox.backlog.lock();
+        let was_empty = backlog.queue.is_empty();
+        match news {
+            News::Next(change) if backlog.bytes > self.source.config.limits.backlog => {
+                let entry = backlog.overflow.entry(Arc::clone(&self.id));
+                entry.or_insert_with(|| (Arc::clone(self), Net::default())).1.add(change);
+            }
+            News::First(change) | News::Next(change) => {
+                backlog.bytes += change.bytes;
+                backlog.queue.push_back((Arc::clone(self), news.clone()));
+            }
+            News::Failed(_) => backlog.queue.push_back((Arc::clone(self), news.clone())),
+        }
+        // Checked again under the lock: what is queued after its inbox has gone would never be freed.
+        if self.has_ended() {
+            backlog.overflow.remove(&self.id);
+            backlog.queue.pop_back_if(|(last, _)| Arc::ptr_eq(last, self));
+        }
+        drop(backlog);
+        if was_empty {
+            self.mailbox.filled.notify_one();
+        }
+    }
+}
+
+/// One connection's queue of events. Dropping it ends its subscriptions.
+pub struct Inbox {
+    broker: Broker,
+    pub(super) mailbox: Arc<Mailbox>,
+    pub(super) subscriptions: Mutex<HashMap<Arc<str>, Arc<Subscription>>>,
+}
+
+impl Inbox {
+    pub(super) fn new(broker: Broker) -> Self {
+        Self { broker, mailbox: Arc::default(), subscriptions: Mutex::default() }
+    }
+
+    /// Waits for at least one event, and appends all that there are. Cancelling it loses nothing.
+    pub async fn recv(&self, events: &mut Vec<Event>) {
+        let before = events.len();
+        loop {
+            self.try_recv(events);
+            if events.len() > before {
+                return;
+            }
+            self.mailbox.filled.notified().await;
+        }
+    }
+
+    /// Appends the events that are waiting, if any.
+    pub fn try_recv(&self, events: &mut Vec<Event>) {
+        let Backlog { queue, overflow, .. } = std::mem::take(&mut *self.mailbox.backlog.lock());
+        let merged = overflow.into_values().filter_map(|(subscription, net)| {
+            let change = net.into_change(&subscription.variables)?;
+            Some((subscription, News::Next(Arc::new(change))))
+        });
+        for (subscription, news) in
+            queue.into_iter().chain(merged).filter(|(subscription, _)| !subscription.has_ended())
+        {
+            events.push(match news {
+                News::First(change) | News::Next(change) => {
+                    Event::Notification { sequence: subscription.sent.fetch_add(1, Relaxed), subscription, change }
+                }
+                News::Failed(error) => {
+                    let _already_gone = self.cancel(&subscription.id);
+                    Event::Failed { subscription, error }
+                }
+            });
+        }
+    }
+
+    pub(super) fn cancel(&self, id: &str) -> Result<()> {
+        let subscription = self.subscriptions.lock().remove(id);
+        let unknown = || Error::NotFound("this connection has no such subscription".into());
+        self.broker.end(subscription.ok_or_else(unknown)?);
+        Ok(())
+    }
+}
+
+impl Drop for Inbox {
+    fn drop(&mut self) {
+        self.subscriptions.get_mut().drain().for_each(|(_, subscription)| self.broker.end(subscription));
+        *self.mailbox.backlog.lock() = Backlog::default();
+    }
+}

@@ -1,0 +1,71 @@
+//! SPARQL text as it arrives, and the way from there to a plan.
+
+use spargebra::algebra::QueryDataset;
+
+use super::{Caller, Config};
+use crate::Result;
+use crate::engine::{Compiled, Options, Purpose, compile_query};
+use crate::rdf::Term;
+use crate::sparql::{ParseOptions, parse_query};
+use crate::store::Dataset;
+
+/// Longer text is parsed and planned off the reactor.
+const SHORT_TEXT: usize = 8 << 10;
+
+/// A query or an update.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Request {
+    /// The SPARQL.
+    pub text: String,
+    /// The IRI that relative IRIs resolve against.
+    pub base: Option<String>,
+    /// The protocol's `default-graph-uri` or `using-graph-uri`.
+    pub default_graphs: Vec<Term>,
+    /// The protocol's `named-graph-uri` or `using-named-graph-uri`.
+    pub named_graphs: Vec<Term>,
+}
+
+impl From<&str> for Request {
+    fn from(text: &str) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+}
+
+impl Request {
+    pub(super) fn is_short(&self) -> bool {
+        self.text.len() <= SHORT_TEXT
+    }
+
+    pub(super) fn names_dataset(&self) -> bool {
+        !self.default_graphs.is_empty() || !self.named_graphs.is_empty()
+    }
+
+    pub(super) fn parse_options(&self, config: &Config) -> ParseOptions {
+        ParseOptions { base: self.base.clone(), prefixes: config.prefixes.clone() }
+    }
+
+    /// The dataset that the caller sees. The protocol's parameters outrank the text's own.
+    pub(super) fn dataset(&self, in_text: Option<&QueryDataset>, caller: &Caller, config: &Config) -> Dataset {
+        let new = |from, from_named| Dataset::new(&caller.rights().read, config.union_default_graph, from, from_named);
+        let terms =
+            |iris: &Vec<spargebra::term::NamedNode>| iris.iter().map(|iri| Term::iri(iri.as_str())).collect::<Vec<_>>();
+        let (from, from_named) =
+            (in_text.map(|it| terms(&it.default)), in_text.and_then(|it| it.named.as_ref().map(terms)));
+        if self.names_dataset() {
+            new(Some(&self.default_graphs), Some(&self.named_graphs))
+        } else {
+            new(from.as_deref(), from_named.as_deref())
+        }
+    }
+
+    pub(super) fn compile(
+        &self,
+        purpose: Purpose,
+        seed: Option<Term>,
+        caller: &Caller,
+        config: &Config,
+    ) -> Result<Compiled> {
+        let query = parse_query(&self.text, &self.parse_options(config), &config.limits)?;
+        compile_query(&query, &Options { purpose, seed, dataset: self.dataset(query.dataset(), caller, config) })
+    }
+}

@@ -1,0 +1,94 @@
+//! The views of one plan, and who listens to each.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use foldhash::HashMap;
+use smallvec::SmallVec;
+
+use super::errand::Leg;
+use super::history::Bookmark;
+use super::inbox::News;
+use super::release::{Audience, Group};
+use super::subscription::Cost;
+use super::threads::CancelOnDrop;
+use super::{Change, Subscription};
+use crate::engine::{Arguments, Circuit, Plan, Routes};
+
+/// A view's subscribers, grouped by what they call its columns. No group is empty.
+type Audiences = SmallVec<[Audience; 1]>;
+
+pub(super) struct Shape {
+    pub plan: Arc<Plan>,
+    pub routes: Routes,
+    pub views: HashMap<Arguments, Audiences>,
+    pub cost: Arc<Cost>,
+    pub state: State,
+}
+
+pub(super) enum State {
+    /// Current with the last commit, and scheduled for `due`.
+    Home { circuit: Circuit, due: Option<i64> },
+    /// Its circuit is on another thread, and has seen everything before the bookmark.
+    Away { bookmark: Bookmark, cancel: CancelOnDrop },
+    /// Only within one call of the writer.
+    Moving,
+}
+
+impl Shape {
+    pub(super) fn new(plan: Arc<Plan>) -> Self {
+        Self {
+            routes: Routes::new(Arc::clone(&plan)),
+            plan,
+            views: HashMap::default(),
+            cost: Arc::default(),
+            state: State::Moving,
+        }
+    }
+
+    /// Returns whether the view is new.
+    pub(super) fn join(&mut self, view: &Arguments, subscription: Arc<Subscription>) -> bool {
+        *subscription.cost.lock() = Arc::clone(&self.cost);
+        let audiences = self.views.entry(Arc::clone(view)).or_default();
+        let is_new = audiences.is_empty();
+        match audiences.iter_mut().find(|audience| audience[0].variables == subscription.variables) {
+            Some(audience) => Arc::make_mut(audience).push(subscription),
+            None => audiences.push(Arc::new(vec![subscription])),
+        }
+        self.cost.views.store(self.views.len(), Relaxed);
+        is_new
+    }
+
+    /// Returns whether that was the view's last subscriber.
+    pub(super) fn leave(&mut self, view: &Arguments, subscription: &Arc<Subscription>) -> bool {
+        let Some(audiences) = self.views.get_mut(view) else { return false };
+        for audience in audiences.iter_mut() {
+            if let Some(place) = audience.iter().position(|other| Arc::ptr_eq(other, subscription)) {
+                Arc::make_mut(audience).swap_remove(place);
+            }
+        }
+        audiences.retain(|audience| !audience.is_empty());
+        let was_last = audiences.is_empty();
+        if was_last {
+            self.views.remove(view);
+        }
+        self.cost.views.store(self.views.len(), Relaxed);
+        was_last
+    }
+
+    pub(super) fn subscribers(&self) -> impl Iterator<Item = (&Arguments, &Arc<Subscription>)> {
+        self.views
+            .iter()
+            .flat_map(|(view, audiences)| audiences.iter().flat_map(|it| it.iter()).map(move |it| (view, it)))
+    }
+
+    pub(super) fn announce(&self, (changes, commits): Leg, group: &mut Group) {
+        for (view, rows) in changes {
+            let Some(audiences) = self.views.get(&view) else { continue };
+            for (audience, rows) in audiences.iter().zip(std::iter::repeat_n(rows.0, audiences.len())) {
+                let change = Change::new(Arc::clone(&audience[0].variables), rows, commits);
+                group.news.push((Arc::clone(audience), News::Next(Arc::new(change))));
+            }
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! Running work where it harms nobody else.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use tokio::runtime::{Handle, RuntimeFlavor};
+
+use crate::{Error, Result};
+
+/// Turns a panic into the failure of this one piece of work.
+pub(super) fn contain<T, E: From<Error>>(work: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+    catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|_| Err(Error::Internal("the evaluation panicked".into()).into()))
+}
+
+/// Runs short work here, and other work on a thread that may block.
+pub(super) async fn run<T: Send + 'static>(
+    short: bool,
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    if short {
+        return contain(work);
+    }
+    tokio::task::spawn_blocking(|| contain(work)).await.unwrap_or(Err(Error::Stopping))
+}
+
+/// Runs long work in the current task, after handing the thread's other tasks to another where the runtime can.
+pub(super) fn block_task<T>(work: impl FnOnce() -> T) -> T {
+    if Handle::current().runtime_flavor() == RuntimeFlavor::MultiThread {
+        tokio::task::block_in_place(work)
+    } else {
+        work()
+    }
+}
+
+/// Cancels work on another thread when it is dropped.
+#[derive(Default)]
+pub(super) struct CancelOnDrop(Arc<AtomicBool>);
+
+impl CancelOnDrop {
+    pub(super) fn flag(&self) -> Arc<AtomicBool> {
+        Arc::clone(&self.0)
+    }
+}
+
+impl Drop for CancelOnDrop {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}

@@ -1,0 +1,185 @@
+//! An update request as a list of operations, ready for the writer: <https://www.w3.org/TR/sparql11-update/>.
+
+use foldhash::HashMap;
+use oxigraph::model::{NamedOrBlankNodeRef, TermRef};
+use spargebra::GraphUpdateOperation;
+use spargebra::algebra::GraphTarget;
+use spargebra::term::{GraphName, GroundTerm};
+
+use super::services::Replies;
+use super::{Caller, Config, Request};
+use crate::engine::{Modify, Options, Purpose, compile_modify};
+use crate::rdf::{Quad, Term};
+use crate::sparql::parse_update;
+use crate::{Error, Result};
+
+/// One graph, or all that the caller can see or write.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Target {
+    /// The graph with this name, which may be [`Term::default_graph`].
+    Graph(Term),
+    /// Every graph.
+    Dataset,
+}
+
+/// A change given as quads.
+#[derive(Debug, Clone)]
+pub enum Write {
+    /// Adds the quads.
+    Insert(Vec<Quad>),
+    /// Makes the quads the target's whole content. Only what differs is committed.
+    Replace(Target, Vec<Quad>),
+}
+
+/// What an update did.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Written {
+    /// The number of its commit or, if it changed nothing, of the last one before it.
+    pub commit: u64,
+    /// How many quads it added.
+    pub added: usize,
+    /// How many quads it removed.
+    pub removed: usize,
+    /// For a [`Write`], whether the graphs that it names all had quads before.
+    pub existed: bool,
+}
+
+pub(super) enum Graphs {
+    One(Term),
+    Named,
+    All,
+}
+
+impl Graphs {
+    pub(super) fn contains(&self, graph: &Term) -> bool {
+        match self {
+            Self::One(name) => name == graph,
+            Self::Named => !graph.is_default_graph(),
+            Self::All => true,
+        }
+    }
+}
+
+pub(super) enum Operation {
+    Insert(Vec<Quad>),
+    Delete(Vec<Quad>),
+    Modify(Box<Modify>),
+    Replace(Graphs, Vec<Quad>),
+    /// LOAD, until [`Update::fetch`] has made it an insertion.
+    Load {
+        source: String,
+        graph: Term,
+        silent: bool,
+    },
+}
+
+pub(super) struct Update {
+    pub caller: Caller,
+    pub operations: Vec<Operation>,
+    /// The graphs that [`Written::existed`] is about.
+    pub names: Vec<Term>,
+    pub replies: Replies,
+}
+
+fn graph_name(graph: &GraphName) -> Term {
+    match graph {
+        GraphName::NamedNode(iri) => Term::iri(iri.as_str()),
+        GraphName::DefaultGraph => Term::default_graph().clone(),
+    }
+}
+
+impl Update {
+    pub(super) fn from_write(caller: Caller, write: Write) -> Self {
+        let (names, operation) = match write {
+            Write::Insert(quads) => {
+                let graphs: foldhash::HashSet<_> = quads.iter().map(Quad::graph).collect();
+                (graphs.into_iter().cloned().collect(), Operation::Insert(quads))
+            }
+            Write::Replace(Target::Graph(name), quads) => {
+                (vec![name.clone()], Operation::Replace(Graphs::One(name), quads))
+            }
+            Write::Replace(Target::Dataset, quads) => (Vec::new(), Operation::Replace(Graphs::All, quads)),
+        };
+        Self { caller, operations: vec![operation], names, replies: Replies::default() }
+    }
+
+    pub(super) fn parse(caller: Caller, request: &Request, config: &Config) -> Result<Self> {
+        let update = parse_update(&request.text, &request.parse_options(config), &config.limits)?;
+        let mut operations = Vec::with_capacity(update.operations.len());
+        for operation in &update.operations {
+            operations.push(match operation {
+                GraphUpdateOperation::InsertData { data } => Operation::Insert(with_fresh_blank_nodes(data)),
+                GraphUpdateOperation::DeleteData { data } => {
+                    let quad = |quad: &spargebra::term::GroundQuad| {
+                        let object = match &quad.object {
+                            GroundTerm::NamedNode(iri) => Term::iri(iri.as_str()),
+                            GroundTerm::Literal(literal) => literal.into(),
+                        };
+                        let [subject, predicate] = [&quad.subject, &quad.predicate].map(|iri| Term::iri(iri.as_str()));
+                        Quad([subject, predicate, object, graph_name(&quad.graph_name)])
+                    };
+                    Operation::Delete(data.iter().map(quad).collect())
+                }
+                GraphUpdateOperation::DeleteInsert { delete, insert, using, pattern } => {
+                    if using.is_some() && request.names_dataset() {
+                        return Err(Error::Invalid(
+                            "using-graph-uri and using-named-graph-uri cannot be combined with USING or WITH".into(),
+                        ));
+                    }
+                    let dataset = request.dataset(using.as_ref(), &caller, config);
+                    let options = Options { purpose: Purpose::Once, seed: None, dataset };
+                    Operation::Modify(
+                        compile_modify(delete, insert, pattern, update.base_iri.as_ref(), &options)?.into(),
+                    )
+                }
+                GraphUpdateOperation::Load { silent, source, destination } => {
+                    Operation::Load { source: source.as_str().into(), graph: graph_name(destination), silent: *silent }
+                }
+                GraphUpdateOperation::Clear { graph, .. } | GraphUpdateOperation::Drop { graph, .. } => {
+                    let graphs = match graph {
+                        GraphTarget::NamedNode(iri) => Graphs::One(Term::iri(iri.as_str())),
+                        GraphTarget::DefaultGraph => Graphs::One(Term::default_graph().clone()),
+                        GraphTarget::NamedGraphs => Graphs::Named,
+                        GraphTarget::AllGraphs => Graphs::All,
+                    };
+                    Operation::Replace(graphs, Vec::new())
+                }
+                // A graph exists while it has quads, so there is nothing to create.
+                GraphUpdateOperation::Create { graph, .. } => {
+                    caller.may_write(&Term::iri(graph.as_str()))?;
+                    continue;
+                }
+            });
+        }
+        Ok(Self { caller, operations, names: Vec::new(), replies: Replies::default() })
+    }
+
+    pub(super) fn loads(&self) -> bool {
+        self.operations.iter().any(|operation| matches!(operation, Operation::Load { .. }))
+    }
+
+    /// Fetches the source of each LOAD, so that the writer never waits for another server.
+    pub(super) fn fetch(mut self, config: &Config) -> Result<Self> {
+        for operation in &mut self.operations {
+            if let Operation::Load { source, graph, silent } = operation {
+                self.caller.may_write(graph)?;
+                let loaded = config.outbound.load(source, graph, &config.limits);
+                *operation = Operation::Insert(if *silent { loaded.unwrap_or_default() } else { loaded? });
+            }
+        }
+        Ok(self)
+    }
+}
+
+fn with_fresh_blank_nodes(data: &[spargebra::term::Quad]) -> Vec<Quad> {
+    let mut fresh = HashMap::default();
+    let quad = |quad: &spargebra::term::Quad| {
+        let subject = NamedOrBlankNodeRef::from(&quad.subject).into();
+        let [subject, object] = [subject, quad.object.as_ref()].map(|term| match term {
+            TermRef::BlankNode(label) => fresh.entry(label.into_owned()).or_insert_with(Term::fresh_blank).clone(),
+            term => term.into(),
+        });
+        Quad([subject, Term::iri(quad.predicate.as_str()), object, graph_name(&quad.graph_name)])
+    };
+    data.iter().map(quad).collect()
+}

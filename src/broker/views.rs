@@ -1,0 +1,332 @@
+//! All views, kept current by the writer.
+//!
+//! The writer gives each plan a small budget per commit. A plan that needs more goes away: its circuit moves to another
+//! thread, catches up from the history, and comes home. So no view delays an update, or a view of another plan, for long.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
+
+use foldhash::HashMap;
+use tokio::sync::Semaphore;
+
+use super::errand::{Errand, first_result};
+use super::history::{Bookmark, History, Step};
+use super::inbox::News;
+use super::release::Group;
+use super::shape::{Shape, State};
+use super::threads::{CancelOnDrop, contain};
+use super::writer::{Job, Postbox};
+use super::{Change, Config, Subscription};
+use crate::Error;
+use crate::engine::{Arguments, Circuit, Compiled, Moment, Plan, Router, Work};
+use crate::flow::{Flow, Halt};
+use crate::rdf::Tuple;
+use crate::store::Delta;
+
+/// A larger commit is not routed quad by quad: every plan that reads one of its predicates goes away with it.
+const MOST_ROUTED: usize = 10_000;
+/// A plan that comes back at most this many changed quads behind catches up on the writer's thread.
+const MOST_CAUGHT_UP_AT_HOME: usize = 512;
+/// The views of a plan that fails are tried again in this many parts, until the one at fault stands alone.
+const PARTS: usize = 16;
+const MOST_ERRANDS: usize = 16;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct ShapeId(u64);
+
+pub(super) struct Views {
+    config: Arc<Config>,
+    postbox: Postbox,
+    shapes: HashMap<ShapeId, Shape>,
+    /// For each plan, the shape at home that new views join.
+    homes: HashMap<Arc<Plan>, ShapeId>,
+    places: HashMap<Arc<str>, (ShapeId, Arguments)>,
+    router: Router<ShapeId>,
+    schedule: BTreeSet<(i64, ShapeId)>,
+    errands: Arc<Semaphore>,
+    shapes_made: u64,
+    pub history: History,
+}
+
+fn first_news(subscription: &Subscription, rows: Vec<Tuple>) -> News {
+    News::First(Arc::new(Change::new(Arc::clone(&subscription.variables), rows.into_iter().map(|row| (row, 1)), 1)))
+}
+
+impl Views {
+    pub(super) fn new(config: Arc<Config>, postbox: Postbox) -> Self {
+        let (shapes, homes, places, router, schedule, history) = Default::default();
+        let errands = Arc::new(Semaphore::new(MOST_ERRANDS));
+        Self { config, postbox, shapes, homes, places, router, schedule, errands, shapes_made: 0, history }
+    }
+
+    /// When the clock next changes a view.
+    pub(super) fn due(&self) -> Option<i64> {
+        self.schedule.first().map(|&(due, _)| due)
+    }
+
+    pub(super) fn subscribe(
+        &mut self,
+        subscription: Arc<Subscription>,
+        compiled: Compiled,
+        now: &Moment,
+        group: &mut Group,
+    ) {
+        let Compiled { plan, arguments: view, .. } = compiled;
+        let id = self.homes.get(&plan).copied().unwrap_or_else(|| {
+            let id = self.new_shape(&plan);
+            self.settle_at_home(id, Circuit::new(Arc::clone(&plan), self.config.zone));
+            id
+        });
+        let Some(Shape { state: State::Home { circuit, .. }, cost, views, .. }) = self.shapes.get_mut(&id) else {
+            return;
+        };
+        let started = Instant::now();
+        let rows = contain(|| first_result(circuit, &view, now, &self.config.brief_budget(Work::View)));
+        cost.spend(started.elapsed());
+        if rows.is_err() && !views.contains_key(&view) {
+            circuit.remove(&view);
+        }
+        let intact = circuit.is_intact();
+        match rows {
+            Ok(rows) => {
+                group.tell(Arc::clone(&subscription), first_news(&subscription, rows));
+                self.attach(id, &view, subscription);
+            }
+            Err(Halt::Detach) => {
+                let own = self.new_shape(&plan);
+                self.attach(own, &view, subscription);
+                let errand = self.errand(own, Circuit::new(plan, self.config.zone), now);
+                let bookmark = self.history.bookmark();
+                self.dispatch(own, Errand { newcomer: Some(view), ..errand }, bookmark);
+            }
+            Err(halt) => group.tell(subscription, News::Failed(halt.into())),
+        }
+        if !intact && let Some(circuit) = self.leave_home(id) {
+            let (errand, bookmark) = (self.errand(id, circuit, now), self.history.bookmark());
+            self.dispatch(id, errand, bookmark);
+        }
+        self.tidy(id);
+    }
+
+    pub(super) fn unsubscribe(&mut self, subscription: &Arc<Subscription>) {
+        if let Some(id) = self.detach(subscription) {
+            self.tidy(id);
+        }
+    }
+
+    /// Takes the views from `old` to `new`, which differ by `delta` and in time.
+    pub(super) fn advance(&mut self, [old, new]: [&Moment; 2], delta: &Arc<Delta>, group: &mut Group) {
+        let (mut affected, mut leaving) = (Default::default(), Vec::new());
+        if delta.len() <= MOST_ROUTED {
+            affected = self.router.route(delta.changes(), [&old.snapshot, &new.snapshot]);
+        } else {
+            let predicates = delta.predicates();
+            let reading = self.shapes.iter().filter(|(_, shape)| shape.plan.may_read(|it| predicates.contains(it)));
+            leaving.extend(reading.map(|(&id, _)| id));
+        }
+        for &(_, id) in
+            self.schedule.iter().take_while(|&&(due, _)| due <= new.time).filter(|(_, id)| !leaving.contains(id))
+        {
+            affected.entry(id).or_default();
+        }
+        for (id, quads) in affected {
+            let Some(shape) = self.shapes.get_mut(&id) else { continue };
+            let State::Home { circuit, .. } = &mut shape.state else { continue };
+            let started = Instant::now();
+            let pushed = contain(|| circuit.push([old, new], &quads, &self.config.brief_budget(Work::View)));
+            shape.cost.spend(started.elapsed());
+            match pushed {
+                Ok(changes) => {
+                    shape.announce((changes, 1), group);
+                    shape.reschedule(id, &mut self.schedule);
+                }
+                Err(_) => leaving.push(id),
+            }
+        }
+        let leaving: Vec<_> =
+            leaving.into_iter().filter_map(|id| Some((id, self.leave_home(id)?, self.history.bookmark()))).collect();
+        self.history.record(delta, new);
+        for (id, circuit, bookmark) in leaving {
+            self.dispatch(id, self.errand(id, circuit, old), bookmark);
+        }
+    }
+
+    /// Takes back an errand from another thread.
+    pub(super) fn returned(&mut self, id: ShapeId, mut errand: Errand, outcome: Flow, group: &mut Group) {
+        let Some(shape) = self.shapes.get_mut(&id) else { return };
+        let State::Away { bookmark, .. } = std::mem::replace(&mut shape.state, State::Moving) else { return };
+        let departed: Vec<_> =
+            errand.circuit.views().filter(|view| !shape.views.contains_key(*view)).cloned().collect();
+        departed.iter().for_each(|view| errand.circuit.remove(view));
+        let mut bookmark = self.report(id, &mut errand, bookmark, group);
+        if let Err(halt) = outcome {
+            self.split_or_fail(id, &errand.moment, &bookmark, halt.into(), group);
+            return self.history.release(bookmark);
+        }
+        let behind: Vec<Step> = self.history.since(&bookmark).cloned().collect();
+        if behind.iter().map(|step| step.delta.len().max(1)).sum::<usize>() <= MOST_CAUGHT_UP_AT_HOME {
+            let outcome = errand.run(&behind, &|| self.config.brief_budget(Work::View));
+            bookmark = self.report(id, &mut errand, bookmark, group);
+            if outcome.is_ok() {
+                self.history.release(bookmark);
+                return self.come_home(id, errand.circuit);
+            }
+        }
+        self.dispatch(id, errand, bookmark);
+    }
+
+    /// Sends out what an errand has computed, and moves its bookmark past that.
+    fn report(&mut self, id: ShapeId, errand: &mut Errand, bookmark: Bookmark, group: &mut Group) -> Bookmark {
+        if let Some(shape) = self.shapes.get(&id) {
+            if let Some((rows, (_, newcomer))) = errand.first.take().zip(shape.subscribers().next()) {
+                group.tell(Arc::clone(newcomer), first_news(newcomer, rows));
+            }
+            errand.legs.drain(..).for_each(|leg| shape.announce(leg, group));
+        }
+        let reached = self.history.after(&bookmark, std::mem::take(&mut errand.steps_done));
+        self.history.release(bookmark);
+        reached
+    }
+
+    fn split_or_fail(&mut self, id: ShapeId, moment: &Moment, bookmark: &Bookmark, error: Error, group: &mut Group) {
+        let Some(shape) = self.shapes.get(&id) else { return };
+        let (plan, views) = (Arc::clone(&shape.plan), shape.views.keys().cloned().collect::<Vec<_>>());
+        if views.len() == 1 {
+            tracing::warn!(%error, "a view failed");
+            for subscription in shape.subscribers().map(|(_, it)| Arc::clone(it)).collect::<Vec<_>>() {
+                self.detach(&subscription);
+                group.tell(subscription, News::Failed(error.clone()));
+            }
+        } else {
+            for part in views.chunks(views.len().div_ceil(PARTS).max(1)) {
+                let own = self.new_shape(&plan);
+                part.iter().for_each(|view| self.move_view(view, id, own));
+                let circuit = Circuit::unbuilt(Arc::clone(&plan), self.config.zone, part.iter());
+                let (errand, bookmark) = (self.errand(own, circuit, moment), self.history.after(bookmark, 0));
+                self.dispatch(own, errand, bookmark);
+            }
+        }
+        self.tidy(id);
+    }
+
+    fn errand(&self, id: ShapeId, circuit: Circuit, moment: &Moment) -> Errand {
+        Errand::new(
+            circuit,
+            moment.clone(),
+            self.shapes.get(&id).map(|shape| Arc::clone(&shape.cost)).unwrap_or_default(),
+        )
+    }
+
+    fn dispatch(&mut self, id: ShapeId, mut errand: Errand, bookmark: Bookmark) {
+        let Some(shape) = self.shapes.get_mut(&id) else { return self.history.release(bookmark) };
+        let steps: Vec<Step> = self.history.since(&bookmark).cloned().collect();
+        let cancel = CancelOnDrop::default();
+        let (flag, shared) = (cancel.flag(), shape.views.len() > 1);
+        shape.state = State::Away { bookmark, cancel };
+        let (config, postbox, errands) = (Arc::clone(&self.config), self.postbox.clone(), Arc::clone(&self.errands));
+        tokio::spawn(async move {
+            let permit = errands.acquire_owned().await;
+            tokio::task::spawn_blocking(move || {
+                // Views that share a plan wait for each other, so they are split up before any one's time is over.
+                let budget =
+                    || config.budget(Work::View).shortened(if shared { 4 } else { 1 }).cancelled_by(Arc::clone(&flag));
+                let outcome = errand.run(&steps, &budget);
+                drop(permit);
+                postbox.send(Job::Returned(id, Box::new(errand), outcome));
+            });
+        });
+    }
+
+    fn new_shape(&mut self, plan: &Arc<Plan>) -> ShapeId {
+        self.shapes_made += 1;
+        self.shapes.insert(ShapeId(self.shapes_made), Shape::new(Arc::clone(plan)));
+        ShapeId(self.shapes_made)
+    }
+
+    fn settle_at_home(&mut self, id: ShapeId, circuit: Circuit) {
+        let Some(shape) = self.shapes.get_mut(&id) else { return };
+        shape.state = State::Home { circuit, due: None };
+        shape.reschedule(id, &mut self.schedule);
+        self.homes.insert(Arc::clone(&shape.plan), id);
+    }
+
+    fn leave_home(&mut self, id: ShapeId) -> Option<Circuit> {
+        let shape = self.shapes.get_mut(&id).filter(|shape| matches!(shape.state, State::Home { .. }))?;
+        let State::Home { circuit, due } = std::mem::replace(&mut shape.state, State::Moving) else { return None };
+        due.map(|due| self.schedule.remove(&(due, id)));
+        self.homes.remove(&shape.plan);
+        Some(circuit)
+    }
+
+    /// If another shape of the plan has come to be meanwhile, the larger of the two takes in the smaller.
+    fn come_home(&mut self, id: ShapeId, circuit: Circuit) {
+        let resident = self.shapes.get(&id).and_then(|shape| self.homes.get(&shape.plan)).copied();
+        let Some(other) = resident.and_then(|resident| Some((resident, self.leave_home(resident)?))) else {
+            return self.settle_at_home(id, circuit);
+        };
+        let mut both = [(id, circuit), other];
+        both.sort_by_key(|(_, circuit)| circuit.rows_held() + circuit.views().len());
+        let [(small, small_circuit), (large, mut circuit)] = both;
+        small_circuit.views().for_each(|view| self.move_view(view, small, large));
+        circuit.absorb(small_circuit);
+        self.settle_at_home(large, circuit);
+        self.tidy(small);
+    }
+
+    fn move_view(&mut self, view: &Arguments, from: ShapeId, to: ShapeId) {
+        let Some(shape) = self.shapes.get_mut(&from) else { return };
+        let Some(audiences) = shape.views.remove(view) else { return };
+        self.router.remove(from, &shape.routes, view);
+        audiences.iter().flat_map(|audience| audience.iter()).for_each(|it| self.attach(to, view, Arc::clone(it)));
+    }
+
+    fn attach(&mut self, id: ShapeId, view: &Arguments, subscription: Arc<Subscription>) {
+        let Some(shape) = self.shapes.get_mut(&id) else { return };
+        self.places.insert(Arc::clone(&subscription.id), (id, Arc::clone(view)));
+        if shape.join(view, subscription) {
+            self.router.add(id, &shape.routes, view);
+        }
+    }
+
+    fn detach(&mut self, subscription: &Arc<Subscription>) -> Option<ShapeId> {
+        let (id, view) = self.places.remove(&subscription.id)?;
+        let shape = self.shapes.get_mut(&id)?;
+        if shape.leave(&view, subscription) {
+            self.router.remove(id, &shape.routes, &view);
+            if let State::Home { circuit, .. } = &mut shape.state
+                && !shape.views.is_empty()
+            {
+                circuit.remove(&view);
+            }
+        }
+        Some(id)
+    }
+
+    /// Drops a shape that has no views, and otherwise brings its schedule up to date.
+    fn tidy(&mut self, id: ShapeId) {
+        let Some(shape) = self.shapes.get_mut(&id) else { return };
+        if !shape.views.is_empty() {
+            return shape.reschedule(id, &mut self.schedule);
+        }
+        if let Some(circuit) = self.leave_home(id).filter(|circuit| circuit.rows_held() > MOST_ROUTED) {
+            tokio::task::spawn_blocking(move || drop(circuit));
+        }
+        if let Some(Shape { state: State::Away { bookmark, cancel }, .. }) = self.shapes.remove(&id) {
+            drop(cancel);
+            self.history.release(bookmark);
+        }
+    }
+}
+
+impl Shape {
+    fn reschedule(&mut self, id: ShapeId, schedule: &mut BTreeSet<(i64, ShapeId)>) {
+        let State::Home { circuit, due } = &mut self.state else { return };
+        self.cost.rows_held.store(circuit.rows_held(), Relaxed);
+        if *due != circuit.due() {
+            std::mem::replace(due, circuit.due()).map(|before| schedule.remove(&(before, id)));
+            schedule.extend(due.map(|due| (due, id)));
+        }
+    }
+}
