@@ -2,13 +2,16 @@
 
 pub mod broker;
 mod capped;
+pub mod cli;
 pub mod engine;
 pub mod error;
 pub mod flow;
+pub mod http;
 pub mod journal;
 pub mod limits;
 pub mod rdf;
 pub mod remote;
+mod sepa;
 pub mod sparql;
 pub mod store;
 

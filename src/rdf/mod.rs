@@ -5,6 +5,6 @@ mod parse;
 mod quad;
 mod term;
 
-pub use parse::parse_document;
+pub use parse::{format_of, parse_document};
 pub use quad::{Pattern, Quad, QuadRef, Tuple};
 pub use term::{Kind, Term, Xsd};

@@ -28,6 +28,18 @@ fn allowed_expansion(read: usize) -> usize {
     read.saturating_mul(256).saturating_add(32 << 20)
 }
 
+/// The format of a document with this media type and this file name, either of which may be empty.
+///
+/// File servers and browsers label what they do not know as text or as bytes, and then the extension says more.
+pub fn format_of(media_type: &str, file_name: &str) -> Option<RdfFormat> {
+    let essence = media_type.split(';').next().unwrap_or_default().trim();
+    let labelled = RdfFormat::from_media_type(essence);
+    let by_extension = file_name.rsplit_once('.').and_then(|(_, extension)| {
+        RdfFormat::from_extension(extension).or(extension.eq_ignore_ascii_case("owl").then_some(RdfFormat::RdfXml))
+    });
+    if essence.eq_ignore_ascii_case("text/plain") { by_extension.or(labelled) } else { labelled.or(by_extension) }
+}
+
 /// Parses one document. Its blank nodes are fresh, and its default graph becomes `graph`.
 ///
 /// A JSON-LD context is never fetched.

@@ -20,12 +20,17 @@ impl HostPattern {
                 "{flag} takes a host or host:port, such as example.org or [::1]:8080, not \"{text}\""
             ))
         };
-        let (host, port) = match text.rsplit_once(':') {
-            Some((host, port)) if !text.ends_with(']') => (host, Some(port.parse().map_err(|_| invalid())?)),
-            _ => (text, None),
-        };
+        let (host, port) = Self::split(text).ok_or_else(invalid)?;
         let host = Host::parse(host).ok().filter(|_| !host.contains('*')).ok_or_else(invalid)?;
         Ok(Self { host: host.to_string(), port })
+    }
+
+    /// The host and the port, if any, of `host` or `host:port`.
+    pub(crate) fn split(authority: &str) -> Option<(&str, Option<u16>)> {
+        match authority.rsplit_once(':') {
+            Some((host, port)) if !authority.ends_with(']') => Some((host, Some(port.parse().ok()?))),
+            _ => Some((authority, None)),
+        }
     }
 
     pub(crate) fn matches(&self, host: &str, port: u16) -> bool {

@@ -7,7 +7,6 @@ use std::io::Read;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use oxigraph::io::RdfFormat;
 use oxigraph::sparql::results::{QueryResultsFormat, QueryResultsParser, SliceQueryResultsParserOutput};
 use reqwest::StatusCode;
 use reqwest::blocking::{Client, RequestBuilder, Response};
@@ -17,7 +16,7 @@ use url::Url;
 pub(crate) use self::allowed::HostPattern;
 use crate::capped::{Capped, read_error};
 use crate::limits::Limits;
-use crate::rdf::{Kind, Quad, Term, Tuple, parse_document};
+use crate::rdf::{Kind, Quad, Term, Tuple, format_of, parse_document};
 use crate::{Error, Result};
 
 const MAX_REDIRECTS: usize = 10;
@@ -48,15 +47,8 @@ impl Outbound {
     pub fn load(&self, iri: &str, graph: &Term, limits: &Limits) -> Result<Vec<Quad>> {
         let response = self.send(iri, limits.update_time, |client, url| client.get(url).header(ACCEPT, RDF_TYPES))?;
         let media_type = media_type(&response);
-        // File servers label what they do not know as text or bytes, and then the extension says more.
-        let labelled = RdfFormat::from_media_type(media_type);
-        let by_extension = || RdfFormat::from_extension(response.url().path().rsplit_once('.')?.1);
-        let format = if media_type.starts_with("text/plain") {
-            by_extension().or(labelled)
-        } else {
-            labelled.or_else(by_extension)
-        }
-        .ok_or_else(|| failure(iri, format_args!("its content type \"{media_type}\" is not an RDF format")))?;
+        let format = format_of(media_type, response.url().path())
+            .ok_or_else(|| failure(iri, format_args!("its content type \"{media_type}\" is not an RDF format")))?;
         let base = response.url().to_string();
         parse_document(Capped::new(response, limits.body), format, Some(&base), graph, graph.is_default_graph())
             .map_err(|error| failure(iri, error))

@@ -1,0 +1,103 @@
+//! `triplewire serve`: the process around the broker and its server.
+
+use std::fs::File;
+use std::io::{self, IsTerminal, Write as _};
+use std::path::{Path, PathBuf};
+
+use tracing_subscriber::EnvFilter;
+use tracing_subscriber::filter::LevelFilter;
+use url::Url;
+
+use super::settings::Settings;
+use crate::broker::{Broker, Caller, Write};
+use crate::http::Server;
+use crate::rdf::{Quad, Term, format_of, parse_document};
+use crate::{Error, Result};
+
+pub(super) fn run(settings: Settings) -> Result<()> {
+    tracing_subscriber::fmt()
+        .with_env_filter(EnvFilter::builder().with_default_directive(LevelFilter::INFO.into()).from_env_lossy())
+        .with_writer(io::stderr)
+        .with_ansi(io::stderr().is_terminal())
+        .with_target(false)
+        .init();
+    // Each subscriber holds a descriptor, and the usual soft limit is 1,024.
+    if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
+        tracing::warn!(%error, "the limit on open files could not be raised");
+    }
+    let runtime = tokio::runtime::Runtime::new().map_err(cannot_start)?;
+    let outcome = runtime.block_on(serve(settings));
+    // Everything is synced by now, so a query that is still running need not be waited for.
+    runtime.shutdown_background();
+    outcome
+}
+
+async fn serve(settings: Settings) -> Result<()> {
+    let config = settings.broker()?;
+    let server = Server::bind(settings.server())?;
+    let broker = Broker::start(config).await?;
+    load(&broker, &settings.load).await?;
+    let stop = stop_signal().map_err(cannot_start)?;
+    for address in server.addresses() {
+        // A closed standard output is no reason not to serve.
+        _ = writeln!(io::stdout(), "Listening on http://{address}");
+    }
+    server.serve(broker, stop).await
+}
+
+/// All files are one commit, so a store in which one of them failed is still new at the next start.
+async fn load(broker: &Broker, files: &[PathBuf]) -> Result<()> {
+    if files.is_empty() {
+        return Ok(());
+    }
+    if !broker.is_new() {
+        tracing::info!("the store is not new, so --load is skipped");
+        return Ok(());
+    }
+    let mut quads = Vec::new();
+    for file in files {
+        quads.append(&mut read(file).map_err(|error| Error::Invalid(format!("{}: {error}", file.display())))?);
+    }
+    let written = broker.write(&Caller::trusted(), Write::Insert(quads)).await?;
+    tracing::info!(quads = written.added, files = files.len(), "loaded");
+    Ok(())
+}
+
+fn read(path: &Path) -> Result<Vec<Quad>> {
+    let unreadable = |error: io::Error| Error::Invalid(error.to_string());
+    let file = File::open(path).map_err(unreadable)?;
+    let format = format_of("", &path.to_string_lossy()).ok_or_else(|| {
+        Error::Invalid(
+            "the name must end in .ttl, .nt, .trig, .nq, .jsonld, .rdf, .owl or .n3, which gives the format".into(),
+        )
+    })?;
+    let url = Url::from_file_path(path.canonicalize().map_err(unreadable)?).ok();
+    // A URL may hold these characters, and an IRI may not.
+    let escapes = [("[", "%5B"), ("]", "%5D"), ("|", "%7C"), ("^", "%5E")];
+    let base = url.map(|url| escapes.iter().fold(String::from(url), |iri, (from, to)| iri.replace(from, to)));
+    parse_document(file, format, base.as_deref(), Term::default_graph(), true)
+}
+
+/// Resolves at SIGTERM or Ctrl-C. The handlers are in place when this returns.
+#[cfg(unix)]
+fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+        tracing::info!("stopping");
+    })
+}
+
+#[cfg(windows)]
+fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    let mut interrupt = tokio::signal::windows::ctrl_c()?;
+    Ok(async move { _ = interrupt.recv().await })
+}
+
+fn cannot_start(error: io::Error) -> Error {
+    Error::Internal(format!("the broker could not start: {error}"))
+}

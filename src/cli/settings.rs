@@ -1,0 +1,183 @@
+//! Every setting of `serve`, defined once. Its variable and its key in the config file follow from its flag.
+
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use bytesize::ByteSize;
+use humantime::Duration;
+use url::Url;
+
+use crate::Result;
+use crate::broker::Config;
+use crate::engine::scalar::Zone;
+use crate::http::Options;
+use crate::limits::Limits;
+use crate::remote::Outbound;
+
+/// Far enough that no deadline matters, and near enough that every clock can count to it.
+const LONGEST_TIME: std::time::Duration = std::time::Duration::from_secs(10 * 365 * 24 * 3600);
+
+#[derive(clap::Parser)]
+#[command(no_binary_name = true)]
+pub(super) struct Settings {
+    /// A TOML file of settings
+    #[arg(long, value_name = "FILE")]
+    pub(super) config: Option<PathBuf>,
+
+    /// Where data is kept
+    #[arg(long, value_name = "DIR", default_value = "./triplewire-data", help_heading = "Data")]
+    data: PathBuf,
+    /// Keep nothing on disk
+    #[arg(long, conflicts_with = "data", help_heading = "Data")]
+    memory: bool,
+    /// RDF to start a new store with; a restart does not load it again (repeatable)
+    #[arg(long, value_name = "FILE", help_heading = "Data")]
+    pub(super) load: Vec<PathBuf>,
+
+    /// Make the default graph the merge of all graphs
+    #[arg(long, help_heading = "SPARQL")]
+    union_default_graph: bool,
+    /// A prefix that requests need not declare (repeatable)
+    #[arg(long, value_name = "NAME=IRI", value_parser = prefix, help_heading = "SPARQL")]
+    prefix: Vec<(String, String)>,
+    /// The zone of timestamps that have none, such as +01:00
+    #[arg(long, value_name = "ZONE", default_value = "UTC", allow_hyphen_values = true, help_heading = "SPARQL")]
+    timezone: Zone,
+    /// How often a subscription that has to be polled is evaluated
+    #[arg(long, value_name = "TIME", value_parser = time, help_heading = "SPARQL")]
+    #[arg(default_value_t = Config::default().poll_interval.into())]
+    poll_interval: Duration,
+
+    /// An address and port that serves every route (repeatable)
+    #[arg(long, value_name = "ADDR", value_parser = address, help_heading = "Network")]
+    #[arg(default_values_t = Options::default().listen)]
+    listen: Vec<SocketAddr>,
+    /// The base of the IRIs that the broker mints [default: the first listener]
+    #[arg(long, value_name = "URL", help_heading = "Network")]
+    public_url: Option<Url>,
+    /// An origin whose pages may use the broker, or * (repeatable)
+    #[arg(long, value_name = "ORIGIN", help_heading = "Network")]
+    allow_origin: Vec<String>,
+    /// A name by which clients may address the broker, or * (repeatable)
+    #[arg(long, value_name = "HOST[:PORT]", help_heading = "Network")]
+    allow_host: Vec<String>,
+    /// A host that LOAD and SERVICE may reach (repeatable)
+    #[arg(long, value_name = "HOST[:PORT]", help_heading = "Network")]
+    allow_outbound: Vec<String>,
+    /// Serve callers without credentials even beyond loopback
+    #[arg(long, help_heading = "Network")]
+    no_auth: bool,
+
+    #[command(flatten, next_help_heading = "Limits")]
+    limits: LimitSettings,
+}
+
+#[derive(clap::Args)]
+struct LimitSettings {
+    /// Deepest nesting of brackets in SPARQL
+    #[arg(long, value_name = "N", value_parser = count, default_value_t = Limits::default().nesting)]
+    max_nesting: usize,
+    /// Longest evaluation of a query
+    #[arg(long, value_name = "TIME", value_parser = time, default_value_t = Limits::default().query_time.into())]
+    max_query_time: Duration,
+    /// Longest evaluation of an update
+    #[arg(long, value_name = "TIME", value_parser = time, default_value_t = Limits::default().update_time.into())]
+    max_update_time: Duration,
+    /// Longest computation of a subscription's first result, or of one change to it
+    #[arg(long, value_name = "TIME", value_parser = time, default_value_t = Limits::default().view_time.into())]
+    max_view_time: Duration,
+    /// Memory for the rows of one query or update
+    #[arg(long, value_name = "SIZE", value_parser = size, default_value_t = shown(Limits::default().request_memory))]
+    max_request_memory: ByteSize,
+    /// Memory for the rows of one subscribed query
+    #[arg(long, value_name = "SIZE", value_parser = size, default_value_t = shown(Limits::default().view_memory))]
+    max_view_memory: ByteSize,
+    /// Updates that may wait for the writer
+    #[arg(long, value_name = "N", value_parser = count, default_value_t = Limits::default().queue)]
+    max_queue: usize,
+    /// Notifications that may wait for one connection before they are merged
+    #[arg(long, value_name = "SIZE", value_parser = size, default_value_t = shown(Limits::default().backlog))]
+    max_backlog: ByteSize,
+    /// A request body after decompression, a LOAD source or a SERVICE reply
+    #[arg(long, value_name = "SIZE", value_parser = size, default_value_t = shown(Limits::default().body))]
+    max_body: ByteSize,
+    /// A WebSocket message from a client
+    #[arg(long, value_name = "SIZE", value_parser = size, default_value_t = shown(Options::default().max_frame))]
+    max_frame: ByteSize,
+}
+
+impl Settings {
+    pub(super) fn broker(&self) -> Result<Config> {
+        let limits = &self.limits;
+        Ok(Config {
+            data: (!self.memory).then(|| self.data.clone()),
+            union_default_graph: self.union_default_graph,
+            zone: self.timezone,
+            poll_interval: *self.poll_interval,
+            prefixes: self.prefix.as_slice().into(),
+            outbound: Outbound::new(&self.allow_outbound)?,
+            limits: Limits {
+                nesting: limits.max_nesting,
+                query_time: *limits.max_query_time,
+                update_time: *limits.max_update_time,
+                view_time: *limits.max_view_time,
+                request_memory: bytes(limits.max_request_memory),
+                view_memory: bytes(limits.max_view_memory),
+                queue: limits.max_queue,
+                backlog: bytes(limits.max_backlog),
+                body: bytes(limits.max_body),
+            },
+            ..Config::default()
+        })
+    }
+
+    pub(super) fn server(&self) -> Options {
+        Options {
+            listen: self.listen.clone(),
+            public_url: self.public_url.clone(),
+            allow_origins: self.allow_origin.clone(),
+            allow_hosts: self.allow_host.clone(),
+            no_auth: self.no_auth,
+            max_frame: bytes(self.limits.max_frame),
+            ..Options::default()
+        }
+    }
+}
+
+fn shown(bytes: usize) -> ByteSize {
+    ByteSize(bytes as u64)
+}
+
+fn bytes(size: ByteSize) -> usize {
+    usize::try_from(size.as_u64()).unwrap_or(usize::MAX)
+}
+
+fn size(text: &str) -> Result<ByteSize, &'static str> {
+    text.parse().ok().filter(|size| *size > ByteSize(0)).ok_or("expected a size above zero, such as 512KiB or 2GB")
+}
+
+fn time(text: &str) -> Result<Duration, &'static str> {
+    let time = humantime::parse_duration(text).ok().filter(|time| !time.is_zero());
+    time.map(|time| time.min(LONGEST_TIME).into())
+        .ok_or("expected a time above zero, with a unit, such as 500ms, 30s or 2m")
+}
+
+fn count(text: &str) -> Result<usize, &'static str> {
+    text.parse().map(NonZeroUsize::get).map_err(|_| "expected a whole number above zero")
+}
+
+/// A name such as `localhost` stands for its IPv4 address, if it has one.
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    let first = text.to_socket_addrs().ok().and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6));
+    first.ok_or("expected an address and a port, such as 127.0.0.1:8000")
+}
+
+fn prefix(text: &str) -> Result<(String, String), String> {
+    let (name, iri) = text.split_once('=').ok_or("expected NAME=IRI, such as schema=https://schema.org/")?;
+    if !name.chars().all(|character| character.is_alphanumeric() || "_-.".contains(character)) {
+        return Err(format!("\"{name}\" is not a prefix name; give it without a colon"));
+    }
+    oxiri::Iri::parse(iri).map_err(|error| format!("\"{iri}\" is not an absolute IRI: {error}"))?;
+    Ok((name.into(), iri.into()))
+}

@@ -1,0 +1,127 @@
+//! Request bodies, within the size limit both as sent and after decompression.
+
+use std::io::{self, Read};
+use std::time::Duration;
+
+use axum::http::{HeaderMap, header};
+use bytes::Bytes;
+use flate2::read::MultiGzDecoder;
+use http_body_util::BodyExt;
+use hyper::body::{Body, Incoming};
+use tokio::runtime::Handle;
+
+use super::blocking;
+use super::reply::unsupported_media_type;
+use crate::capped::{Capped, read_error, too_large};
+use crate::sepa::Failure;
+use crate::{Error, Result};
+
+/// How long a thread waits for a client to send, or to take, the next piece of a body.
+pub(super) const STALL_TIME: Duration = Duration::from_secs(60);
+
+/// How long the rest of a refused body is read and thrown away.
+const DISCARD_TIME: Duration = Duration::from_secs(10);
+
+pub(super) struct RequestBody {
+    /// `None` once it has ended.
+    incoming: Option<Incoming>,
+    received: usize,
+    limit: usize,
+}
+
+impl RequestBody {
+    pub(super) fn new(incoming: Incoming, limit: usize) -> Self {
+        Self { incoming: Some(incoming), received: 0, limit }
+    }
+
+    /// The whole body, decompressed.
+    pub(super) async fn bytes(mut self, headers: &HeaderMap) -> Result<Vec<u8>, Failure> {
+        if is_gzip(headers)? {
+            return Box::pin(self.read_with(headers, read_to_end)).await;
+        }
+        let mut whole = Vec::new();
+        while let Some(chunk) = self.next_chunk().await? {
+            whole.extend_from_slice(&chunk);
+        }
+        Ok(whole)
+    }
+
+    /// Gives the body, decompressed, to `consume` on a thread of its own, as it arrives.
+    pub(super) async fn read_with<T: Send + 'static>(
+        self,
+        headers: &HeaderMap,
+        consume: impl FnOnce(&mut dyn Read) -> Result<T, Failure> + Send + 'static,
+    ) -> Result<T, Failure> {
+        let (is_gzip, limit) = (is_gzip(headers)?, self.limit);
+        let mut reader = BlockingReader { body: self, chunk: Bytes::new(), runtime: Handle::current() };
+        blocking(move || {
+            if is_gzip { consume(&mut Capped::new(MultiGzDecoder::new(reader), limit)) } else { consume(&mut reader) }
+        })
+        .await
+    }
+
+    async fn next_chunk(&mut self) -> Result<Option<Bytes>> {
+        while let Some(incoming) = self.incoming.as_mut().filter(|incoming| !incoming.is_end_stream()) {
+            let announced = usize::try_from(incoming.size_hint().lower()).unwrap_or(usize::MAX);
+            if self.received.saturating_add(announced) > self.limit {
+                return Err(too_large(self.limit));
+            }
+            let Some(frame) = incoming.frame().await else { break };
+            let frame = frame.map_err(|error| Error::Invalid(format!("the body did not arrive whole: {error}")))?;
+            if let Ok(chunk) = frame.into_data() {
+                self.received += chunk.len();
+                return Ok(Some(chunk));
+            }
+        }
+        self.incoming = None;
+        Ok(None)
+    }
+}
+
+/// Many clients send their whole body before they read. If the connection closed on them, they would report a broken
+/// pipe instead of our reason.
+impl Drop for RequestBody {
+    fn drop(&mut self) {
+        if let Some(mut unread) = self.incoming.take().filter(|incoming| !incoming.is_end_stream())
+            && let Ok(runtime) = Handle::try_current()
+        {
+            let discard = async move { while let Some(Ok(_)) = unread.frame().await {} };
+            runtime.spawn(async { tokio::time::timeout(DISCARD_TIME, discard).await });
+        }
+    }
+}
+
+struct BlockingReader {
+    body: RequestBody,
+    chunk: Bytes,
+    runtime: Handle,
+}
+
+impl Read for BlockingReader {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while self.chunk.is_empty() {
+            let next =
+                self.runtime.block_on(async { tokio::time::timeout(STALL_TIME, self.body.next_chunk()).await })?;
+            match next.map_err(io::Error::other)? {
+                Some(chunk) => self.chunk = chunk,
+                None => return Ok(0),
+            }
+        }
+        self.chunk.split_to(buffer.len().min(self.chunk.len())).as_ref().read(buffer)
+    }
+}
+
+pub(super) fn read_to_end(input: &mut dyn Read) -> Result<Vec<u8>, Failure> {
+    let mut whole = Vec::new();
+    input.read_to_end(&mut whole).map_err(read_error)?;
+    Ok(whole)
+}
+
+fn is_gzip(headers: &HeaderMap) -> Result<bool, Failure> {
+    let Some(encoding) = headers.get(header::CONTENT_ENCODING) else { return Ok(false) };
+    match encoding.as_bytes().to_ascii_lowercase().as_slice() {
+        b"gzip" | b"x-gzip" => Ok(true),
+        b"identity" | b"" => Ok(false),
+        _ => Err(unsupported_media_type(format!("the only Content-Encoding supported is gzip, not {encoding:?}"))),
+    }
+}

@@ -1,0 +1,95 @@
+//! Rows to bytes, in any result or RDF format.
+
+use std::io::{self, Write};
+
+use oxigraph::io::{RdfSerializer, WriterQuadSerializer};
+use oxigraph::model::Variable;
+use oxigraph::sparql::results::{QueryResultsFormat, QueryResultsSerializer, WriterSolutionsSerializer};
+
+use super::media::Format;
+use crate::broker::Form;
+use crate::rdf::{Quad, Term};
+use crate::sepa::JsonRows;
+use crate::{Error, Result};
+
+pub(super) struct Encoder<'a, W: Write> {
+    variables: &'a [String],
+    state: State<'a, W>,
+}
+
+enum State<'a, W: Write> {
+    Json { rows: JsonRows<'a>, pending: Vec<u8>, out: W },
+    Solutions(WriterSolutionsSerializer<W>),
+    Boolean { format: QueryResultsFormat, answer: bool, out: W },
+    Rdf(Box<WriterQuadSerializer<W>>),
+}
+
+impl<'a, W: Write> Encoder<'a, W> {
+    pub(super) fn new(format: Format, form: Form, variables: &'a [String], out: W) -> Result<Self> {
+        let state = match format {
+            Format::Rdf(format) => State::Rdf(Box::new(RdfSerializer::from_format(format).for_writer(out))),
+            Format::Results(format) if form == Form::Ask => State::Boolean { format, answer: false, out },
+            Format::Results(QueryResultsFormat::Json) => {
+                let mut pending = Vec::with_capacity(512);
+                State::Json { rows: JsonRows::start(&mut pending, variables), pending, out }
+            }
+            Format::Results(format) => {
+                let variables = variables.iter().map(Variable::new_unchecked).collect();
+                let serializer = QueryResultsSerializer::from_format(format);
+                State::Solutions(serializer.serialize_solutions_to_writer(out, variables).map_err(write_error)?)
+            }
+        };
+        Ok(Self { variables, state })
+    }
+
+    pub(super) fn row(&mut self, row: &[Option<Term>]) -> Result<()> {
+        match &mut self.state {
+            State::Json { rows, pending, out } => {
+                rows.row(pending, row);
+                out.write_all(pending).map(|()| pending.clear())
+            }
+            State::Solutions(serializer) => {
+                serializer.serialize(self.variables.iter().zip(row).filter_map(|(name, term)| {
+                    Some((oxigraph::model::VariableRef::new_unchecked(name), term.as_ref()?.as_oxigraph()))
+                }))
+            }
+            State::Boolean { answer, .. } => {
+                *answer = matches!(row, [Some(term)] if term.text() == "true");
+                Ok(())
+            }
+            State::Rdf(serializer) => serializer.serialize_quad(quad(row)?),
+        }
+        .map_err(write_error)
+    }
+
+    pub(super) fn finish(self) -> Result<W> {
+        match self.state {
+            State::Json { rows, mut pending, mut out } => {
+                rows.finish(&mut pending);
+                out.write_all(&pending).map(|()| out)
+            }
+            State::Solutions(serializer) => serializer.finish(),
+            State::Boolean { format, answer, out } => {
+                QueryResultsSerializer::from_format(format).serialize_boolean_to_writer(out, answer)
+            }
+            State::Rdf(serializer) => serializer.finish(),
+        }
+        .map_err(write_error)
+    }
+}
+
+fn quad(row: &[Option<Term>]) -> Result<oxigraph::model::QuadRef<'_>> {
+    let graph = row.get(3).and_then(Option::as_ref).unwrap_or(Term::default_graph());
+    match row {
+        [Some(subject), Some(predicate), Some(object), ..] => Quad::to_oxigraph([subject, predicate, object, graph]),
+        _ => None,
+    }
+    .ok_or_else(|| Error::Internal(format!("the row {row:?} is not an RDF statement")))
+}
+
+/// The output passes its own errors through. Any other is a term that the format cannot hold.
+fn write_error(error: io::Error) -> Error {
+    error
+        .downcast()
+        .unwrap_or_else(|error| Error::Invalid(format!("the result does not fit the format asked for: {error}")))
+}

@@ -1,0 +1,53 @@
+//! The parameters of a URL or a form, decoded once. Bytes that are not UTF-8 are refused, never replaced.
+
+use percent_encoding::percent_decode;
+
+use crate::{Error, Result};
+
+#[derive(Default)]
+pub(super) struct Parameters(Vec<(String, String)>);
+
+impl Parameters {
+    pub(super) fn of_url(url: &axum::http::Uri) -> Result<Self> {
+        let mut parameters = Self::default();
+        if let Some(query) = url.query() {
+            parameters.add(query.as_bytes())?;
+        }
+        Ok(parameters)
+    }
+
+    pub(super) fn add(&mut self, encoded: &[u8]) -> Result<()> {
+        for pair in encoded.split(|&byte| byte == b'&').filter(|pair| !pair.is_empty()) {
+            let mut parts = pair.splitn(2, |&byte| byte == b'=').map(decode);
+            let mut next = || parts.next().transpose().map(Option::unwrap_or_default);
+            self.0.push((next()?, next()?));
+        }
+        Ok(())
+    }
+
+    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|(name, _)| name.as_str())
+    }
+
+    pub(super) fn all(&self, wanted: &str) -> impl Iterator<Item = &str> {
+        self.0.iter().filter(move |(name, _)| name == wanted).map(|(_, value)| value.as_str())
+    }
+
+    /// Removes a parameter that may be given only once.
+    pub(super) fn take(&mut self, wanted: &str) -> Result<Option<String>> {
+        let mut values = self.0.extract_if(.., |(name, _)| name == wanted).map(|(_, value)| value);
+        match (values.next(), values.next()) {
+            (value, None) => Ok(value),
+            _ => Err(Error::Invalid(format!("the parameter \"{wanted}\" is given more than once"))),
+        }
+    }
+}
+
+fn decode(encoded: &[u8]) -> Result<String> {
+    let spaced: Vec<u8> = encoded.iter().map(|&byte| if byte == b'+' { b' ' } else { byte }).collect();
+    utf8(percent_decode(&spaced).collect())
+}
+
+pub(super) fn utf8(bytes: Vec<u8>) -> Result<String> {
+    String::from_utf8(bytes).map_err(|error| Error::Invalid(format!("the request is not in UTF-8: {error}")))
+}

@@ -1,0 +1,49 @@
+//! The WebSocket handshake: <https://www.rfc-editor.org/rfc/rfc6455#section-4.2>.
+
+use axum::http::{Method, StatusCode, header};
+use axum::response::IntoResponse;
+use hyper::upgrade::OnUpgrade;
+use hyper_util::rt::TokioIo;
+use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
+
+use super::reply::Outcome;
+use super::routes::Call;
+use crate::sepa::{Failure, Session};
+
+const PURPOSE: &str = "this path takes SPARQL subscriptions over WebSocket (version 13): connect to it with a ws:// URL, \
+    send {\"subscribe\":{\"sparql\":\"SELECT ...\"}}, and get the result and then every change to it";
+
+pub(super) fn subscribe(Call { app, caller, head }: Call<'_>, secure: bool) -> Outcome {
+    let has = |name, wanted: &str| {
+        head.headers.get(name).is_some_and(|value| value.as_bytes().eq_ignore_ascii_case(wanted.as_bytes()))
+    };
+    let is_handshake =
+        head.method == Method::GET && has(header::UPGRADE, "websocket") && has(header::SEC_WEBSOCKET_VERSION, "13");
+    let (true, Some(key), Some(upgrade)) =
+        (is_handshake, head.headers.get(header::SEC_WEBSOCKET_KEY), head.extensions.get::<OnUpgrade>().cloned())
+    else {
+        let headers = [(header::UPGRADE, "websocket"), (header::SEC_WEBSOCKET_VERSION, "13")];
+        return Ok((headers, Failure::new(StatusCode::UPGRADE_REQUIRED, "upgrade_required", PURPOSE)).into_response());
+    };
+
+    let session = Session {
+        broker: app.broker.clone(),
+        caller: caller.clone(),
+        base: app.base.clone(),
+        secure,
+        max_frame: app.options.max_frame,
+        ping_interval: app.options.ping_interval,
+        closing: app.sockets.finish.child_token(),
+    };
+    app.sockets.tracker.spawn(app.abandon.child_token().run_until_cancelled_owned(async move {
+        match upgrade.await {
+            Ok(connection) => session.run(TokioIo::new(connection)).await,
+            Err(error) => tracing::debug!(%error, "a WebSocket handshake was not completed"),
+        }
+    }));
+
+    let accept = derive_accept_key(key.as_bytes());
+    let headers =
+        [(header::CONNECTION, "Upgrade"), (header::UPGRADE, "websocket"), (header::SEC_WEBSOCKET_ACCEPT, &accept)];
+    Ok((StatusCode::SWITCHING_PROTOCOLS, headers).into_response())
+}

@@ -1,0 +1,59 @@
+//! SEPA's error object, which is the same over HTTP and WebSocket.
+
+use axum::http::StatusCode;
+use serde_json::{Value, json};
+
+use crate::Error;
+
+/// A refusal or a fault as a client sees it.
+#[derive(Debug)]
+pub(crate) struct Failure {
+    pub(crate) status: StatusCode,
+    /// A stable name for programs to branch on.
+    code: &'static str,
+    description: String,
+}
+
+impl Failure {
+    pub(crate) fn new(status: StatusCode, code: &'static str, description: impl Into<String>) -> Self {
+        Self { status, code, description: description.into() }
+    }
+
+    pub(crate) fn invalid(description: impl Into<String>) -> Self {
+        Error::Invalid(description.into()).into()
+    }
+
+    /// The JavaScript client hears of an error on a socket only if it carries the alias of its request.
+    pub(crate) fn to_value(&self, alias: Option<&str>) -> Value {
+        let mut object =
+            json!({ "error": self.code, "error_description": self.description, "status_code": self.status.as_u16() });
+        if let Some(alias) = alias {
+            object["alias"] = alias.into();
+        }
+        object
+    }
+}
+
+/// Nothing maps to 408, which makes the Java client send its request again.
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let (status, code) = match error {
+            Error::Syntax(_) => (StatusCode::BAD_REQUEST, "syntax_error"),
+            Error::Invalid(_) => (StatusCode::BAD_REQUEST, "invalid_request"),
+            Error::Forbidden(_) => (StatusCode::FORBIDDEN, "forbidden"),
+            Error::NotFound(_) => (StatusCode::NOT_FOUND, "not_found"),
+            Error::TooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, "too_large"),
+            Error::OverBudget(_) => (StatusCode::UNPROCESSABLE_ENTITY, "over_budget"),
+            Error::Busy(_) => (StatusCode::TOO_MANY_REQUESTS, "too_many_requests"),
+            Error::Full(_) => (StatusCode::INSUFFICIENT_STORAGE, "store_full"),
+            Error::Remote(_) => (StatusCode::BAD_GATEWAY, "remote_failure"),
+            Error::Storage(_) => (StatusCode::INTERNAL_SERVER_ERROR, "storage_failure"),
+            Error::Internal(_) => (StatusCode::INTERNAL_SERVER_ERROR, "internal_error"),
+            Error::Cancelled | Error::Stopping => (StatusCode::SERVICE_UNAVAILABLE, "unavailable"),
+        };
+        if status == StatusCode::INTERNAL_SERVER_ERROR {
+            tracing::error!(%error, "a request failed");
+        }
+        Self::new(status, code, error.to_string())
+    }
+}

@@ -1,0 +1,14 @@
+//! The SPARQL 1.1 Secure Event protocol, as SEPA's clients speak it: its JSON messages, and its WebSocket sessions.
+
+mod failure;
+mod frames;
+mod notification;
+mod request;
+mod results;
+mod session;
+
+pub(crate) use failure::Failure;
+pub(crate) use notification::spuid;
+pub(crate) use request::{graph_name, graph_names};
+pub(crate) use results::JsonRows;
+pub(crate) use session::Session;

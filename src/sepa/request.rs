@@ -1,0 +1,83 @@
+//! What a client may send on a socket. Unknown members are ignored, since clients add their own.
+
+use oxiri::Iri;
+use serde_json::Value;
+
+use crate::broker::Request;
+use crate::rdf::Term;
+use crate::{Error, Result};
+
+pub(super) enum Command {
+    Subscribe(Request),
+    Unsubscribe { spuid: String },
+}
+
+/// One message. Its alias is known even when the rest is wrong, so that the error can carry it.
+pub(super) struct Envelope {
+    pub(super) alias: Option<String>,
+    pub(super) command: Result<Command>,
+}
+
+impl Envelope {
+    pub(super) fn parse(message: &[u8]) -> Self {
+        let message: Value = match serde_json::from_slice(message) {
+            Ok(message) => message,
+            Err(error) => return Self::invalid(format!("the message is not JSON: {error}")),
+        };
+        let (body, command) = match (message.get("subscribe"), message.get("unsubscribe")) {
+            (Some(body), None) => (body, subscribe(body)),
+            (None, Some(body)) => (body, text(body, "spuid").map(|spuid| Command::Unsubscribe { spuid })),
+            _ => return Self::invalid(r#"a message must have one of "subscribe" and "unsubscribe""#.into()),
+        };
+        let alias = match &body["alias"] {
+            Value::Null => None,
+            Value::String(alias) => Some(alias.clone()),
+            other => Some(other.to_string()),
+        };
+        Self { alias, command }
+    }
+
+    fn invalid(description: String) -> Self {
+        Self { alias: None, command: Err(Error::Invalid(description)) }
+    }
+}
+
+fn subscribe(body: &Value) -> Result<Command> {
+    Ok(Command::Subscribe(Request {
+        text: text(body, "sparql")?,
+        default_graphs: graphs(body, "default-graph-uri")?,
+        named_graphs: graphs(body, "named-graph-uri")?,
+        ..Request::default()
+    }))
+}
+
+fn text(body: &Value, member: &str) -> Result<String> {
+    let missing = || Error::Invalid(format!("the request needs a \"{member}\" member that is a string"));
+    body[member].as_str().map(str::to_owned).ok_or_else(missing)
+}
+
+fn graphs(body: &Value, member: &str) -> Result<Vec<Term>> {
+    let values = match &body[member] {
+        Value::Null => &[],
+        Value::Array(values) => values.as_slice(),
+        single => std::slice::from_ref(single),
+    };
+    let not_text = || Error::Invalid(format!("\"{member}\" must be a string or an array of strings"));
+    let iris = values.iter().map(|value| value.as_str().ok_or_else(not_text)).collect::<Result<Vec<_>>>()?;
+    graph_names(member, iris)
+}
+
+/// The graphs that the values of a dataset parameter name, each once. Forms send an empty value for none.
+pub(crate) fn graph_names<'a>(parameter: &str, iris: impl IntoIterator<Item = &'a str>) -> Result<Vec<Term>> {
+    let mut iris: Vec<_> = iris.into_iter().filter(|iri| !iri.is_empty()).collect();
+    iris.sort_unstable();
+    iris.dedup();
+    iris.into_iter().map(|iri| graph_name(parameter, iri)).collect()
+}
+
+/// The graph that one value of `parameter` names.
+pub(crate) fn graph_name(parameter: &str, iri: &str) -> Result<Term> {
+    Iri::parse(iri)
+        .map(|_| Term::iri(iri))
+        .map_err(|error| Error::Invalid(format!("{parameter} must be an absolute IRI, and \"{iri}\" is not: {error}")))
+}

@@ -1,0 +1,207 @@
+//! One WebSocket connection and its subscriptions.
+//!
+//! Reading and writing go on side by side, so a client may send any number of requests before it reads. While it does
+//! not read, nothing is taken from its inbox, where the broker merges the backlog.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use axum::http::StatusCode;
+use futures_util::{Sink, Stream, StreamExt};
+use serde_json::json;
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::sync::mpsc;
+use tokio::time::{Instant, MissedTickBehavior};
+use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::protocol::Role;
+use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
+use tokio_tungstenite::tungstenite::{Error as SocketError, Message};
+use tokio_util::sync::CancellationToken;
+
+use super::frames::{self, FRAGMENT, Frames};
+use super::request::{Command, Envelope};
+use super::{Failure, notification};
+use crate::Error;
+use crate::broker::{Broker, Caller, Event, Inbox};
+
+/// Replies that may wait for a client before its further requests do.
+const WAITING_REPLIES: usize = 1024;
+
+/// How long a client has to take its last messages and close its side.
+const PARTING_TIME: Duration = Duration::from_secs(2);
+
+/// What a connection needs in order to serve subscriptions.
+pub(crate) struct Session {
+    pub(crate) broker: Broker,
+    pub(crate) caller: Caller,
+    /// The base IRI of its queries.
+    pub(crate) base: String,
+    /// Whether the client came by the secure path.
+    pub(crate) secure: bool,
+    pub(crate) max_frame: usize,
+    pub(crate) ping_interval: Duration,
+    /// Cancelled once the broker has stopped, and so has queued its last notifications.
+    pub(crate) closing: CancellationToken,
+}
+
+/// Why the reading half ended.
+enum Ended {
+    Closed,
+    FrameTooLarge,
+}
+
+impl Session {
+    /// Serves a connection whose handshake is done, until either side closes it.
+    pub(crate) async fn run(self, connection: impl AsyncRead + AsyncWrite + Unpin) {
+        let config = frames::config(self.max_frame);
+        let mut socket = WebSocketStream::from_raw_socket(connection, Role::Server, Some(config)).await;
+        let (sink, stream) = (&mut socket).split();
+        let inbox = self.broker.inbox();
+        let (replies, waiting) = mpsc::channel(WAITING_REPLIES);
+        let mut frames = Frames(sink);
+        let reading = async {
+            let ended = self.read(stream, &inbox, &replies).await;
+            // The writing half gets the time to finish its message and to say why the session ends.
+            _ = replies.send(Reply::End(ended)).await;
+            tokio::time::sleep(PARTING_TIME).await;
+        };
+        let written = tokio::select! {
+            written = self.write(&mut frames, &inbox, waiting) => written,
+            () = reading => Ok(()),
+        };
+        drop((inbox, frames));
+        if let Err(error) = written {
+            tracing::debug!(%error, "a WebSocket connection broke");
+        }
+        _ = tokio::time::timeout(PARTING_TIME, part(socket)).await;
+    }
+
+    async fn read(
+        &self,
+        mut stream: impl Stream<Item = Result<Message, SocketError>> + Unpin,
+        inbox: &Inbox,
+        replies: &mpsc::Sender<Reply>,
+    ) -> Ended {
+        loop {
+            let Envelope { alias, command } = match stream.next().await {
+                Some(Ok(message @ (Message::Text(_) | Message::Binary(_)))) => Envelope::parse(&message.into_data()),
+                Some(Ok(Message::Ping(_) | Message::Pong(_) | Message::Frame(_))) => continue,
+                Some(Err(SocketError::Capacity(_))) => return Ended::FrameTooLarge,
+                Some(Ok(Message::Close(_)) | Err(_)) | None => return Ended::Closed,
+            };
+            let reply = match self.carry_out(command, alias.clone(), inbox).await {
+                Ok(None) => continue,
+                Ok(Some(reply)) => reply,
+                Err(error) => self.report(error, alias.as_deref()),
+            };
+            if replies.send(Reply::Text(reply)).await.is_err() {
+                return Ended::Closed;
+            }
+        }
+    }
+
+    /// A subscribe has no reply here: its first notification is the reply.
+    async fn carry_out(
+        &self,
+        command: crate::Result<Command>,
+        alias: Option<String>,
+        inbox: &Inbox,
+    ) -> crate::Result<Option<String>> {
+        match command? {
+            Command::Subscribe(mut request) => {
+                request.base = Some(self.base.clone());
+                // Boxed, so that an idle socket does not hold the room for it.
+                Box::pin(self.broker.subscribe(&self.caller, request, alias, inbox)).await?;
+                Ok(None)
+            }
+            Command::Unsubscribe { spuid } => {
+                self.broker.unsubscribe(inbox, notification::id_of(&spuid))?;
+                Ok(Some(json!({ "unsubscribed": { "spuid": spuid } }).to_string()))
+            }
+        }
+    }
+
+    async fn write(
+        &self,
+        frames: &mut Frames<impl Sink<Message, Error = SocketError> + Unpin>,
+        inbox: &Inbox,
+        mut replies: mpsc::Receiver<Reply>,
+    ) -> Result<(), SocketError> {
+        let mut pings = tokio::time::interval_at(Instant::now() + self.ping_interval, self.ping_interval);
+        pings.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut closing = pin!(self.closing.cancelled());
+        let mut events = Vec::new();
+        loop {
+            tokio::select! {
+                () = inbox.recv(&mut events) => self.deliver(frames, &mut events).await?,
+                Some(reply) = replies.recv() => match reply {
+                    Reply::Text(text) => frames.text(text).await?,
+                    Reply::End(Ended::Closed) => return Ok(()),
+                    Reply::End(Ended::FrameTooLarge) => {
+                        let limit = self.max_frame;
+                        let cause = format!("the message is larger than {limit} bytes; --max-frame sets the limit");
+                        frames.text(self.report(Error::TooLarge(cause), None)).await?;
+                        return frames.close(CloseCode::Size, "the message is larger than --max-frame").await;
+                    }
+                },
+                _ = pings.tick() => frames.ping().await?,
+                () = &mut closing => break,
+            }
+            frames.flush().await?;
+        }
+        inbox.try_recv(&mut events);
+        self.deliver(frames, &mut events).await?;
+        frames.close(CloseCode::Away, "the broker is stopping").await
+    }
+
+    async fn deliver(
+        &self,
+        frames: &mut Frames<impl Sink<Message, Error = SocketError> + Unpin>,
+        events: &mut Vec<Event>,
+    ) -> Result<(), SocketError> {
+        for event in events.drain(..) {
+            match event {
+                Event::Notification { subscription, sequence, change } => {
+                    // Skipping a notification would corrupt the client's state, so this failure ends the connection.
+                    let tail = notification::tail(&change).await.map_err(std::io::Error::other)?;
+                    let head = notification::head(&subscription, sequence, &change, tail.len().min(FRAGMENT));
+                    frames.joined(head, tail).await?;
+                }
+                Event::Failed { subscription, error } => {
+                    let mut failure = self.failure(error).to_value(subscription.alias());
+                    failure["spuid"] = notification::spuid(subscription.id()).into();
+                    frames.text(failure.to_string()).await?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn report(&self, error: Error, alias: Option<&str>) -> String {
+        self.failure(error).to_value(alias).to_string()
+    }
+
+    /// The secure JavaScript client takes a 400 for an expired token, and tries again without end.
+    fn failure(&self, error: Error) -> Failure {
+        let mut failure = Failure::from(error);
+        if self.secure && failure.status == StatusCode::BAD_REQUEST {
+            failure.status = StatusCode::UNPROCESSABLE_ENTITY;
+        }
+        failure
+    }
+}
+
+/// From the reading half to the writing half.
+enum Reply {
+    Text(String),
+    End(Ended),
+}
+
+/// Sends what is left, such as the answer to a close frame, and reads to the end: closing a connection with unread
+/// input resets it, and the client could lose our last messages.
+async fn part(mut socket: WebSocketStream<impl AsyncRead + AsyncWrite + Unpin>) -> std::io::Result<u64> {
+    _ = Frames(&mut socket).flush().await;
+    let connection = socket.get_mut();
+    connection.shutdown().await?;
+    tokio::io::copy(connection, &mut tokio::io::sink()).await
+}

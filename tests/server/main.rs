@@ -1,0 +1,16 @@
+//! The real binary, over real sockets.
+#![expect(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking")]
+
+mod brick;
+mod configuration;
+mod durability;
+mod graph_store;
+mod guard;
+mod harness;
+mod lifecycle;
+mod outbound;
+mod reported_cases;
+mod sparql_protocol;
+mod streaming;
+mod subscriber;
+mod websocket;
