@@ -40,9 +40,10 @@ impl Draft {
                 Operation::Replace(graphs, quads) => {
                     [contents(update, graphs, &moment.snapshot, budget)?, copy(quads)?]
                 }
-                Operation::Modify(modify) => {
-                    let quads =
-                        contain(|| modify.quads(&Evaluation { moment: &moment, zone: config.zone, budget, remote }))?;
+                Operation::Modify(modify, arguments) => {
+                    let quads = contain(|| {
+                        modify.quads(arguments, &Evaluation { moment: &moment, zone: config.zone, budget, remote })
+                    })?;
                     budget.steps(quads.iter().map(Vec::len).sum::<usize>() * STEPS_A_QUAD)?;
                     if may_wait {
                         requested.extend(quads.iter().flatten().cloned());
@@ -77,7 +78,9 @@ impl Draft {
             Operation::Replace(graphs, quads) => {
                 touches(quads) || since.changes().iter().any(|change| graphs.contains(change.quad.graph()))
             }
-            Operation::Modify(modify) => modify.plan().may_read(|predicate| predicates.contains(predicate)),
+            Operation::Modify(modify, arguments) => {
+                modify.may_read(arguments, |predicate| predicates.contains(predicate))
+            }
             Operation::Load { .. } => false,
         };
         if update.operations.iter().any(conflicts) || touches(&self.requested) {

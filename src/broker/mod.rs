@@ -24,6 +24,7 @@ mod errand;
 mod history;
 mod inbox;
 mod poll;
+mod prepared;
 mod query;
 mod release;
 mod request;
@@ -47,16 +48,17 @@ pub use self::caller::Caller;
 pub use self::change::Change;
 pub use self::config::Config;
 pub use self::inbox::{Event, Inbox};
+use self::prepared::{Preparable, Prepared};
 pub use self::query::Query;
 use self::release::{Outlet, Public};
 pub use self::request::Request;
 use self::subscription::Source;
 pub use self::subscription::{Status, Subscription};
-use self::update::Update;
+use self::update::{Operation, Update};
 pub use self::update::{Target, Write, Written};
 use self::writer::{Job, Postbox, Writer};
 pub use crate::engine::Form;
-use crate::engine::{Compiled, Moment, Options, Purpose};
+use crate::engine::{Compiled, Holes, Moment, Options, Purpose};
 use crate::journal::{Journal, Position, Recovered};
 use crate::store::{Dataset, Snapshot};
 use crate::{Error, Result};
@@ -72,6 +74,8 @@ struct Shared {
     queue: Semaphore,
     public: Arc<Public>,
     subscriptions: DashMap<Arc<str>, Arc<Subscription>>,
+    queries: Prepared<Compiled>,
+    updates: Prepared<Vec<Operation>>,
     folds: Arc<AtomicU64>,
     secret: u128,
     is_new: bool,
@@ -121,6 +125,8 @@ impl Broker {
             jobs,
             public,
             subscriptions: DashMap::new(),
+            queries: Prepared::new(),
+            updates: Prepared::new(),
             folds,
             secret: uuid::Uuid::new_v4().as_u128(),
             is_new: position.number == 0,
@@ -171,8 +177,8 @@ impl Broker {
 
     /// Runs a SPARQL update as one commit, and resolves once that is synced.
     pub async fn update(&self, caller: &Caller, request: Request) -> Result<Written> {
-        let (caller, config) = (caller.clone(), Arc::clone(&self.0.config));
-        let mut update = threads::run(request.is_short(), move || Update::parse(caller, &request, &config)).await?;
+        let operations = self.prepare(|shared| &shared.updates, caller, request).await?;
+        let mut update = Update::new(caller.clone(), operations);
         if update.loads() {
             let config = Arc::clone(&self.0.config);
             update = threads::run(false, move || update.fetch(&config)).await?;
@@ -194,10 +200,15 @@ impl Broker {
 
     /// Plans a query against the last synced commit.
     pub async fn query(&self, caller: &Caller, request: Request) -> Result<Query> {
-        let (caller, config) = (caller.clone(), Arc::clone(&self.0.config));
-        let compiled =
-            threads::run(request.is_short(), move || request.compile(Purpose::Once, None, &caller, &config)).await?;
-        Ok(self.bind(compiled))
+        Ok(self.bind(self.prepare(|shared| &shared.queries, caller, request).await?))
+    }
+
+    async fn prepare<T>(&self, kind: fn(&Shared) -> &Prepared<T>, caller: &Caller, request: Request) -> Result<T>
+    where
+        T: Preparable + Send + 'static,
+    {
+        let (shared, caller) = (Arc::clone(&self.0), caller.clone());
+        threads::run(request.is_short(), move || kind(&shared).get(&request, &caller, &shared.config)).await
     }
 
     fn bind(&self, compiled: Compiled) -> Query {
@@ -208,8 +219,12 @@ impl Broker {
     pub fn export(&self, caller: &Caller, target: Target) -> Result<Query> {
         let readable = &caller.rights().read;
         let graph = if let Target::Graph(graph) = &target { Some(std::slice::from_ref(graph)) } else { None };
-        let options =
-            Options { purpose: Purpose::Once, seed: None, dataset: Dataset::new(readable, false, graph, None) };
+        let options = Options {
+            purpose: Purpose::Once,
+            seed: None,
+            dataset: Dataset::new(readable, false, graph, None),
+            holes: &Holes::default(),
+        };
         let query = self.bind(crate::engine::export(&options, target == Target::Dataset));
         match &target {
             Target::Graph(graph)

@@ -2,11 +2,12 @@
 
 use spargebra::algebra::QueryDataset;
 
+use super::prepared::Preparable;
 use super::{Caller, Config};
 use crate::Result;
-use crate::engine::{Compiled, Options, Purpose, compile_query};
+use crate::engine::{Arguments, Compiled, Holes, Options, Purpose, compile_query};
 use crate::rdf::Term;
-use crate::sparql::{ParseOptions, parse_query};
+use crate::sparql::{ParseOptions, Parsed, parse_query};
 use crate::store::Dataset;
 
 /// Longer text is parsed and planned off the reactor.
@@ -58,14 +59,32 @@ impl Request {
         }
     }
 
-    pub(super) fn compile(
+    /// Whether the two agree in all but their text.
+    pub(super) fn has_settings_of(&self, other: &Self) -> bool {
+        (&self.base, &self.default_graphs, &self.named_graphs)
+            == (&other.base, &other.default_graphs, &other.named_graphs)
+    }
+
+    /// Parses `text` with this request's settings. Returns the query and the dataset that it reads.
+    pub(super) fn parse_query(
         &self,
-        purpose: Purpose,
-        seed: Option<Term>,
+        text: &str,
         caller: &Caller,
         config: &Config,
-    ) -> Result<Compiled> {
-        let query = parse_query(&self.text, &self.parse_options(config), &config.limits)?;
-        compile_query(&query, &Options { purpose, seed, dataset: self.dataset(query.dataset(), caller, config) })
+    ) -> Result<(Parsed<spargebra::Query>, Dataset)> {
+        let query = parse_query(text, &self.parse_options(config), &config.limits)?;
+        let dataset = self.dataset(query.dataset(), caller, config);
+        Ok((query, dataset))
+    }
+}
+
+impl Preparable for Compiled {
+    fn compile(text: &str, request: &Request, holes: &Holes, caller: &Caller, config: &Config) -> Result<Self> {
+        let (query, dataset) = request.parse_query(text, caller, config)?;
+        compile_query(&query, &Options { purpose: Purpose::Once, dataset, seed: None, holes })
+    }
+
+    fn with(&self, arguments: Arguments) -> Self {
+        Self { arguments, ..self.clone() }
     }
 }

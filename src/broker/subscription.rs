@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use super::inbox::Mailbox;
 use super::{Caller, Config, Request};
 use crate::Result;
-use crate::engine::{Compiled, Purpose};
+use crate::engine::{Compiled, Holes, Options, Purpose, compile_query};
 use crate::rdf::Term;
 
 /// A subscription. It ends when it is cancelled, when its inbox is dropped, or when its view fails.
@@ -41,7 +41,8 @@ impl Source {
         let hash =
             siphasher::sip128::SipHasher13::new_with_key(&self.secret.to_le_bytes()).hash(self.request.text.as_bytes());
         let seed = Term::blank(&format!("s{:x}", hash.as_u128()));
-        self.request.compile(purpose, Some(seed), &self.caller, &self.config)
+        let (query, dataset) = self.request.parse_query(&self.request.text, &self.caller, &self.config)?;
+        compile_query(&query, &Options { purpose, dataset, seed: Some(seed), holes: &Holes::default() })
     }
 }
 

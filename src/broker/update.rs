@@ -1,16 +1,20 @@
 //! An update request as a list of operations, ready for the writer: <https://www.w3.org/TR/sparql11-update/>.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
-use oxigraph::model::{NamedOrBlankNodeRef, TermRef};
+use oxigraph::model::TermRef;
 use spargebra::GraphUpdateOperation;
 use spargebra::algebra::GraphTarget;
 use spargebra::term::{GraphName, GroundTerm};
 
+use super::prepared::Preparable;
 use super::services::Replies;
 use super::{Caller, Config, Request};
-use crate::engine::{Modify, Options, Purpose, compile_modify};
-use crate::rdf::{Quad, Term};
+use crate::engine::{Arguments, Holes, Modify, Options, Purpose, compile_modify};
+use crate::rdf::{Kind, Quad, Term};
 use crate::sparql::parse_update;
+use crate::sparql::skeleton::hole_of;
 use crate::{Error, Result};
 
 /// One graph, or all that the caller can see or write.
@@ -44,6 +48,7 @@ pub struct Written {
     pub existed: bool,
 }
 
+#[derive(Clone)]
 pub(super) enum Graphs {
     One(Term),
     Named,
@@ -60,10 +65,11 @@ impl Graphs {
     }
 }
 
+#[derive(Clone)]
 pub(super) enum Operation {
     Insert(Vec<Quad>),
     Delete(Vec<Quad>),
-    Modify(Box<Modify>),
+    Modify(Arc<Modify>, Arguments),
     Replace(Graphs, Vec<Quad>),
     /// LOAD, until [`Update::fetch`] has made it an insertion.
     Load {
@@ -100,15 +106,45 @@ impl Update {
             }
             Write::Replace(Target::Dataset, quads) => (Vec::new(), Operation::Replace(Graphs::All, quads)),
         };
-        Self { caller, operations: vec![operation], names, replies: Replies::default() }
+        Self { names, ..Self::new(caller, vec![operation]) }
     }
 
-    pub(super) fn parse(caller: Caller, request: &Request, config: &Config) -> Result<Self> {
-        let update = parse_update(&request.text, &request.parse_options(config), &config.limits)?;
+    pub(super) fn new(caller: Caller, operations: Vec<Operation>) -> Self {
+        Self { caller, operations, names: Vec::new(), replies: Replies::default() }
+    }
+
+    pub(super) fn loads(&self) -> bool {
+        self.operations.iter().any(|operation| matches!(operation, Operation::Load { .. }))
+    }
+
+    /// Fetches the source of each LOAD, so that the writer never waits for another server.
+    pub(super) fn fetch(mut self, config: &Config) -> Result<Self> {
+        for operation in &mut self.operations {
+            if let Operation::Load { source, graph, silent } = operation {
+                self.caller.may_write(graph)?;
+                let loaded = config.outbound.load(source, graph, &config.limits);
+                *operation = Operation::Insert(if *silent { loaded.unwrap_or_default() } else { loaded? });
+            }
+        }
+        Ok(self)
+    }
+}
+
+impl Preparable for Vec<Operation> {
+    fn compile(text: &str, request: &Request, holes: &Holes, caller: &Caller, config: &Config) -> Result<Self> {
+        let update = parse_update(text, &request.parse_options(config), &config.limits)?;
         let mut operations = Vec::with_capacity(update.operations.len());
+        let fill = |quad: &Quad| quad.0.iter().for_each(|term| _ = holes.fill(term));
         for operation in &update.operations {
             operations.push(match operation {
-                GraphUpdateOperation::InsertData { data } => Operation::Insert(with_fresh_blank_nodes(data)),
+                GraphUpdateOperation::InsertData { data } => {
+                    let quad = |quad: &spargebra::term::Quad| {
+                        let [subject, object] =
+                            [quad.subject.as_ref().into(), quad.object.as_ref()].map(|term: TermRef<'_>| term.into());
+                        Quad([subject, Term::iri(quad.predicate.as_str()), object, graph_name(&quad.graph_name)])
+                    };
+                    Operation::Insert(instantiate(data.iter().map(quad).inspect(fill), &[]))
+                }
                 GraphUpdateOperation::DeleteData { data } => {
                     let quad = |quad: &spargebra::term::GroundQuad| {
                         let object = match &quad.object {
@@ -118,7 +154,7 @@ impl Update {
                         let [subject, predicate] = [&quad.subject, &quad.predicate].map(|iri| Term::iri(iri.as_str()));
                         Quad([subject, predicate, object, graph_name(&quad.graph_name)])
                     };
-                    Operation::Delete(data.iter().map(quad).collect())
+                    Operation::Delete(data.iter().map(quad).inspect(fill).collect())
                 }
                 GraphUpdateOperation::DeleteInsert { delete, insert, using, pattern } => {
                     if using.is_some() && request.names_dataset() {
@@ -126,10 +162,11 @@ impl Update {
                             "using-graph-uri and using-named-graph-uri cannot be combined with USING or WITH".into(),
                         ));
                     }
-                    let dataset = request.dataset(using.as_ref(), &caller, config);
-                    let options = Options { purpose: Purpose::Once, seed: None, dataset };
+                    let dataset = request.dataset(using.as_ref(), caller, config);
+                    let options = Options { purpose: Purpose::Once, seed: None, dataset, holes };
                     Operation::Modify(
                         compile_modify(delete, insert, pattern, update.base_iri.as_ref(), &options)?.into(),
+                        Arguments::default(),
                     )
                 }
                 GraphUpdateOperation::Load { silent, source, destination } => {
@@ -151,35 +188,28 @@ impl Update {
                 }
             });
         }
-        Ok(Self { caller, operations, names: Vec::new(), replies: Replies::default() })
+        Ok(operations)
     }
 
-    pub(super) fn loads(&self) -> bool {
-        self.operations.iter().any(|operation| matches!(operation, Operation::Load { .. }))
-    }
-
-    /// Fetches the source of each LOAD, so that the writer never waits for another server.
-    pub(super) fn fetch(mut self, config: &Config) -> Result<Self> {
-        for operation in &mut self.operations {
-            if let Operation::Load { source, graph, silent } = operation {
-                self.caller.may_write(graph)?;
-                let loaded = config.outbound.load(source, graph, &config.limits);
-                *operation = Operation::Insert(if *silent { loaded.unwrap_or_default() } else { loaded? });
-            }
-        }
-        Ok(self)
+    fn with(&self, arguments: Arguments) -> Self {
+        let filled = |quads: &[Quad]| instantiate(quads.iter().cloned(), &arguments);
+        let operation = |operation: &Operation| match operation {
+            Operation::Insert(quads) => Operation::Insert(filled(quads)),
+            Operation::Delete(quads) => Operation::Delete(filled(quads)),
+            Operation::Modify(modify, _) => Operation::Modify(Arc::clone(modify), Arc::clone(&arguments)),
+            Operation::Replace(..) | Operation::Load { .. } => operation.clone(),
+        };
+        self.iter().map(operation).collect()
     }
 }
 
-fn with_fresh_blank_nodes(data: &[spargebra::term::Quad]) -> Vec<Quad> {
+/// The quads of one operation, with fresh blank nodes, and with arguments in place of placeholders.
+fn instantiate(quads: impl Iterator<Item = Quad>, arguments: &[Term]) -> Vec<Quad> {
     let mut fresh = HashMap::default();
-    let quad = |quad: &spargebra::term::Quad| {
-        let subject = NamedOrBlankNodeRef::from(&quad.subject).into();
-        let [subject, object] = [subject, quad.object.as_ref()].map(|term| match term {
-            TermRef::BlankNode(label) => fresh.entry(label.into_owned()).or_insert_with(Term::fresh_blank).clone(),
-            term => term.into(),
-        });
-        Quad([subject, Term::iri(quad.predicate.as_str()), object, graph_name(&quad.graph_name)])
+    let mut term = |term: Term| match term.kind() {
+        Kind::Blank => fresh.entry(term).or_insert_with(Term::fresh_blank).clone(),
+        _ if arguments.is_empty() => term,
+        _ => hole_of(&term).and_then(|hole| arguments.get(hole).cloned()).unwrap_or(term),
     };
-    data.iter().map(quad).collect()
+    quads.map(|quad| Quad(quad.0.map(&mut term))).collect()
 }

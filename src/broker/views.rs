@@ -123,7 +123,8 @@ impl Views {
             affected = self.router.route(delta.changes(), [&old.snapshot, &new.snapshot]);
         } else {
             let predicates = delta.predicates();
-            let reading = self.shapes.iter().filter(|(_, shape)| shape.plan.may_read(|it| predicates.contains(it)));
+            let reading =
+                self.shapes.iter().filter(|(_, shape)| shape.plan.may_read(&[], |it| predicates.contains(it)));
             leaving.extend(reading.map(|(&id, _)| id));
         }
         for &(_, id) in

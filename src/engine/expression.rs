@@ -42,8 +42,8 @@ pub(super) struct Random {
     pub(super) kind: RandomKind,
     /// A secret of the view or of the one evaluation.
     pub(super) seed: Operand,
-    /// Tells calls in one query apart.
-    pub(super) site: usize,
+    /// Tells calls in one request apart, by plan and by place.
+    pub(super) site: [usize; 2],
     /// The slots that tell the input's rows apart, even duplicates.
     pub(super) identity: Slots,
     pub(super) label: Option<ExpressionId>,
@@ -190,7 +190,7 @@ impl<'a> Context<'a> {
             return Ok(None);
         }
         let mut hasher = SipHasher13::new();
-        hasher.write_u64(random.site as u64);
+        random.site.iter().for_each(|&number| hasher.write_u64(number as u64));
         let identity = random.identity.iter().map(|slot| row[slot].as_ref());
         for term in [random.seed.value(row), label.as_ref()].into_iter().chain(identity) {
             let parts = term.map(|term| [term.text(), term.language().or(term.datatype()).unwrap_or_default()]);

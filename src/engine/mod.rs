@@ -22,7 +22,7 @@ mod update;
 
 pub use budget::{Budget, Work, row_bytes};
 pub use circuit::Circuit;
-pub use compile::{Compiled, Form, Options, Purpose, compile_modify, compile_query, export};
+pub use compile::{Compiled, Form, Holes, Options, Purpose, compile_modify, compile_query, export};
 pub use context::Moment;
 pub use once::{Evaluation, Remote, Reply};
 pub use parameters::Arguments;

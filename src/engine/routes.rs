@@ -82,10 +82,12 @@ impl Plan {
     }
 
     /// Whether a quad with one of the predicates that `is_among` accepts might affect the plan.
-    pub fn may_read(&self, is_among: impl Fn(&Term) -> bool) -> bool {
+    /// With no arguments, that is for any of its views.
+    pub fn may_read(&self, arguments: &[Term], is_among: impl Fn(&Term) -> bool) -> bool {
+        let row = self.row_with(arguments);
         self.nodes.iter().any(|node| match &node.op {
-            Op::Scan(Scan { triple: [_, Operand::Constant(predicate), _], .. }) => is_among(predicate),
-            op => matches!(op, Op::Scan(_) | Op::Graphs(_) | Op::Nodes(_)),
+            Op::Scan(scan) => scan.triple[1].value(&row).is_none_or(&is_among),
+            op => matches!(op, Op::Graphs(_) | Op::Nodes(_)),
         })
     }
 

@@ -17,13 +17,13 @@ pub struct Modify {
 }
 
 impl Modify {
-    /// The plan of its WHERE.
-    pub fn plan(&self) -> &Plan {
-        &self.plan
+    /// Whether a quad with one of the predicates that `is_among` accepts might affect its WHERE.
+    pub fn may_read(&self, arguments: &[Term], is_among: impl Fn(&Term) -> bool) -> bool {
+        self.plan.may_read(arguments, is_among)
     }
 
     /// The quads to delete and those to insert.
-    pub fn quads(&self, evaluation: &Evaluation<'_>) -> Result<[Vec<Quad>; 2], Halt> {
+    pub fn quads(&self, arguments: &[Term], evaluation: &Evaluation<'_>) -> Result<[Vec<Quad>; 2], Halt> {
         let [mut delete, mut insert] = [IndexSet::default(), IndexSet::default()];
         let fill = |templates: &[[Operand; 4]], row: &Row, quads: &mut IndexSet<Quad>| -> Flow {
             evaluation.budget.steps(templates.len())?;
@@ -38,7 +38,7 @@ impl Modify {
             }
             Ok(())
         };
-        evaluation.solutions(&self.plan, &[], &mut |row| {
+        evaluation.solutions(&self.plan, arguments, &mut |row| {
             fill(&self.delete, row, &mut delete)?;
             let fresh: Vec<_> = self.blank_nodes.iter().map(|_| Term::fresh_blank()).collect();
             bind(row, self.blank_nodes.iter().copied().zip(&fresh), |row| fill(&self.insert, row, &mut insert))

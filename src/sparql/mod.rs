@@ -25,6 +25,7 @@ pub mod lexer;
 mod parsed;
 mod prologue;
 mod scan;
+pub mod skeleton;
 mod stand_in;
 #[cfg(test)]
 mod tests;

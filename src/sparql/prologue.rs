@@ -67,6 +67,11 @@ impl<'a> Prologue<'a> {
         }
     }
 
+    /// Each prefix that has been declared so far, with its IRI.
+    pub fn declared(self) -> impl Iterator<Item = (String, String)> {
+        self.namespaces.into_iter().map(|(prefix, namespace)| (prefix.into(), namespace.iri.into()))
+    }
+
     pub fn base_length(&self) -> usize {
         self.base.as_ref().map_or(0, |base| base.len())
     }

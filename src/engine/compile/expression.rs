@@ -192,7 +192,7 @@ impl<'q> Compiler<'q> {
     fn random(&mut self, kind: RandomKind, label: Option<ExpressionId>, visible: &Visible) -> Expression {
         self.random_calls += 1;
         let seed = self.seed.get_or_insert_with(Term::fresh_blank).clone();
-        let site = if label.is_some() { 0 } else { self.random_calls };
+        let site = [self.plan_number, if label.is_some() { 0 } else { self.random_calls }];
         let seed = self.lift(seed);
         self.plan.labels.0.retain(|&(slot, _)| Some(slot) != seed.slot());
         Expression::Random(Random { kind, seed, site, identity: visible.identity.clone(), label })

@@ -3,6 +3,7 @@
 mod clock;
 mod expression;
 mod filter;
+mod holes;
 mod liveness;
 mod modifiers;
 mod path;
@@ -13,6 +14,7 @@ mod update;
 use foldhash::HashMap;
 use oxiri::Iri;
 
+pub use self::holes::Holes;
 pub use self::query::{Compiled, Form, compile_query, export};
 pub use self::update::compile_modify;
 use super::explain::Labels;
@@ -42,13 +44,15 @@ pub enum Purpose {
 
 /// How to compile a query or the WHERE of an update.
 #[derive(Clone)]
-pub struct Options {
+pub struct Options<'a> {
     /// What the plan is for.
     pub purpose: Purpose,
     /// The graphs that it sees.
     pub dataset: Dataset,
     /// Determines the values of RAND, UUID and BNODE. Without one they differ with each compilation.
     pub seed: Option<Term>,
+    /// The holes of the text, if it is a skeleton.
+    pub holes: &'a Holes,
 }
 
 /// Blank nodes in a pattern are variables with names of their own.
@@ -66,7 +70,9 @@ struct Compiler<'q> {
     outer_certain: Slots,
     /// The lifted constants, in the order of their slots.
     arguments: Vec<(Term, Slot)>,
+    holes: &'q Holes,
     seed: Option<Term>,
+    plan_number: usize,
     random_calls: usize,
     /// Whether every source of duplicate rows leaves a mark in them, so that each copy draws its own random values.
     marks_duplicates: bool,
@@ -81,7 +87,7 @@ struct Compiler<'q> {
 impl<'q> Compiler<'q> {
     /// Runs `build`, again if the first run shows that the plan needs other settings.
     fn run<T>(
-        options: &Options,
+        options: &Options<'q>,
         base: Option<&'q Iri<String>>,
         build: impl Fn(&mut Self) -> Result<T>,
     ) -> Result<(Self, T)> {
@@ -98,7 +104,7 @@ impl<'q> Compiler<'q> {
         Ok((Self { polled_because, ..compiler }, built))
     }
 
-    fn new(options: &Options, base: Option<&'q Iri<String>>) -> Self {
+    fn new(options: &Options<'q>, base: Option<&'q Iri<String>>) -> Self {
         let plan = Plan {
             nodes: Vec::new(),
             expressions: Vec::new(),
@@ -106,8 +112,8 @@ impl<'q> Compiler<'q> {
             root: NodeId(0),
             columns: Vec::new(),
             order: Vec::new(),
-            parameters: Slots::default(),
-            width: 0,
+            parameters: (0..options.holes.arguments()).collect(),
+            width: options.holes.arguments(),
             dataset: options.dataset.clone(),
             labels: Labels::default(),
         };
@@ -120,7 +126,9 @@ impl<'q> Compiler<'q> {
             outer: Slots::default(),
             outer_certain: Slots::default(),
             arguments: Vec::new(),
-            seed: options.seed.clone(),
+            holes: options.holes,
+            seed: options.holes.seed.clone().or_else(|| options.seed.clone()),
+            plan_number: options.holes.next_plan(),
             random_calls: 0,
             marks_duplicates: false,
             clock_variables: HashMap::default(),
@@ -181,7 +189,14 @@ impl<'q> Compiler<'q> {
     }
 
     fn parameter_for(&self, term: &Term) -> Option<Slot> {
-        self.arguments.iter().find(|(lifted, _)| lifted == term).map(|&(_, slot)| slot)
+        self.holes
+            .fill(term)
+            .or_else(|| self.arguments.iter().find(|(lifted, _)| lifted == term).map(|&(_, slot)| slot))
+    }
+
+    /// A constant that is the same for all views of the plan.
+    fn constant(&self, term: Term) -> Operand {
+        self.holes.fill(&term).map_or(Operand::Constant(term), Operand::Slot)
     }
 
     /// The slot of the active graph, if that is a variable.

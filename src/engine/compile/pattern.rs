@@ -126,7 +126,7 @@ impl<'q> Compiler<'q> {
     /// Predicates are not lifted: the store's indexes and the router start from them.
     pub(super) fn unlifted(&mut self, term: &'q NamedNodePattern) -> Operand {
         match term {
-            NamedNodePattern::NamedNode(iri) => Operand::Constant(Term::iri(iri.as_str())),
+            NamedNodePattern::NamedNode(iri) => self.constant(Term::iri(iri.as_str())),
             NamedNodePattern::Variable(variable) => Operand::Slot(self.variable(variable)),
         }
     }
@@ -235,6 +235,7 @@ impl<'q> Compiler<'q> {
         // The inner pattern does not see the graph's variable as bound, so in general the graph has a slot of its own.
         let (active, variable) = match (self.unlifted(name), inner) {
             (Operand::Constant(iri), _) => (self.lift(iri), None),
+            (hole, _) if self.plan.is_constant(&hole) => (hole, None),
             (variable, GraphPattern::Bgp { .. }) => (variable, None),
             (Operand::Slot(variable), _) => (Operand::Slot(self.fresh_slot()), Some(variable)),
         };

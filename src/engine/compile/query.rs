@@ -49,7 +49,7 @@ pub struct Compiled {
 }
 
 /// Compiles a query. `options` has the dataset, so FROM is not looked at here.
-pub fn compile_query(query: &Query, options: &Options) -> Result<Compiled> {
+pub fn compile_query(query: &Query, options: &Options<'_>) -> Result<Compiled> {
     let (Query::Select { base_iri, .. }
     | Query::Construct { base_iri, .. }
     | Query::Describe { base_iri, .. }
@@ -87,7 +87,7 @@ pub fn compile_query(query: &Query, options: &Options) -> Result<Compiled> {
 }
 
 /// A plan for the triples of the dataset's default graph, or for those and the quads of its named graphs.
-pub fn export(options: &Options, with_named_graphs: bool) -> Compiled {
+pub fn export(options: &Options<'_>, with_named_graphs: bool) -> Compiled {
     let mut compiler = Compiler::new(options, None);
     let [subject, predicate, object, graph] = [(); 4].map(|()| compiler.fresh_slot());
     let triple = [subject, predicate, object].map(Operand::Slot);

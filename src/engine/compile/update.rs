@@ -16,14 +16,14 @@ pub fn compile_modify(
     insert: &[QuadPattern],
     pattern: &GraphPattern,
     base: Option<&Iri<String>>,
-    options: &Options,
+    options: &Options<'_>,
 ) -> Result<Modify> {
     let (compiler, (delete, insert, blank_nodes)) = Compiler::run(options, base, |compiler| {
         compiler.plan.root = compiler.pattern(pattern)?;
         let delete = delete.iter().map(|quad| {
             let [subject, object] = [&quad.subject, &quad.object].map(|term| match term {
-                GroundTermPattern::NamedNode(iri) => Operand::Constant(Term::iri(iri.as_str())),
-                GroundTermPattern::Literal(literal) => Operand::Constant(literal.into()),
+                GroundTermPattern::NamedNode(iri) => compiler.constant(Term::iri(iri.as_str())),
+                GroundTermPattern::Literal(literal) => compiler.constant(literal.into()),
                 GroundTermPattern::Variable(variable) => Operand::Slot(compiler.variable(variable)),
             });
             [subject, compiler.unlifted(&quad.predicate), object, compiler.template_graph(&quad.graph_name)]
@@ -32,8 +32,8 @@ pub fn compile_modify(
         let mut blank_nodes = IndexMap::default();
         let insert = insert.iter().map(|quad| {
             let [subject, object] = [&quad.subject, &quad.object].map(|term| match term {
-                TermPattern::NamedNode(iri) => Operand::Constant(Term::iri(iri.as_str())),
-                TermPattern::Literal(literal) => Operand::Constant(literal.into()),
+                TermPattern::NamedNode(iri) => compiler.constant(Term::iri(iri.as_str())),
+                TermPattern::Literal(literal) => compiler.constant(literal.into()),
                 TermPattern::Variable(variable) => Operand::Slot(compiler.variable(variable)),
                 TermPattern::BlankNode(label) => {
                     Operand::Slot(*blank_nodes.entry(label).or_insert_with(|| compiler.fresh_slot()))
@@ -50,7 +50,7 @@ impl<'q> Compiler<'q> {
     fn template_graph(&mut self, graph: &'q GraphNamePattern) -> Operand {
         match graph {
             GraphNamePattern::DefaultGraph => Operand::Constant(Term::default_graph().clone()),
-            GraphNamePattern::NamedNode(iri) => Operand::Constant(Term::iri(iri.as_str())),
+            GraphNamePattern::NamedNode(iri) => self.constant(Term::iri(iri.as_str())),
             GraphNamePattern::Variable(variable) => Operand::Slot(self.variable(variable)),
         }
     }
