@@ -103,7 +103,7 @@ impl Scanner<'_> {
             (Kind::Keyword(Keyword::Having | Keyword::Order), _) => self.frame.clause = Clause::AfterGrouping,
             (Kind::Keyword(Keyword::From | Keyword::Where | Keyword::Values), _) => self.frame.clause = Clause::Other,
             (Kind::Keyword(word), _) if self.previous.kind == Kind::Symbol(b'}') && self.frame.opener.is_none() => {
-                let continues = word == Keyword::Insert && self.counts.brackets == 2;
+                let continues = word == Keyword::Insert && matches!(self.first, Keyword::Delete | Keyword::With);
                 if self.first.begins_update() && word.begins_update() && !continues {
                     return Err(Fault::new(token.start, "expected `;` between operations"));
                 }
