@@ -27,9 +27,13 @@ def test_bags(left, right, same):
     assert compare.same_bag(rows(right), rows(left)) == same
 
 
-def test_comparing_by_value_keeps_the_datatype():
-    assert compare.by_value(rows("?a | 2.0 | 1e2")) == compare.by_value(rows("?a | 2.00 | 100e0"))
-    assert compare.by_value(rows("?a | 2.0")) != compare.by_value(rows("?a | 2"))
+def test_comparing_by_value_keeps_the_datatype_and_other_variables():
+    def relaxed(text):
+        return compare.by_value(rows(text), ["a"])
+
+    assert relaxed("?a | 2.0 | 1e2") == relaxed("?a | 2.00 | 100e0")
+    assert relaxed("?a | 2.0") != relaxed("?a | 2")
+    assert relaxed("?b | 2.0") != relaxed("?b | 2.00")
 
 
 def test_only_ties_may_swap():

@@ -29,9 +29,8 @@ const values = ({ results }) =>
   );
 
 /** Adds `next()`, which waits for a notification and gives [sequence, added, removed]. */
-function listen(t, subscription) {
+function listen(subscription) {
   const notifications = on(subscription, "notification");
-  t.after(() => subscription.kill());
   subscription.next = async () => {
     const [notification] = (await notifications.next()).value;
     subscription.spuid = notification.spuid;
@@ -41,13 +40,22 @@ function listen(t, subscription) {
   return subscription;
 }
 
+/** sepa-js reopens a socket that two subscriptions have shared, even after closing it itself. */
+function hangUp(client) {
+  for (const { ws } of client.connectionPool.values()) {
+    ws.removeAllListeners("close");
+    ws.close();
+  }
+}
+
 /** A test with a new client and a cold oven. */
 function scenario(name, run) {
   test(name, { timeout: 10_000 }, async (t) => {
     const client = new sepaJs.SEPA(profile);
+    t.after(() => hangUp(client));
     await client.update('DROP ALL; INSERT DATA { <urn:oven> <urn:temp> "cold" }');
-    const subscribe = (query, alias) => listen(t, client.subscribe(query, undefined, alias));
-    await run({ client, subscribe, t });
+    const subscribe = (query, alias) => listen(client.subscribe(query, undefined, alias));
+    await run({ client, subscribe });
   });
 }
 
@@ -125,8 +133,8 @@ scenario("CONSTRUCT reports triples", async ({ client, subscribe }) => {
   assert.deepEqual(await feels.next(), [1, triple("hot"), triple("cold")]);
 });
 
-scenario("the options that it copies into a subscribe are ignored", async ({ client, t }) => {
+scenario("the options that it copies into a subscribe are ignored", async ({ client }) => {
   const options = { headers: { "X-Trace": "1" }, timeout: 5000 };
-  const oven = listen(t, client.subscribe(TEMPERATURE, { options }));
+  const oven = listen(client.subscribe(TEMPERATURE, { options }));
   assert.deepEqual(await oven.next(), [0, [{ t: "cold" }], []]);
 });

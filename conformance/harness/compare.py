@@ -17,11 +17,13 @@ def map_terms(table: Table, change: Callable[[str, Term], Term]) -> Table:
     return Table(table.variables, rows)
 
 
-def by_value(table: Table) -> Table:
+def by_value(table: Table, variables: Collection[str]) -> Table:
     """Spells equal numbers of one datatype alike."""
 
-    def respell(_: str, term: Term) -> Term:
-        if not isinstance(term, ox.Literal) or term.datatype.value not in _NUMBERS:
+    def respell(name: str, term: Term) -> Term:
+        if name not in variables or not isinstance(term, ox.Literal):
+            return term
+        if term.datatype.value not in _NUMBERS:
             return term
         try:
             return ox.Literal(str(Decimal(term.value).normalize()), datatype=term.datatype)
@@ -86,7 +88,9 @@ def same_order(left: Table, right: Table, keys: Collection[str]) -> bool:
     """Rows that tie on `keys` may come in any order, and so may blank nodes and equal numbers."""
 
     def sequence(table: Table) -> list[list[tuple[str, Term]]]:
-        return [[cell for cell in _shape(row) if cell[0] in keys] for row in by_value(table).rows]
+        return [
+            [cell for cell in _shape(row) if cell[0] in keys] for row in by_value(table, keys).rows
+        ]
 
     return sequence(left) == sequence(right)
 

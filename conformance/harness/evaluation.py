@@ -10,7 +10,7 @@ import pyoxigraph as ox
 from . import compare, pieces, sparql
 from .broker import Broker
 from .environment import PATIENCE
-from .subscriber import Subscriber
+from .subscriber import Change, Subscriber
 from .table import Table
 
 
@@ -22,7 +22,8 @@ class Evaluation:
     expected: Table
     volatile: Collection[str] = ()
     """Variables that hold RAND, UUID or NOW, of which only the type is compared."""
-    numbers_by_value: bool = False
+    by_value: Collection[str] = ()
+    """Variables whose numbers are compared by value and datatype."""
     reduced: bool = False
     """Whether duplicates may or may not be there."""
 
@@ -33,11 +34,11 @@ class Evaluation:
 
     def check(self, actual: Table, *, ordered: bool) -> None:
         actual, expected = self._comparable(actual), self._comparable(self.expected)
-        if self.numbers_by_value:
+        if self.by_value:
             assert not compare.same_bag(actual, expected), (
                 "passes by exact term: drop the allowance"
             )
-            actual, expected = compare.by_value(actual), compare.by_value(expected)
+            actual, expected = (compare.by_value(t, self.by_value) for t in (actual, expected))
         compare.assert_same(actual, expected, self.query)
         if ordered and not sparql.makes_graph(self.query):
             keys = sparql.order_keys(self.query, expected.variables)
@@ -59,14 +60,16 @@ class Evaluation:
         inward, outward = pieces.schedule(self.data, self.name)
         with closing(Subscriber(broker, self.query)) as subscriber:
             strategy = subscriber.strategy()
-            follow = self._follow_exactly if strategy == "incremental" else self._follow_in_time
             history = [self.query]
-            follow(broker, subscriber, history)
+            self._follow(broker, subscriber, self.query)
 
             def step(update: str) -> None:
                 history.append(update)
                 broker.update(update)
-                follow(broker, subscriber, history)
+                steps = "\n".join(history)
+                changes = self._follow(broker, subscriber, steps)
+                if strategy == "incremental":
+                    self._check_minimal(changes, steps)
 
             for piece in inward:
                 step(piece.insertion())
@@ -79,23 +82,19 @@ class Evaluation:
                     assert len(broker.dump().rows) == size, f"{history[-1]}\nmissed its piece"
             return strategy, full
 
-    def _follow_exactly(self, broker: Broker, subscriber: Subscriber, history: list[str]) -> None:
+    def _follow(self, broker: Broker, subscriber: Subscriber, steps: str) -> list[Change]:
+        """Waits for the state of a fresh query. A polled or costly view may lag behind a reply."""
+        fresh = self._comparable(broker.query(self.query))
         changes = subscriber.catch_up()
-        steps = "\n".join(history)
+        deadline = time.monotonic() + PATIENCE
+        while not compare.same_bag(self._comparable(subscriber.state), fresh):
+            assert time.monotonic() < deadline, f"{steps}\nhas\n{subscriber.state}\nnot\n{fresh}"
+            time.sleep(0.02)
+            changes += subscriber.catch_up()
+        return changes
+
+    def _check_minimal(self, changes: list[Change], steps: str) -> None:
         assert len(changes) <= 1, f"{steps}\nseveral notifications for one update"
         for change in changes:
             added, removed = (compare.by_type(side, self.volatile).rows for side in change)
             assert set(added).isdisjoint(removed), f"{steps}\na row's random value changed"
-        fresh = self._comparable(broker.query(self.query))
-        compare.assert_same(self._comparable(subscriber.state), fresh, steps)
-
-    def _follow_in_time(self, broker: Broker, subscriber: Subscriber, history: list[str]) -> None:
-        """A polled subscription may lag behind the update's reply."""
-        fresh = self._comparable(broker.query(self.query))
-        deadline = time.monotonic() + PATIENCE
-        while time.monotonic() < deadline:
-            subscriber.catch_up()
-            if compare.same_bag(self._comparable(subscriber.state), fresh):
-                return
-            time.sleep(0.02)
-        compare.assert_same(self._comparable(subscriber.state), fresh, "\n".join(history))

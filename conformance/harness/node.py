@@ -18,7 +18,7 @@ def run_tests(file: Path, package: str, **environment: str) -> None:
         env=os.environ | environment,
         capture_output=True,
         text=True,
-        timeout=120,
+        timeout=60,
     )
     report = finished.stdout + finished.stderr
     print(report)

@@ -68,7 +68,7 @@ def evaluation(entry: Entry, pool: Pool) -> tuple[Broker, Evaluation]:
         query,
         data,
         manifest.read_result(entry.node["mf:result"].value),
-        numbers_by_value=entry.name in EXCEPTIONS["numbers_by_value"],
+        by_value=EXCEPTIONS["by_value"].get(entry.name, ()),
         reduced=entry.node.has("mf:resultCardinality", "mf:LaxCardinality"),
     )
     return broker, _relocate(plain, endpoints, f"{broker.url}/nowhere")

@@ -18,5 +18,5 @@ def test_every_kind_of_entry_has_a_runner(entries):
 
 
 def test_every_exception_names_an_entry(entries):
-    listed = {*w3c.FAILURES, *w3c.EXCEPTIONS["numbers_by_value"], *w3c.EXCEPTIONS["reevaluated"]}
+    listed = {*w3c.FAILURES, *w3c.EXCEPTIONS["by_value"], *w3c.EXCEPTIONS["reevaluated"]}
     assert listed <= {entry.name for entry in entries}
