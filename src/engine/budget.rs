@@ -65,6 +65,11 @@ impl Budget {
         self.detach_after.is_some()
     }
 
+    /// The steps charged so far.
+    pub fn spent(&self) -> u64 {
+        self.steps.get()
+    }
+
     /// Leaves out time that was spent waiting for a reader.
     pub fn excuse(&self, waited: Duration) {
         self.deadline.set(self.deadline.get().map(|deadline| deadline.checked_add(waited).unwrap_or(deadline)));

@@ -165,6 +165,10 @@ impl Operator for Join {
             let earlier = self.inputs[..changed].iter().map(|&other| (other, &commit.new));
             let later = self.inputs[changed + 1..].iter().map(|&other| (other, &commit.old));
             let mut others: SmallVec<[_; 8]> = earlier.chain(later).collect();
+            // Where several inputs match the same new quad, those read in the old state end the search soonest.
+            if rows[0].1 > 0 {
+                others.reverse();
+            }
             for (mut row, weight) in rows {
                 join(&mut others, &mut row, &mut |row| changes.add(commit.budget(), &*row, weight))?;
             }

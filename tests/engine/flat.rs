@@ -1,0 +1,132 @@
+//! An update costs what it changes. The cost is counted in the engine's steps, so no test here depends on a timer.
+
+use crate::bench::{Bench, Effect};
+
+/// Ten lamps a road and ten roads a district, all in one city, which also links to each lamp.
+fn city(lamps: usize) -> Bench {
+    let lamp = |n: usize| {
+        let (road, district) = (n / 10, n / 100);
+        format!(
+            ":l{n} a :Lamp ; :road :r{road} ; :in :r{road} ; :dim {n} . :city :has :l{n} .
+             :r{road} :in :d{district} . :d{district} :in :city ."
+        )
+    };
+    Bench::new(&(0..lamps).map(lamp).collect::<String>(), 0)
+}
+
+const DIM: [&str; 2] = [":l3 :dim 3 .", ":l3 :dim 1000000 ."];
+const MOVE: [&str; 2] = [":l3 :in :r0 .", ":l3 :in :r15 ."];
+
+/// A little more is allowed, since a join counts an input's rows up to a cap before it passes that input over.
+fn assert_flat(small: &Effect, large: &Effect, what: &str) {
+    assert!(small.views_changed > 0 && large.views_changed == small.views_changed, "{what}: {small:?}, {large:?}");
+    assert!(large.steps <= small.steps + small.steps / 2 + 40, "{what}: {small:?}, then {large:?}");
+}
+
+#[test]
+fn no_operator_follows_the_size_of_the_store() {
+    for (query, [remove, insert]) in [
+        ("SELECT * { ?l a :Lamp ; :road ?r ; :dim ?v }", DIM),
+        ("SELECT * { :city :has ?l . ?l :dim ?v }", DIM),
+        ("SELECT * { ?c :has ?l . ?c :has :l7 . ?l :dim ?v }", DIM),
+        ("SELECT * { ?l :dim ?v BIND(?v * 2 AS ?w) FILTER(?w > 10) }", DIM),
+        ("SELECT * { ?l :road ?r BIND(IRI(STR(?l)) AS ?same) ?same :dim ?v }", DIM),
+        ("SELECT * { ?l :road ?r . ?m :dim ?v FILTER(?l = ?m) }", DIM),
+        ("SELECT DISTINCT ?v { { ?l :dim ?v } UNION { ?l :road ?v } }", DIM),
+        ("SELECT * { ?l a :Lamp OPTIONAL { ?l :dim ?v FILTER(?v > 5) } }", DIM),
+        ("SELECT * { ?l a :Lamp MINUS { ?l :dim 3 } }", DIM),
+        ("SELECT * { ?l a :Lamp FILTER NOT EXISTS { ?l :dim ?v FILTER(?v > 9999) } }", DIM),
+        ("SELECT ?l { ?l :road ?r ; :dim ?v FILTER NOT EXISTS { ?m :road ?r ; :dim ?w FILTER(?w > ?v) } }", DIM),
+        ("SELECT (AVG(?v) AS ?mean) (MAX(?v) AS ?most) (COUNT(DISTINCT ?v) AS ?n) { ?l :dim ?v }", DIM),
+        ("SELECT ?l { { SELECT (MAX(?w) AS ?v) { ?m :dim ?w } } ?l :dim ?v }", DIM),
+        ("SELECT * { ?l :dim ?v } ORDER BY DESC(?v) OFFSET 2 LIMIT 3", DIM),
+        ("ASK { ?l :dim ?v FILTER(?v > 9999) }", DIM),
+        ("CONSTRUCT { ?l :reads [ :value ?v ] } { ?l :dim ?v }", DIM),
+        ("DESCRIBE ?l { ?l a :Lamp }", DIM),
+        ("SELECT * { ?l :in+ ?place }", MOVE),
+        ("SELECT * { ?l :in* :d1 }", MOVE),
+        ("SELECT * { ?l a :Lamp ; :in* ?place }", MOVE),
+    ] {
+        let [small, large] = [200, 2000].map(|lamps| {
+            let mut bench = city(lamps);
+            bench.subscribe(query);
+            bench.commit(remove, insert, 0)
+        });
+        assert_flat(&small, &large, query);
+    }
+}
+
+#[test]
+fn a_growing_chain_costs_one_link() {
+    let [small, large] = [10, 2000].map(|links| {
+        let mut bench = Bench::new(&(0..links).map(|n| format!(":n{n} :next :n{} .", n + 1)).collect::<String>(), 0);
+        bench.subscribe("SELECT ?n { :n0 :next* ?n }");
+        bench.commit("", &format!(":n{links} :next :end ."), 0)
+    });
+    assert_flat(&small, &large, "a chain");
+}
+
+/// `$N` counts the subscriptions.
+#[test]
+fn no_shape_follows_its_number_of_subscriptions() {
+    const NUDGE: [&str; 2] = [":l3 :dim 3 .", ":l3 :dim 3.5 ."];
+    for (query, [remove, insert]) in [
+        ("SELECT * { ?l :road :r$N ; :dim ?v }", DIM),
+        ("SELECT ?v { VALUES ?l { :l$N } ?l :dim ?v }", DIM),
+        ("SELECT ?v { ?l :dim ?v FILTER(?l = :l$N) }", DIM),
+        ("SELECT * { ?l :road :r$N OPTIONAL { ?l :dim ?v } }", DIM),
+        ("SELECT * { ?l :road :r$N FILTER NOT EXISTS { ?l :dim 3 } }", DIM),
+        ("SELECT * { ?l :road :r$N MINUS { ?l :dim 3 } }", DIM),
+        ("SELECT (SUM(?v) AS ?sum) { ?l :road :r$N ; :dim ?v }", DIM),
+        ("SELECT ?v { { SELECT ?l { ?l :road :r$N } ORDER BY ?l LIMIT 5 } ?l :dim ?v }", DIM),
+        ("SELECT ?v { ?l :in+ :r$N ; :dim ?v }", DIM),
+        ("CONSTRUCT { :r$N :lit ?v } { ?l :road :r$N ; :dim ?v }", DIM),
+        ("DESCRIBE :l$N", DIM),
+        ("SELECT * { ?l :dim ?v FILTER(?v > $N.25) }", NUDGE),
+        ("SELECT ?l { ?l :dim ?v FILTER(?v < $N.25) }", NUDGE),
+        ("SELECT ?l { ?l :road :r$N ; :dim ?v FILTER(?v > 3.25) }", NUDGE),
+        ("SELECT ?r { ?l :road ?r ; :dim ?v } GROUP BY ?r HAVING(SUM(?v) - 42 <= $N.25)", NUDGE),
+    ] {
+        let [small, large] = [10, 300].map(|subscriptions| {
+            let mut bench = city(40);
+            for number in 0..subscriptions {
+                bench.subscribe(&query.replace("$N", &number.to_string()));
+            }
+            assert_eq!(bench.plans(), 1, "{query}");
+            bench.commit(remove, insert, 0)
+        });
+        assert_flat(&small, &large, query);
+    }
+}
+
+#[test]
+fn plans_for_other_roads_are_not_visited() {
+    let [small, large] = [5, 200].map(|shapes| {
+        let mut bench = city(40);
+        for n in 0..shapes {
+            bench.subscribe(&format!("SELECT * {{ ?l :road :r{n} ; :dim ?v OPTIONAL {{ ?l :extra{n} ?x }} }}"));
+        }
+        assert_eq!(bench.plans(), shapes);
+        bench.commit(DIM[0], DIM[1], 0)
+    });
+    assert_eq!((small.views_changed, &small), (1, &large));
+}
+
+#[test]
+fn a_selective_query_does_not_scan() {
+    for query in [
+        "SELECT * { ?l :dim ?v ; a :Lamp ; :road :r1 }",
+        "SELECT * { ?c :has ?l . ?l :dim 17 . ?c :has ?m . ?m :dim 18 }",
+        "SELECT * { ?l :road :r1 ; :in+ :city }",
+        "SELECT * { ?l :dim 17 ; :road ?r { SELECT ?r (COUNT(*) AS ?n) { ?m :road ?r } GROUP BY ?r } }",
+        "SELECT * { ?l :dim ?v FILTER(?l IN (:l1, :l2)) }",
+        "ASK { ?l :dim ?v }",
+        "DESCRIBE :l7",
+    ] {
+        let [small, large] = [200, 2000].map(|lamps| {
+            let (rows, steps) = city(lamps).query(query);
+            Effect { steps, views_changed: rows.len() }
+        });
+        assert_flat(&small, &large, query);
+    }
+}

@@ -1,0 +1,7 @@
+//! The engine without a broker around it, so that a test sets the clock and counts the steps.
+
+#![expect(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking")]
+
+mod bench;
+mod clock;
+mod flat;
