@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use oxigraph::io::{RdfSerializer, WriterQuadSerializer};
+use oxigraph::io::{RdfFormat, RdfSerializer, WriterQuadSerializer};
 use oxigraph::model::Variable;
 use oxigraph::sparql::results::{QueryResultsFormat, QueryResultsSerializer, WriterSolutionsSerializer};
 
@@ -18,14 +18,16 @@ pub(super) struct Encoder<'a, W: Write> {
 }
 
 enum State<'a, W: Write> {
-    Json { rows: JsonRows<'a>, pending: Vec<u8>, out: W },
-    Solutions(WriterSolutionsSerializer<W>),
-    Boolean { format: QueryResultsFormat, answer: bool, out: W },
-    Rdf(Box<WriterQuadSerializer<W>>),
+    Json { rows: JsonRows<'a>, pending: Vec<u8>, out: Output<W> },
+    Solutions(WriterSolutionsSerializer<Output<W>>),
+    Boolean { format: QueryResultsFormat, answer: bool, out: Output<W> },
+    Rdf(Box<WriterQuadSerializer<Output<W>>>),
 }
 
 impl<'a, W: Write> Encoder<'a, W> {
     pub(super) fn new(format: Format, form: Form, variables: &'a [String], out: W) -> Result<Self> {
+        let is_xml = matches!(format, Format::Rdf(RdfFormat::RdfXml) | Format::Results(QueryResultsFormat::Xml));
+        let out = Output { inner: out, is_xml };
         let state = match format {
             Format::Rdf(format) => State::Rdf(Box::new(RdfSerializer::from_format(format).for_writer(out))),
             Format::Results(format) if form == Form::Ask => State::Boolean { format, answer: false, out },
@@ -74,7 +76,28 @@ impl<'a, W: Write> Encoder<'a, W> {
             }
             State::Rdf(serializer) => serializer.finish(),
         }
+        .map(|out| out.inner)
         .map_err(write_error)
+    }
+}
+
+/// Oxigraph's XML writers leave a literal's carriage returns bare, and a reader would take those for line feeds.
+struct Output<W> {
+    inner: W,
+    is_xml: bool,
+}
+
+impl<W: Write> Write for Output<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match self.is_xml.then(|| memchr::memchr(b'\r', bytes)).flatten() {
+            Some(0) => self.inner.write_all(b"&#13;").map(|()| 1),
+            Some(end) => self.inner.write(&bytes[..end]),
+            None => self.inner.write(bytes),
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.inner.flush()
     }
 }
 

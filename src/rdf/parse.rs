@@ -71,6 +71,7 @@ pub fn parse_document(
         }
         RdfFormat::RdfXml => {
             input.read_to_end(&mut head).map_err(read_error)?;
+            xml::normalize_line_ends(&mut head);
             xml::check(&head)?;
             document.parse(xml::TagByTag(&head))
         }

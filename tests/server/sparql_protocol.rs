@@ -88,10 +88,14 @@ fn accept_picks_the_format() {
 fn every_format_carries_awkward_terms_unchanged() {
     let broker = Broker::in_memory(&[]);
     let mut terms =
-        [r#""a\"b\\c\n\t<&>é😀""#, r#""hi"@en"#, r#""01"^^<http://www.w3.org/2001/XMLSchema#int>"#, "<urn:o>"];
+        [r#""a\"b\\c\r\n\t<&>é😀""#, r#""hi"@en"#, r#""01"^^<http://www.w3.org/2001/XMLSchema#int>"#, "<urn:o>"];
     terms.sort_unstable();
     broker.update(&format!("INSERT DATA {{ <urn:x:s> <urn:x:p> {} }}", terms.join(", ")));
-    let fetch = |query, accept| broker.query_request(query).header("accept", accept).expect(200).body;
+    let fetch = |query, accept| {
+        let body = broker.query_request(query).header("accept", accept).expect(200).body;
+        assert!(!body.contains("c\r"), "{accept} has a bare carriage return");
+        body
+    };
     let check = |mut found: Vec<String>| {
         found.sort();
         assert_eq!(found, terms);

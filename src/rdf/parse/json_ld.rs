@@ -11,19 +11,21 @@ use crate::{Error, Result};
 /// A term that is defined by way of another costs the parser a level of recursion.
 const MAX_TERMS_IN_DEFINITIONS: usize = 1000;
 
-/// Refuses a document that is not JSON, is nested too deeply, or may define a very long chain of terms.
+/// Refuses a document that is not JSON, is nested too deeply, or would cost the parser far more than its size.
 pub(super) fn check(document: &[u8]) -> Result<()> {
     let mut parser = SliceJsonParser::new(document);
     let mut depth = 0_usize;
     let mut context: Option<Context> = None;
+    let mut cost = Cost::default();
     loop {
         let event = parser.parse_next().map_err(|error| {
             let start = error.location().start;
             let place = Position { offset: 0, line: start.line, column: start.column };
             Error::Syntax(format!("invalid JSON-LD at {place}: {}", error.message()))
         })?;
+        cost.count(&event, depth, context.as_ref());
         match (event, &mut context) {
-            (JsonEvent::Eof, _) => return Ok(()),
+            (JsonEvent::Eof, _) => return cost.check(document.len()),
             (JsonEvent::StartObject | JsonEvent::StartArray, _) => depth += 1,
             (JsonEvent::EndObject | JsonEvent::EndArray, _) => depth = depth.saturating_sub(1),
             (JsonEvent::ObjectKey(key), None) if key == "@context" => {
@@ -50,6 +52,42 @@ pub(super) fn check(document: &[u8]) -> Result<()> {
                 "a JSON-LD context uses more than {MAX_TERMS_IN_DEFINITIONS} of its own terms to define others"
             )));
         }
+    }
+}
+
+/// The parser buffers a value again at each level around it, and copies all terms whenever a context is applied.
+#[derive(Default)]
+struct Cost {
+    buffered: usize,
+    contexts: usize,
+    most_terms: usize,
+    /// A context inside a term's definition may be applied at any value.
+    has_scoped_contexts: bool,
+    values: usize,
+}
+
+impl Cost {
+    fn count(&mut self, event: &JsonEvent<'_>, depth: usize, within: Option<&Context>) {
+        self.buffered = self.buffered.saturating_add(depth);
+        self.most_terms = self.most_terms.max(within.map_or(0, |context| context.defined.len()));
+        match event {
+            JsonEvent::ObjectKey(key) if key == "@context" => {
+                self.contexts += 1;
+                self.has_scoped_contexts |= within.is_some();
+            }
+            JsonEvent::ObjectKey(_) | JsonEvent::EndObject | JsonEvent::EndArray => {}
+            _ => self.values += usize::from(within.is_none()),
+        }
+    }
+
+    fn check(&self, size: usize) -> Result<()> {
+        let applied = self.contexts + if self.has_scoped_contexts { self.values } else { 0 };
+        let steps = applied.saturating_mul(self.most_terms).saturating_add(self.buffered);
+        if steps > size.saturating_mul(16).saturating_add(8 << 20) {
+            let cause = "the JSON-LD applies large contexts too often, or nests too much too deeply; send it flattened";
+            return Err(Error::TooLarge(cause.into()));
+        }
+        Ok(())
     }
 }
 

@@ -70,3 +70,23 @@ fn abbreviations_work_but_may_not_explode() {
     let long = "x".repeat(100_000);
     assert_too_large("ttl", &format!("@prefix a: <urn:{long}> . a:s a:p {} 1 .", "1,".repeat(10_000)));
 }
+
+#[test]
+fn xml_line_ends_are_all_the_same() {
+    let text = format!("{RDF}<rdf:Description><e:p>a\r\nb\rc\nd&#13;</e:p></rdf:Description></rdf:RDF>");
+    assert_eq!(parse("rdf", &text).unwrap()[0].0[2].text(), "a\nb\nc\nd\r");
+}
+
+#[test]
+fn json_ld_that_costs_far_more_than_its_size_is_refused() {
+    let terms =
+        |definition: &str| (0..10_000).map(|term| format!(r#""t{term}":{definition}"#)).collect::<Vec<_>>().join(",");
+    let nodes = |node: &str| format!(r#"{{"@context":{{{}}},"t0":[{}]}}"#, terms(r#""urn:t""#), [node; 5000].join(","));
+    assert_eq!(parse("jsonld", &nodes(r#"{"t1":1}"#)).unwrap().len(), 10_000);
+    assert_too_large("jsonld", &nodes(r#"{"@context":{},"t1":1}"#));
+    assert_too_large("jsonld", &format!(r#"{{"@context":{{{}}}}}"#, terms(r#"{"@id":"urn:t","@context":{}}"#)));
+    assert_too_large(
+        "jsonld",
+        &format!("{}[{}1]{}", r#"{"urn:p":"#.repeat(250), "1,".repeat(100_000), "}".repeat(250)),
+    );
+}

@@ -12,6 +12,19 @@ use crate::{Error, Result};
 /// The parser compares each attribute with all before it, and searches every namespace in scope for each name.
 const MAX_ATTRIBUTES: usize = 2048;
 
+/// XML reads CRLF and a lone CR as LF, which the parser does not: <https://www.w3.org/TR/xml/#sec-line-ends>.
+pub(super) fn normalize_line_ends(document: &mut Vec<u8>) {
+    let mut previous = 0;
+    document.retain_mut(|byte| {
+        let follows_return = std::mem::replace(&mut previous, *byte) == b'\r';
+        if *byte == b'\r' {
+            *byte = b'\n';
+            return true;
+        }
+        !(follows_return && *byte == b'\n')
+    });
+}
+
 /// Refuses a document that is cut short, nested too deeply, or whose entities expand too far.
 pub(super) fn check(document: &[u8]) -> Result<()> {
     let invalid = |offset: u64, cause: &dyn std::fmt::Display| {
@@ -20,25 +33,30 @@ pub(super) fn check(document: &[u8]) -> Result<()> {
     };
     let mut reader = quick_xml::Reader::from_reader(document);
     let mut entities = Entities::default();
-    let mut depth = 0_usize;
+    // For each open element, the attributes of it and of those around it.
+    let mut open: Vec<usize> = Vec::new();
     loop {
         let event = reader.read_event().map_err(|error| invalid(reader.error_position(), &error))?;
         match &event {
             Event::Start(tag) | Event::Empty(tag) => {
-                depth += usize::from(matches!(event, Event::Start(_)));
-                if tag.attributes().with_checks(false).nth(MAX_ATTRIBUTES).is_some() {
-                    return Err(Error::TooLarge(format!("an element has more than {MAX_ATTRIBUTES} attributes")));
+                let attributes = open.last().unwrap_or(&0) + tag.attributes().with_checks(false).count();
+                if attributes > MAX_ATTRIBUTES {
+                    let cause = format!("an element and those around it have more than {MAX_ATTRIBUTES} attributes");
+                    return Err(Error::TooLarge(cause));
                 }
+                open.extend(matches!(event, Event::Start(_)).then_some(attributes));
                 entities.expand(tag);
             }
-            Event::End(_) => depth = depth.saturating_sub(1),
+            Event::End(_) => _ = open.pop(),
             Event::Text(text) => _ = entities.expand(text),
             Event::DocType(declarations) => entities.declare(&String::from_utf8_lossy(declarations)),
-            Event::Eof if depth > 0 => return Err(invalid(reader.buffer_position(), &"an element is never closed")),
+            Event::Eof if !open.is_empty() => {
+                return Err(invalid(reader.buffer_position(), &"an element is never closed"));
+            }
             Event::Eof => return Ok(()),
             _ => {}
         }
-        if depth > MAX_DEPTH {
+        if open.len() > MAX_DEPTH {
             return Err(nested_too_deeply());
         }
         if entities.expanded > allowed_expansion(document.len()) {
