@@ -55,32 +55,31 @@ class Evaluation:
     def run_subscribed(self, broker: Broker) -> tuple[str, Table]:
         """Inserts, then deletes, the data piece by piece, with a fresh query after every step.
 
-        Returns the subscription's strategy, and its state when all the data was in.
+        The deletions are repeated for a subscription that starts with all the data in.
+        Returns the first subscription's strategy, and its state when all the data was in.
         """
         inward, outward = pieces.schedule(self.data, self.name)
-        with closing(Subscriber(broker, self.query)) as subscriber:
-            strategy = subscriber.strategy()
-            history = [self.query]
-            self._follow(broker, subscriber, self.query)
+        deletions = [piece.deletion() for piece in outward]
+        with closing(Subscriber(broker, self.query)) as early:
+            self._replay(broker, early, [piece.insertion() for piece in inward])
+            outcome = early.strategy(), early.state
+            self._replay(broker, early, deletions)
+        assert not broker.dump().rows, "the deletions left data behind"
+        broker.load(self.data)
+        with closing(Subscriber(broker, self.query)) as late:
+            self._replay(broker, late, deletions)
+        return outcome
 
-            def step(update: str) -> None:
-                history.append(update)
-                broker.update(update)
-                steps = "\n".join(history)
-                changes = self._follow(broker, subscriber, steps)
-                if strategy == "incremental":
-                    self._check_minimal(changes, steps)
-
-            for piece in inward:
-                step(piece.insertion())
-            full = subscriber.state
-            size = sum(len(piece.quads) for piece in inward)
-            for piece in outward:
-                step(piece.deletion())
-                size -= len(piece.quads)
-                if piece.blanks or size == 0:
-                    assert len(broker.dump().rows) == size, f"{history[-1]}\nmissed its piece"
-            return strategy, full
+    def _replay(self, broker: Broker, subscriber: Subscriber, updates: list[str]) -> None:
+        is_incremental = subscriber.strategy() == "incremental"
+        steps = self.query
+        self._follow(broker, subscriber, steps)
+        for update in updates:
+            steps += "\n" + update
+            broker.update(update)
+            changes = self._follow(broker, subscriber, steps)
+            if is_incremental:
+                self._check_minimal(changes, steps)
 
     def _follow(self, broker: Broker, subscriber: Subscriber, steps: str) -> list[Change]:
         """Waits for the state of a fresh query. A polled or costly view may lag behind a reply."""
