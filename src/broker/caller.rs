@@ -9,6 +9,8 @@ use crate::{Error, Result};
 /// The identity and rights behind a request.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Caller {
+    owner: Option<Arc<str>>,
+    is_admin: bool,
     rights: Arc<Rights>,
 }
 
@@ -16,7 +18,37 @@ impl Caller {
     /// A caller who may do anything.
     pub fn trusted() -> Self {
         static ALL: LazyLock<Arc<Rights>> = LazyLock::new(|| Arc::new(Rights::all()));
-        Self { rights: Arc::clone(&ALL) }
+        Self { owner: None, is_admin: true, rights: Arc::clone(&ALL) }
+    }
+
+    /// A caller who owns what is made under the name `owner`. An admin may also look at what others own.
+    pub fn new(owner: &str, rights: Rights, is_admin: bool) -> Self {
+        Self { owner: Some(owner.into()), is_admin, rights: Arc::new(rights) }
+    }
+
+    /// A caller without a name, who owns nothing beyond its own connection.
+    pub fn anonymous(rights: Rights) -> Self {
+        Self { owner: None, is_admin: false, rights: Arc::new(rights) }
+    }
+
+    /// The name that stays the same across tokens and restarts.
+    pub fn owner(&self) -> Option<&Arc<str>> {
+        self.owner.as_ref()
+    }
+
+    /// Whether the caller may look at everyone's subscriptions.
+    pub fn is_admin(&self) -> bool {
+        self.is_admin
+    }
+
+    /// Whether the caller may look at what `maker` made.
+    pub fn oversees(&self, maker: &Self) -> bool {
+        self.is_admin || self.owner.is_some() && self.owner == maker.owner
+    }
+
+    /// Whether the caller may read every graph that `other` may, and so any rows computed for `other`.
+    pub fn reads_all_of(&self, other: &Self) -> bool {
+        self.rights.read.covers(&other.rights.read)
     }
 
     /// The graphs that the caller may read and write.

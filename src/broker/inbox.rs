@@ -60,6 +60,11 @@ pub(super) struct Mailbox {
 }
 
 impl Subscription {
+    /// Ends it with `error`. Its inbox yields what was waiting already, then the failure, and nothing more of it.
+    pub fn fail(self: &Arc<Self>, error: Error) {
+        self.tell(&News::Failed(error));
+    }
+
     pub(super) fn tell(self: &Arc<Self>, news: &News) {
         if self.has_ended() {
             return;
@@ -133,6 +138,11 @@ impl Inbox {
                 }
             });
         }
+    }
+
+    /// Whether more is waiting than the backlog limit. First results cannot be merged, so new subscriptions should wait.
+    pub fn is_behind(&self) -> bool {
+        self.mailbox.backlog.lock().bytes > self.broker.config().limits.backlog
     }
 
     pub(super) fn cancel(&self, id: &str) -> Result<()> {

@@ -290,13 +290,16 @@ impl Broker {
 
     /// The subscriptions that the caller may look at.
     pub fn subscriptions(&self, caller: &Caller) -> Vec<Arc<Subscription>> {
-        self.0.subscriptions.iter().filter(|it| it.source.caller == *caller).map(|it| Arc::clone(&it)).collect()
+        self.0.subscriptions.iter().filter(|it| caller.oversees(it.caller())).map(|it| Arc::clone(&it)).collect()
     }
 
     /// One of [`Self::subscriptions`].
     pub fn subscription(&self, caller: &Caller, id: &str) -> Result<Arc<Subscription>> {
-        let found = self.0.subscriptions.get(id).filter(|it| it.source.caller == *caller).map(|it| Arc::clone(&it));
-        found.ok_or_else(|| Error::NotFound("there is no such subscription".into()))
+        match self.0.subscriptions.get(id) {
+            Some(found) if caller.oversees(found.caller()) => Ok(Arc::clone(&found)),
+            Some(_) => Err(Error::Forbidden("the subscription belongs to another client".into())),
+            None => Err(Error::NotFound("there is no such subscription".into())),
+        }
     }
 
     /// A subscription's result at the last synced commit.

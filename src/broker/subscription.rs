@@ -88,6 +88,11 @@ impl Subscription {
         self.alias.as_deref()
     }
 
+    /// Who subscribed, with the rights that its rows are computed under.
+    pub fn caller(&self) -> &Caller {
+        &self.source.caller
+    }
+
     /// The query.
     pub fn text(&self) -> &str {
         &self.source.request.text

@@ -36,6 +36,17 @@ impl GraphSet {
         self.names.binary_search_by_key(&graph.id(), Term::id).is_ok() || self.prefixes.iter().any(covers)
     }
 
+    /// Whether the set has no graph.
+    pub fn is_empty(&self) -> bool {
+        self.names.is_empty() && self.prefixes.is_empty()
+    }
+
+    /// Whether the set has every graph that `other` could have.
+    pub fn covers(&self, other: &Self) -> bool {
+        other.names.iter().all(|name| self.contains(name))
+            && other.prefixes.iter().all(|theirs| self.prefixes.iter().any(|ours| theirs.starts_with(ours)))
+    }
+
     /// All of the set's graphs, unless it has prefixes.
     pub fn listed(&self) -> Option<&[Term]> {
         self.prefixes.is_empty().then_some(&self.names)
