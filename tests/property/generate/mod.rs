@@ -1,0 +1,129 @@
+//! Random cases over a vocabulary so small that results are often non-empty and often change.
+//!
+//! Every token is written with spaces around it, which is all that the shrinker knows of SPARQL.
+
+mod expression;
+mod pattern;
+mod query;
+mod update;
+mod writer;
+
+use fastrand::Rng;
+
+pub use self::writer::ODD_LITERALS;
+use self::writer::Writer;
+use crate::case::{Action, Case, Step, abbreviate};
+use crate::judge::Model;
+
+const MOST_SUBSCRIPTIONS: usize = 12;
+
+/// How many shapes are tried for one whose result depends on the data at hand.
+const AUDITIONS: usize = 5;
+
+pub fn case(seed: u64) -> Case {
+    let mut random = Rng::with_seed(seed);
+    let case = Case {
+        union_default_graph: random.u8(..5) == 0,
+        fold_after: random.bool().then(|| random.usize(1..8)),
+        inline_steps: (random.u8(..3) == 0).then(|| [0, 5, 50][random.usize(..3)]),
+        steps: Vec::new(),
+    };
+    let (model, odd_literals) = (Model::new(case.union_default_graph), random.u8(..3) == 0);
+    Author { random, odd_literals, case, model }.write()
+}
+
+struct Author {
+    random: Rng,
+    odd_literals: bool,
+    case: Case,
+    /// The store after the steps so far.
+    model: Model,
+}
+
+impl Author {
+    fn write(mut self) -> Case {
+        let first_data = self.writer().first_data();
+        let sample = self.model.after(&first_data).unwrap_or_else(|_| self.model.clone());
+        if self.random.u8(..12) > 0 {
+            self.push(first_data);
+        }
+        // Few shapes make subscriptions share a plan; many make plans share predicates.
+        let shapes: Vec<_> = (0..[1, 2, 3, 8][self.random.usize(..4)]).map(|_| self.lively_shape(&sample)).collect();
+        let mut live: Vec<usize> = Vec::new();
+        let opening = self.random.usize(2..6);
+        for index in 0..opening + self.random.usize(12..24) {
+            let step = match if index < opening { 0 } else { self.random.u8(..100) } {
+                0..18 if live.len() < MOST_SUBSCRIPTIONS => {
+                    live.push(index);
+                    Step::new(Action::Subscribe(index), &self.query(&shapes))
+                }
+                18..26 if !live.is_empty() => {
+                    Step::new(Action::Unsubscribe(live.swap_remove(self.random.usize(..live.len()))), "")
+                }
+                26..42 => self.deletion(),
+                _ => self.writer().change(),
+            };
+            self.push(step);
+        }
+        self.case
+    }
+
+    fn push(&mut self, step: Step) {
+        if let Ok(next) = self.model.after(&step) {
+            self.model = next;
+            let hurried = self.case.inline_steps.is_some() && self.random.u8(..3) > 0;
+            self.case.steps.push(Step { hurried, ..step });
+        }
+    }
+
+    fn writer(&mut self) -> Writer {
+        let shape = self.random.u64(..);
+        self.writer_of(shape)
+    }
+
+    fn writer_of(&mut self, shape: u64) -> Writer {
+        Writer::new(shape, self.random.u64(..), self.odd_literals)
+    }
+
+    /// Prefers a shape whose result on `sample` changes when some of it is deleted.
+    fn lively_shape(&mut self, sample: &Model) -> u64 {
+        let mut half = sample.clone();
+        half.quads.retain(|_| self.random.bool());
+        for _ in 1..AUDITIONS {
+            let shape = self.random.u64(..);
+            let query = Step::new(Action::Subscribe(0), &self.writer_of(shape).query()).query().unwrap();
+            if matches!((sample.answer(&query), half.answer(&query)), (Ok(all), Ok(some)) if all != some) {
+                return shape;
+            }
+        }
+        self.random.u64(..)
+    }
+
+    /// One of `shapes` with new constants, or a query that was subscribed to before.
+    fn query(&mut self, shapes: &[u64]) -> String {
+        let earlier = self.random.choice(&self.case.steps).filter(|step| matches!(step.action, Action::Subscribe(_)));
+        match earlier {
+            Some(equal) if self.random.u8(..4) == 0 => equal.text.clone(),
+            _ => {
+                let shape = shapes[self.random.usize(..shapes.len())];
+                self.writer_of(shape).query()
+            }
+        }
+    }
+
+    /// Deletes a few quads that are there.
+    fn deletion(&mut self) -> Step {
+        let count = self.random.usize(1..4);
+        let ground = self.model.quads.iter().filter(|quad| !quad.to_string().contains("_:"));
+        let mut data = String::new();
+        for quad in self.random.choose_multiple(ground, count) {
+            let triple = format!("{} {} {} . ", quad.subject, quad.predicate, quad.object);
+            data += &if quad.graph_name.is_default_graph() {
+                triple
+            } else {
+                format!("GRAPH {} {{ {triple}}} ", quad.graph_name)
+            };
+        }
+        Step::new(Action::Update, &format!("DELETE DATA {{ {} }}", abbreviate(&data)))
+    }
+}

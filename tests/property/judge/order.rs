@@ -1,0 +1,65 @@
+//! One total order of the terms that the generator writes: <https://www.w3.org/TR/sparql11-query/#modOrderBy>.
+//!
+//! SPARQL does not order literals of different types, nor equal values. There this follows the broker's choice.
+
+use std::cmp::Ordering;
+
+use oxigraph::model::Term;
+use oxigraph::model::vocab::{rdf, xsd};
+use spargebra::algebra::OrderExpression;
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Value {
+    Unbound,
+    Blank(String),
+    Iri(String),
+    Text {
+        text: String,
+        language: Option<String>,
+    },
+    Boolean(bool),
+    /// In billionths, which tells apart all that the vocabulary adds up or averages to.
+    Number(i128),
+    Other {
+        text: String,
+        datatype: String,
+    },
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Key {
+    value: Value,
+    spelling: (String, String),
+}
+
+impl Key {
+    pub fn new(term: Option<&Term>) -> Self {
+        let plain = |value| Self { value, spelling: Default::default() };
+        let literal = match term {
+            None => return plain(Value::Unbound),
+            Some(Term::BlankNode(blank)) => return plain(Value::Blank(blank.as_str().to_owned())),
+            Some(Term::NamedNode(iri)) => return plain(Value::Iri(iri.as_str().to_owned())),
+            Some(Term::Literal(literal)) => literal,
+        };
+        let (text, datatype) = (literal.value().to_owned(), literal.datatype().as_str().to_owned());
+        let spelling = (text.clone(), datatype.clone());
+        let value = match literal.datatype() {
+            xsd::STRING | rdf::LANG_STRING => Value::Text { text, language: literal.language().map(str::to_owned) },
+            xsd::BOOLEAN => Value::Boolean(text == "true" || text == "1"),
+            xsd::INTEGER | xsd::INT | xsd::DECIMAL | xsd::DOUBLE => {
+                Value::Number((text.parse::<f64>().unwrap() * 1e9).round() as i128)
+            }
+            _ => Value::Other { text, datatype },
+        };
+        Self { value, spelling }
+    }
+}
+
+/// Compares by value alone, so that the next condition decides between 1 and 1.0.
+pub fn by_conditions(conditions: &[OrderExpression], left: &[Key], right: &[Key]) -> Ordering {
+    let orderings = conditions.iter().zip(left.iter().zip(right)).map(|(condition, (left, right))| match condition {
+        OrderExpression::Asc(_) => left.value.cmp(&right.value),
+        OrderExpression::Desc(_) => right.value.cmp(&left.value),
+    });
+    orderings.fold(Ordering::Equal, Ordering::then)
+}

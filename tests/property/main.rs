@@ -1,0 +1,54 @@
+//! Random subscriptions and updates, with every view compared after every commit with a plain evaluation.
+//!
+//! `TRIPLEWIRE_SEED` is the first seed and `TRIPLEWIRE_CASES` the number of cases. A failing case is shrunk and
+//! printed. Saved under `regressions/`, it is replayed by every later run.
+#![cfg(test)]
+
+mod algebra;
+mod campaign;
+mod case;
+mod deviations;
+mod generate;
+mod judge;
+mod rows;
+mod second_opinion;
+mod shrink;
+mod subscriber;
+mod trial;
+
+use std::fs;
+
+use campaign::assert_share;
+use case::Case;
+
+const CASES: u64 = 100;
+
+#[test]
+fn subscribers_agree_with_the_judge() {
+    let tally = campaign::run(CASES, trial::check);
+    assert_share("answers with rows", tally.answers_with_rows, tally.answers, 40);
+    assert_share("answers that were notified as changes", tally.notified_changes, tally.answers, 10);
+    assert_share("subscriptions judged to the end", tally.subscriptions - tally.too_large, tally.subscriptions, 90);
+    assert_share("subscriptions that shared a plan", tally.sharing_a_plan, tally.subscriptions, 20);
+    assert_share("cases with a fold", tally.cases_with_folds, tally.cases, 20);
+}
+
+#[test]
+fn the_judge_agrees_with_oxigraph() {
+    let tally = campaign::run(CASES, second_opinion::check);
+    assert_share("answers compared with Oxigraph's", tally.compared, tally.answers, 20);
+}
+
+#[test]
+fn past_failures_stay_mended() {
+    let mut tally = trial::Tally::default();
+    let mut reports = String::new();
+    for entry in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/property/regressions")).unwrap() {
+        let path = entry.unwrap().path();
+        if let Err(failure) = trial::check(&Case::parse(&fs::read_to_string(&path).unwrap()), &mut tally) {
+            reports += &failure.at(path.display()).report();
+        }
+    }
+    assert!(reports.is_empty(), "\n{reports}");
+    assert!(tally.answers > 0 && tally.too_large == 0, "the judge must answer every saved case");
+}

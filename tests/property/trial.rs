@@ -1,0 +1,211 @@
+//! Runs one case on a broker, beside the judge.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use oxigraph::model;
+use triplewire::broker::{Broker, Caller, Config, Event, Inbox, Query, Request, Target, Write};
+use triplewire::rdf::{Quad, Term};
+
+use crate::algebra::slices_unordered_rows;
+use crate::campaign::{Failure, Verdict, ensure};
+use crate::case::{Action, Case, Step};
+use crate::judge::Model;
+use crate::rows::{KnownBlanks, Row, difference, quad_row};
+use crate::subscriber::{Subscriber, row_of};
+
+/// Far beyond what a case needs, so that only a hang reaches it.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+#[derive(Default)]
+pub struct Tally {
+    pub cases: usize,
+    pub cases_with_folds: usize,
+    /// One for each subscription at each commit.
+    pub answers: usize,
+    pub answers_with_rows: usize,
+    pub notified_changes: usize,
+    pub subscriptions: usize,
+    pub too_large: usize,
+    pub sharing_a_plan: usize,
+}
+
+pub fn check(case: &Case, tally: &mut Tally) -> Verdict {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let verdict = runtime.block_on(async { tokio::time::timeout(PATIENCE, run(case, tally)).await });
+    runtime.shutdown_background();
+    verdict.map_err(Failure::of("nothing hangs"))?
+}
+
+async fn run(case: &Case, tally: &mut Tally) -> Verdict {
+    let mut config = Config { union_default_graph: case.union_default_graph, ..Config::default() };
+    config.fold_after = case.fold_after.unwrap_or(config.fold_after);
+    config.inline_steps = case.inline_steps.unwrap_or(config.inline_steps);
+    let broker = Broker::start(config).await.unwrap();
+    let mut trial = Trial {
+        inbox: broker.inbox(),
+        broker: broker.clone(),
+        caller: Caller::trusted(),
+        model: Model::new(case.union_default_graph),
+        known: KnownBlanks::default(),
+        subscribers: Vec::new(),
+        tally,
+    };
+    let verdict = trial.steps(&case.steps).await;
+    tally.cases += 1;
+    tally.cases_with_folds += usize::from(broker.folds() > 0);
+    verdict.and(broker.stop().await.map_err(Failure::of("the broker stops cleanly")))
+}
+
+struct Trial<'a> {
+    broker: Broker,
+    caller: Caller,
+    inbox: Inbox,
+    model: Model,
+    known: KnownBlanks,
+    subscribers: Vec<Subscriber>,
+    tally: &'a mut Tally,
+}
+
+impl Trial<'_> {
+    async fn steps(&mut self, steps: &[Step]) -> Verdict {
+        for (index, step) in steps.iter().enumerate() {
+            let settle = !step.hurried || index + 1 == steps.len();
+            self.step(step, settle).await.map_err(|failure| failure.at(format!("At step {}:", index + 1)))?;
+        }
+        let statuses = self.subscribers.iter().map(|subscriber| subscriber.subscription.status());
+        self.tally.sharing_a_plan += statuses.filter(|status| status.views_sharing_plan > 1).count();
+        Ok(())
+    }
+
+    async fn step(&mut self, step: &Step, settle: bool) -> Verdict {
+        match step.action {
+            Action::Subscribe(_) => self.subscribe(step).await?,
+            Action::Unsubscribe(number) => {
+                let named = |subscriber: &Subscriber| matches!(subscriber.step.action, Action::Subscribe(other) if other == number);
+                if let Some(index) = self.subscribers.iter().position(named) {
+                    self.unsubscribe(index)?;
+                }
+            }
+            _ => self.change(step).await?,
+        }
+        if settle { self.settle().await } else { Ok(()) }
+    }
+
+    async fn subscribe(&mut self, step: &Step) -> Verdict {
+        let subscription = self.broker.subscribe(&self.caller, request(step), None, &self.inbox).await;
+        let subscription = subscription.map_err(Failure::of("a valid subscription is accepted"))?;
+        self.tally.subscriptions += 1;
+        self.subscribers.push(Subscriber::new(step.clone(), step.query().unwrap(), subscription));
+        self.judge(self.subscribers.len() - 1).await
+    }
+
+    fn unsubscribe(&mut self, index: usize) -> Verdict {
+        let subscription = self.subscribers.remove(index).subscription;
+        self.broker.unsubscribe(&self.inbox, subscription.id()).map_err(Failure::of("a subscription can be ended"))
+    }
+
+    async fn change(&mut self, step: &Step) -> Verdict {
+        let Ok(expected) = self.model.after(step) else { return Ok(()) };
+        let quads = || step.quads().unwrap().iter().map(|quad| Quad::from(quad.as_ref())).collect();
+        let written = match &step.action {
+            Action::Insert => self.broker.write(&self.caller, Write::Insert(quads())).await,
+            Action::Replace(graph) => {
+                let target = graph.as_ref().map_or(Target::Dataset, |graph| Target::Graph(graph.as_ref().into()));
+                self.broker.write(&self.caller, Write::Replace(target, quads())).await
+            }
+            _ => self.broker.update(&self.caller, request(step)).await,
+        };
+        let [before, after] =
+            [&self.model, &expected].map(|model| model.quads.iter().map(quad_row).collect::<Vec<_>>());
+        if matches!(step.action, Action::Refused) {
+            ensure(written.is_err(), "a failing request is refused", || "")?;
+        } else {
+            let written = written.map_err(Failure::of("a valid update succeeds"))?;
+            let counts = [written.added, written.removed];
+            let net = [difference(&after, &before).len(), difference(&before, &after).len()];
+            ensure(counts == net, "an update counts its net change", || format!("got {counts:?}, expected {net:?}"))?;
+        }
+
+        let stored = self.export()?;
+        let stored_rows: Vec<_> = stored.iter().map(quad_row).collect();
+        self.known.compare(&stored_rows, &after).map_err(Failure::of("the store holds what was written"))?;
+        // From here on the judge uses the labels that the broker gave to new blank nodes.
+        self.known.learn(&stored_rows);
+        self.model = expected;
+        self.model.quads = stored.into_iter().collect();
+        for index in (0..self.subscribers.len()).rev() {
+            self.judge(index).await?;
+        }
+        Ok(())
+    }
+
+    /// Tells a subscriber what to expect of the last commit, and asks the broker the same as a one-off query.
+    async fn judge(&mut self, index: usize) -> Verdict {
+        let subscriber = &mut self.subscribers[index];
+        let Ok(answer) = self.model.answer(&subscriber.query) else {
+            self.tally.too_large += 1;
+            return self.unsubscribe(index);
+        };
+        self.tally.answers += 1;
+        self.tally.answers_with_rows += usize::from(!answer.is_empty());
+        let query = self.broker.query(&self.caller, request(&subscriber.step)).await;
+        let rows = query.map_err(Failure::of("a valid query is accepted")).and_then(|query| rows_of(&query));
+        // A view settles on the least rows, but a one-off query may stop at the first that it finds.
+        let verdict = rows.and_then(|rows| match self.known.compare(&rows, &answer) {
+            Err(_) if slices_unordered_rows(&subscriber.query) => Ok(()),
+            compared => compared.map_err(Failure::of("a one-off query is right")),
+        });
+        verdict.map_err(|failure| failure.at(&subscriber.step))?;
+        subscriber.await_answer(answer);
+        Ok(())
+    }
+
+    async fn settle(&mut self) -> Verdict {
+        self.broker.settled().await;
+        let mut events = Vec::new();
+        self.inbox.try_recv(&mut events);
+        for event in events {
+            let (Event::Notification { subscription, .. } | Event::Failed { subscription, .. }) = &event;
+            let subscriber = self.subscribers.iter_mut().find(|other| Arc::ptr_eq(&other.subscription, subscription));
+            let subscriber = subscriber.ok_or(subscription.text()).map_err(Failure::of("nothing follows the end"))?;
+            let verdict = match &event {
+                Event::Notification { sequence, change, .. } => {
+                    self.tally.notified_changes += usize::from(*sequence > 0);
+                    subscriber.receive(*sequence, change, &self.known)
+                }
+                Event::Failed { error, .. } => Err(Failure::of("no view fails")(error)),
+            };
+            verdict.map_err(|failure| failure.at(&subscriber.step))?;
+        }
+        let settle = |subscriber: &mut Subscriber| {
+            subscriber.settle(&self.known).map_err(|failure| failure.at(&subscriber.step))
+        };
+        self.subscribers.iter_mut().try_for_each(settle)
+    }
+
+    fn export(&self) -> Verdict<Vec<model::Quad>> {
+        let export = self.broker.export(&self.caller, Target::Dataset).map_err(Failure::of("the store is exported"))?;
+        collect(&export, |terms| {
+            let terms = std::array::from_fn(|index| terms[index].as_ref().unwrap_or(Term::default_graph()));
+            Quad::to_oxigraph(terms).unwrap().into_owned()
+        })
+    }
+}
+
+fn request(step: &Step) -> Request {
+    Request { text: step.full_text(), ..Request::default() }
+}
+
+fn rows_of(query: &Query) -> Verdict<Vec<Row>> {
+    collect(query, |terms| row_of(query.variables(), terms))
+}
+
+fn collect<T>(query: &Query, convert: impl Fn(&[Option<Term>]) -> T) -> Verdict<Vec<T>> {
+    let mut rows = Vec::new();
+    let outcome = query.run(Arc::default(), &mut |terms| {
+        rows.push(convert(terms));
+        Ok(Duration::ZERO)
+    });
+    outcome.map(|()| rows).map_err(Failure::of("a query runs to its end"))
+}
