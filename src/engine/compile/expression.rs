@@ -5,8 +5,7 @@ use spargebra::algebra::{Expression as Algebra, Function as Builtin, GraphPatter
 use super::Compiler;
 use super::pattern::flatten;
 use crate::Result;
-use crate::engine::expression::{Expression, Formula, Random, RandomKind};
-use crate::engine::operators::Op;
+use crate::engine::expression::{Expression, Formula, RandomKind};
 use crate::engine::plan::{ExpressionId, NodeId};
 use crate::engine::row::Operand;
 use crate::engine::scalar::{Arithmetic, Comparison, Function, Value, negate};
@@ -17,8 +16,6 @@ use crate::rdf::Term;
 struct Visible {
     certain: Slots,
     possible: Slots,
-    /// Those that tell the rows apart.
-    identity: Slots,
 }
 
 /// The term that an expression is, if it is only that.
@@ -60,23 +57,12 @@ impl<'q> Compiler<'q> {
 
     fn visible(&self, inputs: &[NodeId]) -> Visible {
         let (certain, possible) = (self.outer_certain.clone(), self.outer.clone());
-        let mut visible = Visible { certain, possible, identity: Slots::default() };
+        let mut visible = Visible { certain, possible };
         for &input in inputs {
             visible.certain |= &self.plan[input].certain;
             visible.possible |= &self.plan[input].possible;
-            if self.marks_duplicates {
-                visible.identity |= &self.plan[self.below_binds(input)].possible;
-            }
         }
         visible
-    }
-
-    /// What BINDs add follows from the rest of a row. Leaving it out lets `BNODE("a")` agree across them.
-    fn below_binds(&self, mut id: NodeId) -> NodeId {
-        while let Op::Extend(extend) = &self.plan[id].op {
-            id = extend.input;
-        }
-        id
     }
 
     pub(super) fn formula_at(&self, root: ExpressionId) -> Formula {
@@ -108,13 +94,6 @@ impl<'q> Compiler<'q> {
     pub(super) fn put(&mut self, expression: Expression) -> ExpressionId {
         self.plan.expressions.push(expression);
         ExpressionId(self.plan.expressions.len() - 1)
-    }
-
-    /// A blank node for each row of `input`, as a CONSTRUCT template makes.
-    pub(super) fn blank_node_per_row(&mut self, input: NodeId) -> Formula {
-        let random = self.random(RandomKind::Blank, None, &self.visible(&[input]));
-        let root = self.put(random);
-        self.formula_at(root)
     }
 
     fn all(&mut self, all: impl IntoIterator<Item = &'q Algebra>, visible: &Visible) -> Result<Vec<ExpressionId>> {
@@ -177,24 +156,15 @@ impl<'q> Compiler<'q> {
         let compiled = self.all(arguments, visible)?;
         Ok(match function {
             Builtin::Now => Expression::Now,
-            Builtin::Rand => self.random(RandomKind::Number, None, visible),
-            Builtin::Uuid => self.random(RandomKind::Uuid, None, visible),
-            Builtin::StrUuid => self.random(RandomKind::UuidString, None, visible),
-            Builtin::BNode => self.random(RandomKind::Blank, compiled.first().copied(), visible),
+            Builtin::Rand => self.random(RandomKind::Number, None),
+            Builtin::Uuid => self.random(RandomKind::Uuid, None),
+            Builtin::StrUuid => self.random(RandomKind::UuidString, None),
+            Builtin::BNode => self.random(RandomKind::Blank, compiled.first().copied()),
             _ => {
                 let constants: Vec<_> = arguments.iter().map(constant).collect();
                 let constants: Vec<_> = constants.iter().map(Option::as_ref).collect();
                 Expression::Call(Function::compile(function, &constants, self.base)?, compiled)
             }
         })
-    }
-
-    fn random(&mut self, kind: RandomKind, label: Option<ExpressionId>, visible: &Visible) -> Expression {
-        self.random_calls += 1;
-        let seed = self.seed.get_or_insert_with(Term::fresh_blank).clone();
-        let site = [self.plan_number, if label.is_some() { 0 } else { self.random_calls }];
-        let seed = self.lift(seed);
-        self.plan.labels.0.retain(|&(slot, _)| Some(slot) != seed.slot());
-        Expression::Random(Random { kind, seed, site, identity: visible.identity.clone(), label })
     }
 }

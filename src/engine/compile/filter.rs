@@ -51,10 +51,12 @@ impl<'q> Compiler<'q> {
         let (right, rest) = self.join_equalities(right, condition);
         let rest: Result<Vec<_>> = rest.into_iter().map(|conjunct| self.conjunct(conjunct, &[left, right])).collect();
         let from_left = &self.plan[left].possible - &self.plan[right].certain;
-        let (shared, own): (Vec<_>, _) = rest?.into_iter().partition(|it| it.formula.mentioned.intersects(&from_left));
+        let (shared, own): (Vec<_>, _) =
+            rest?.into_iter().partition(|it| it.formula.random || it.formula.mentioned.intersects(&from_left));
         let remaining = (!shared.is_empty()).then(|| {
             let root = self.put(Expression::And(shared.iter().map(|conjunct| conjunct.formula.root).collect()));
-            self.formula_at(root)
+            let identity = self.visible_in(&(&self.plan[left].possible | &self.plan[right].possible));
+            self.identified_by(self.formula_at(root), identity)
         });
         if remaining.as_ref().is_some_and(|formula| formula.reads_clock) {
             self.polled_because = Some("a condition in OPTIONAL compares NOW() with a value from outside the OPTIONAL");
@@ -158,7 +160,9 @@ impl<'q> Compiler<'q> {
             if below.iter().all(Vec::is_empty) { id } else { self.nested(|this| this.place_below(id, below))? };
         // Cheap tests first. Thresholds last, so that nothing above them reads their values.
         here.sort_by_key(|it| (it.threshold.is_some(), !it.formula.patterns.is_empty(), it.formula.reads_clock));
-        for Conjunct { formula: condition, threshold } in here {
+        for Conjunct { formula, threshold } in here {
+            let condition;
+            (id, condition) = self.drawing_on(id, formula);
             if condition.reads_clock
                 && self.purpose == Purpose::View
                 && let Some(window) = self.window(id, None, &condition)

@@ -9,6 +9,7 @@ mod modifiers;
 mod path;
 mod pattern;
 mod query;
+mod random;
 mod update;
 
 use foldhash::HashMap;
@@ -74,8 +75,11 @@ struct Compiler<'q> {
     seed: Option<Term>,
     plan_number: usize,
     random_calls: usize,
-    /// Whether every source of duplicate rows leaves a mark in them, so that each copy draws its own random values.
-    marks_duplicates: bool,
+    /// For nodes that random values are drawn on, the slots that tell their rows apart. A BIND passes them on unchanged, so
+    /// that `BNODE("a")` is one node throughout a row.
+    identities: HashMap<NodeId, Slots>,
+    /// The slots of sort keys, group keys and arguments of aggregates that have no name.
+    unnamed: Slots,
     /// Variables that BIND sets from NOW(), with their expressions, which stand in for them.
     clock_variables: HashMap<Slot, ExpressionId>,
     /// For `GROUP BY (f(?x) AS ?x)`, the slot of the key, which takes the name only once the rows are grouped.
@@ -85,7 +89,7 @@ struct Compiler<'q> {
 }
 
 impl<'q> Compiler<'q> {
-    /// Runs `build`, again if the first run shows that the plan needs other settings.
+    /// Runs `build`, and again if that shows that a view has to be polled.
     fn run<T>(
         options: &Options<'q>,
         base: Option<&'q Iri<String>>,
@@ -95,11 +99,11 @@ impl<'q> Compiler<'q> {
         let built = build(&mut compiler)?;
         compiler.check_clock_variables();
         let polled_because = compiler.polled_because.filter(|_| options.purpose == Purpose::View);
-        if compiler.random_calls == 0 && polled_because.is_none() {
+        if polled_because.is_none() {
             return Ok((Self { polled_because, ..compiler }, built));
         }
-        let purpose = if polled_because.is_some() { Purpose::Poll } else { options.purpose };
-        let mut compiler = Self { purpose, marks_duplicates: compiler.random_calls > 0, ..Self::new(options, base) };
+        let mut compiler =
+            Self { purpose: Purpose::Poll, plan_number: compiler.plan_number, ..Self::new(options, base) };
         let built = build(&mut compiler)?;
         Ok((Self { polled_because, ..compiler }, built))
     }
@@ -130,7 +134,8 @@ impl<'q> Compiler<'q> {
             seed: options.holes.seed.clone().or_else(|| options.seed.clone()),
             plan_number: options.holes.next_plan(),
             random_calls: 0,
-            marks_duplicates: false,
+            identities: HashMap::default(),
+            unnamed: Slots::default(),
             clock_variables: HashMap::default(),
             rebound: HashMap::default(),
             polled_because: None,

@@ -81,9 +81,6 @@ impl<'q> Compiler<'q> {
             node = self.read(self.stage(node, StageKind::Distinct, solution));
         }
         if sorts {
-            if self.marks_duplicates {
-                columns.extend(self.plan[node].possible.iter());
-            }
             let graph = self.graph_variable().into_iter().collect();
             node = self.slice(node, graph, &std::mem::take(&mut order), slice.unwrap_or((0, usize::MAX)), &columns);
         }
@@ -109,6 +106,7 @@ impl<'q> Compiler<'q> {
             return Ok(self.variable(variable));
         }
         let slot = self.fresh_slot();
+        self.unnamed.insert(slot);
         *node = self.extend(*node, slot, value)?;
         Ok(slot)
     }
@@ -136,8 +134,7 @@ impl<'q> Compiler<'q> {
     ) -> Result<NodeId> {
         let outer = (std::mem::take(&mut self.outer), std::mem::take(&mut self.outer_certain));
         let mut input = self.pattern(inner)?;
-        let in_scope = |(name, &slot): (&super::Name<'_>, &Slot)| (!name.1).then_some(slot);
-        let solution = &self.scope.iter().filter_map(in_scope).collect::<Slots>() & &self.plan[input].possible;
+        let solution = &self.visible_in(&self.plan[input].possible) - &self.unnamed;
         let mut aggregations = Vec::new();
         for (variable, expression) in aggregates {
             let (aggregate, distinct, argument) = match expression {

@@ -56,7 +56,7 @@ impl<'q> Compiler<'q> {
                     );
                 let ways: Result<_> =
                     ways.into_iter().map(|way| this.path(way, [subject.clone(), object.clone()])).collect();
-                Ok(this.union(ways?))
+                Ok(this.add(Union { inputs: ways? }))
             }
             Path::NegatedPropertySet(excluded) => {
                 let predicate = Operand::Slot(this.fresh_slot());

@@ -4,10 +4,10 @@ use spargebra::algebra::{self, GraphPattern};
 use spargebra::term::{GroundTerm, NamedNodePattern, TermPattern, TriplePattern, Variable};
 
 use super::{Compiler, Purpose};
+use crate::engine::expression::Formula;
 use crate::engine::operators::{Alias, Extend, Graphs, Join, Minus, Op, Optional, Scan, Service, Union, Values};
 use crate::engine::plan::NodeId;
 use crate::engine::row::{IndexSet, Operand};
-use crate::engine::scalar::Value;
 use crate::engine::slots::{Slot, Slots};
 use crate::engine::stages::StageKind;
 use crate::rdf::{Term, Tuple};
@@ -18,10 +18,6 @@ pub(super) fn ground(term: &GroundTerm) -> Term {
         GroundTerm::NamedNode(iri) => Term::iri(iri.as_str()),
         GroundTerm::Literal(literal) => literal.into(),
     }
-}
-
-fn ordinal(number: usize) -> Term {
-    Value::Integer(number as i128).into_term()
 }
 
 /// The leaves of a tree of one binary operator, from left to right.
@@ -77,7 +73,7 @@ impl<'q> Compiler<'q> {
                     _ => None,
                 });
                 let inputs: Result<Vec<_>> = parts.into_iter().map(|part| this.pattern(part)).collect();
-                Ok(this.union(inputs?))
+                Ok(this.add(Union { inputs: inputs? }))
             }
             GraphPattern::LeftJoin { left, right, expression } => this.optional(left, right, expression.as_ref()),
             GraphPattern::Minus { left, right } => {
@@ -95,6 +91,7 @@ impl<'q> Compiler<'q> {
                 let mut target = this.variable(variable);
                 if this.plan[input].possible.contains(target) {
                     let key = this.fresh_slot();
+                    this.unnamed.insert(key);
                     this.rebound.insert(std::mem::replace(&mut target, key), key);
                 }
                 this.extend(input, target, expression)
@@ -177,16 +174,6 @@ impl<'q> Compiler<'q> {
         if self.purpose == Purpose::View { self.probed(id, slots) } else { id }
     }
 
-    pub(super) fn union(&mut self, mut inputs: Vec<NodeId>) -> NodeId {
-        if self.marks_duplicates {
-            let branch = self.fresh_slot();
-            for (number, input) in inputs.iter_mut().enumerate() {
-                *input = self.with_alias(*input, branch, Operand::Constant(ordinal(number)));
-            }
-        }
-        self.add(Union { inputs })
-    }
-
     pub(super) fn with_alias(&mut self, input: NodeId, target: Slot, source: Operand) -> NodeId {
         let alias = self.add(Alias { target, source });
         self.join([input, alias])
@@ -215,20 +202,29 @@ impl<'q> Compiler<'q> {
                 let plain = self.plan[input].certain.contains(slot) && !self.clock_variables.contains_key(&slot);
                 plain.then_some(Operand::Slot(slot))
             }
-            _ => super::expression::constant(value).filter(|_| !self.marks_duplicates).map(|term| self.lift(term)),
+            _ => super::expression::constant(value).map(|term| self.lift(term)),
         };
-        if let Some(source) = source.filter(|_| !self.marks_duplicates) {
-            return Ok(self.with_alias(input, target, source));
+        if let Some(source) = source {
+            let node = self.with_alias(input, target, source);
+            return Ok(self.same_rows(input, node));
         }
         let value = self.formula(value, &[input])?;
-        if value.reads_clock
-            && self.purpose == Purpose::View
-            && let Some(node) = self.bind_with_clock(input, target, &value)
-        {
-            return Ok(node);
-        }
-        let input = if value.patterns.is_empty() { input } else { self.probed_by_changes(input, &value.mentioned) };
-        Ok(self.add(Extend { input, target, value }))
+        Ok(self.extend_by(input, target, value))
+    }
+
+    pub(super) fn extend_by(&mut self, input: NodeId, target: Slot, value: Formula) -> NodeId {
+        let (input, value) = self.drawing_on(input, value);
+        let timed = value.reads_clock && self.purpose == Purpose::View;
+        let node = timed.then(|| self.bind_with_clock(input, target, &value)).flatten().unwrap_or_else(|| {
+            let input = if value.patterns.is_empty() { input } else { self.probed_by_changes(input, &value.mentioned) };
+            self.add(Extend { input, target, value })
+        });
+        self.same_rows(input, node)
+    }
+
+    fn same_rows(&mut self, input: NodeId, node: NodeId) -> NodeId {
+        self.identities.extend(self.identities.get(&input).cloned().map(|identity| (node, identity)));
+        node
     }
 
     fn graph(&mut self, name: &'q NamedNodePattern, inner: &'q GraphPattern) -> Result<NodeId> {
@@ -268,7 +264,7 @@ impl<'q> Compiler<'q> {
     }
 
     fn values(&mut self, variables: &'q [Variable], bindings: &[Vec<Option<GroundTerm>>]) -> NodeId {
-        let mut slots: Vec<_> = variables.iter().map(|variable| self.variable(variable)).collect();
+        let slots: Vec<_> = variables.iter().map(|variable| self.variable(variable)).collect();
         if let [row] = bindings {
             let bound =
                 slots.into_iter().zip(row).filter_map(|(target, value)| Some((target, ground(value.as_ref()?))));
@@ -280,12 +276,9 @@ impl<'q> Compiler<'q> {
                 .collect();
             return self.join(aliases);
         }
-        let numbered = self.marks_duplicates;
-        slots.extend(numbered.then(|| self.fresh_slot()));
-        let row = |(number, row): (usize, &Vec<Option<GroundTerm>>)| -> Tuple {
-            row.iter().map(|value| value.as_ref().map(ground)).chain(numbered.then(|| Some(ordinal(number)))).collect()
-        };
-        self.add(Values::new(slots, bindings.iter().enumerate().map(row).collect()))
+        let row =
+            |row: &Vec<Option<GroundTerm>>| -> Tuple { row.iter().map(|value| value.as_ref().map(ground)).collect() };
+        self.add(Values::new(slots, bindings.iter().map(row).collect()))
     }
 
     fn service(&mut self, name: &'q NamedNodePattern, inner: &'q GraphPattern, silent: bool) -> NodeId {

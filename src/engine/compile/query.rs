@@ -8,7 +8,7 @@ use spargebra::term::{TermPattern, TriplePattern};
 
 use super::{Compiler, Options, Purpose};
 use crate::Result;
-use crate::engine::expression::Expression;
+use crate::engine::expression::{Expression, RandomKind};
 use crate::engine::operators::{Extend, Filter, Template, Union};
 use crate::engine::parameters::Arguments;
 use crate::engine::plan::{NodeId, Plan};
@@ -159,8 +159,9 @@ impl<'q> Compiler<'q> {
             triples.push([subject, self.unlifted(&triple.predicate), object]);
         }
         for target in blank_nodes.into_values() {
-            let value = self.blank_node_per_row(input);
-            input = self.add(Extend { input, target, value });
+            let blank = self.random(RandomKind::Blank, None);
+            let root = self.put(blank);
+            input = self.extend_by(input, target, self.formula_at(root));
         }
         let triples = self.add(Template { input, triples, columns });
         Ok(self.read(self.stage(triples, StageKind::Distinct, columns.into())))

@@ -5,6 +5,7 @@
 
 mod closure;
 mod group;
+mod numbered;
 mod slice;
 mod state;
 mod window;
@@ -45,6 +46,7 @@ pub(super) enum StageKind {
     /// The input as it is, so that it can be probed on a computed value.
     Keep,
     Distinct,
+    Numbered,
     Group(Group),
     Slice(Slice),
     Window(Window),
@@ -60,6 +62,7 @@ impl Stage {
         let name = match &self.kind {
             StageKind::Keep => "keep".into(),
             StageKind::Distinct => "distinct".into(),
+            StageKind::Numbered => "number copies".into(),
             StageKind::Group(_) => "group".into(),
             StageKind::Slice(slice) => slice.describe(plan),
             StageKind::Window(window) => format!("window {}", plan.show_expression(window.formula.root)),
@@ -88,6 +91,7 @@ impl Stage {
                     emit(row)
                 })
             }
+            StageKind::Numbered => numbered::run(self, context, seed, emit),
             StageKind::Group(group) => group.run(self, context, seed, emit),
             StageKind::Slice(slice) => slice.run(self, context, seed, emit),
             StageKind::Closure(closure) => closure.run(self, context, seed, emit),

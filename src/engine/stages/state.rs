@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::{Stage, StageKind, closure, group, slice, window};
+use super::{Stage, StageKind, closure, group, numbered, slice, window};
 use crate::engine::budget::row_bytes;
 use crate::engine::context::{Commit, Context};
 use crate::engine::parameters::{Arguments, Parameters};
@@ -38,6 +38,7 @@ struct Partition {
 
 enum Memory {
     None,
+    Numbered(numbered::Copies),
     Group(group::Groups),
     Slice(slice::Rankings),
     Window(window::Schedule),
@@ -48,6 +49,7 @@ impl Partition {
     fn new(stage: &Stage, arguments: Arguments) -> Self {
         let memory = match stage.kind {
             StageKind::Keep | StageKind::Distinct => Memory::None,
+            StageKind::Numbered => Memory::Numbered(Default::default()),
             StageKind::Group(_) => Memory::Group(Default::default()),
             StageKind::Slice(_) => Memory::Slice(Default::default()),
             StageKind::Window(_) => Memory::Window(Default::default()),
@@ -59,6 +61,7 @@ impl Partition {
     fn state_rows(&self) -> usize {
         match &self.memory {
             Memory::None => 0,
+            Memory::Numbered(copies) => copies.len(),
             Memory::Group(groups) => groups.held(),
             Memory::Slice(rankings) => rankings.held(),
             Memory::Window(schedule) => schedule.held(),
@@ -196,6 +199,7 @@ impl StageState {
         let mut base = context.plan.empty_row();
         stage.parameters.iter().zip(arguments).for_each(|(slot, value)| base[slot] = Some(value.clone()));
         let applied = match (&stage.kind, &mut partition.memory) {
+            (_, Memory::Numbered(copies)) => numbered::apply(stage, copies, context, rows, output),
             (StageKind::Group(group), Memory::Group(groups)) => group.apply(groups, context, rows, output),
             (StageKind::Slice(slice), Memory::Slice(rankings)) => slice.apply(stage, rankings, context, rows, output),
             (StageKind::Closure(closure), Memory::Closure(forest)) => {
