@@ -21,26 +21,61 @@ const POSG: usize = 1;
 const GPOS: usize = 2;
 const ORDERS: [Order; 3] = [[0, 1, 2, 3], [1, 2, 0, 3], [3, 1, 2, 0]];
 
+/// The default graph's changes are kept apart, where they need no index by graph.
 #[derive(Clone, Default)]
 pub(super) struct Recent {
-    indexes: [OrdMap<Key, Arc<QuadChange>>; 3],
+    default: Layer<GPOS>,
+    named: Layer<{ ORDERS.len() }>,
+}
+
+/// The same changes in each of the first `N` orders.
+#[derive(Clone)]
+struct Layer<const N: usize> {
+    indexes: [OrdMap<Key, Arc<QuadChange>>; N],
 }
 
 impl Recent {
     pub(super) fn len(&self) -> usize {
-        self.indexes[SPOG].len()
+        self.default.len() + self.named.len()
     }
 
     /// Whether the quad is present, if this layer knows.
     pub(super) fn overrides(&self, quad: QuadRef<'_>) -> Option<bool> {
-        self.indexes[SPOG].get(&quad.map(Term::id)).map(|change| change.added)
+        let index = if quad[3].is_default_graph() { &self.default.indexes[SPOG] } else { &self.named.indexes[SPOG] };
+        index.get(&quad.map(Term::id)).map(|change| change.added)
     }
 
     /// Each change either undoes one that is held, or is held itself.
     pub(super) fn apply(&mut self, delta: &Delta) {
-        let mut edits: SmallVec<[_; 4]> = (delta.changes().iter())
-            .map(|change| (change.ids(), self.indexes[SPOG].contains_key(&change.ids()), change))
-            .collect();
+        let changes = delta.changes().iter();
+        self.default.apply(changes.clone().filter(|change| change.quad.graph().is_default_graph()));
+        self.named.apply(changes.filter(|change| !change.quad.graph().is_default_graph()));
+    }
+
+    /// Visits the additions and the removals that match.
+    pub(super) fn scan(&self, pattern: Pattern<'_>, visit: &mut impl FnMut(&QuadChange) -> Flow) -> Flow {
+        let [subject, predicate, object, graph] = pattern;
+        if graph.is_none_or(Term::is_default_graph) {
+            self.default.scan([subject, predicate, object, None], visit)?;
+        }
+        if graph.is_some_and(Term::is_default_graph) { Ok(()) } else { self.named.scan(pattern, visit) }
+    }
+}
+
+impl<const N: usize> Default for Layer<N> {
+    fn default() -> Self {
+        Self { indexes: std::array::from_fn(|_| OrdMap::new()) }
+    }
+}
+
+impl<const N: usize> Layer<N> {
+    fn len(&self) -> usize {
+        self.indexes[SPOG].len()
+    }
+
+    fn apply<'a>(&mut self, changes: impl Iterator<Item = &'a Arc<QuadChange>>) {
+        let mut edits: SmallVec<[_; 4]> =
+            changes.map(|change| (change.ids(), self.indexes[SPOG].contains_key(&change.ids()), change)).collect();
         for (index, order) in self.indexes.iter_mut().zip(ORDERS) {
             // In key order, a bulk load stays in the processor's cache.
             edits.sort_unstable_by_key(|(ids, ..)| order.map(|position| ids[position]));
@@ -55,8 +90,7 @@ impl Recent {
         }
     }
 
-    /// Visits the additions and the removals that match.
-    pub(super) fn scan(&self, pattern: Pattern<'_>, visit: &mut impl FnMut(&QuadChange) -> Flow) -> Flow {
+    fn scan(&self, pattern: Pattern<'_>, visit: &mut impl FnMut(&QuadChange) -> Flow) -> Flow {
         if self.len() == 0 {
             return Ok(());
         }
