@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc;
 use std::thread::JoinHandle;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::{oneshot, watch};
@@ -15,6 +16,11 @@ use crate::engine::Moment;
 use crate::journal::{Batch, Checkpoint, Journal, Position};
 use crate::store::{Delta, Snapshot};
 use crate::{Error, Result};
+
+/// This many commits in one sync mean that many clients are writing.
+const BUSY: usize = 6;
+const PAUSE: Duration = Duration::from_micros(200);
+const MOST_PAUSES: usize = 3;
 
 pub(super) type Reply = oneshot::Sender<Result<Written>>;
 
@@ -114,8 +120,11 @@ fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<JoinHandle<
 fn sync(public: &Public, mut journal: Journal, groups: &mpsc::Receiver<Group>) {
     let (mut batch, mut waiting, mut failure) = (Batch::default(), Vec::new(), None);
     let (cancel, mut checkpointing) = (CancelOnDrop::default(), None);
+    let mut last_commits = 0;
     while let Ok(first) = groups.recv() {
-        waiting.extend(std::iter::once(first).chain(groups.try_iter()));
+        waiting.push(first);
+        gather(groups, &mut waiting, last_commits >= BUSY);
+        last_commits = waiting.iter().map(|group| group.commits.len()).sum();
         for (position, delta) in waiting.iter().flat_map(|group| &group.commits) {
             batch.push_data(*position, delta.changes().iter().map(|change| (&change.quad, change.added)));
         }
@@ -139,6 +148,20 @@ fn sync(public: &Public, mut journal: Journal, groups: &mpsc::Receiver<Group>) {
     }
     drop(cancel);
     drop(checkpointing.map(JoinHandle::join));
+}
+
+/// Takes the groups that are ready. A sync costs as much processor time as several updates, so under load this also waits
+/// a little, for as long as more keep coming.
+fn gather(groups: &mpsc::Receiver<Group>, waiting: &mut Vec<Group>, busy: bool) {
+    waiting.extend(groups.try_iter());
+    for _ in 0..if busy { MOST_PAUSES } else { 0 } {
+        let before = waiting.len();
+        std::thread::sleep(PAUSE);
+        waiting.extend(groups.try_iter());
+        if waiting.len() == before {
+            break;
+        }
+    }
 }
 
 fn write_checkpoint(mut checkpoint: Checkpoint, snapshot: &Snapshot, cancel: &AtomicBool) -> Result<()> {
