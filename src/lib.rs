@@ -8,6 +8,7 @@ pub mod error;
 pub mod flow;
 pub mod http;
 pub mod journal;
+pub mod ldes;
 pub mod limits;
 pub mod rdf;
 pub mod remote;
