@@ -11,6 +11,9 @@ use crate::shrink::shrink;
 const MOST_FAILURES: usize = 20;
 const MOST_SHOWN_A_PROMISE: usize = 3;
 
+/// A shorter run, such as the replay of one seed, says nothing about the generator.
+const FEWEST_FOR_SHARES: u64 = 100;
+
 /// A broken promise. Shrinking keeps the promise the same.
 pub struct Failure {
     promise: &'static str,
@@ -80,5 +83,6 @@ pub fn run<Tally: Default>(default_cases: u64, check: impl Fn(&Case, &mut Tally)
 /// Fails unless `part` is at least `percent` of `whole`, so that a weak generator cannot pass for a sound engine.
 pub fn assert_share(what: &str, part: usize, whole: usize, percent: usize) {
     println!("{what}: {part} of {whole}");
-    assert!(whole > 0 && part * 100 >= whole * percent, "{what}: under {percent}%");
+    let replaying = setting("TRIPLEWIRE_CASES", FEWEST_FOR_SHARES) < FEWEST_FOR_SHARES;
+    assert!(replaying || (whole > 0 && part * 100 >= whole * percent), "{what}: under {percent}%");
 }

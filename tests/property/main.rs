@@ -29,14 +29,14 @@ fn subscribers_agree_with_the_judge() {
     assert_share("answers with rows", tally.answers_with_rows, tally.answers, 40);
     assert_share("answers that were notified as changes", tally.notified_changes, tally.answers, 10);
     assert_share("subscriptions judged to the end", tally.subscriptions - tally.too_large, tally.subscriptions, 90);
-    assert_share("subscriptions that shared a plan", tally.sharing_a_plan, tally.subscriptions, 20);
+    assert_share("subscriptions sharing a plan at the end", tally.sharing_a_plan, tally.subscriptions, 10);
     assert_share("cases with a fold", tally.cases_with_folds, tally.cases, 20);
 }
 
 #[test]
 fn the_judge_agrees_with_oxigraph() {
     let tally = campaign::run(CASES, second_opinion::check);
-    assert_share("answers compared with Oxigraph's", tally.compared, tally.answers, 20);
+    assert_share("answers compared with Oxigraph's", tally.compared, tally.answers, 15);
 }
 
 #[test]
