@@ -13,6 +13,9 @@ pub enum Error {
     /// A request that parses but cannot be carried out as written.
     #[error("{0}")]
     Invalid(String),
+    /// The credentials behind a subscription no longer hold. New ones might.
+    #[error("{0}")]
+    Unauthorized(String),
     /// The caller, or the broker as configured, may not do this.
     #[error("{0}")]
     Forbidden(String),

@@ -1,5 +1,6 @@
 //! Triplewire, a SPARQL publish-subscribe broker.
 
+pub mod auth;
 pub mod broker;
 mod capped;
 pub mod cli;

@@ -116,7 +116,8 @@ impl Subscription {
         }
     }
 
-    pub(super) fn has_ended(&self) -> bool {
+    /// Whether it has been cancelled, or its failure has been taken from its inbox.
+    pub fn has_ended(&self) -> bool {
         self.ended.load(Relaxed)
     }
 }

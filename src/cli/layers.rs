@@ -19,10 +19,11 @@ pub(super) const HELP: &str = "Each flag is also a variable (--max-body is TRIPL
 /// What one place says: for each setting that it names, by flag name, the flags that mean the same.
 type Layer = HashMap<String, Vec<OsString>>;
 
-pub(super) fn resolve(flags: &ArgMatches) -> Result<Settings> {
+/// Without `flags`, the settings that the variables and their config file give.
+pub(super) fn resolve(flags: Option<&ArgMatches>) -> Result<Settings> {
     let command = Settings::command();
     let arguments: Vec<_> = command.get_arguments().collect();
-    let mut chosen = from_flags(&arguments, flags);
+    let mut chosen = flags.map(|flags| from_flags(&arguments, flags)).unwrap_or_default();
     add_beneath(&mut chosen, from_variables(&arguments)?);
     if let Some(file) = parse(chosen.values().flatten())?.config {
         let in_file = |error| Error::Invalid(format!("{}: {error}", file.display()));

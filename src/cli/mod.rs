@@ -1,12 +1,16 @@
 //! The command line.
 
+mod client;
+mod health;
 mod layers;
+mod security;
 mod serve;
 mod settings;
+mod values;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 use self::settings::Settings;
 
@@ -16,18 +20,24 @@ use self::settings::Settings;
 enum Command {
     /// Run the broker
     #[command(after_help = layers::HELP)]
-    Serve(Settings),
+    Serve(Box<Settings>),
+    /// Manage who may use a broker, also while it runs
+    Client(client::Arguments),
+    /// Exit with 0 if a broker is ready, and with 1 if not
+    Health(health::Arguments),
 }
 
 /// Runs the command that the process was started with. Exits with 2 for a wrong setting and 1 for any other failure.
 pub fn main() -> ExitCode {
     let matches = Command::command().get_matches();
-    let outcome = match matches.subcommand() {
-        Some(("serve", flags)) => match layers::resolve(flags) {
-            Ok(settings) => serve::run(settings).map_err(|error| (error, ExitCode::FAILURE)),
+    let failure = |error| (error, ExitCode::FAILURE);
+    let outcome = match Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()) {
+        Command::Serve(_) => match layers::resolve(matches.subcommand_matches("serve")) {
+            Ok(settings) => serve::run(settings).map_err(failure),
             Err(error) => Err((error, ExitCode::from(2))),
         },
-        _ => Ok(()),
+        Command::Client(arguments) => client::run(arguments).map_err(failure),
+        Command::Health(arguments) => health::run(arguments).map_err(failure),
     };
     outcome.map_or_else(
         |(error, code)| {

@@ -15,8 +15,15 @@ use crate::rdf::{Quad, Term, format_of, parse_document};
 use crate::{Error, Result};
 
 pub(super) fn run(settings: Settings) -> Result<()> {
+    let levels = EnvFilter::builder().with_default_directive(LevelFilter::INFO.into()).from_env_lossy();
     tracing_subscriber::fmt()
-        .with_env_filter(EnvFilter::builder().with_default_directive(LevelFilter::INFO.into()).from_env_lossy())
+        // At their finer levels these libraries print whole messages, and so tokens.
+        .with_env_filter(
+            ["tungstenite=warn", "tokio_tungstenite=warn"]
+                .iter()
+                .flat_map(|it| it.parse())
+                .fold(levels, EnvFilter::add_directive),
+        )
         .with_writer(io::stderr)
         .with_ansi(io::stderr().is_terminal())
         .with_target(false)
@@ -34,13 +41,15 @@ pub(super) fn run(settings: Settings) -> Result<()> {
 
 async fn serve(settings: Settings) -> Result<()> {
     let config = settings.broker()?;
-    let server = Server::bind(settings.server())?;
+    let options = settings.server()?;
+    let scheme = options.scheme();
+    let server = Server::bind(options)?;
     let broker = Broker::start(config).await?;
     load(&broker, &settings.load).await?;
     let stop = stop_signal().map_err(cannot_start)?;
     for address in server.addresses() {
         // A closed standard output is no reason not to serve.
-        _ = writeln!(io::stdout(), "Listening on http://{address}");
+        _ = writeln!(io::stdout(), "Listening on {scheme}://{address}");
     }
     server.serve(broker, stop).await
 }

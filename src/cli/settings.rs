@@ -1,22 +1,21 @@
 //! Every setting of `serve`, defined once. Its variable and its key in the config file follow from its flag.
 
-use std::net::{SocketAddr, ToSocketAddrs};
-use std::num::NonZeroUsize;
+use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use bytesize::ByteSize;
 use humantime::Duration;
 use url::Url;
 
+use super::security::SecuritySettings;
+use super::values::{address, bytes, count, prefix, shown, size, time};
 use crate::Result;
+use crate::auth::ClientLimits;
 use crate::broker::Config;
 use crate::engine::scalar::Zone;
 use crate::http::Options;
 use crate::limits::Limits;
 use crate::remote::Outbound;
-
-/// Far enough that no deadline matters, and near enough that every clock can count to it.
-const LONGEST_TIME: std::time::Duration = std::time::Duration::from_secs(10 * 365 * 24 * 3600);
 
 #[derive(clap::Parser)]
 #[command(no_binary_name = true)]
@@ -50,8 +49,8 @@ pub(super) struct Settings {
     poll_interval: Duration,
 
     /// An address and port that serves every route (repeatable)
+    /// [default: 127.0.0.1:8000 and :9000; with TLS, :8443 and :9443]
     #[arg(long, value_name = "ADDR", value_parser = address, help_heading = "Network")]
-    #[arg(default_values_t = Options::default().listen)]
     listen: Vec<SocketAddr>,
     /// The base of the IRIs that the broker mints [default: the first listener]
     #[arg(long, value_name = "URL", help_heading = "Network")]
@@ -65,9 +64,9 @@ pub(super) struct Settings {
     /// A host that LOAD and SERVICE may reach (repeatable)
     #[arg(long, value_name = "HOST[:PORT]", help_heading = "Network")]
     allow_outbound: Vec<String>,
-    /// Serve callers without credentials even beyond loopback
-    #[arg(long, help_heading = "Network")]
-    no_auth: bool,
+
+    #[command(flatten, next_help_heading = "Security")]
+    security: SecuritySettings,
 
     #[command(flatten, next_help_heading = "Limits")]
     limits: LimitSettings,
@@ -105,13 +104,31 @@ struct LimitSettings {
     /// A WebSocket message from a client
     #[arg(long, value_name = "SIZE", value_parser = size, default_value_t = shown(Options::default().max_frame))]
     max_frame: ByteSize,
+    /// Connections of one client, which is an identity or else an address
+    #[arg(long, value_name = "N", value_parser = count, default_value_t = ClientLimits::default().connections)]
+    max_connections: usize,
+    /// Subscriptions of one client
+    #[arg(long, value_name = "N", value_parser = count, default_value_t = ClientLimits::default().subscriptions)]
+    max_subscriptions: usize,
+    /// Long queries and uploads of one client at once
+    #[arg(long, value_name = "N", value_parser = count, default_value_t = ClientLimits::default().long_requests)]
+    max_long_requests: usize,
+    /// Longest wait for a new connection's TLS handshake and first request head
+    #[arg(long, value_name = "TIME", value_parser = time, default_value_t = Options::default().max_header_time.into())]
+    max_header_time: Duration,
+    /// Longest wait for the next request head on an HTTP connection; a WebSocket is never idle
+    #[arg(long, value_name = "TIME", value_parser = time, default_value_t = Options::default().max_idle_time.into())]
+    max_idle_time: Duration,
+    /// Longest wait for a client to send more of a body, or to read more of an HTTP reply
+    #[arg(long, value_name = "TIME", value_parser = time, default_value_t = Options::default().max_stall_time.into())]
+    max_stall_time: Duration,
 }
 
 impl Settings {
     pub(super) fn broker(&self) -> Result<Config> {
         let limits = &self.limits;
         Ok(Config {
-            data: (!self.memory).then(|| self.data.clone()),
+            data: self.data(),
             union_default_graph: self.union_default_graph,
             zone: self.timezone,
             poll_interval: *self.poll_interval,
@@ -132,52 +149,31 @@ impl Settings {
         })
     }
 
-    pub(super) fn server(&self) -> Options {
-        Options {
-            listen: self.listen.clone(),
+    pub(super) fn server(&self) -> Result<Options> {
+        let (limits, tls) = (&self.limits, self.security.tls(self.data())?);
+        Ok(Options {
+            listen: if self.listen.is_empty() { Options::usual_listeners(tls.is_some()) } else { self.listen.clone() },
             public_url: self.public_url.clone(),
             allow_origins: self.allow_origin.clone(),
             allow_hosts: self.allow_host.clone(),
-            no_auth: self.no_auth,
-            max_frame: bytes(self.limits.max_frame),
+            no_auth: self.security.no_auth,
+            auth: self.security.auth(self.data())?,
+            tls,
+            trusted_proxies: self.security.trusted_proxy.clone(),
+            client_limits: ClientLimits {
+                connections: limits.max_connections,
+                subscriptions: limits.max_subscriptions,
+                long_requests: limits.max_long_requests,
+            },
+            max_header_time: *limits.max_header_time,
+            max_idle_time: *limits.max_idle_time,
+            max_stall_time: *limits.max_stall_time,
+            max_frame: bytes(limits.max_frame),
             ..Options::default()
-        }
+        })
     }
-}
 
-fn shown(bytes: usize) -> ByteSize {
-    ByteSize(bytes as u64)
-}
-
-fn bytes(size: ByteSize) -> usize {
-    usize::try_from(size.as_u64()).unwrap_or(usize::MAX)
-}
-
-fn size(text: &str) -> Result<ByteSize, &'static str> {
-    text.parse().ok().filter(|size| *size > ByteSize(0)).ok_or("expected a size above zero, such as 512KiB or 2GB")
-}
-
-fn time(text: &str) -> Result<Duration, &'static str> {
-    let time = humantime::parse_duration(text).ok().filter(|time| !time.is_zero());
-    time.map(|time| time.min(LONGEST_TIME).into())
-        .ok_or("expected a time above zero, with a unit, such as 500ms, 30s or 2m")
-}
-
-fn count(text: &str) -> Result<usize, &'static str> {
-    text.parse().map(NonZeroUsize::get).map_err(|_| "expected a whole number above zero")
-}
-
-/// A name such as `localhost` stands for its IPv4 address, if it has one.
-fn address(text: &str) -> Result<SocketAddr, &'static str> {
-    let first = text.to_socket_addrs().ok().and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6));
-    first.ok_or("expected an address and a port, such as 127.0.0.1:8000")
-}
-
-fn prefix(text: &str) -> Result<(String, String), String> {
-    let (name, iri) = text.split_once('=').ok_or("expected NAME=IRI, such as schema=https://schema.org/")?;
-    if !name.chars().all(|character| character.is_alphanumeric() || "_-.".contains(character)) {
-        return Err(format!("\"{name}\" is not a prefix name; give it without a colon"));
+    fn data(&self) -> Option<PathBuf> {
+        (!self.memory).then(|| self.data.clone())
     }
-    oxiri::Iri::parse(iri).map_err(|error| format!("\"{iri}\" is not an absolute IRI: {error}"))?;
-    Ok((name.into(), iri.into()))
 }

@@ -1,7 +1,7 @@
 //! Request bodies, within the size limit both as sent and after decompression.
 
 use std::io::{self, Read};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::http::{HeaderMap, header};
 use bytes::Bytes;
@@ -12,12 +12,13 @@ use tokio::runtime::Handle;
 
 use super::blocking;
 use super::reply::unsupported_media_type;
+use super::routes::Call;
 use crate::capped::{Capped, read_error, too_large};
 use crate::sepa::Failure;
 use crate::{Error, Result};
 
-/// How long a thread waits for a client to send, or to take, the next piece of a body.
-pub(super) const STALL_TIME: Duration = Duration::from_secs(60);
+/// A body may wait for this long for each byte that has arrived, so one that drips in is ended like one that stops.
+const TIME_A_BYTE: Duration = Duration::from_millis(1);
 
 /// How long the rest of a refused body is read and thrown away.
 const DISCARD_TIME: Duration = Duration::from_secs(10);
@@ -27,17 +28,25 @@ pub(super) struct RequestBody {
     incoming: Option<Incoming>,
     received: usize,
     limit: usize,
+    /// How much longer it may keep us waiting, which never exceeds `stall_time`.
+    patience: Duration,
+    stall_time: Duration,
 }
 
 impl RequestBody {
-    pub(super) fn new(incoming: Incoming, limit: usize) -> Self {
-        Self { incoming: Some(incoming), received: 0, limit }
+    pub(super) fn new(incoming: Incoming, limit: usize, stall_time: Duration) -> Self {
+        Self { incoming: Some(incoming), received: 0, limit, patience: stall_time, stall_time }
+    }
+
+    pub(super) fn at_most(mut self, limit: usize) -> Self {
+        self.limit = self.limit.min(limit);
+        self
     }
 
     /// The whole body, decompressed.
-    pub(super) async fn bytes(mut self, headers: &HeaderMap) -> Result<Vec<u8>, Failure> {
-        if is_gzip(headers)? {
-            return Box::pin(self.read_with(headers, read_to_end)).await;
+    pub(super) async fn bytes(mut self, call: Call<'_>) -> Result<Vec<u8>, Failure> {
+        if is_gzip(&call.head.headers)? {
+            return Box::pin(self.read_with(call, read_to_end)).await;
         }
         let mut whole = Vec::new();
         while let Some(chunk) = self.next_chunk().await? {
@@ -49,12 +58,13 @@ impl RequestBody {
     /// Gives the body, decompressed, to `consume` on a thread of its own, as it arrives.
     pub(super) async fn read_with<T: Send + 'static>(
         self,
-        headers: &HeaderMap,
+        call: Call<'_>,
         consume: impl FnOnce(&mut dyn Read) -> Result<T, Failure> + Send + 'static,
     ) -> Result<T, Failure> {
-        let (is_gzip, limit) = (is_gzip(headers)?, self.limit);
+        let (is_gzip, limit, permit) = (is_gzip(&call.head.headers)?, self.limit, call.long_request()?);
         let mut reader = BlockingReader { body: self, chunk: Bytes::new(), runtime: Handle::current() };
         blocking(move || {
+            let _until_done = permit;
             if is_gzip { consume(&mut Capped::new(MultiGzDecoder::new(reader), limit)) } else { consume(&mut reader) }
         })
         .await
@@ -66,10 +76,17 @@ impl RequestBody {
             if self.received.saturating_add(announced) > self.limit {
                 return Err(too_large(self.limit));
             }
-            let Some(frame) = incoming.frame().await else { break };
+            let started = Instant::now();
+            let stalled = |_| Error::Invalid("the body arrived too slowly (--max-stall-time)".into());
+            let Some(frame) = tokio::time::timeout(self.patience, incoming.frame()).await.map_err(stalled)? else {
+                break;
+            };
+            self.patience = self.patience.saturating_sub(started.elapsed());
             let frame = frame.map_err(|error| Error::Invalid(format!("the body did not arrive whole: {error}")))?;
             if let Ok(chunk) = frame.into_data() {
                 self.received += chunk.len();
+                let earned = TIME_A_BYTE * u32::try_from(chunk.len()).unwrap_or(u32::MAX);
+                self.patience = self.stall_time.min(self.patience + earned);
                 return Ok(Some(chunk));
             }
         }
@@ -86,7 +103,7 @@ impl Drop for RequestBody {
             && let Ok(runtime) = Handle::try_current()
         {
             let discard = async move { while let Some(Ok(_)) = unread.frame().await {} };
-            runtime.spawn(async { tokio::time::timeout(DISCARD_TIME, discard).await });
+            runtime.spawn(tokio::time::timeout(DISCARD_TIME.min(self.patience), discard));
         }
     }
 }
@@ -100,9 +117,7 @@ struct BlockingReader {
 impl Read for BlockingReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while self.chunk.is_empty() {
-            let next =
-                self.runtime.block_on(async { tokio::time::timeout(STALL_TIME, self.body.next_chunk()).await })?;
-            match next.map_err(io::Error::other)? {
+            match self.runtime.block_on(self.body.next_chunk()).map_err(io::Error::other)? {
                 Some(chunk) => self.chunk = chunk,
                 None => return Ok(0),
             }

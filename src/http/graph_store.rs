@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::io::Read;
 
-use axum::http::{HeaderMap, Method, StatusCode, header};
+use axum::http::{Method, StatusCode, header};
 use axum::response::IntoResponse;
 use futures_util::stream;
 use tokio::runtime::Handle;
@@ -15,7 +15,7 @@ use super::reply::{self, Outcome, unsupported_media_type};
 use super::results;
 use super::routes::Call;
 use crate::Error;
-use crate::broker::{Target, Write};
+use crate::broker::{Target, Write, Written};
 use crate::rdf::{Quad, Term, format_of, parse_document};
 use crate::sepa::{Failure, graph_name};
 
@@ -29,7 +29,7 @@ pub(super) async fn handle(call: Call<'_>, direct: Option<&str>, body: RequestBo
         _ => {
             let query = call.app.broker.export(call.caller, target(graph))?;
             let offer = media::for_document(&call.head.headers, query.form())?;
-            results::respond(query, offer).await
+            results::respond(call, query, offer).await
         }
     }
 }
@@ -55,11 +55,15 @@ fn target(graph: Option<Term>) -> Target {
     graph.map_or(Target::Dataset, Target::Graph)
 }
 
+/// A caller who may write a graph but not read it is not told whether it had anything.
+fn was_absent(call: Call<'_>, graph: Option<&Term>, written: Written) -> bool {
+    !written.existed && graph.is_some_and(|graph| call.caller.rights().read.contains(graph))
+}
+
 async fn put(call: Call<'_>, graph: Option<Term>, body: RequestBody) -> Outcome {
-    let quads = Upload::new(call, graph.as_ref()).read(&call.head.headers, body).await?;
-    let is_graph = graph.is_some();
-    let written = call.app.broker.write(call.caller, Write::Replace(target(graph), quads)).await?;
-    Ok(if is_graph && !written.existed && written.added > 0 {
+    let quads = Upload::new(call, graph.as_ref()).read(call, body).await?;
+    let written = call.app.broker.write(call.caller, Write::Replace(target(graph.clone()), quads)).await?;
+    Ok(if was_absent(call, graph.as_ref(), written) && written.added > 0 {
         (StatusCode::CREATED, reply::done()).into_response()
     } else {
         StatusCode::NO_CONTENT.into_response()
@@ -73,12 +77,12 @@ async fn post(call: Call<'_>, graph: Option<Term>, body: RequestBody) -> Outcome
     if let Some(minted) = &minted {
         upload.graph = minted.clone();
     }
-    let quads = upload.read(&call.head.headers, body).await?;
+    let quads = upload.read(call, body).await?;
     let minted = minted.filter(|minted| quads.iter().any(|quad| quad.graph() == minted));
     let written = call.app.broker.write(call.caller, Write::Insert(quads)).await?;
     Ok(match minted {
         Some(minted) => (StatusCode::CREATED, [(header::LOCATION, minted.text())], reply::done()).into_response(),
-        None if graph.is_some() && !written.existed && written.added > 0 => {
+        None if was_absent(call, graph.as_ref(), written) && written.added > 0 => {
             (StatusCode::CREATED, reply::done()).into_response()
         }
         None => reply::done(),
@@ -87,8 +91,8 @@ async fn post(call: Call<'_>, graph: Option<Term>, body: RequestBody) -> Outcome
 
 async fn delete(call: Call<'_>, graph: Option<Term>) -> Outcome {
     let written = call.app.broker.write(call.caller, Write::Replace(target(graph.clone()), Vec::new())).await?;
-    match graph {
-        Some(graph) if !graph.is_default_graph() && !written.existed => {
+    match &graph {
+        Some(graph) if !graph.is_default_graph() && was_absent(call, Some(graph), written) => {
             Err(Error::NotFound(format!("there is no graph {graph}")).into())
         }
         _ => Ok(reply::done()),
@@ -114,9 +118,9 @@ impl Upload {
         }
     }
 
-    async fn read(self, headers: &HeaderMap, body: RequestBody) -> Result<Vec<Quad>, Failure> {
-        let content_type = media::content_type(headers).to_owned();
-        body.read_with(headers, move |input| match MediaType::parse(&content_type) {
+    async fn read(self, call: Call<'_>, body: RequestBody) -> Result<Vec<Quad>, Failure> {
+        let content_type = media::content_type(&call.head.headers).to_owned();
+        body.read_with(call, move |input| match MediaType::parse(&content_type) {
             form if form.is("multipart/form-data") => {
                 let whole = read_to_end(input)?;
                 Handle::current().block_on(self.parts(whole, form.parameter("boundary").unwrap_or_default()))

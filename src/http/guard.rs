@@ -14,6 +14,7 @@ use crate::remote::HostPattern;
 use crate::{Error, Result};
 
 const SEC_FETCH_SITE: HeaderName = HeaderName::from_static("sec-fetch-site");
+pub(super) const SEC_FETCH_DEST: HeaderName = HeaderName::from_static("sec-fetch-dest");
 const SEC_FETCH_MODE: HeaderName = HeaderName::from_static("sec-fetch-mode");
 
 pub(super) struct Guard {
@@ -21,6 +22,8 @@ pub(super) struct Guard {
     hosts: Option<Vec<HostPattern>>,
     /// Those allowed and the broker's own, as browsers spell them. `None` allows any.
     origins: Option<Vec<String>>,
+    /// The port of a `Host` that has none.
+    usual_port: u16,
     beyond_loopback: bool,
     allows_other_origins: bool,
 }
@@ -28,9 +31,10 @@ pub(super) struct Guard {
 impl Guard {
     pub(super) fn new(options: &Options, addresses: &[SocketAddr], public_url: &Url) -> Result<Self> {
         let mut origins = vec![public_url.origin().ascii_serialization()];
+        let scheme = options.scheme();
         for address in addresses {
-            origins.push(origin_of(&format!("http://localhost:{}", address.port()))?);
-            origins.extend(origin_of(&format!("http://{address}")).ok());
+            origins.push(origin_of(&format!("{scheme}://localhost:{}", address.port()))?);
+            origins.extend(origin_of(&format!("{scheme}://{address}")).ok());
         }
         for allowed in options.allow_origins.iter().filter(|allowed| *allowed != "*") {
             origins.push(origin_of(allowed)?);
@@ -42,6 +46,7 @@ impl Guard {
         Ok(Self {
             hosts: is_limited(&options.allow_hosts).then_some(hosts),
             origins: is_limited(&options.allow_origins).then_some(origins),
+            usual_port: if public_url.scheme() == "https" { 443 } else { 80 },
             beyond_loopback: addresses.iter().any(|address| !address.ip().is_loopback()),
             allows_other_origins: !options.allow_origins.is_empty(),
         })
@@ -85,7 +90,7 @@ impl Guard {
         // An address cannot be rebound, and behind address translation the broker cannot know its own.
         let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
         address.is_ok_and(|address| address.is_loopback() || self.beyond_loopback)
-            || hosts.iter().any(|allowed| allowed.matches(host, port.unwrap_or(80)))
+            || hosts.iter().any(|allowed| allowed.matches(host, port.unwrap_or(self.usual_port)))
     }
 
     /// Clients other than browsers send the address that they connect to, some without a scheme.

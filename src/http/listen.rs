@@ -5,16 +5,22 @@ use std::io;
 use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper_util::rt::TokioIo;
-use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::{TcpListener, TcpSocket};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::time::{Instant, timeout_at};
+use tokio_rustls::TlsAcceptor;
 
+use super::peer::{Paced, Peer};
 use super::{App, routes};
+use crate::auth::Party;
+use crate::sepa::Failure;
 use crate::{Error, Result};
 
 /// Room for every subscriber to reconnect at once after a restart.
@@ -38,10 +44,24 @@ pub(super) fn bind(address: &SocketAddr) -> Result<(TcpListener, SocketAddr)> {
 pub(super) async fn accept(listener: TcpListener, app: Arc<App>) {
     loop {
         match listener.accept().await {
-            Ok((stream, _)) => {
+            Ok((stream, address)) => {
+                let peer = Arc::new(Peer::new(address.ip(), &app.options.trusted_proxies));
+                let seat_in = |quota| peer.seat.move_to(quota, Party::Address(peer.address)).is_ok();
+                // A proxy's connections are counted at their requests, which say whose they are.
+                if !(peer.is_proxy || seat_in(&app.gate.connections) || seat_in(&app.lobby)) {
+                    tracing::debug!(%address, "a connection was dropped (--max-connections)");
+                    continue;
+                }
                 // This fails only on a connection that is closed already.
                 _ = stream.set_nodelay(true);
-                app.requests.tracker.spawn(serve(stream, Arc::clone(&app)));
+                let deadline = Instant::now() + app.options.max_header_time;
+                match app.tls.clone() {
+                    Some(tls) => app.requests.tracker.spawn(serve_tls(tls, stream, peer, deadline, Arc::clone(&app))),
+                    None => {
+                        let stream = Paced::new(stream, Arc::clone(&peer), app.options.max_stall_time);
+                        app.requests.tracker.spawn(serve(stream, peer, deadline, Arc::clone(&app)))
+                    }
+                };
             }
             Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
             Err(error) => {
@@ -52,12 +72,52 @@ pub(super) async fn accept(listener: TcpListener, app: Arc<App>) {
     }
 }
 
-async fn serve(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, app: Arc<App>) {
-    let service = service_fn(|request| routes::respond(&app, request).map(Ok::<_, Infallible>));
-    let mut connection = pin!(http1::Builder::new().serve_connection(TokioIo::new(stream), service).with_upgrades());
+async fn serve_tls(tls: TlsAcceptor, mut stream: TcpStream, peer: Arc<Peer>, deadline: Instant, app: Arc<App>) {
+    let handshake = async {
+        let mut first = [0];
+        if stream.peek(&mut first).await? == 1 && first[0].is_ascii_uppercase() {
+            return refuse_plain_http(&mut stream).await.and(Err(io::Error::other("the request was plain HTTP")));
+        }
+        tls.accept(Paced::new(stream, Arc::clone(&peer), app.options.max_stall_time)).await.map(Box::new)
+    };
+    match app.requests.finish.run_until_cancelled(Box::pin(timeout_at(deadline, handshake))).await {
+        Some(Ok(Ok(stream))) => serve(stream, peer, deadline, app).await,
+        Some(Ok(Err(error))) => tracing::debug!(%error, "a TLS handshake failed"),
+        Some(Err(_)) | None => {}
+    }
+}
+
+/// Without this, a client that leaves out the "s" would show its user only a few bytes of a TLS alert.
+async fn refuse_plain_http(stream: &mut TcpStream) -> io::Result<u64> {
+    let body = Failure::invalid("this port speaks TLS; use https:// or wss://").to_value(None).to_string();
+    let head = "HTTP/1.1 400 Bad Request\r\ncontent-type: application/json\r\nconnection: close";
+    stream.write_all(format!("{head}\r\ncontent-length: {}\r\n\r\n{body}", body.len()).as_bytes()).await?;
+    stream.shutdown().await?;
+    tokio::io::copy(stream, &mut tokio::io::sink()).await
+}
+
+/// The head of the first request must be whole by `deadline`.
+async fn serve(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    peer: Arc<Peer>,
+    deadline: Instant,
+    app: Arc<App>,
+) {
+    let service = service_fn(|request| routes::respond(&app, &peer, request).map(Ok::<_, Infallible>));
+    let mut http = http1::Builder::new();
+    // This runs from the end of one exchange until the next head is whole, and never on an upgraded connection.
+    http.timer(TokioTimer::new()).header_read_timeout(app.options.max_idle_time);
+    let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service).with_upgrades());
+    let in_time = async {
+        match timeout_at(deadline, connection.as_mut()).await {
+            Ok(served) => served,
+            Err(_) if peer.has_asked.load(Relaxed) => connection.as_mut().await,
+            Err(_) => Ok(()),
+        }
+    };
     // Polling a token takes its lock, so each connection has its own.
     let finish = app.requests.finish.child_token();
-    let served = match finish.run_until_cancelled(connection.as_mut()).await {
+    let served = match finish.run_until_cancelled(in_time).await {
         Some(served) => Some(served),
         None => {
             connection.as_mut().graceful_shutdown();

@@ -20,7 +20,10 @@ mod graph_store;
 mod guard;
 mod listen;
 mod media;
+mod oauth;
+mod options;
 mod parameters;
+mod peer;
 mod reply;
 mod results;
 mod routes;
@@ -28,57 +31,32 @@ mod sparql;
 mod status;
 mod upgrade;
 
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use futures_util::future::OptionFuture;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
+use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use url::Url;
 
 use self::guard::Guard;
-use crate::broker::Broker;
+pub use self::options::Options;
+use crate::auth::{Auth, Certificate, Gate, Quota};
+use crate::broker::{Broker, Caller};
+use crate::store::Rights;
 use crate::{Error, Result};
 
 /// How long a stop waits for requests in progress, and then for subscribers to take their last notifications.
 const REQUEST_GRACE: Duration = Duration::from_secs(5);
 const SOCKET_GRACE: Duration = Duration::from_secs(3);
 
-/// Where a [`Server`] listens, and to whom.
-#[derive(Debug, Clone)]
-pub struct Options {
-    /// Every listener serves every route. Port 0 picks a free one.
-    pub listen: Vec<SocketAddr>,
-    /// The base of the IRIs that the broker mints. By default, the first listener.
-    pub public_url: Option<Url>,
-    /// Origins whose pages may use the broker, or `*`.
-    pub allow_origins: Vec<String>,
-    /// Further names, as `host` or `host:port`, by which clients may address the broker, or `*`.
-    pub allow_hosts: Vec<String>,
-    /// Whether to serve callers without credentials even beyond loopback.
-    pub no_auth: bool,
-    /// Bytes in one WebSocket message from a client.
-    pub max_frame: usize,
-    /// The time between WebSocket pings, which keep proxies from closing a quiet socket.
-    pub ping_interval: Duration,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self {
-            listen: [8000, 9000].map(|port| (Ipv4Addr::LOCALHOST, port).into()).into(),
-            public_url: None,
-            allow_origins: Vec::new(),
-            allow_hosts: Vec::new(),
-            no_auth: false,
-            max_frame: 16 << 20,
-            ping_interval: Duration::from_secs(25),
-        }
-    }
-}
+/// Connections from an address that is at its limit, which may still say who they are, or hear why they are refused.
+const LOBBY: usize = 64;
 
 /// Bound listeners. Connections wait until [`Server::serve`] is called.
 pub struct Server {
@@ -86,6 +64,8 @@ pub struct Server {
     addresses: Vec<SocketAddr>,
     base: Url,
     guard: Guard,
+    gate: Gate,
+    certificate: Option<Arc<Certificate>>,
     options: Options,
 }
 
@@ -94,6 +74,11 @@ struct App {
     broker: Broker,
     options: Options,
     guard: Guard,
+    gate: Arc<Gate>,
+    lobby: Arc<Quota>,
+    tls: Option<TlsAcceptor>,
+    /// The caller of routes that hold no data.
+    nobody: Caller,
     /// The public URL, ending in a slash. Relative IRIs in requests are resolved against it.
     base: String,
     /// Why the broker no longer takes updates.
@@ -114,17 +99,23 @@ struct Tasks {
 impl Server {
     /// Checks the options and binds the listeners. Needs a tokio runtime.
     pub fn bind(options: Options) -> Result<Self> {
-        if let Some(exposed) = options.listen.iter().find(|address| !address.ip().is_loopback() && !options.no_auth) {
+        let exposed = options.listen.iter().find(|address| !address.ip().is_loopback());
+        if let (Some(exposed), None, false) = (exposed, &options.auth, options.no_auth) {
             return Err(Error::Forbidden(format!(
                 "listening on {exposed} would let anyone on the network read and change the data; \
-                 add --no-auth if that is what you want"
+                 add --secure or --auth to ask for credentials, or --no-auth if that is what you want"
             )));
+        }
+        if exposed.is_some() && options.auth.is_some() && options.tls.is_none() && options.trusted_proxies.is_empty() {
+            tracing::warn!("credentials will cross the network unencrypted; use --secure, or a proxy that ends TLS");
         }
         let (listeners, addresses): (Vec<_>, Vec<_>) =
             options.listen.iter().map(listen::bind).collect::<Result<_>>()?;
-        let base = base_url(options.public_url.as_ref(), &addresses)?;
+        let base = base_url(&options, &addresses)?;
         let guard = Guard::new(&options, &addresses, &base)?;
-        Ok(Self { listeners, addresses, base, guard, options })
+        let certificate = options.tls.as_ref().map(|tls| Certificate::open(tls, base.host_str())).transpose()?;
+        let gate = Gate::new(options.auth.clone().map(Auth::open).transpose()?, &options.client_limits);
+        Ok(Self { listeners, addresses, base, guard, gate, certificate, options })
     }
 
     /// The address of each listener, with the port that it really has.
@@ -135,10 +126,15 @@ impl Server {
     /// Serves `broker` until `stop` resolves. Then answers the requests in progress, stops the broker, sends the last
     /// notifications and closes every socket.
     pub async fn serve(self, broker: Broker, stop: impl Future<Output = ()>) -> Result<()> {
+        let tls = self.certificate.as_ref().map(Certificate::server_config).transpose()?;
         let app = Arc::new(App {
             broker,
             options: self.options,
             guard: self.guard,
+            gate: Arc::new(self.gate),
+            lobby: Quota::new(LOBBY, "connections that are being refused"),
+            tls: tls.map(|config| Arc::new(config).into()),
+            nobody: Caller::anonymous(Rights::default()),
             base: self.base.into(),
             failure: OnceLock::new(),
             requests: Tasks::default(),
@@ -148,6 +144,7 @@ impl Server {
         let _abandon_on_return = app.abandon.clone().drop_guard();
         let mut accepting: JoinSet<()> =
             self.listeners.into_iter().map(|listener| listen::accept(listener, Arc::clone(&app))).collect();
+        accepting.spawn(keep_current(Arc::clone(&app.gate), self.certificate));
 
         let mut stop = pin!(stop);
         tokio::select! {
@@ -187,12 +184,18 @@ impl Tasks {
     }
 }
 
-fn base_url(public_url: Option<&Url>, addresses: &[SocketAddr]) -> Result<Url> {
-    let text = match (public_url, addresses.first()) {
+async fn keep_current(gate: Arc<Gate>, certificate: Option<Arc<Certificate>>) {
+    let clients = OptionFuture::from(gate.auth.as_ref().map(Auth::keep_current));
+    tokio::join!(clients, OptionFuture::from(certificate.as_deref().map(Certificate::keep_current)));
+}
+
+fn base_url(options: &Options, addresses: &[SocketAddr]) -> Result<Url> {
+    let scheme = options.scheme();
+    let text = match (&options.public_url, addresses.first()) {
         (_, None) => return Err(Error::Invalid("there is no address to listen on".into())),
         (Some(url), _) => url.as_str().trim_end_matches('/').to_owned(),
-        (None, Some(first)) if first.ip().is_unspecified() => format!("http://localhost:{}", first.port()),
-        (None, Some(first)) => format!("http://{first}"),
+        (None, Some(first)) if first.ip().is_unspecified() => format!("{scheme}://localhost:{}", first.port()),
+        (None, Some(first)) => format!("{scheme}://{first}"),
     };
     Url::parse(&format!("{text}/"))
         .ok()

@@ -31,7 +31,8 @@ impl IntoResponse for Failure {
         let mut response = with_type(JSON, self.to_value(None).to_string());
         *response.status_mut() = self.status;
         if self.status == StatusCode::TOO_MANY_REQUESTS {
-            response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from_static("1"));
+            let seconds = self.retry_after.as_secs_f64().ceil() as u64;
+            response.headers_mut().insert(header::RETRY_AFTER, seconds.into());
         }
         response
     }

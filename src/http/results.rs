@@ -14,23 +14,23 @@ use axum::body::Body;
 use axum::http::{HeaderValue, header};
 use axum::response::Response;
 use futures_util::{StreamExt, stream};
-use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 
-use super::body::STALL_TIME;
 use super::encode::Encoder;
 use super::media::{Format, Offer};
 use super::reply::{self, Outcome};
+use super::routes::Call;
+use crate::auth::Permit;
 use crate::broker::Query;
 use crate::{Error, Result};
 
 const CHUNK: usize = 64 << 10;
 const CHUNKS_IN_FLIGHT: usize = 4;
 
-pub(super) async fn respond(query: Query, offer: Offer) -> Outcome {
+pub(super) async fn respond(call: Call<'_>, query: Query, offer: Offer) -> Outcome {
     let body = match run_briefly(&query, offer.format)? {
         Some(whole) => whole.into(),
-        None => run_on_thread(query, offer.format).await?,
+        None => run_on_thread(query, offer.format, call.long_request()?).await?,
     };
     Ok(negotiated(offer, body))
 }
@@ -47,7 +47,7 @@ fn run_briefly(query: &Query, format: Format) -> Result<Option<Vec<u8>>> {
     query.run_briefly(&mut |row| encoder.row(row)).transpose()?.map(|()| encoder.finish()).transpose()
 }
 
-async fn run_on_thread(query: Query, format: Format) -> Result<Body> {
+async fn run_on_thread(query: Query, format: Format, permit: Permit) -> Result<Body> {
     let (sender, receiver) = mpsc::channel(CHUNKS_IN_FLIGHT);
     let mut running = Running { receiver, cancel: Arc::default() };
     let cancel = Arc::clone(&running.cancel);
@@ -55,6 +55,10 @@ async fn run_on_thread(query: Query, format: Format) -> Result<Body> {
         let last = produce(&query, format, cancel, &sender).map(Piece::Last);
         // The snapshot is let go before the wait for the client.
         drop(query);
+        if sender.capacity() > 0 {
+            // Nor may the client's next request find this one still counted.
+            drop(permit);
+        }
         _ = send(&sender, last);
     });
     let first = match running.next().await? {
@@ -108,8 +112,9 @@ fn produce(
     Ok(encoder.finish()?.chunk)
 }
 
+/// The wait ends with the connection, which a client that stops reading loses.
 fn send(sender: &mpsc::Sender<Result<Piece>>, piece: Result<Piece>) -> Result<()> {
-    Handle::current().block_on(sender.send_timeout(piece, STALL_TIME)).map_err(|_| Error::Cancelled)
+    sender.blocking_send(piece).map_err(|_| Error::Cancelled)
 }
 
 struct Chunks<'a> {

@@ -1,17 +1,21 @@
 //! The one way in: every request passes the guard, gets its caller, and goes to the handler of its route.
 
+use std::net::IpAddr;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use axum::http::request::Parts;
-use axum::http::{HeaderValue, Method, Request, StatusCode, header};
+use axum::http::{HeaderMap, HeaderValue, Method, Request, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use hyper::body::Incoming;
 
 use super::body::RequestBody;
+use super::peer::Peer;
 use super::reply::Outcome;
 use super::sparql::Endpoint;
-use super::{App, graph_store, guard, sparql, status, upgrade};
+use super::{App, graph_store, guard, oauth, sparql, status, upgrade};
 use crate::Error;
+use crate::auth::{Party, Permit, Scope, require, require_credentials};
 use crate::broker::Caller;
 use crate::sepa::Failure;
 
@@ -21,6 +25,41 @@ pub(super) struct Call<'a> {
     pub(super) app: &'a Arc<App>,
     pub(super) caller: &'a Caller,
     pub(super) head: &'a Parts,
+    pub(super) peer: &'a Peer,
+    /// The client's address, also behind a trusted proxy.
+    pub(super) from: IpAddr,
+}
+
+impl Call<'_> {
+    /// To be held for as long as the request has a thread of its own.
+    pub(super) fn long_request(self) -> Result<Permit, Error> {
+        self.app.gate.long_requests.take(Party::of(self.caller, self.from))
+    }
+}
+
+/// What a request must show before its handler runs.
+#[derive(Clone, Copy)]
+enum Access {
+    /// Nothing: the route holds no data. Its credentials are not looked at, and its caller has no rights.
+    Open,
+    /// Each of the socket's messages is checked. Credentials in the handshake must be valid.
+    PerMessage,
+    /// Reading or writing. The handler asks for the one that the operation needs.
+    PerOperation,
+    Scope(Scope),
+    /// A name. The broker shows a subscription only to its owner and to admins.
+    Owner,
+}
+
+impl Access {
+    fn check(self, caller: &Caller) -> Result<(), Failure> {
+        Ok(match self {
+            Self::Open | Self::PerMessage => Ok(()),
+            Self::PerOperation => require(caller, Scope::Write).or_else(|_| require(caller, Scope::Read)),
+            Self::Scope(scope) => require(caller, scope),
+            Self::Owner => require_credentials(caller).and_then(|()| require(caller, Scope::Read)),
+        }?)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -35,6 +74,8 @@ enum Route<'a> {
     Subscriptions,
     Subscription(&'a str),
     Results(&'a str),
+    OAuth,
+    Keys,
     Health,
     Home,
 }
@@ -49,6 +90,8 @@ impl<'a> Route<'a> {
             "/secure/subscribe" => Self::Subscribe { secure: true },
             "/store" => Self::Store,
             "/subscriptions" => Self::Subscriptions,
+            "/oauth/token" | "/oauth/register" => Self::OAuth,
+            "/.well-known/jwks.json" => Self::Keys,
             "/health" => Self::Health,
             "/" => Self::Home,
             _ if path.strip_prefix("/store/").is_some_and(|name| !name.is_empty()) => Self::Graph,
@@ -68,7 +111,22 @@ impl<'a> Route<'a> {
         match self {
             Self::Sparql(_) => "POST, GET, HEAD, OPTIONS",
             Self::Store | Self::Graph => "POST, GET, HEAD, PUT, DELETE, OPTIONS",
+            Self::OAuth => "POST, OPTIONS",
             _ => "GET, HEAD, OPTIONS",
+        }
+    }
+
+    /// There is no wildcard, so a new route does not compile until it has a decision.
+    #[deny(clippy::wildcard_enum_match_arm)]
+    fn access(self, method: &Method) -> Access {
+        match self {
+            Self::Sparql(Endpoint::Update) => Access::Scope(Scope::Write),
+            Self::Sparql(Endpoint::Query) => Access::Scope(Scope::Read),
+            Self::Sparql(Endpoint::Both) => Access::PerOperation,
+            Self::Subscribe { .. } => Access::PerMessage,
+            Self::Store | Self::Graph => Access::Scope(if method.is_safe() { Scope::Read } else { Scope::Write }),
+            Self::Subscriptions | Self::Subscription(_) | Self::Results(_) => Access::Owner,
+            Self::OAuth | Self::Keys | Self::Health | Self::Home => Access::Open,
         }
     }
 
@@ -77,19 +135,31 @@ impl<'a> Route<'a> {
     }
 }
 
-pub(super) async fn respond(app: &Arc<App>, request: Request<Incoming>) -> Response {
+pub(super) async fn respond(app: &Arc<App>, peer: &Peer, request: Request<Incoming>) -> Response {
+    peer.has_asked.store(true, Relaxed);
     let (head, body) = request.into_parts();
-    let body = RequestBody::new(body, app.max_body());
+    let body = RequestBody::new(body, app.max_body(), app.options.max_stall_time);
     let origin = match app.guard.admit(&head.headers) {
         Ok(origin) => origin,
         Err(refusal) => return Failure::from(refusal).into_response(),
     };
-    let mut response = dispatch(app, &head, body).await.into_response();
+    let mut response = dispatch(app, peer, &head, body).await.into_response();
+    if response.status() == StatusCode::UNAUTHORIZED {
+        challenge(&head.headers, response.headers_mut());
+    }
     app.guard.share(origin, response.headers_mut());
     response
 }
 
-async fn dispatch(app: &Arc<App>, head: &Parts, body: RequestBody) -> Outcome {
+/// Many tools send a password only when challenged for Basic. A page's script is not, as its browser would open a dialog.
+fn challenge(request: &HeaderMap, response: &mut HeaderMap) {
+    if request.get(guard::SEC_FETCH_DEST).is_none_or(|destination| destination == "document") {
+        response.append(header::WWW_AUTHENTICATE, HeaderValue::from_static("Basic realm=\"triplewire\""));
+    }
+    response.append(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer realm=\"triplewire\""));
+}
+
+async fn dispatch(app: &Arc<App>, peer: &Peer, head: &Parts, body: RequestBody) -> Outcome {
     let path = head.uri.path();
     let route =
         Route::of(path).ok_or_else(|| Error::NotFound(format!("there is nothing at {path}; / lists the routes")))?;
@@ -101,7 +171,19 @@ async fn dispatch(app: &Arc<App>, head: &Parts, body: RequestBody) -> Outcome {
         let failure = Failure::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", cause);
         return Ok(([(header::ALLOW, HeaderValue::from_static(route.methods()))], failure).into_response());
     }
-    let call = Call { app, caller: &Caller::trusted(), head };
+    let (access, from) = (route.access(&head.method), peer.origin_of(&head.headers, &app.options.trusted_proxies));
+    let identity;
+    let caller = if let Access::Open = access {
+        &app.nobody
+    } else {
+        identity = app.gate.identify(head.headers.get(header::AUTHORIZATION).map(HeaderValue::as_bytes), from).await?;
+        if let Err(refusal) = peer.seat.move_to(&app.gate.connections, Party::of(identity.caller(), from)) {
+            return Ok(([(header::CONNECTION, "close")], Failure::from(refusal)).into_response());
+        }
+        identity.caller()
+    };
+    access.check(caller)?;
+    let call = Call { app, caller, head, peer, from };
     // The rarer handlers are boxed, since this future is moved, whole, for every update.
     match route {
         Route::Sparql(endpoint) => sparql::handle(call, endpoint, body).await,
@@ -111,6 +193,8 @@ async fn dispatch(app: &Arc<App>, head: &Parts, body: RequestBody) -> Outcome {
         Route::Subscriptions => Box::pin(status::subscriptions(call)).await,
         Route::Subscription(id) => status::subscription(call, id),
         Route::Results(id) => Box::pin(status::results(call, id)).await,
+        Route::OAuth => Box::pin(oauth::handle(call, body)).await,
+        Route::Keys => oauth::keys(app),
         Route::Health => status::health(app),
         Route::Home => Ok(status::home()),
     }

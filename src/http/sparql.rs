@@ -9,6 +9,7 @@ use super::reply::{self, Outcome, unsupported_media_type};
 use super::routes::Call;
 use super::{description, results};
 use crate::Error;
+use crate::auth::{Scope, require};
 use crate::broker::Request;
 use crate::sepa::{Failure, graph_names};
 
@@ -30,7 +31,7 @@ enum Operation {
 }
 
 pub(super) async fn handle(call: Call<'_>, endpoint: Endpoint, body: RequestBody) -> Outcome {
-    let Call { app, caller, head } = call;
+    let Call { app, caller, head, .. } = call;
     let mut parameters = Parameters::of_url(&head.uri)?;
     // Any page can make a browser follow a URL, so a URL alone never changes data.
     if parameters.take("update")?.is_some() {
@@ -57,6 +58,7 @@ pub(super) async fn handle(call: Call<'_>, endpoint: Endpoint, body: RequestBody
         (Operation::Update(_), Endpoint::Query) => Err(Failure::invalid("this is an update; send it to /update")),
         (Operation::Query(_), Endpoint::Update) => Err(Failure::invalid("this is a query; send it to /query")),
         (Operation::Update(text), _) => {
+            require(caller, Scope::Write)?;
             match app.broker.update(caller, request(text, ["using-graph-uri", "using-named-graph-uri"])?).await {
                 Ok(_) => Ok(reply::done()),
                 // SEPA's Java client takes a 404 for a timeout, and sends the update again.
@@ -70,10 +72,12 @@ pub(super) async fn handle(call: Call<'_>, endpoint: Endpoint, body: RequestBody
     }
 }
 
-async fn query(Call { app, caller, head }: Call<'_>, request: Request) -> Outcome {
+async fn query(call: Call<'_>, request: Request) -> Outcome {
+    let Call { app, caller, head, .. } = call;
+    require(caller, Scope::Read)?;
     let query = app.broker.query(caller, request).await?;
     let offer = media::for_query(&head.headers, query.form())?;
-    results::respond(query, offer).await
+    results::respond(call, query, offer).await
 }
 
 /// The operation in the body of a POST. The other fields of a form join `parameters`.
@@ -88,7 +92,7 @@ async fn posted(call: Call<'_>, parameters: &mut Parameters, body: RequestBody) 
         )));
     }
     media_type.require_utf8()?;
-    let bytes = body.bytes(headers).await?;
+    let bytes = body.bytes(call).await?;
     if is_form {
         parameters.add(&bytes)?;
     }

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::reply::{self, JSON, Outcome};
 use super::routes::Call;
 use super::{App, blocking, media};
+use crate::Error;
 use crate::broker::Subscription;
 use crate::sepa::{Failure, spuid};
 
@@ -31,8 +32,9 @@ pub(super) fn health(app: &App) -> Outcome {
 
 /// There may be a hundred thousand, so they are described off the reactor.
 pub(super) async fn subscriptions(call: Call<'_>) -> Outcome {
-    let (app, caller) = (Arc::clone(call.app), call.caller.clone());
+    let (app, caller, permit) = (Arc::clone(call.app), call.caller.clone(), call.long_request()?);
     blocking(move || {
+        let _until_done = permit;
         let each: Vec<_> =
             app.broker.subscriptions(&caller).iter().map(|one| describe(&app, one).to_string()).collect();
         Ok(reply::with_type(JSON, format!("[{}]", each.join(","))))
@@ -45,10 +47,18 @@ pub(super) fn subscription(Call { app, caller, .. }: Call<'_>, id: &str) -> Outc
     Ok(reply::with_type(JSON, describe(app, &subscription).to_string()))
 }
 
-pub(super) async fn results(Call { app, caller, head }: Call<'_>, id: &str) -> Outcome {
-    let query = app.broker.results(&*app.broker.subscription(caller, id)?)?;
+pub(super) async fn results(call: Call<'_>, id: &str) -> Outcome {
+    let Call { app, caller, head, .. } = call;
+    let subscription = app.broker.subscription(caller, id)?;
+    if !caller.reads_all_of(subscription.caller()) {
+        return Err(Error::Forbidden(
+            "the subscription's results may come from graphs that this client may not read".into(),
+        )
+        .into());
+    }
+    let query = app.broker.results(&subscription)?;
     let offer = media::for_query(&head.headers, query.form())?;
-    super::results::respond(query, offer).await
+    super::results::respond(call, query, offer).await
 }
 
 fn describe(app: &App, subscription: &Subscription) -> Value {

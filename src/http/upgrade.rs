@@ -1,5 +1,8 @@
 //! The WebSocket handshake: <https://www.rfc-editor.org/rfc/rfc6455#section-4.2>.
 
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
 use axum::http::{Method, StatusCode, header};
 use axum::response::IntoResponse;
 use hyper::upgrade::OnUpgrade;
@@ -13,7 +16,7 @@ use crate::sepa::{Failure, Session};
 const PURPOSE: &str = "this path takes SPARQL subscriptions over WebSocket (version 13): connect to it with a ws:// URL, \
     send {\"subscribe\":{\"sparql\":\"SELECT ...\"}}, and get the result and then every change to it";
 
-pub(super) fn subscribe(Call { app, caller, head }: Call<'_>, secure: bool) -> Outcome {
+pub(super) fn subscribe(Call { app, head, peer, from, .. }: Call<'_>, secure: bool) -> Outcome {
     let has = |name, wanted: &str| {
         head.headers.get(name).is_some_and(|value| value.as_bytes().eq_ignore_ascii_case(wanted.as_bytes()))
     };
@@ -26,11 +29,15 @@ pub(super) fn subscribe(Call { app, caller, head }: Call<'_>, secure: bool) -> O
         return Ok((headers, Failure::new(StatusCode::UPGRADE_REQUIRED, "upgrade_required", PURPOSE)).into_response());
     };
 
+    peer.may_stall.store(true, Relaxed);
     let session = Session {
         broker: app.broker.clone(),
-        caller: caller.clone(),
+        gate: Arc::clone(&app.gate),
+        authorization: head.headers.get(header::AUTHORIZATION).map(|value| value.as_bytes().into()),
+        from,
+        seat: Arc::clone(&peer.seat),
         base: app.base.clone(),
-        secure,
+        secure: secure || app.gate.auth.is_some(),
         max_frame: app.options.max_frame,
         ping_interval: app.options.ping_interval,
         closing: app.sockets.finish.child_token(),

@@ -95,9 +95,18 @@ impl Outbound {
 }
 
 #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds with only a C compiler")]
-fn new_client() -> Result<Client> {
+pub(crate) fn tls_provider() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
+/// An HTTP client cannot be built without one.
+pub(crate) fn install_tls_provider() {
     // This fails only where the embedding program has chosen a provider already, which serves as well.
-    _ = rustls::crypto::ring::default_provider().install_default();
+    _ = tls_provider().install_default();
+}
+
+fn new_client() -> Result<Client> {
+    install_tls_provider();
     Client::builder()
         .no_proxy()
         .redirect(reqwest::redirect::Policy::none())
@@ -142,6 +151,6 @@ fn failure(iri: &str, cause: impl std::fmt::Display) -> Error {
     Error::Remote(format!("the request to <{iri}> failed: {cause}"))
 }
 
-fn root_cause(error: &dyn std::error::Error) -> String {
+pub(crate) fn root_cause(error: &dyn std::error::Error) -> String {
     error.source().map_or_else(|| error.to_string(), root_cause)
 }

@@ -1,9 +1,12 @@
 //! SEPA's error object, which is the same over HTTP and WebSocket.
 
+use std::time::Duration;
+
 use axum::http::StatusCode;
 use serde_json::{Value, json};
 
 use crate::Error;
+use crate::auth::Denial;
 
 /// A refusal or a fault as a client sees it.
 #[derive(Debug)]
@@ -12,11 +15,13 @@ pub(crate) struct Failure {
     /// A stable name for programs to branch on.
     code: &'static str,
     description: String,
+    /// When a request that is refused for now should come again, at the earliest.
+    pub(crate) retry_after: Duration,
 }
 
 impl Failure {
     pub(crate) fn new(status: StatusCode, code: &'static str, description: impl Into<String>) -> Self {
-        Self { status, code, description: description.into() }
+        Self { status, code, description: description.into(), retry_after: Duration::from_secs(1) }
     }
 
     pub(crate) fn invalid(description: impl Into<String>) -> Self {
@@ -40,6 +45,7 @@ impl From<Error> for Failure {
         let (status, code) = match error {
             Error::Syntax(_) => (StatusCode::BAD_REQUEST, "syntax_error"),
             Error::Invalid(_) => (StatusCode::BAD_REQUEST, "invalid_request"),
+            Error::Unauthorized(_) => (StatusCode::UNAUTHORIZED, "invalid_grant"),
             Error::Forbidden(_) => (StatusCode::FORBIDDEN, "forbidden"),
             Error::NotFound(_) => (StatusCode::NOT_FOUND, "not_found"),
             Error::TooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, "too_large"),
@@ -55,5 +61,23 @@ impl From<Error> for Failure {
             tracing::error!(%error, "a request failed");
         }
         Self::new(status, code, error.to_string())
+    }
+}
+
+/// The codes are SEPA's. Its Java client asks for a new token only after `invalid_grant`.
+impl From<Denial> for Failure {
+    fn from(denial: Denial) -> Self {
+        let (status, code) = match denial {
+            Denial::Missing | Denial::Malformed(_) => (StatusCode::UNAUTHORIZED, "invalid_request"),
+            Denial::Scheme => (StatusCode::UNAUTHORIZED, "unsupported_grant_type"),
+            Denial::NoColon | Denial::Secret => (StatusCode::UNAUTHORIZED, "invalid_client"),
+            Denial::NotApproved => (StatusCode::UNAUTHORIZED, "not_authorized_identity"),
+            Denial::Token(_) => (StatusCode::UNAUTHORIZED, "invalid_grant"),
+            Denial::Scope => (StatusCode::BAD_REQUEST, "invalid_scope"),
+            Denial::Lacks(_) => (StatusCode::FORBIDDEN, "insufficient_scope"),
+            Denial::Throttled(retry_after) => return Self { retry_after, ..Error::Busy(denial.to_string()).into() },
+            Denial::Failed(error) => return error.into(),
+        };
+        Self::new(status, code, denial.to_string())
     }
 }

@@ -1,10 +1,12 @@
 //! The SPARQL 1.1 Secure Event protocol, as SEPA's clients speak it: its JSON messages, and its WebSocket sessions.
 
+mod commands;
 mod failure;
 mod frames;
 mod notification;
 mod request;
 mod results;
+mod roster;
 mod session;
 
 pub(crate) use failure::Failure;

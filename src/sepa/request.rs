@@ -9,12 +9,17 @@ use crate::{Error, Result};
 
 pub(super) enum Command {
     Subscribe(Request),
-    Unsubscribe { spuid: String },
+    Unsubscribe {
+        spuid: String,
+    },
+    /// Renews the socket's credentials with those of the envelope.
+    Authorize,
 }
 
 /// One message. Its alias is known even when the rest is wrong, so that the error can carry it.
 pub(super) struct Envelope {
     pub(super) alias: Option<String>,
+    pub(super) authorization: Option<String>,
     pub(super) command: Result<Command>,
 }
 
@@ -27,18 +32,26 @@ impl Envelope {
         let (body, command) = match (message.get("subscribe"), message.get("unsubscribe")) {
             (Some(body), None) => (body, subscribe(body)),
             (None, Some(body)) => (body, text(body, "spuid").map(|spuid| Command::Unsubscribe { spuid })),
-            _ => return Self::invalid(r#"a message must have one of "subscribe" and "unsubscribe""#.into()),
+            (None, None) if message["authorize"].is_string() => (&message, Ok(Command::Authorize)),
+            _ => {
+                return Self::invalid(
+                    r#"a message must have one of "subscribe", "unsubscribe" and "authorize""#.into(),
+                );
+            }
         };
         let alias = match &body["alias"] {
             Value::Null => None,
             Value::String(alias) => Some(alias.clone()),
             other => Some(other.to_string()),
         };
-        Self { alias, command }
+        // The Python client puts its token beside "subscribe", and not inside.
+        let places = [&body["authorize"], &body["authorization"], &message["authorization"]];
+        let authorization = places.into_iter().find_map(|place| place.as_str().filter(|text| !text.is_empty()));
+        Self { alias, authorization: authorization.map(str::to_owned), command }
     }
 
     fn invalid(description: String) -> Self {
-        Self { alias: None, command: Err(Error::Invalid(description)) }
+        Self { alias: None, authorization: None, command: Err(Error::Invalid(description)) }
     }
 }
 

@@ -1,14 +1,15 @@
 //! One WebSocket connection and its subscriptions.
 //!
-//! Reading and writing go on side by side, so a client may send any number of requests before it reads. While it does
-//! not read, nothing is taken from its inbox, where the broker merges the backlog.
+//! Reading and writing go on side by side, so a client may send many requests before it reads. While it does not read,
+//! nothing is taken from its inbox, where the broker merges the backlog.
 
+use std::net::IpAddr;
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::http::StatusCode;
 use futures_util::{Sink, Stream, StreamExt};
-use serde_json::json;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, MissedTickBehavior};
@@ -18,14 +19,19 @@ use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 use tokio_tungstenite::tungstenite::{Error as SocketError, Message};
 use tokio_util::sync::CancellationToken;
 
+use super::commands::Subscriber;
 use super::frames::{self, FRAGMENT, Frames};
-use super::request::{Command, Envelope};
+use super::request::Envelope;
 use super::{Failure, notification};
 use crate::Error;
-use crate::broker::{Broker, Caller, Event, Inbox};
+use crate::auth::{Gate, Seat};
+use crate::broker::{Broker, Event};
 
 /// Replies that may wait for a client before its further requests do.
 const WAITING_REPLIES: usize = 1024;
+
+/// A reply may echo its request. One that is longer than this waits alone.
+const LONG_REPLY: usize = 4096;
 
 /// How long a client has to take its last messages and close its side.
 const PARTING_TIME: Duration = Duration::from_secs(2);
@@ -33,10 +39,14 @@ const PARTING_TIME: Duration = Duration::from_secs(2);
 /// What a connection needs in order to serve subscriptions.
 pub(crate) struct Session {
     pub(crate) broker: Broker,
-    pub(crate) caller: Caller,
+    pub(crate) gate: Arc<Gate>,
+    /// The credentials of the handshake, for messages that have none.
+    pub(crate) authorization: Option<Vec<u8>>,
+    pub(crate) from: IpAddr,
+    pub(crate) seat: Arc<Seat>,
     /// The base IRI of its queries.
     pub(crate) base: String,
-    /// Whether the client came by the secure path.
+    /// Whether the client came by the secure path, or has to log in.
     pub(crate) secure: bool,
     pub(crate) max_frame: usize,
     pub(crate) ping_interval: Duration,
@@ -56,20 +66,21 @@ impl Session {
         let config = frames::config(self.max_frame);
         let mut socket = WebSocketStream::from_raw_socket(connection, Role::Server, Some(config)).await;
         let (sink, stream) = (&mut socket).split();
-        let inbox = self.broker.inbox();
+        let subscriber = Subscriber::new(&self);
         let (replies, waiting) = mpsc::channel(WAITING_REPLIES);
         let mut frames = Frames(sink);
         let reading = async {
-            let ended = self.read(stream, &inbox, &replies).await;
+            let ended = self.read(stream, &subscriber, &replies).await;
             // The writing half gets the time to finish its message and to say why the session ends.
             _ = replies.send(Reply::End(ended)).await;
             tokio::time::sleep(PARTING_TIME).await;
         };
         let written = tokio::select! {
-            written = self.write(&mut frames, &inbox, waiting) => written,
+            written = self.write(&mut frames, &subscriber, waiting) => written,
             () = reading => Ok(()),
+            never = subscriber.roster.enforce(self.gate.auth.as_ref()) => match never {},
         };
-        drop((inbox, frames));
+        drop((subscriber, frames));
         if let Err(error) = written {
             tracing::debug!(%error, "a WebSocket connection broke");
         }
@@ -79,44 +90,27 @@ impl Session {
     async fn read(
         &self,
         mut stream: impl Stream<Item = Result<Message, SocketError>> + Unpin,
-        inbox: &Inbox,
+        subscriber: &Subscriber<'_>,
         replies: &mpsc::Sender<Reply>,
     ) -> Ended {
         loop {
-            let Envelope { alias, command } = match stream.next().await {
+            let envelope = match stream.next().await {
                 Some(Ok(message @ (Message::Text(_) | Message::Binary(_)))) => Envelope::parse(&message.into_data()),
                 Some(Ok(Message::Ping(_) | Message::Pong(_) | Message::Frame(_))) => continue,
                 Some(Err(SocketError::Capacity(_))) => return Ended::FrameTooLarge,
                 Some(Ok(Message::Close(_)) | Err(_)) | None => return Ended::Closed,
             };
-            let reply = match self.carry_out(command, alias.clone(), inbox).await {
+            let alias = envelope.alias.clone();
+            // Boxed, so that an idle socket does not hold the room for it.
+            let reply = match Box::pin(subscriber.carry_out(envelope)).await {
                 Ok(None) => continue,
-                Ok(Some(reply)) => reply,
-                Err(error) => self.report(error, alias.as_deref()),
+                Ok(Some(reply)) => reply.to_string(),
+                Err(failure) => self.report(failure, alias.as_deref()),
             };
-            if replies.send(Reply::Text(reply)).await.is_err() {
-                return Ended::Closed;
-            }
-        }
-    }
-
-    /// A subscribe has no reply here: its first notification is the reply.
-    async fn carry_out(
-        &self,
-        command: crate::Result<Command>,
-        alias: Option<String>,
-        inbox: &Inbox,
-    ) -> crate::Result<Option<String>> {
-        match command? {
-            Command::Subscribe(mut request) => {
-                request.base = Some(self.base.clone());
-                // Boxed, so that an idle socket does not hold the room for it.
-                Box::pin(self.broker.subscribe(&self.caller, request, alias, inbox)).await?;
-                Ok(None)
-            }
-            Command::Unsubscribe { spuid } => {
-                self.broker.unsubscribe(inbox, notification::id_of(&spuid))?;
-                Ok(Some(json!({ "unsubscribed": { "spuid": spuid } }).to_string()))
+            let room = if reply.len() > LONG_REPLY { WAITING_REPLIES } else { 1 };
+            match replies.reserve_many(room).await.ok().and_then(|mut places| places.next()) {
+                Some(place) => place.send(Reply::Text(reply)),
+                None => return Ended::Closed,
             }
         }
     }
@@ -124,7 +118,7 @@ impl Session {
     async fn write(
         &self,
         frames: &mut Frames<impl Sink<Message, Error = SocketError> + Unpin>,
-        inbox: &Inbox,
+        subscriber: &Subscriber<'_>,
         mut replies: mpsc::Receiver<Reply>,
     ) -> Result<(), SocketError> {
         let mut pings = tokio::time::interval_at(Instant::now() + self.ping_interval, self.ping_interval);
@@ -133,14 +127,14 @@ impl Session {
         let mut events = Vec::new();
         loop {
             tokio::select! {
-                () = inbox.recv(&mut events) => self.deliver(frames, &mut events).await?,
+                () = subscriber.recv(&mut events) => self.deliver(frames, &mut events).await?,
                 Some(reply) = replies.recv() => match reply {
                     Reply::Text(text) => frames.text(text).await?,
                     Reply::End(Ended::Closed) => return Ok(()),
                     Reply::End(Ended::FrameTooLarge) => {
                         let limit = self.max_frame;
                         let cause = format!("the message is larger than {limit} bytes; --max-frame sets the limit");
-                        frames.text(self.report(Error::TooLarge(cause), None)).await?;
+                        frames.text(self.report(Error::TooLarge(cause).into(), None)).await?;
                         return frames.close(CloseCode::Size, "the message is larger than --max-frame").await;
                     }
                 },
@@ -149,7 +143,7 @@ impl Session {
             }
             frames.flush().await?;
         }
-        inbox.try_recv(&mut events);
+        subscriber.inbox.try_recv(&mut events);
         self.deliver(frames, &mut events).await?;
         frames.close(CloseCode::Away, "the broker is stopping").await
     }
@@ -168,7 +162,7 @@ impl Session {
                     frames.joined(head, tail).await?;
                 }
                 Event::Failed { subscription, error } => {
-                    let mut failure = self.failure(error).to_value(subscription.alias());
+                    let mut failure = self.adapted(error.into()).to_value(subscription.alias());
                     failure["spuid"] = notification::spuid(subscription.id()).into();
                     frames.text(failure.to_string()).await?;
                 }
@@ -177,13 +171,12 @@ impl Session {
         Ok(())
     }
 
-    fn report(&self, error: Error, alias: Option<&str>) -> String {
-        self.failure(error).to_value(alias).to_string()
+    fn report(&self, failure: Failure, alias: Option<&str>) -> String {
+        self.adapted(failure).to_value(alias).to_string()
     }
 
     /// The secure JavaScript client takes a 400 for an expired token, and tries again without end.
-    fn failure(&self, error: Error) -> Failure {
-        let mut failure = Failure::from(error);
+    fn adapted(&self, mut failure: Failure) -> Failure {
         if self.secure && failure.status == StatusCode::BAD_REQUEST {
             failure.status = StatusCode::UNPROCESSABLE_ENTITY;
         }

@@ -1,0 +1,95 @@
+//! Files that only their owner may read, and that nobody ever sees half written.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Write};
+use std::path::Path;
+use std::time::SystemTime;
+
+use crate::{Error, Result};
+
+/// The sole right to change a file, among all processes. It lasts until this is dropped.
+pub(super) struct Locked<'a> {
+    path: &'a Path,
+    lock: File,
+}
+
+impl<'a> Locked<'a> {
+    /// Makes the file's folder if need be, and waits for the lock.
+    pub(super) fn new(path: &'a Path) -> Result<Self> {
+        let lock = || {
+            let mut folders = DirBuilder::new();
+            #[cfg(unix)]
+            std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
+            folders.recursive(true).create(folder_of(path))?;
+            let lock = create(&path.with_added_extension("lock"))?;
+            lock.lock().map(|()| lock)
+        };
+        Ok(Self { path, lock: lock().map_err(failure("lock", path))? })
+    }
+
+    pub(super) fn write(&self, content: &[u8]) -> Result<()> {
+        let (path, draft) = (self.path, self.path.with_added_extension("partial"));
+        let write = || {
+            let mut file = create(&draft)?;
+            file.write_all(content)?;
+            // The file system's own clock is too coarse to tell two quick changes apart.
+            file.set_modified(SystemTime::now())?;
+            file.sync_all()?;
+            fs::rename(&draft, path)?;
+            if cfg!(unix) { File::open(folder_of(path))?.sync_all() } else { Ok(()) }
+        };
+        write().map_err(failure("write", path))
+    }
+}
+
+/// Closing is not enough: a child process shares the lock between its fork and its exec.
+impl Drop for Locked<'_> {
+    fn drop(&mut self) {
+        _ = self.lock.unlock();
+    }
+}
+
+/// `None` if there is no such file.
+pub(super) fn read(path: &Path) -> Result<Option<Vec<u8>>> {
+    match fs::read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        content => content.map(Some).map_err(failure("read", path)),
+    }
+}
+
+/// The file's content, which `make` supplies the first time.
+pub(super) fn read_or_make(path: &Path, make: impl FnOnce() -> Result<Vec<u8>>) -> Result<Vec<u8>> {
+    let file = Locked::new(path)?;
+    match read(path)? {
+        Some(content) => Ok(content),
+        None => make().and_then(|content| file.write(&content).map(|()| content)),
+    }
+}
+
+/// Differs whenever the file has changed. `None` while it cannot be found.
+pub(super) type Stamp = Option<(SystemTime, u64)>;
+
+pub(super) fn stamp(path: &Path) -> Stamp {
+    let metadata = fs::metadata(path).ok()?;
+    Some((metadata.modified().ok()?, metadata.len()))
+}
+
+fn create(path: &Path) -> io::Result<File> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.write(true).create(true).truncate(true).open(path)
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+fn failure(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Error {
+    move |error| Error::Storage(format!("cannot {action} {}: {error}", path.display()))
+}
+
+/// Some editors put one at the start of every file that they save.
+pub(super) fn without_byte_order_mark(content: &[u8]) -> &[u8] {
+    content.strip_prefix("\u{feff}".as_bytes()).unwrap_or(content)
+}

@@ -1,0 +1,97 @@
+//! Carries out the messages of one socket, each with the rights of its own credentials.
+
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::sync::Notify;
+
+use super::request::{Command, Envelope};
+use super::roster::Roster;
+use super::{Failure, Session, notification};
+use crate::auth::{Identity, Party, Scope, require};
+use crate::broker::{Event, Inbox, Request};
+
+/// The subscriptions of one socket. Dropping it ends them.
+pub(super) struct Subscriber<'a> {
+    session: &'a Session,
+    pub(super) inbox: Inbox,
+    pub(super) roster: Roster,
+    /// Those of the last `authorize`, or else of the handshake.
+    standing_credentials: Mutex<Option<Vec<u8>>>,
+    inbox_emptied: Notify,
+}
+
+impl<'a> Subscriber<'a> {
+    pub(super) fn new(session: &'a Session) -> Self {
+        Self {
+            session,
+            inbox: session.broker.inbox(),
+            roster: Roster::default(),
+            standing_credentials: session.authorization.clone().into(),
+            inbox_emptied: Notify::new(),
+        }
+    }
+
+    /// As [`Inbox::recv`].
+    pub(super) async fn recv(&self, events: &mut Vec<Event>) {
+        self.inbox.recv(events).await;
+        self.inbox_emptied.notify_one();
+        for event in events {
+            if let Event::Failed { subscription, .. } = event {
+                self.roster.remove(subscription.id());
+            }
+        }
+    }
+
+    /// Returns the reply. A subscribe has none here: its first notification is the reply.
+    pub(super) async fn carry_out(&self, envelope: Envelope) -> Result<Option<Value>, Failure> {
+        let authorization = envelope.authorization.map(String::into_bytes);
+        match envelope.command? {
+            Command::Subscribe(request) => self.subscribe(request, envelope.alias, authorization).await.map(|()| None),
+            // Only the socket that made a subscription can end it, so this needs no credentials.
+            Command::Unsubscribe { spuid } => {
+                let id = notification::id_of(&spuid);
+                self.session.broker.unsubscribe(&self.inbox, id)?;
+                self.roster.remove(id);
+                Ok(Some(json!({ "unsubscribed": { "spuid": spuid } })))
+            }
+            Command::Authorize => {
+                let identity = self.identify(authorization.as_deref()).await?;
+                let renewed = self.session.gate.auth.as_ref().map_or(0, |auth| self.roster.renew(&identity, auth));
+                *self.standing_credentials.lock() = authorization;
+                Ok(Some(json!({ "authorized": { "subscriptions": renewed } })))
+            }
+        }
+    }
+
+    async fn subscribe(
+        &self,
+        request: Request,
+        alias: Option<String>,
+        authorization: Option<Vec<u8>>,
+    ) -> Result<(), Failure> {
+        let Session { broker, gate, base, from, .. } = self.session;
+        // First results cannot be merged, so a client that does not read gets no more of them until it does.
+        while self.inbox.is_behind() {
+            // The inbox also empties without an event, when all that it held has been unsubscribed from.
+            _ = tokio::time::timeout(Duration::from_secs(1), self.inbox_emptied.notified()).await;
+        }
+        let authorization = authorization.or_else(|| self.standing_credentials.lock().clone());
+        let identity = self.identify(authorization.as_deref()).await?;
+        let caller = identity.caller();
+        require(caller, Scope::Read)?;
+        let place = gate.subscriptions.take(Party::of(caller, *from))?;
+        let request = Request { base: Some(base.clone()), ..request };
+        let subscription = broker.subscribe(caller, request, alias, &self.inbox).await?;
+        self.roster.add(subscription, identity, place, gate.auth.as_ref());
+        Ok(())
+    }
+
+    async fn identify(&self, authorization: Option<&[u8]>) -> Result<Identity, Failure> {
+        let Session { gate, from, seat, .. } = self.session;
+        let identity = gate.identify(authorization, *from).await?;
+        seat.move_to(&gate.connections, Party::of(identity.caller(), *from))?;
+        Ok(identity)
+    }
+}
