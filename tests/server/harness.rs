@@ -14,18 +14,28 @@ use serde_json::Value;
 /// Only a failing test waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
-#[expect(deprecated, reason = "the client needs a TLS provider, though these tests use none")]
-static CLIENT: LazyLock<Client> = LazyLock::new(|| {
+#[expect(deprecated, reason = "ring is the provider that the crate is built with")]
+pub fn install_tls_provider() {
     _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+static CLIENT: LazyLock<Client> = LazyLock::new(|| {
+    install_tls_provider();
     Client::builder().no_proxy().timeout(PATIENCE).build().unwrap()
 });
 
-/// `triplewire serve` with these arguments, whatever the variables of the shell that runs the tests.
-pub fn serve(arguments: &[&str]) -> Command {
+/// The binary, whatever the variables of the shell that runs the tests.
+pub fn triplewire() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_triplewire"));
     for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("TRIPLEWIRE_")) {
         command.env_remove(name);
     }
+    command
+}
+
+/// `triplewire serve` with these arguments.
+pub fn serve(arguments: &[&str]) -> Command {
+    let mut command = triplewire();
     command.arg("serve").args(arguments).env("RUST_LOG", "error").stdout(Stdio::piped());
     command
 }
@@ -70,8 +80,7 @@ impl Broker {
     pub fn start(command: &mut Command, listeners: usize) -> Self {
         let mut process = Process(command.spawn().unwrap());
         let lines = BufReader::new(process.0.stdout.take().unwrap()).lines().take(listeners);
-        let addresses: Vec<_> =
-            lines.map(|line| line.unwrap().strip_prefix("Listening on http://").unwrap().to_owned()).collect();
+        let addresses: Vec<_> = lines.map(|line| line.unwrap().split_once("://").unwrap().1.to_owned()).collect();
         assert_eq!(addresses.len(), listeners, "the broker did not start");
         Self { process, addresses }
     }

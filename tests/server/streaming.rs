@@ -7,14 +7,14 @@ use crate::harness::{Broker, Expect};
 use crate::subscriber::Subscriber;
 
 /// A broker that holds the numbers below 100, for queries to multiply.
-fn broker_with_numbers(arguments: &[&str]) -> Broker {
+pub fn broker_with_numbers(arguments: &[&str]) -> Broker {
     let broker = Broker::in_memory(arguments);
     let numbers: Vec<_> = (0..100).map(|number| number.to_string()).collect();
     broker.update(&format!("INSERT DATA {{ <urn:s> <urn:p> {} }}", numbers.join(",")));
     broker
 }
 
-fn product(variables: &str) -> String {
+pub fn product(variables: &str) -> String {
     variables.chars().map(|variable| format!("<urn:s> <urn:p> ?{variable} . ")).collect()
 }
 

@@ -1,0 +1,87 @@
+//! Rights per graph, as the routes show them.
+
+use reqwest::Method;
+use serde_json::json;
+
+use super::{EVERY_QUAD, Site};
+use crate::harness::{Expect, rows};
+use crate::subscriber::Socket;
+
+/// A site with a triple in each of four graphs, and an admin's token.
+fn filled(arguments: &[&str]) -> (Site, String) {
+    let site = Site::new(arguments);
+    let admin = site.log_in("root --scope admin");
+    let graphs = ["a:1", "a:2", "b"].map(|name| format!("GRAPH <urn:{name}> {{ <urn:s> <urn:p> '{name}' }}")).join(" ");
+    site.update(&admin, &format!("INSERT DATA {{ <urn:s> <urn:p> 'plain' {graphs} }}")).expect(200);
+    (site, admin)
+}
+
+fn seen(site: &Site, token: &str) -> Vec<String> {
+    site.broker.query_request(EVERY_QUAD).bearer_auth(token).expect(200).rows()
+}
+
+#[test]
+fn graphs_are_granted_by_name_by_prefix_or_as_the_default() {
+    let (site, admin) = filled(&[]);
+    assert_eq!(seen(&site, &site.log_in("exact --read-graph urn:a --read-graph urn:b")), ["g=<urn:b> o=b"]);
+    assert_eq!(seen(&site, &site.log_in("prefix --read-graph urn:a:*")), ["g=<urn:a:1> o=a:1", "g=<urn:a:2> o=a:2"]);
+    assert_eq!(seen(&site, &site.log_in("plain --read-graph default")), ["o=plain"]);
+
+    let (writer, before) = (site.log_in("writer --scope write --write-graph urn:a:*"), seen(&site, &admin));
+    let inside = "INSERT DATA { GRAPH <urn:a:3> { <urn:s> <urn:p> 3 } }";
+    site.update(&writer, &format!("{inside} ; CLEAR GRAPH <urn:b>")).expect_error(403, "<urn:b>");
+    assert_eq!(seen(&site, &admin), before);
+    site.update(&writer, inside).expect(200);
+    assert_eq!(seen(&site, &admin).len(), 5);
+}
+
+#[test]
+fn no_reply_tells_a_hidden_graph_from_a_missing_one() {
+    let (site, _) = filled(&[]);
+    for rights in ["outsider --write-graph urn:a:1", "dropper --write-graph *"] {
+        let token = site.log_in(&format!("{rights} --scope read,write --read-graph urn:a:1"));
+        for method in [Method::GET, Method::POST, Method::PUT, Method::DELETE] {
+            let [hidden, missing] = ["urn:b".into(), format!("urn:missing:{method}")].map(|graph: String| {
+                let request = site.broker.request(method.clone(), &format!("/store?graph={graph}")).bearer_auth(&token);
+                let reply = request.header("content-type", "text/turtle").body("<urn:s> <urn:p> 0 .").send().unwrap();
+                (reply.status(), reply.text().unwrap().replace(&graph, "G"))
+            });
+            assert_eq!(hidden, missing, "{rights}: {method}");
+        }
+    }
+}
+
+#[test]
+fn public_graphs_need_no_credentials_and_give_no_more() {
+    let (site, admin) = filled(&["--public-read", "urn:b"]);
+    assert_eq!(site.broker.select(EVERY_QUAD), ["g=<urn:b> o=b"]);
+    assert_eq!(seen(&site, &site.log_in("plain --read-graph default")), ["g=<urn:b> o=b", "o=plain"]);
+    site.ask("garbage").expect(401);
+    site.broker.post("/sparql", "application/sparql-update", "CLEAR GRAPH <urn:b>").expect(401);
+
+    let mut socket = Socket::open(&site.broker);
+    let first = socket.exchange(&json!({ "subscribe": { "sparql": EVERY_QUAD } }));
+    assert_eq!(rows(&first["notification"]["addedResults"]), ["g=<urn:b> o=b"]);
+    let id = first["notification"]["spuid"].as_str().unwrap().rsplit('/').next().unwrap();
+    for path in ["/subscriptions".into(), format!("/subscriptions/{id}"), format!("/subscriptions/{id}/results")] {
+        site.broker.get(&path).expect(401);
+    }
+    site.update(&admin, "CLEAR GRAPH <urn:a:1>").expect(200);
+    site.update(&admin, "CLEAR GRAPH <urn:b>").expect(200);
+    assert_eq!(rows(&socket.receive()["notification"]["removedResults"]), ["g=<urn:b> o=b"]);
+}
+
+#[test]
+fn an_admin_sees_a_subscription_as_its_owner_does_or_not_at_all() {
+    let (site, admin) = filled(&[]);
+    let [owner, stranger] = ["owner --read-graph urn:b", "stranger"].map(|words| site.log_in(words));
+    let narrow_admin = site.log_in("deputy --scope admin --read-graph urn:a:*");
+    let (_socket, id) = site.subscribe(&owner);
+    let listed =
+        |token| site.broker.get("/subscriptions").bearer_auth(token).expect(200).json().as_array().unwrap().len();
+    assert_eq!([&owner, &stranger, &admin, &narrow_admin].map(listed), [1, 0, 1, 1]);
+
+    let results = |token| site.broker.get(&format!("/subscriptions/{id}/results")).bearer_auth(token);
+    assert_eq!(results(&admin).expect(200).rows(), ["g=<urn:b> o=b"]);
+    results(&narrow_admin).expect_error(403, "may not read");
+}
