@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use rcgen::{CertificateParams, DnType, ExtendedKeyUsagePurpose, KeyPair};
 use rustls::ServerConfig;
 use rustls::crypto::CryptoProvider;
@@ -14,7 +14,7 @@ use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
 
 use super::WATCH_INTERVAL;
-use super::files::{self, Locked, Stamp};
+use super::files::{self, Locked, Watched};
 use crate::remote::tls_provider;
 use crate::{Error, Result};
 
@@ -34,9 +34,9 @@ pub enum Tls {
 
 #[derive(Debug)]
 pub(crate) struct Certificate {
-    /// The certificate and the key, and their stamps before they were first read.
-    files: Option<([PathBuf; 2], [Stamp; 2])>,
-    current: RwLock<Arc<CertifiedKey>>,
+    /// The certificate and the key.
+    files: Option<Mutex<Watched<2>>>,
+    current: RwLock<Option<Arc<CertifiedKey>>>,
     provider: Arc<CryptoProvider>,
 }
 
@@ -49,13 +49,13 @@ impl Certificate {
             Tls::SelfSigned(Some(data)) => keep_self_signed(&data.join("tls"), public_host)?,
             Tls::SelfSigned(None) => {
                 let [certificate, key] = self_signed(public_host)?;
-                let current = parse(&certificate, &key, &provider).map_err(Error::Internal)?.into();
+                let current = Some(parse(&certificate, &key, &provider).map_err(Error::Internal)?).into();
                 return Ok(Arc::new(Self { files: None, current, provider }));
             }
         };
-        let stamps = stamps(&paths);
-        let current = load(&paths, &provider)?.into();
-        Ok(Arc::new(Self { files: Some((paths, stamps)), current, provider }))
+        let mut files = Watched::new(paths);
+        let current = files.reload(|paths| load(paths, &provider))?.into();
+        Ok(Arc::new(Self { files: Some(files.into()), current, provider }))
     }
 
     pub(crate) fn server_config(self: &Arc<Self>) -> Result<ServerConfig> {
@@ -70,14 +70,11 @@ impl Certificate {
 
     /// A renewal writes two files, one after the other. Until they fit together, the old pair stays in use.
     pub(crate) async fn keep_current(&self) -> Infallible {
-        let Some((paths, mut known)) = self.files.clone() else { return std::future::pending().await };
+        let Some(files) = &self.files else { return std::future::pending().await };
         loop {
             tokio::time::sleep(WATCH_INTERVAL).await;
-            let latest = stamps(&paths);
-            if std::mem::replace(&mut known, latest) == latest {
-                continue;
-            }
-            match load(&paths, &self.provider) {
+            match files.lock().reload(|paths| load(paths, &self.provider)) {
+                Ok(None) => {}
                 Ok(renewed) => {
                     *self.current.write() = renewed;
                     tracing::info!("the TLS certificate was reloaded");
@@ -90,12 +87,8 @@ impl Certificate {
 
 impl ResolvesServerCert for Certificate {
     fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
-        Some(Arc::clone(&self.current.read()))
+        self.current.read().clone()
     }
-}
-
-fn stamps(paths: &[PathBuf; 2]) -> [Stamp; 2] {
-    paths.each_ref().map(|path| files::stamp(path))
 }
 
 fn load([certificate, key]: &[PathBuf; 2], provider: &CryptoProvider) -> Result<Arc<CertifiedKey>> {

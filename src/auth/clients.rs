@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use super::files::{self, Stamp};
+use super::files::Watched;
 use super::registry::Registry;
 use crate::Result;
 
@@ -20,16 +20,15 @@ pub struct Edition {
 
 pub(super) struct Clients {
     path: Option<PathBuf>,
-    /// That of the file when it was last read. Held while it is read again.
-    stamp: Mutex<Stamp>,
+    file: Option<Mutex<Watched<1>>>,
     current: watch::Sender<Arc<Edition>>,
 }
 
 impl Clients {
     pub(super) fn open(path: Option<PathBuf>) -> Result<Self> {
-        let stamp = Mutex::new(path.as_deref().and_then(files::stamp));
-        let registry = path.as_deref().map(Registry::read).transpose()?.unwrap_or_default();
-        Ok(Self { path, stamp, current: watch::Sender::new(Arc::new(Edition { registry, revision: 0 })) })
+        let file = path.clone().map(|path| Mutex::new(Watched::new([path])));
+        let clients = Self { path, file, current: watch::Sender::default() };
+        clients.reload().map(|()| clients)
     }
 
     pub(super) fn path(&self) -> Option<&Path> {
@@ -50,17 +49,18 @@ impl Clients {
 
     /// The list as it is on disk. Unless it has changed, this costs one look at the file's metadata.
     pub(super) fn fresh(&self) -> Arc<Edition> {
-        let Some(path) = &self.path else { return self.current() };
-        let mut known = self.stamp.lock();
-        let stamp = files::stamp(path);
-        if std::mem::replace(&mut *known, stamp) != stamp {
-            match Registry::read(path) {
-                Ok(registry) => {
-                    self.current.send_replace(Arc::new(Edition { registry, revision: self.revision() + 1 }));
-                }
-                Err(error) => tracing::error!(%error, "the list of clients stays as it was"),
-            }
+        if let Err(error) = self.reload() {
+            tracing::error!(%error, "the list of clients stays as it was");
         }
         self.current()
+    }
+
+    /// The lock is held to the end, so an older list never replaces a newer one.
+    fn reload(&self) -> Result<()> {
+        let Some(mut file) = self.file.as_ref().map(Mutex::lock) else { return Ok(()) };
+        if let Some(registry) = file.reload(|[path]| Registry::read(path))? {
+            self.current.send_replace(Arc::new(Edition { registry, revision: self.revision() + 1 }));
+        }
+        Ok(())
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use crate::{Error, Result};
@@ -67,9 +67,40 @@ pub(super) fn read_or_make(path: &Path, make: impl FnOnce() -> Result<Vec<u8>>) 
 }
 
 /// Differs whenever the file has changed. `None` while it cannot be found.
-pub(super) type Stamp = Option<(SystemTime, u64)>;
+type Stamp = Option<(SystemTime, u64)>;
 
-pub(super) fn stamp(path: &Path) -> Stamp {
+/// Files that are loaded again when they change.
+#[derive(Debug)]
+pub(super) struct Watched<const N: usize> {
+    paths: [PathBuf; N],
+    loaded: Option<[Stamp; N]>,
+    reported: Option<[Stamp; N]>,
+}
+
+impl<const N: usize> Watched<N> {
+    pub(super) fn new(paths: [PathBuf; N]) -> Self {
+        Self { paths, loaded: None, reported: None }
+    }
+
+    /// Loads them, unless they are as at the last success. A failure may pass, as when descriptors have run out, so it is
+    /// tried again at each call, but returned only once.
+    pub(super) fn reload<T>(&mut self, load: impl FnOnce(&[PathBuf; N]) -> Result<T>) -> Result<Option<T>> {
+        let stamps = Some(self.paths.each_ref().map(|path| stamp(path)));
+        if stamps == self.loaded {
+            return Ok(None);
+        }
+        match load(&self.paths) {
+            Ok(content) => {
+                (self.loaded, self.reported) = (stamps, None);
+                Ok(Some(content))
+            }
+            Err(_) if std::mem::replace(&mut self.reported, stamps) == stamps => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+fn stamp(path: &Path) -> Stamp {
     let metadata = fs::metadata(path).ok()?;
     Some((metadata.modified().ok()?, metadata.len()))
 }
@@ -92,4 +123,22 @@ fn failure(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Error
 /// Some editors put one at the start of every file that they save.
 pub(super) fn without_byte_order_mark(content: &[u8]) -> &[u8] {
     content.strip_prefix("\u{feff}".as_bytes()).unwrap_or(content)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_change_is_not_lost_to_a_passing_failure() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("list");
+        let mut watched = Watched::new([path.clone()]);
+        assert_eq!(watched.reload(|_| Ok(1)), Ok(Some(1)));
+        assert_eq!(watched.reload(|_| Ok(2)), Ok(None));
+        Locked::new(&path).unwrap().write(b"changed").unwrap();
+        assert_eq!(watched.reload::<u8>(|_| Err(Error::Cancelled)), Err(Error::Cancelled));
+        assert_eq!(watched.reload::<u8>(|_| Err(Error::Cancelled)), Ok(None));
+        assert_eq!(watched.reload(|_| Ok(3)), Ok(Some(3)));
+    }
 }

@@ -19,7 +19,9 @@ fn trusting(certificate: &Path) -> ClientConfig {
     install_tls_provider();
     let mut roots = RootCertStore::empty();
     roots.add(CertificateDer::from_pem_file(certificate).unwrap()).unwrap();
-    ClientConfig::builder().with_root_certificates(roots).with_no_client_auth()
+    let provider = Arc::clone(rustls::crypto::CryptoProvider::get_default().unwrap());
+    let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions().unwrap();
+    builder.with_root_certificates(roots).with_no_client_auth()
 }
 
 fn https(certificate: &Path) -> Client {
