@@ -22,6 +22,15 @@ pub enum Error {
     /// What the request names does not exist.
     #[error("{0}")]
     NotFound(String),
+    /// What the request names existed, and never will again.
+    #[error("{0}")]
+    Gone(String),
+    /// The request would replace something, and does not say that it means to.
+    #[error("{0}")]
+    Conflict(String),
+    /// The request's precondition does not hold.
+    #[error("{0}")]
+    Stale(String),
     /// The input is past a limit on size or nesting.
     #[error("{0}")]
     TooLarge(String),

@@ -11,6 +11,7 @@ pub mod http;
 pub mod journal;
 pub mod ldes;
 pub mod limits;
+pub mod memory;
 pub mod rdf;
 pub mod remote;
 mod sepa;

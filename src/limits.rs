@@ -1,8 +1,12 @@
 //! The bounds that keep one client from harming the others.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 const MIB: usize = 1 << 20;
+
+/// The rest is for the system, and for what is allocated between two measurements.
+static MEMORY: LazyLock<usize> = LazyLock::new(|| crate::memory::total() / 5 * 4);
 
 /// Limits on the work that a request or a view may cause.
 #[derive(Debug, Clone)]
@@ -25,6 +29,10 @@ pub struct Limits {
     pub backlog: usize,
     /// Bytes in a request body, a LOAD source or a SERVICE reply.
     pub body: usize,
+    /// Bytes of pages in all the feeds that are kept in memory only.
+    pub history: usize,
+    /// Bytes that the whole process may take.
+    pub memory: usize,
 }
 
 impl Default for Limits {
@@ -39,6 +47,8 @@ impl Default for Limits {
             queue: 10_000,
             backlog: 16 * MIB,
             body: 1024 * MIB,
+            history: 256 * MIB,
+            memory: *MEMORY,
         }
     }
 }

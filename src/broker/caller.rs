@@ -7,7 +7,7 @@ use crate::store::Rights;
 use crate::{Error, Result};
 
 /// The identity and rights behind a request.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Caller {
     owner: Option<Arc<str>>,
     is_admin: bool,

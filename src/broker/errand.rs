@@ -11,8 +11,8 @@ use crate::flow::{Flow, Halt};
 use crate::rdf::Tuple;
 use crate::store::Delta;
 
-/// The changed views of one leg, and how many commits the leg spans.
-pub(super) type Leg = (Vec<(Arguments, Changes)>, u64);
+/// The changed views of one leg, how many commits the leg spans, and the time of the last.
+pub(super) type Leg = (Vec<(Arguments, Changes)>, u64, i64);
 
 pub(super) struct Errand {
     pub circuit: Circuit,
@@ -21,7 +21,8 @@ pub(super) struct Errand {
     pub cost: Arc<Cost>,
     /// A view to add, whose first result is still to be computed.
     pub newcomer: Option<Arguments>,
-    pub first: Option<Vec<Tuple>>,
+    /// With its time.
+    pub first: Option<(Vec<Tuple>, i64)>,
     pub legs: Vec<Leg>,
     /// How many steps the legs cover.
     pub steps_done: usize,
@@ -41,7 +42,8 @@ impl Errand {
                 self.circuit.rebuild(&self.moment, &budget())?;
             }
             if let Some(newcomer) = &self.newcomer {
-                self.first = Some(first_result(&mut self.circuit, newcomer, &self.moment, &budget())?);
+                self.first =
+                    Some((first_result(&mut self.circuit, newcomer, &self.moment, &budget())?, self.moment.time));
                 self.newcomer = None;
             }
             let stride = if steps.iter().all(|step| step.moment.is_some()) { 1 } else { steps.len() };
@@ -58,7 +60,11 @@ impl Errand {
             _ => Arc::new(Delta::net(steps.iter().map(|step| &*step.delta))),
         };
         let changes = self.circuit.push([&self.moment, &moment], delta.changes(), budget)?;
-        self.legs.push((changes, steps.iter().filter(|step| !step.delta.is_empty()).count().max(1) as u64));
+        self.legs.push((
+            changes,
+            steps.iter().filter(|step| !step.delta.is_empty()).count().max(1) as u64,
+            moment.time,
+        ));
         self.moment = moment;
         self.steps_done += steps.len();
         Ok(())

@@ -12,6 +12,8 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::change::Net;
+use super::subscribe::ended;
+use super::subscription::Sink;
 use super::{Broker, Change, Subscription};
 use crate::{Error, Result};
 
@@ -66,10 +68,8 @@ impl Subscription {
     }
 
     pub(super) fn tell(self: &Arc<Self>, news: &News) {
-        if self.has_ended() {
-            return;
-        }
-        let mut backlog = self.mailbox.backlog.lock();
+        let (Sink::Mailbox(mailbox), false) = (&self.sink, self.has_ended()) else { return };
+        let mut backlog = mailbox.backlog.lock();
         let was_empty = backlog.queue.is_empty();
         match news {
             News::Next(change) if backlog.bytes > self.source.config.limits.backlog => {
@@ -89,7 +89,7 @@ impl Subscription {
         }
         drop(backlog);
         if was_empty {
-            self.mailbox.filled.notify_one();
+            mailbox.filled.notify_one();
         }
     }
 }
@@ -148,14 +148,14 @@ impl Inbox {
     pub(super) fn cancel(&self, id: &str) -> Result<()> {
         let subscription = self.subscriptions.lock().remove(id);
         let unknown = || Error::NotFound("this connection has no such subscription".into());
-        self.broker.end(subscription.ok_or_else(unknown)?);
+        self.broker.end(subscription.ok_or_else(unknown)?, ended());
         Ok(())
     }
 }
 
 impl Drop for Inbox {
     fn drop(&mut self) {
-        self.subscriptions.get_mut().drain().for_each(|(_, subscription)| self.broker.end(subscription));
+        self.subscriptions.get_mut().drain().for_each(|(_, subscription)| self.broker.end(subscription, ended()));
         *self.mailbox.backlog.lock() = Backlog::default();
     }
 }

@@ -19,10 +19,14 @@
 mod caller;
 mod change;
 mod config;
+mod definition;
 mod draft;
 mod errand;
+mod feed;
 mod history;
 mod inbox;
+mod ledger;
+mod named;
 mod poll;
 mod prepared;
 mod query;
@@ -30,37 +34,42 @@ mod release;
 mod request;
 mod services;
 mod shape;
+mod start;
+mod subscribe;
 mod subscription;
+mod sync;
 mod threads;
 mod update;
+mod upkeep;
 mod views;
 mod writer;
 
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::SystemTime;
 
+use bytes::Bytes;
 use dashmap::DashMap;
 use tokio::sync::{Semaphore, mpsc, oneshot};
 
 pub use self::caller::Caller;
 pub use self::change::Change;
 pub use self::config::Config;
+pub use self::definition::{Defined, Definition, Precondition, Retention};
+pub use self::feed::{Cursor, Delivery, Entry, Feed, Key, Outline, Page, PageInfo, SnapshotInfo, Version};
 pub use self::inbox::{Event, Inbox};
+pub use self::ledger::Note;
 use self::prepared::{Preparable, Prepared};
 pub use self::query::Query;
-use self::release::{Outlet, Public};
+use self::release::Public;
 pub use self::request::Request;
-use self::subscription::Source;
 pub use self::subscription::{Status, Subscription};
 use self::update::{Operation, Update};
 pub use self::update::{Target, Write, Written};
-use self::writer::{Job, Postbox, Writer};
+use self::writer::Job;
 pub use crate::engine::Form;
-use crate::engine::{Compiled, Holes, Moment, Options, Purpose};
-use crate::journal::{Journal, Position, Recovered};
-use crate::store::{Dataset, Snapshot};
+use crate::engine::{Compiled, Holes, Options, Purpose};
+use crate::store::Dataset;
 use crate::{Error, Result};
 
 /// A cheap handle to a running broker.
@@ -74,6 +83,8 @@ struct Shared {
     queue: Semaphore,
     public: Arc<Public>,
     subscriptions: DashMap<Arc<str>, Arc<Subscription>>,
+    /// Held while a name is defined or deleted.
+    naming: tokio::sync::Mutex<()>,
     queries: Prepared<Compiled>,
     updates: Prepared<Vec<Operation>>,
     folds: Arc<AtomicU64>,
@@ -87,52 +98,7 @@ fn clock(floor: i64) -> i64 {
     floor.max(elapsed.as_micros() as i64)
 }
 
-fn recover(folder: Option<&Path>) -> Result<(Option<Journal>, Position, Snapshot)> {
-    let mut snapshot = Snapshot::empty()?;
-    let Some(folder) = folder else { return Ok((None, Position::default(), snapshot)) };
-    let mut quads = foldhash::HashSet::default();
-    let (journal, position) = Journal::open(folder, &mut |Recovered::Quad(quad, added)| {
-        if added {
-            quads.insert(quad)
-        } else {
-            quads.remove(&quad)
-        };
-    })?;
-    snapshot.edit(Vec::new(), quads.into_iter().collect())?;
-    Ok((Some(journal), position, snapshot))
-}
-
 impl Broker {
-    /// Recovers the data folder, if there is one, and starts the writer on the current tokio runtime.
-    pub async fn start(config: Config) -> Result<Self> {
-        let folder = config.data.clone();
-        let (journal, position, snapshot) = threads::run(folder.is_none(), move || recover(folder.as_deref())).await?;
-        let (config, folds) = (Arc::new(config), Arc::default());
-        let public = Arc::new(Public::new(Moment { snapshot: snapshot.clone(), time: position.time }));
-        let (jobs, queue) = mpsc::unbounded_channel();
-        let writer =
-            Writer::new(Arc::clone(&config), Postbox(jobs.downgrade()), snapshot, position, Arc::clone(&folds));
-        let running = tokio::spawn(writer.run(queue, Outlet::new(Arc::clone(&public), journal)?));
-        let failure = public.failure.clone();
-        tokio::spawn(async move {
-            if running.await.is_err_and(|error| error.is_panic()) {
-                failure.send_replace(Some(Error::Internal("the writer panicked".into())));
-            }
-        });
-        Ok(Self(Arc::new(Shared {
-            queue: Semaphore::new(config.limits.queue.min(Semaphore::MAX_PERMITS)),
-            config,
-            jobs,
-            public,
-            subscriptions: DashMap::new(),
-            queries: Prepared::new(),
-            updates: Prepared::new(),
-            folds,
-            secret: uuid::Uuid::new_v4().as_u128(),
-            is_new: position.number == 0,
-        })))
-    }
-
     /// Whether the store had never had a commit when the broker started.
     pub fn is_new(&self) -> bool {
         self.0.is_new
@@ -188,7 +154,27 @@ impl Broker {
 
     /// Commits a change given as quads, and resolves once that is synced.
     pub async fn write(&self, caller: &Caller, write: Write) -> Result<Written> {
-        self.submit(Update::from_write(caller.clone(), write)).await
+        self.write_noting(caller, vec![write], None).await
+    }
+
+    /// Makes one commit of the changes and of a note, a small value that [`Self::notes`] gives back, also after a restart.
+    pub async fn write_noting(&self, caller: &Caller, writes: Vec<Write>, note: Option<Note>) -> Result<Written> {
+        self.submit(Update::from_writes(caller.clone(), writes, note.into_iter().collect())).await
+    }
+
+    /// The notes whose keys begin with `prefix`.
+    pub fn notes(&self, prefix: &str) -> Vec<(String, Bytes)> {
+        let notes = self.0.public.ledger.notes.lock();
+        let found = notes.range(prefix.to_owned()..).take_while(|(key, _)| key.starts_with(prefix));
+        found.map(|(key, value)| (key.clone(), value.clone())).collect()
+    }
+
+    async fn note(&self, notes: Vec<Note>) -> Result<()> {
+        self.submit(Update::from_writes(Caller::trusted(), Vec::new(), notes)).await.map(drop)
+    }
+
+    fn nudge_journal(&self) {
+        drop(self.0.jobs.send(Job::Nudge));
     }
 
     async fn submit(&self, update: Update) -> Result<Written> {
@@ -235,75 +221,5 @@ impl Broker {
             }
             _ => Ok(query),
         }
-    }
-
-    /// A queue for the events of one connection's subscriptions.
-    pub fn inbox(&self) -> Inbox {
-        Inbox::new(self.clone())
-    }
-
-    /// Subscribes to a query. Its whole result, as sequence 0, or else its failure, arrives in the inbox.
-    pub async fn subscribe(
-        &self,
-        caller: &Caller,
-        request: Request,
-        alias: Option<String>,
-        inbox: &Inbox,
-    ) -> Result<Arc<Subscription>> {
-        self.check_health()?;
-        let short = request.is_short();
-        let source =
-            Source { request, caller: caller.clone(), config: Arc::clone(&self.0.config), secret: self.0.secret };
-        let (compiled, source) = threads::run(short, move || Ok((source.compile(Purpose::View)?, source))).await?;
-        let subscription = Arc::new(Subscription {
-            id: uuid::Uuid::new_v4().to_string().into(),
-            alias,
-            source,
-            variables: Arc::clone(&compiled.variables),
-            polled_because: compiled.polled_because,
-            mailbox: Arc::clone(&inbox.mailbox),
-            sent: 0.into(),
-            ended: false.into(),
-            cost: Default::default(),
-        });
-        inbox.subscriptions.lock().insert(Arc::clone(&subscription.id), Arc::clone(&subscription));
-        self.0.subscriptions.insert(Arc::clone(&subscription.id), Arc::clone(&subscription));
-        if compiled.polled_because.is_some() {
-            tokio::spawn(poll::poll(Arc::clone(&subscription), compiled, Arc::clone(&self.0.public)));
-        } else {
-            // Waiting for the writer keeps one client's flood of subscriptions from queueing up before the updates.
-            self.ask(|taken| Job::Subscribe(Arc::clone(&subscription), compiled, taken)).await?;
-        }
-        Ok(subscription)
-    }
-
-    /// Ends one of an inbox's subscriptions. The inbox yields nothing of it afterwards.
-    pub fn unsubscribe(&self, inbox: &Inbox, id: &str) -> Result<()> {
-        inbox.cancel(id)
-    }
-
-    fn end(&self, subscription: Arc<Subscription>) {
-        subscription.ended.store(true, Relaxed);
-        self.0.subscriptions.remove(&subscription.id);
-        drop(self.0.jobs.send(Job::Unsubscribe(subscription)));
-    }
-
-    /// The subscriptions that the caller may look at.
-    pub fn subscriptions(&self, caller: &Caller) -> Vec<Arc<Subscription>> {
-        self.0.subscriptions.iter().filter(|it| caller.oversees(it.caller())).map(|it| Arc::clone(&it)).collect()
-    }
-
-    /// One of [`Self::subscriptions`].
-    pub fn subscription(&self, caller: &Caller, id: &str) -> Result<Arc<Subscription>> {
-        match self.0.subscriptions.get(id) {
-            Some(found) if caller.oversees(found.caller()) => Ok(Arc::clone(&found)),
-            Some(_) => Err(Error::Forbidden("the subscription belongs to another client".into())),
-            None => Err(Error::NotFound("there is no such subscription".into())),
-        }
-    }
-
-    /// A subscription's result at the last synced commit.
-    pub fn results(&self, subscription: &Subscription) -> Result<Query> {
-        Ok(self.bind(subscription.source.compile(Purpose::Poll)?))
     }
 }

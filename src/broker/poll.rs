@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use super::inbox::News;
 use super::release::Public;
 use super::threads::{self, CancelOnDrop};
+use super::writer::{Job, Postbox};
 use super::{Change, Query, Subscription};
 use crate::engine::{Changes, Compiled, Work};
 use crate::rdf::Tuple;
@@ -18,7 +19,8 @@ const PATIENCE: Duration = Duration::from_secs(60);
 const CHECK_EVERY: Duration = Duration::from_millis(250);
 
 /// Runs until the subscription ends.
-pub(super) async fn poll(subscription: Arc<Subscription>, compiled: Compiled, public: Arc<Public>) {
+pub(super) async fn poll(subscription: Arc<Subscription>, compiled: Compiled, public: Arc<Public>, postbox: Postbox) {
+    let tell = |news| postbox.send(Job::Tell(Arc::clone(&subscription), news));
     let ended = async {
         while !subscription.has_ended() {
             tokio::time::sleep(CHECK_EVERY).await;
@@ -26,11 +28,11 @@ pub(super) async fn poll(subscription: Arc<Subscription>, compiled: Compiled, pu
     };
     tokio::select! {
         () = ended => {}
-        error = follow(&subscription, &compiled, &public) => subscription.tell(&News::Failed(error)),
+        error = follow(&subscription, &compiled, &public, &tell) => tell(News::Failed(error)),
     }
 }
 
-async fn follow(subscription: &Arc<Subscription>, compiled: &Compiled, public: &Public) -> Error {
+async fn follow(subscription: &Arc<Subscription>, compiled: &Compiled, public: &Public, tell: &impl Fn(News)) -> Error {
     let (config, cost) = (&subscription.source.config, Arc::clone(&subscription.cost.lock()));
     cost.views.store(1, Relaxed);
     let (mut shown, mut last_success) = (None::<Arc<Vec<Tuple>>>, Instant::now());
@@ -45,9 +47,9 @@ async fn follow(subscription: &Arc<Subscription>, compiled: &Compiled, public: &
                 cost.rows_held.store(rows.len(), Relaxed);
                 last_success = Instant::now();
                 if shown.replace(Arc::new(rows)).is_none() {
-                    subscription.tell(&News::First(Arc::new(change)));
+                    tell(News::First(Arc::new(change)));
                 } else if change.weighted().next().is_some() {
-                    subscription.tell(&News::Next(Arc::new(change)));
+                    tell(News::Next(Arc::new(change)));
                 }
             }
             Err(Error::Remote(error)) if shown.is_some() && last_success.elapsed() < PATIENCE => {
@@ -76,6 +78,6 @@ fn evaluate(
         changes.0.extend(weighted(before, -1));
         changes = changes.net();
     }
-    let change = Change::new(Arc::clone(&query.compiled.variables), changes.0, 1);
+    let change = Change::new(Arc::clone(&query.compiled.variables), changes.0, 1, query.moment.time);
     Ok((rows, change))
 }

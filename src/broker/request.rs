@@ -14,15 +14,17 @@ use crate::store::Dataset;
 const SHORT_TEXT: usize = 8 << 10;
 
 /// A query or an update.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Request {
     /// The SPARQL.
     pub text: String,
     /// The IRI that relative IRIs resolve against.
     pub base: Option<String>,
     /// The protocol's `default-graph-uri` or `using-graph-uri`.
+    #[serde(with = "crate::rdf::graph_names")]
     pub default_graphs: Vec<Term>,
     /// The protocol's `named-graph-uri` or `using-named-graph-uri`.
+    #[serde(with = "crate::rdf::graph_names")]
     pub named_graphs: Vec<Term>,
 }
 
@@ -57,6 +59,12 @@ impl Request {
         } else {
             new(from.as_deref(), from_named.as_deref())
         }
+    }
+
+    /// Whether the two have the same text and dataset. The base is left out, as it follows the broker's own address.
+    pub(super) fn asks_the_same_as(&self, other: &Self) -> bool {
+        (&self.text, &self.default_graphs, &self.named_graphs)
+            == (&other.text, &other.default_graphs, &other.named_graphs)
     }
 
     /// Whether the two agree in all but their text.

@@ -51,7 +51,10 @@ impl Shape {
         *subscription.cost.lock() = Arc::clone(&self.cost);
         let audiences = self.views.entry(Arc::clone(view)).or_default();
         let is_new = audiences.is_empty();
-        match audiences.iter_mut().find(|audience| audience[0].variables == subscription.variables) {
+        let alike = |other: &Subscription| {
+            other.variables == subscription.variables && other.own_feed().is_some() == subscription.own_feed().is_some()
+        };
+        match audiences.iter_mut().find(|audience| alike(&audience[0])) {
             Some(audience) => Arc::make_mut(audience).push(subscription),
             None => audiences.push(Arc::new(vec![subscription])),
         }
@@ -82,11 +85,11 @@ impl Shape {
             .flat_map(|(view, audiences)| audiences.iter().flat_map(|it| it.iter()).map(move |it| (view, it)))
     }
 
-    pub(super) fn announce(&self, (changes, commits): Leg, group: &mut Group) {
+    pub(super) fn announce(&self, (changes, commits, time): Leg, group: &mut Group) {
         for (view, rows) in changes {
             let Some(audiences) = self.views.get(&view) else { continue };
             for (audience, rows) in audiences.iter().zip(std::iter::repeat_n(rows.0, audiences.len())) {
-                let change = Change::new(Arc::clone(&audience[0].variables), rows, commits);
+                let change = Change::new(Arc::clone(&audience[0].variables), rows, commits, time);
                 group.news.push((Arc::clone(audience), News::Next(Arc::new(change))));
             }
         }

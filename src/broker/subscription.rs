@@ -6,24 +6,36 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
+use super::definition::Stored;
 use super::inbox::Mailbox;
-use super::{Caller, Config, Request};
-use crate::Result;
+use super::{Caller, Config, Definition, Feed, Form, Request};
 use crate::engine::{Compiled, Holes, Options, Purpose, compile_query};
 use crate::rdf::Term;
+use crate::{Error, Result};
 
-/// A subscription. It ends when it is cancelled, when its inbox is dropped, or when its view fails.
+/// A subscription. One without a name ends when it is cancelled, when its inbox is dropped, or when its view fails.
 pub struct Subscription {
     pub(super) id: Arc<str>,
     pub(super) alias: Option<String>,
     pub(super) source: Source,
     pub(super) variables: Arc<[String]>,
     pub(super) polled_because: Option<&'static str>,
-    pub(super) mailbox: Arc<Mailbox>,
+    pub(super) form: Form,
+    pub(super) sink: Sink,
+    /// Set for one that has a name.
+    pub(super) stored: Mutex<Option<Arc<Stored>>>,
+    /// For one without a name, a twin that fills its feed, once that has been asked for.
+    pub(super) recorder: Mutex<Option<Arc<Self>>>,
     /// How many notifications it has had.
     pub(super) sent: AtomicU64,
     pub(super) ended: AtomicBool,
     pub(super) cost: Mutex<Arc<Cost>>,
+}
+
+/// Where a subscription's news goes.
+pub(super) enum Sink {
+    Mailbox(Arc<Mailbox>),
+    Feed(Arc<Feed>),
 }
 
 /// All that it takes to plan a subscription's query again.
@@ -78,7 +90,76 @@ pub struct Status {
 }
 
 impl Subscription {
-    /// A UUID.
+    /// Without `compiled`, its query no longer compiles, and it will have no news.
+    pub(super) fn new(
+        id: Arc<str>,
+        alias: Option<String>,
+        source: Source,
+        compiled: Option<&Compiled>,
+        sink: Sink,
+    ) -> Arc<Self> {
+        let (stored, recorder, sent, ended, cost) = Default::default();
+        let (form, polled_because) = compiled.map_or((Form::Select, None), |it| (it.form, it.polled_because));
+        let variables = compiled.map(|it| Arc::clone(&it.variables)).unwrap_or_default();
+        Arc::new(Self { id, alias, source, variables, polled_because, form, sink, stored, recorder, sent, ended, cost })
+    }
+
+    pub(super) fn address(self: &Arc<Self>) -> usize {
+        Arc::as_ptr(self).addr()
+    }
+
+    pub(super) fn own_feed(&self) -> Option<&Arc<Feed>> {
+        if let Sink::Feed(feed) = &self.sink { Some(feed) } else { None }
+    }
+
+    pub(super) fn stored(&self) -> Option<Arc<Stored>> {
+        self.stored.lock().clone()
+    }
+
+    /// The query and settings of one that has a name.
+    pub fn definition(&self) -> Option<Definition> {
+        self.stored().map(|stored| stored.definition.clone())
+    }
+
+    /// For one that has a name, a text that changes whenever its definition does.
+    pub fn tag(&self) -> Option<String> {
+        let json = serde_json::to_vec(&self.stored()?.definition).ok()?;
+        Some(format!("{:016x}", siphasher::sip::SipHasher13::new_with_keys(self.own_feed()?.id, 0).hash(&json)))
+    }
+
+    /// What its rows stand for.
+    pub fn form(&self) -> Form {
+        self.form
+    }
+
+    /// Why one that has a name gets no notifications now.
+    pub fn paused_because(&self) -> Option<Error> {
+        self.own_feed()?.paused_because()
+    }
+
+    /// Whether the caller is its owner or an admin.
+    pub fn is_managed_by(&self, caller: &Caller) -> bool {
+        caller.oversees(self.caller())
+    }
+
+    /// Whether anyone may read it.
+    pub fn is_public(&self) -> bool {
+        self.stored().is_some_and(|stored| stored.definition.public)
+    }
+
+    /// Whether its owner has opened it to the caller, who then sees its rows whatever its own rights.
+    pub fn is_shared_with(&self, caller: &Caller) -> bool {
+        let names = |stored: &Stored| {
+            stored.definition.grant.iter().any(|name| caller.owner().is_some_and(|it| **it == **name))
+        };
+        self.is_public() || self.stored().is_some_and(|stored| names(&stored))
+    }
+
+    pub(super) fn is_open_to(&self, caller: &Caller) -> bool {
+        self.is_managed_by(caller) || self.is_shared_with(caller)
+    }
+
+    /// Its name, or else a UUID.
     pub fn id(&self) -> &str {
         &self.id
     }
@@ -100,7 +181,7 @@ impl Subscription {
 
     /// The sequence number of its last notification.
     pub fn sequence(&self) -> Option<u64> {
-        self.sent.load(Relaxed).checked_sub(1)
+        self.own_feed().map_or_else(|| self.sent.load(Relaxed).checked_sub(1), |feed| feed.sequence())
     }
 
     /// How it is kept current. This plans the query again, since a shared plan has neither its names nor its constants.

@@ -34,6 +34,11 @@ pub(super) fn block_task<T>(work: impl FnOnce() -> T) -> T {
     }
 }
 
+pub(super) fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<std::thread::JoinHandle<()>> {
+    let thread = std::thread::Builder::new().name(name.into()).spawn(work);
+    thread.map_err(|error| Error::Internal(format!("cannot start the {name} thread: {error}")))
+}
+
 /// Cancels work on another thread when it is dropped.
 #[derive(Default)]
 pub(super) struct CancelOnDrop(Arc<AtomicBool>);

@@ -8,6 +8,7 @@ use spargebra::GraphUpdateOperation;
 use spargebra::algebra::GraphTarget;
 use spargebra::term::{GraphName, GroundTerm};
 
+use super::ledger::Note;
 use super::prepared::Preparable;
 use super::services::Replies;
 use super::{Caller, Config, Request};
@@ -31,6 +32,8 @@ pub enum Target {
 pub enum Write {
     /// Adds the quads.
     Insert(Vec<Quad>),
+    /// Removes the quads.
+    Delete(Vec<Quad>),
     /// Makes the quads the target's whole content. Only what differs is committed.
     Replace(Target, Vec<Quad>),
 }
@@ -85,6 +88,8 @@ pub(super) struct Update {
     /// The graphs that [`Written::existed`] is about.
     pub names: Vec<Term>,
     pub replies: Replies,
+    /// Stored in the same commit.
+    pub notes: Vec<Note>,
 }
 
 fn graph_name(graph: &GraphName) -> Term {
@@ -95,22 +100,28 @@ fn graph_name(graph: &GraphName) -> Term {
 }
 
 impl Update {
-    pub(super) fn from_write(caller: Caller, write: Write) -> Self {
-        let (names, operation) = match write {
+    pub(super) fn from_writes(caller: Caller, writes: Vec<Write>, notes: Vec<Note>) -> Self {
+        let mut names = foldhash::HashSet::default();
+        let operation = |write: Write| match write {
             Write::Insert(quads) => {
-                let graphs: foldhash::HashSet<_> = quads.iter().map(Quad::graph).collect();
-                (graphs.into_iter().cloned().collect(), Operation::Insert(quads))
+                names.extend(
+                    quads.chunk_by(|first, next| first.graph() == next.graph()).map(|run| run[0].graph().clone()),
+                );
+                Operation::Insert(quads)
             }
+            Write::Delete(quads) => Operation::Delete(quads),
             Write::Replace(Target::Graph(name), quads) => {
-                (vec![name.clone()], Operation::Replace(Graphs::One(name), quads))
+                names.insert(name.clone());
+                Operation::Replace(Graphs::One(name), quads)
             }
-            Write::Replace(Target::Dataset, quads) => (Vec::new(), Operation::Replace(Graphs::All, quads)),
+            Write::Replace(Target::Dataset, quads) => Operation::Replace(Graphs::All, quads),
         };
-        Self { names, ..Self::new(caller, vec![operation]) }
+        let operations = writes.into_iter().map(operation).collect();
+        Self { names: names.into_iter().collect(), notes, ..Self::new(caller, operations) }
     }
 
     pub(super) fn new(caller: Caller, operations: Vec<Operation>) -> Self {
-        Self { caller, operations, names: Vec::new(), replies: Replies::default() }
+        Self { caller, operations, names: Vec::new(), replies: Replies::default(), notes: Vec::new() }
     }
 
     pub(super) fn loads(&self) -> bool {

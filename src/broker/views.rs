@@ -42,7 +42,8 @@ pub(super) struct Views {
     shapes: HashMap<ShapeId, Shape>,
     /// For each plan, the shape at home that new views join.
     homes: HashMap<Arc<Plan>, ShapeId>,
-    places: HashMap<Arc<str>, (ShapeId, Arguments)>,
+    /// By the address of a subscription.
+    places: HashMap<usize, (ShapeId, Arguments)>,
     router: Router<ShapeId>,
     schedule: BTreeSet<(i64, ShapeId)>,
     errands: Arc<Semaphore>,
@@ -50,8 +51,13 @@ pub(super) struct Views {
     pub history: History,
 }
 
-fn first_news(subscription: &Subscription, rows: Vec<Tuple>) -> News {
-    News::First(Arc::new(Change::new(Arc::clone(&subscription.variables), rows.into_iter().map(|row| (row, 1)), 1)))
+fn first_news(subscription: &Subscription, (rows, time): (Vec<Tuple>, i64)) -> News {
+    News::First(Arc::new(Change::new(
+        Arc::clone(&subscription.variables),
+        rows.into_iter().map(|row| (row, 1)),
+        1,
+        time,
+    )))
 }
 
 impl Views {
@@ -91,7 +97,7 @@ impl Views {
         let intact = circuit.is_intact();
         match rows {
             Ok(rows) => {
-                group.tell(Arc::clone(&subscription), first_news(&subscription, rows));
+                group.tell(Arc::clone(&subscription), first_news(&subscription, (rows, now.time)));
                 self.attach(id, &view, subscription);
             }
             Err(Halt::Detach) => {
@@ -140,7 +146,7 @@ impl Views {
             shape.cost.spend(started.elapsed());
             match pushed {
                 Ok(changes) => {
-                    shape.announce((changes, 1), group);
+                    shape.announce((changes, 1, new.time), group);
                     shape.reschedule(id, &mut self.schedule);
                 }
                 Err(_) => leaving.push(id),
@@ -285,14 +291,14 @@ impl Views {
 
     fn attach(&mut self, id: ShapeId, view: &Arguments, subscription: Arc<Subscription>) {
         let Some(shape) = self.shapes.get_mut(&id) else { return };
-        self.places.insert(Arc::clone(&subscription.id), (id, Arc::clone(view)));
+        self.places.insert(subscription.address(), (id, Arc::clone(view)));
         if shape.join(view, subscription) {
             self.router.add(id, &shape.routes, view);
         }
     }
 
     fn detach(&mut self, subscription: &Arc<Subscription>) -> Option<ShapeId> {
-        let (id, view) = self.places.remove(&subscription.id)?;
+        let (id, view) = self.places.remove(&subscription.address())?;
         let shape = self.shapes.get_mut(&id)?;
         if shape.leave(&view, subscription) {
             self.router.remove(id, &shape.routes, &view);

@@ -12,6 +12,7 @@ use tokio::sync::{mpsc, oneshot};
 use super::draft::Draft;
 use super::errand::Errand;
 use super::history::Bookmark;
+use super::inbox::News;
 use super::release::{Group, Outlet, Reply};
 use super::threads::{self, CancelOnDrop};
 use super::update::Update;
@@ -36,6 +37,9 @@ pub(super) enum Job {
     Drafted(Box<Trial>, Result<Draft>),
     Subscribe(Arc<Subscription>, Compiled, oneshot::Sender<()>),
     Unsubscribe(Arc<Subscription>),
+    Tell(Arc<Subscription>, News),
+    /// Sends on a group even if it is empty, so that the journal looks whether a checkpoint is due.
+    Nudge,
     Returned(ShapeId, Box<Errand>, Flow),
     Folded(Result<Folded>),
     Settle(oneshot::Sender<()>),
@@ -90,10 +94,10 @@ impl Writer {
     }
 
     /// Runs until told to stop, or until the last handle of the broker is gone.
-    pub(super) async fn run(mut self, mut queue: mpsc::UnboundedReceiver<Job>, outlet: Outlet) {
+    pub(super) async fn run(mut self, mut queue: mpsc::UnboundedReceiver<Job>, mut outlet: Outlet) {
         let (mut jobs, mut stoppers) = (Vec::new(), Vec::new());
         loop {
-            self.flush(&outlet);
+            self.flush(&mut outlet);
             let received = queue.recv_many(&mut jobs, MOST_IN_A_GROUP);
             let received = match self.views.due() {
                 None => Ok(received.await),
@@ -113,7 +117,7 @@ impl Writer {
                     queue.close();
                 }
                 if turn.elapsed() > LONGEST_TURN {
-                    self.flush(&outlet);
+                    self.flush(&mut outlet);
                     tokio::task::yield_now().await;
                     turn = Instant::now();
                 }
@@ -138,6 +142,8 @@ impl Writer {
                 taken.send(()).unwrap_or_default();
             }
             Job::Unsubscribe(subscription) => self.views.unsubscribe(&subscription),
+            Job::Tell(subscription, news) => self.group.tell(subscription, news),
+            Job::Nudge => self.unpublished = true,
             Job::Returned(id, errand, outcome) => self.views.returned(id, *errand, outcome, &mut self.group),
             Job::Folded(Ok(folded)) => {
                 self.store.finish_fold(folded);
@@ -209,7 +215,9 @@ impl Writer {
     }
 
     fn conclude(&mut self, update: &Update, reply: Reply, draft: Result<Draft>, time: i64) {
+        let draft = draft.and_then(|draft| self.check_room(&draft).map(|()| draft));
         let written = draft.map(|Draft { snapshot, delta, .. }| {
+            self.group.notes.extend_from_slice(&update.notes);
             let existed = update.names.iter().all(|graph| self.store.snapshot().has_graph(graph));
             let (added, changed) = (delta.added(), delta.len());
             if changed > 0 {
@@ -220,11 +228,24 @@ impl Writer {
         self.group.replies.push((reply, written));
     }
 
+    /// Refuses a draft that grows the store past what the process could fold. Replacing values always has room.
+    fn check_room(&self, draft: &Draft) -> Result<()> {
+        const NOTICEABLE: usize = 1000;
+        let (bytes, limit) = (draft.snapshot.peak_bytes(), self.config.limits.memory);
+        if bytes < self.store.snapshot().peak_bytes() + NOTICEABLE {
+            return Ok(());
+        }
+        if bytes > limit {
+            return Err(Error::Full(format!("the store would need more than {limit} bytes of memory (--max-memory)")));
+        }
+        crate::memory::check()
+    }
+
     fn commit(&mut self, snapshot: Snapshot, delta: Arc<Delta>, time: i64) {
         let old = Moment { snapshot: self.store.commit(snapshot, &delta), time: self.position.time };
         self.position = Position { number: self.position.number + 1, time };
         self.views.advance([&old, &self.moment(time)], &delta, &mut self.group);
-        self.group.commits.push((self.position, delta));
+        self.group.commits.push((time, delta));
         self.unpublished = true;
     }
 
@@ -235,7 +256,7 @@ impl Writer {
         self.views.advance([&old, &new], &Arc::default(), &mut self.group);
     }
 
-    fn flush(&mut self, outlet: &Outlet) {
+    fn flush(&mut self, outlet: &mut Outlet) {
         if std::mem::take(&mut self.unpublished) {
             self.group.moment = Some(self.moment(self.position.time));
         }

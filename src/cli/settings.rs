@@ -144,6 +144,7 @@ impl Settings {
                 queue: limits.max_queue,
                 backlog: bytes(limits.max_backlog),
                 body: bytes(limits.max_body),
+                ..Limits::default()
             },
             ..Config::default()
         })

@@ -14,6 +14,9 @@ const STRIDE: u64 = 256;
 /// What a row costs in the tables that hold it, beyond its columns.
 const ROW_OVERHEAD: usize = 96;
 
+/// Work that holds no more than this goes on even when the process is short of memory.
+const LITTLE: usize = 4 << 20;
+
 /// Which limit applies, so that a refusal can name its flag.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[expect(missing_docs, reason = "the variants name themselves")]
@@ -123,7 +126,7 @@ impl Budget {
     /// Fails if this many bytes are past the limit.
     pub fn allow(&self, bytes: usize) -> Flow {
         if bytes <= self.memory {
-            return Ok(());
+            return if bytes > LITTLE { Ok(crate::memory::check()?) } else { Ok(()) };
         }
         let flag = if self.work == Work::View { "--max-view-memory" } else { "--max-request-memory" };
         let (name, limit) = (self.name(), self.memory);

@@ -193,12 +193,11 @@ impl<'a> Context<'a> {
         random.site.iter().for_each(|&number| hasher.write_u64(number as u64));
         let identity = random.identity.iter().map(|slot| row[slot].as_ref());
         for term in [random.seed.value(row), label.as_ref()].into_iter().chain(identity) {
-            let parts = term.map(|term| [term.text(), term.language().or(term.datatype()).unwrap_or_default()]);
-            hasher.write_u8(term.map_or(0, |term| if term.kind() == Kind::Blank { 1 } else { 2 }));
-            for part in parts.into_iter().flatten() {
-                hasher.write(part.as_bytes());
-                hasher.write_u8(0xFF);
-            }
+            let (sort, text, annotation) = term.map_or((u8::MAX, "", ""), Term::spelling);
+            // No text has the byte 0xFF.
+            [&[sort], text.as_bytes(), &[0xFF], annotation.as_bytes(), &[0xFF]]
+                .into_iter()
+                .for_each(|part| hasher.write(part));
         }
         let bits = hasher.finish128().as_u128();
         let uuid = || uuid::Builder::from_random_bytes(bits.to_le_bytes()).into_uuid();

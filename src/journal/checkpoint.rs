@@ -6,10 +6,10 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::encoding::QuadEncoder;
+use super::encoding::TermEncoder;
 use super::folder::{FileKind, Folder, create_private_file};
 use super::frame::{self, FrameKind, FrameReader};
-use super::record::{Position, Replay, put_quad};
+use super::record::{Position, Replay, put_item, put_quad};
 use super::schedule::Attempt;
 use super::{Context, damaged};
 use crate::rdf::QuadRef;
@@ -25,7 +25,7 @@ pub struct Checkpoint {
     position: Position,
     size: u64,
     pending: Vec<u8>,
-    encoder: QuadEncoder,
+    encoder: TermEncoder,
     /// Keeps a checkpoint with a hole from being finished.
     failure: Option<Error>,
     attempt: Attempt,
@@ -36,25 +36,41 @@ impl Checkpoint {
     pub(super) fn create(folder: Arc<Folder>, position: Position, attempt: Attempt) -> Result<Self> {
         let path = folder.path(FileKind::Partial, position.number);
         let file = create_private_file(&path)?;
-        let encoder = QuadEncoder::default();
+        let encoder = TermEncoder::default();
         Ok(Self { file, path, position, size: 0, pending: Vec::new(), encoder, failure: None, attempt, folder })
     }
 
     /// Adds a quad of the state.
     pub fn push(&mut self, quad: QuadRef<'_>) -> Result<()> {
         put_quad(&mut self.pending, &mut self.encoder, quad, true);
+        self.flush_if_full()
+    }
+
+    /// Adds bytes that recovery hands back as they are.
+    pub fn push_item(&mut self, item: &[u8]) -> Result<()> {
+        put_item(&mut self.pending, item);
+        self.flush_if_full()
+    }
+
+    fn flush_if_full(&mut self) -> Result<()> {
         if self.pending.len() >= STEP { self.flush(FrameKind::Items) } else { Ok(()) }
     }
 
     /// Syncs the checkpoint, puts it in place, and removes the segments and checkpoints that it supersedes.
-    pub fn finish(mut self) -> Result<()> {
+    pub fn finish(self) -> Result<()> {
+        self.finish_and(|| Ok(()))
+    }
+
+    /// As [`Self::finish`], and then runs `tidy` before another checkpoint can begin.
+    pub fn finish_and(mut self, tidy: impl FnOnce() -> Result<()>) -> Result<()> {
         self.flush(FrameKind::Items)?;
         self.position.put(&mut self.pending);
         self.flush(FrameKind::Complete)?;
         let number = self.position.number;
         fs::rename(&self.path, self.folder.path(FileKind::Checkpoint, number)).context("rename", &self.path)?;
         self.attempt.succeeded(self.size);
-        self.folder.remove_superseded(number)
+        self.folder.remove_superseded(number)?;
+        tidy()
     }
 
     fn flush(&mut self, kind: FrameKind) -> Result<()> {

@@ -1,11 +1,12 @@
-//! Numbers, text and quads as bytes.
+//! Numbers, text and terms as bytes.
 //!
 //! Invariant: encoder and decoder number the terms that they have met in the same order and forget them at the same
-//! quad, so a repeated term is written as its number.
+//! place, so a repeated term is written as its number.
 
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
-use crate::rdf::{Kind, Quad, QuadRef, Term};
+use crate::rdf::{Kind, Term};
 
 /// Bounds the memory of both sides, however large the record.
 const REMEMBERED_TERMS: usize = 1 << 18;
@@ -35,7 +36,7 @@ const COMMON_DATATYPES: [&str; 10] = [
 ];
 
 /// Writes unsigned LEB128.
-pub(super) fn put_number(out: &mut Vec<u8>, mut number: u64) {
+pub fn put_number(out: &mut Vec<u8>, mut number: u64) {
     while number >= 0x80 {
         out.push(number as u8 | 0x80);
         number >>= 7;
@@ -43,28 +44,33 @@ pub(super) fn put_number(out: &mut Vec<u8>, mut number: u64) {
     out.push(number as u8);
 }
 
-fn put_text(out: &mut Vec<u8>, text: &str) {
-    put_number(out, text.len() as u64);
-    out.extend_from_slice(text.as_bytes());
+/// Writes a length, and then the bytes.
+pub fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
+    put_number(out, bytes.len() as u64);
+    out.extend_from_slice(bytes);
+}
+
+pub fn put_text(out: &mut Vec<u8>, text: &str) {
+    put_bytes(out, text.as_bytes());
 }
 
 /// Bytes being decoded. Each method gives `None` if they are malformed.
-pub(super) struct Input<'a>(pub(super) &'a [u8]);
+pub struct Input<'a>(pub &'a [u8]);
 
 impl<'a> Input<'a> {
-    pub(super) fn is_empty(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    pub(super) fn byte(&mut self) -> Option<u8> {
+    pub fn byte(&mut self) -> Option<u8> {
         self.0.split_off_first().copied()
     }
 
-    pub(super) fn array<const N: usize>(&mut self) -> Option<[u8; N]> {
+    pub fn array<const N: usize>(&mut self) -> Option<[u8; N]> {
         self.0.split_off(..N)?.try_into().ok()
     }
 
-    pub(super) fn number(&mut self) -> Option<u64> {
+    pub fn number(&mut self) -> Option<u64> {
         let mut number = 0;
         for shift in (0..u64::BITS).step_by(7) {
             let byte = self.byte()?;
@@ -76,7 +82,7 @@ impl<'a> Input<'a> {
         None
     }
 
-    fn size(&mut self) -> Option<usize> {
+    pub fn size(&mut self) -> Option<usize> {
         self.number()?.try_into().ok()
     }
 
@@ -84,23 +90,28 @@ impl<'a> Input<'a> {
         str::from_utf8(self.0.split_off(..length)?).ok()
     }
 
-    fn text(&mut self) -> Option<&'a str> {
+    pub fn bytes(&mut self) -> Option<&'a [u8]> {
         let length = self.size()?;
-        self.text_of(length)
+        self.0.split_off(..length)
+    }
+
+    pub fn text(&mut self) -> Option<&'a str> {
+        str::from_utf8(self.bytes()?).ok()
     }
 }
 
 #[derive(Default)]
-pub(super) struct QuadEncoder {
+pub struct TermEncoder {
     numbers: HashMap<Term, u32>,
 }
 
-impl QuadEncoder {
-    pub(super) fn put(&mut self, out: &mut Vec<u8>, quad: QuadRef<'_>) {
+impl TermEncoder {
+    /// Writes terms that are read together, such as a quad or a row.
+    pub fn put<'a>(&mut self, out: &mut Vec<u8>, terms: impl IntoIterator<Item = &'a Term>) {
         if self.numbers.len() >= REMEMBERED_TERMS {
             self.numbers.clear();
         }
-        for term in quad {
+        for term in terms {
             if let Some(&number) = self.numbers.get(term) {
                 put_number(out, u64::from(number) << TAG_BITS | REPEAT);
             } else {
@@ -110,7 +121,7 @@ impl QuadEncoder {
         }
     }
 
-    pub(super) fn forget(&mut self) {
+    pub fn forget(&mut self) {
         self.numbers.clear();
         // Clearing costs the table's capacity, which small records must not inherit from a large one.
         self.numbers.shrink_to(64);
@@ -145,19 +156,24 @@ fn put_term(out: &mut Vec<u8>, term: &Term) {
 }
 
 #[derive(Default)]
-pub(super) struct QuadDecoder {
+pub struct TermDecoder {
     terms: Vec<Term>,
 }
 
-impl QuadDecoder {
-    pub(super) fn take(&mut self, input: &mut Input<'_>) -> Option<Quad> {
+impl TermDecoder {
+    pub fn take(&mut self, input: &mut Input<'_>, count: usize) -> Option<SmallVec<[Term; 4]>> {
         if self.terms.len() >= REMEMBERED_TERMS {
             self.terms.clear();
         }
-        Some(Quad([self.term(input)?, self.term(input)?, self.term(input)?, self.term(input)?]))
+        (0..count).map(|_| self.term(input)).collect()
     }
 
-    pub(super) fn forget(&mut self) {
+    pub fn take_array<const N: usize>(&mut self, input: &mut Input<'_>) -> Option<[Term; N]> {
+        let mut terms = self.take(input, N)?.into_iter();
+        Some(std::array::from_fn(|_| terms.next().unwrap_or_else(|| Term::default_graph().clone())))
+    }
+
+    pub fn forget(&mut self) {
         self.terms.clear();
     }
 

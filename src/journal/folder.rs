@@ -10,7 +10,7 @@ use crate::{Error, Result};
 const VERSION: u64 = 1;
 const FORMAT_PREFIX: &str = "triplewire data format ";
 
-const FORMAT: &str = "format";
+pub(super) const FORMAT: &str = "format";
 const FORMAT_DRAFT: &str = "format.partial";
 const LOCK: &str = "lock";
 const JOURNAL: &str = "journal";
@@ -167,7 +167,7 @@ fn lock(root: &Path) -> Result<File> {
     }
 }
 
-fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
+pub(super) fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
     let paths = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     paths.context("list", folder)
 }
@@ -179,7 +179,7 @@ pub(super) fn create_private_file(path: &Path) -> Result<File> {
     options.write(true).create(true).truncate(true).open(path).context("create", path)
 }
 
-fn create_private_folder(path: &Path) -> Result<()> {
+pub(super) fn create_private_folder(path: &Path) -> Result<()> {
     let parents_of_new: Vec<&Path> =
         path.ancestors().take_while(|path| !path.exists()).flat_map(Path::parent).collect();
     let mut builder = DirBuilder::new();
@@ -190,6 +190,6 @@ fn create_private_folder(path: &Path) -> Result<()> {
 }
 
 /// Makes the names in a folder durable. Only Unix lets a folder be opened for that.
-fn sync_folder(path: &Path) -> Result<()> {
+pub(super) fn sync_folder(path: &Path) -> Result<()> {
     if cfg!(unix) { File::open(path).and_then(|folder| folder.sync_all()).context("sync", path) } else { Ok(()) }
 }

@@ -3,8 +3,9 @@
 //! Invariant: the newest checkpoint, followed by the segments after it, holds every record that [`Journal::append`]
 //! has acknowledged, numbered without a gap. Only the last frame of the last segment can be unsynced.
 
+mod archive;
 mod checkpoint;
-mod encoding;
+pub(crate) mod encoding;
 mod folder;
 mod frame;
 mod record;
@@ -18,6 +19,7 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
+pub(crate) use archive::{Archive, Location};
 pub use checkpoint::Checkpoint;
 use folder::Folder;
 use frame::FrameKind;
@@ -58,9 +60,15 @@ impl Journal {
         Ok(())
     }
 
-    /// Whether the journal has outgrown the last checkpoint. False while one is being written.
-    pub fn wants_checkpoint(&self) -> bool {
-        self.schedule.is_due()
+    /// The position of the last record.
+    pub fn position(&self) -> Position {
+        self.last
+    }
+
+    /// Whether the journal has outgrown the last checkpoint, or, with `garbage` to free, that was long enough ago.
+    /// False while one is being written.
+    pub fn wants_checkpoint(&self, garbage: bool) -> bool {
+        self.schedule.is_due(garbage && self.last.number > 0)
     }
 
     /// Sets the least size of journal, in bytes, that is worth a checkpoint. The default is 32 MiB.

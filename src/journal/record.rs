@@ -4,7 +4,7 @@
 
 use std::mem;
 
-use super::encoding::{Input, QuadDecoder, QuadEncoder, put_number};
+use super::encoding::{Input, TermDecoder, TermEncoder, put_bytes, put_number};
 use crate::rdf::{Quad, QuadRef};
 use crate::{Error, Result};
 
@@ -13,6 +13,7 @@ const DATA_RECORD: u8 = 1;
 const END_OF_RECORD: u8 = 0;
 const ADDED_QUAD: u8 = 1;
 const REMOVED_QUAD: u8 = 2;
+const OTHER: u8 = 3;
 
 /// What a cleared batch may keep, so that one bulk load does not pin its buffer for ever.
 const KEPT_CAPACITY: usize = 1 << 20;
@@ -42,13 +43,15 @@ impl Position {
 pub enum Recovered {
     /// A quad, and whether it was added rather than removed.
     Quad(Quad, bool),
+    /// Bytes that the journal keeps without reading them.
+    Item(Vec<u8>),
 }
 
 /// Encoded records that will share one sync.
 #[derive(Default)]
 pub struct Batch {
     bytes: Vec<u8>,
-    encoder: QuadEncoder,
+    encoder: TermEncoder,
     /// The first record's number and the last one's position.
     span: Option<(u64, Position)>,
     has_gap: bool,
@@ -57,10 +60,19 @@ pub struct Batch {
 impl Batch {
     /// Adds a commit: each quad, and whether it was added rather than removed. There may be none.
     pub fn push_data<'a>(&mut self, at: Position, changes: impl Iterator<Item = (&'a Quad, bool)>) {
+        self.push(at, |out, encoder| changes.for_each(|(quad, added)| put_quad(out, encoder, quad.terms(), added)));
+    }
+
+    /// Adds a record that holds these bytes.
+    pub fn push_item(&mut self, at: Position, item: &[u8]) {
+        self.push(at, |out, _| put_item(out, item));
+    }
+
+    fn push(&mut self, at: Position, put_items: impl FnOnce(&mut Vec<u8>, &mut TermEncoder)) {
         self.extend_span(at.number, at);
         self.bytes.push(DATA_RECORD);
         at.put(&mut self.bytes);
-        changes.for_each(|(quad, added)| put_quad(&mut self.bytes, &mut self.encoder, quad.terms(), added));
+        put_items(&mut self.bytes, &mut self.encoder);
         self.bytes.push(END_OF_RECORD);
         self.encoder.forget();
     }
@@ -111,20 +123,25 @@ impl Batch {
     }
 }
 
-pub(super) fn put_quad(out: &mut Vec<u8>, encoder: &mut QuadEncoder, quad: QuadRef<'_>, added: bool) {
+pub(super) fn put_quad(out: &mut Vec<u8>, encoder: &mut TermEncoder, quad: QuadRef<'_>, added: bool) {
     out.push(if added { ADDED_QUAD } else { REMOVED_QUAD });
     encoder.put(out, quad);
 }
 
+pub(super) fn put_item(out: &mut Vec<u8>, item: &[u8]) {
+    out.push(OTHER);
+    put_bytes(out, item);
+}
+
 /// Decodes payloads for the caller of recovery. Each method gives `None` if the bytes are malformed.
 pub(super) struct Replay<'a> {
-    decoder: QuadDecoder,
+    decoder: TermDecoder,
     sink: &'a mut dyn FnMut(Recovered),
 }
 
 impl<'a> Replay<'a> {
     pub(super) fn new(sink: &'a mut dyn FnMut(Recovered)) -> Self {
-        Self { decoder: QuadDecoder::default(), sink }
+        Self { decoder: TermDecoder::default(), sink }
     }
 
     pub(super) fn record(&mut self, input: &mut Input<'_>) -> Option<Position> {
@@ -149,7 +166,8 @@ impl<'a> Replay<'a> {
 
     fn item(&mut self, tag: u8, input: &mut Input<'_>) -> Option<()> {
         let item = match tag {
-            ADDED_QUAD | REMOVED_QUAD => Recovered::Quad(self.decoder.take(input)?, tag == ADDED_QUAD),
+            ADDED_QUAD | REMOVED_QUAD => Recovered::Quad(Quad(self.decoder.take_array(input)?), tag == ADDED_QUAD),
+            OTHER => Recovered::Item(input.bytes()?.to_vec()),
             _ => return None,
         };
         (self.sink)(item);

@@ -10,6 +10,9 @@ use parking_lot::Mutex;
 use crate::{Error, Result};
 
 const DEFAULT_FLOOR: u64 = 32 << 20;
+/// Checkpoints that only free disk take no more than one part in this many of the time.
+const REST_SHARE: u32 = 20;
+const LEAST_REST: Duration = Duration::from_secs(3);
 const FIRST_BACK_OFF: Duration = Duration::from_secs(1);
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(300);
 
@@ -22,6 +25,8 @@ struct State {
     journal_size: u64,
     writing: bool,
     retry_at: Instant,
+    /// From when a checkpoint may be written only to free disk.
+    rested_at: Instant,
     back_off: Duration,
 }
 
@@ -33,6 +38,7 @@ impl Schedule {
             journal_size,
             writing: false,
             retry_at: Instant::now(),
+            rested_at: Instant::now(),
             back_off: FIRST_BACK_OFF,
         }))
     }
@@ -45,10 +51,11 @@ impl Schedule {
         self.0.lock().journal_size += bytes;
     }
 
-    pub(super) fn is_due(&self) -> bool {
+    pub(super) fn is_due(&self, garbage: bool) -> bool {
         let state = self.0.lock();
         !state.writing
-            && state.journal_size > state.floor.max(state.checkpoint_size)
+            && (state.journal_size > state.floor.max(state.checkpoint_size)
+                || garbage && Instant::now() >= state.rested_at)
             && Instant::now() >= state.retry_at
     }
 
@@ -58,7 +65,7 @@ impl Schedule {
             return Err(Error::Storage("a checkpoint is being written already".into()));
         }
         state.writing = true;
-        Ok(Attempt { schedule: Arc::clone(self), covers: state.journal_size, size: None })
+        Ok(Attempt { schedule: Arc::clone(self), covers: state.journal_size, size: None, begun: Instant::now() })
     }
 }
 
@@ -67,6 +74,7 @@ pub(super) struct Attempt {
     schedule: Arc<Schedule>,
     covers: u64,
     size: Option<u64>,
+    begun: Instant,
 }
 
 impl Attempt {
@@ -83,6 +91,7 @@ impl Drop for Attempt {
             state.checkpoint_size = size;
             state.journal_size -= self.covers;
             state.retry_at = Instant::now();
+            state.rested_at = Instant::now() + LEAST_REST.max(self.begun.elapsed() * REST_SHARE);
             state.back_off = FIRST_BACK_OFF;
         } else {
             state.retry_at = Instant::now() + state.back_off;

@@ -1,5 +1,6 @@
 //! RDF terms and quads, interned so that comparing two of them compares two pointers.
 
+pub(crate) mod graph_names;
 mod interner;
 mod parse;
 mod quad;

@@ -160,6 +160,19 @@ impl Term {
         }
     }
 
+    /// All that tells this term from any other, in a form that does not depend on the process.
+    pub fn spelling(&self) -> (u8, &str, &str) {
+        let sort = match self.kind() {
+            Kind::DefaultGraph => 0,
+            Kind::Blank => 1,
+            Kind::Iri => 2,
+            Kind::String => 3,
+            Kind::LangString => 4,
+            Kind::Typed(_) => 5,
+        };
+        (sort, self.text(), self.annotation())
+    }
+
     fn annotation(&self) -> &str {
         self.0.annotation.as_ref().map_or("", Self::text)
     }

@@ -1,14 +1,21 @@
 //! Sets of graphs, and the graphs that a caller may read and write.
 
-use crate::rdf::{Kind, Term};
+use serde::{Deserialize, Deserializer, Serialize};
+
+use crate::rdf::{Kind, Term, graph_names};
 
 /// Graphs given by name or by a prefix of their IRI.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct GraphSet {
     /// Sorted by id. The default graph is in the set only by being here.
+    #[serde(serialize_with = "graph_names::serialize", deserialize_with = "sorted_names")]
     names: Vec<Term>,
     /// Sorted. The empty prefix covers every named graph, blank ones too.
     prefixes: Vec<String>,
+}
+
+fn sorted_names<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Term>, D::Error> {
+    Ok(GraphSet::new(graph_names::deserialize(deserializer)?, []).names)
 }
 
 impl GraphSet {
@@ -59,7 +66,7 @@ impl GraphSet {
 }
 
 /// What a caller may see and change.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Rights {
     /// To the caller, no other graph exists.
     pub read: GraphSet,

@@ -19,17 +19,26 @@ pub struct Snapshot {
     /// Each graph that has quads, with their number, by its term's id.
     graphs: OrdMap<usize, (Term, usize)>,
     len: usize,
+    /// The length of all objects' text.
+    text: usize,
 }
 
 impl Snapshot {
     /// A snapshot without quads.
     pub fn empty() -> crate::Result<Self> {
-        Ok(Self { base: Arc::new(Base::empty()?), recent: Recent::default(), graphs: OrdMap::new(), len: 0 })
+        Ok(Self { base: Arc::new(Base::empty()?), recent: Recent::default(), graphs: OrdMap::new(), len: 0, text: 0 })
     }
 
     /// The number of quads.
     pub fn len(&self) -> usize {
         self.len
+    }
+
+    /// About the most memory that the quads take, which is during a fold.
+    pub fn peak_bytes(&self) -> usize {
+        const QUAD_BYTES: usize = 1100;
+        const COPIES_OF_TEXT: usize = 3;
+        self.len * QUAD_BYTES + self.text * COPIES_OF_TEXT
     }
 
     /// Whether there are no quads.
@@ -127,6 +136,10 @@ impl Snapshot {
     /// Makes the changes, each of which must really be one here.
     pub fn apply(&mut self, delta: &Delta) {
         self.recent.apply(delta);
+        for change in delta.changes() {
+            let text = change.quad.0[2].text().len();
+            self.text = if change.added { self.text + text } else { self.text - text };
+        }
         for run in delta.changes().chunk_by(|first, second| first.quad.graph() == second.quad.graph()) {
             let growth: isize = run.iter().map(|change| if change.added { 1 } else { -1 }).sum();
             if growth == 0 {

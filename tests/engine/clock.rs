@@ -61,9 +61,9 @@ fn rows_come_and_go_on_time() {
                     readings.push(reading);
                 }
                 2 if !readings.is_empty() => {
-                    drop(bench.commit(&readings.swap_remove(random.usize(..readings.len())), "", later))
+                    _ = bench.commit(&readings.swap_remove(random.usize(..readings.len())), "", later)
                 }
-                3 => drop(bench.commit("", "", bench.due().map_or(later, |due| due - 1))),
+                3 => _ = bench.commit("", "", bench.due().map_or(later, |due| due - 1)),
                 4 => by_the_clock_alone += bench.commit("", "", later + unit).views_changed,
                 _ => by_the_clock_alone += bench.commit("", "", bench.due().unwrap_or(later)).views_changed,
             }

@@ -61,19 +61,19 @@ fn one_is_wanted_past_the_floor_and_the_size_of_the_last() {
     let folder = tempdir().unwrap();
     let mut journal = open_at(folder.path(), 0);
     journal.append(&batch(1..=1_000)).unwrap();
-    assert!(!journal.wants_checkpoint());
+    assert!(!journal.wants_checkpoint(false));
     journal.set_checkpoint_floor(1_000);
-    assert!(journal.wants_checkpoint());
+    assert!(journal.wants_checkpoint(false));
     write_checkpoint(&mut journal, 1_000);
     journal.append(&batch(1_001..=1_100)).unwrap();
-    assert!(!journal.wants_checkpoint());
+    assert!(!journal.wants_checkpoint(false));
     drop(journal);
 
     let mut journal = open_at(folder.path(), 1_100);
     journal.set_checkpoint_floor(1_000);
-    assert!(!journal.wants_checkpoint());
+    assert!(!journal.wants_checkpoint(false));
     journal.append(&batch(1_101..=1_400)).unwrap();
-    assert!(journal.wants_checkpoint());
+    assert!(journal.wants_checkpoint(false));
 }
 
 #[test]
@@ -84,10 +84,10 @@ fn an_abandoned_one_leaves_no_file_and_is_retried_later() {
     journal.set_checkpoint_floor(0);
     journal.append(&batch([1])).unwrap();
     let checkpoint = journal.begin_checkpoint().unwrap();
-    assert!(!journal.wants_checkpoint());
+    assert!(!journal.wants_checkpoint(false));
     drop(checkpoint);
-    assert!(!journal.wants_checkpoint());
+    assert!(!journal.wants_checkpoint(false));
     assert_eq!(journal_files(folder), [file(folder, 1, "log"), file(folder, 2, "log")]);
     thread::sleep(Duration::from_secs(1));
-    assert!(journal.wants_checkpoint());
+    assert!(journal.wants_checkpoint(false));
 }

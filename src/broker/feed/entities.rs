@@ -1,0 +1,92 @@
+//! From changed triples to the entities that they describe.
+//!
+//! An entity is an IRI of the feed's class. Its description is its triples, and those of the blank nodes that they lead to.
+
+use std::hash::Hash;
+
+use foldhash::{HashMap, HashSet};
+use oxigraph::model::vocab::rdf;
+
+use crate::broker::Change;
+use crate::rdf::{Kind, Term};
+
+pub(super) struct Entities {
+    /// `rdf:type` and the class.
+    membership: [Term; 2],
+    /// Each subject's predicates and objects.
+    properties: HashMap<Term, HashSet<[Term; 2]>>,
+    /// For each blank node, the subjects and predicates that lead to it.
+    referrers: HashMap<Term, HashSet<[Term; 2]>>,
+}
+
+fn file<T: Hash + Eq>(index: &mut HashMap<Term, HashSet<T>>, key: &Term, value: T, added: bool) {
+    let values = index.entry(key.clone()).or_default();
+    if added {
+        values.insert(value)
+    } else {
+        values.remove(&value)
+    };
+    if values.is_empty() {
+        index.remove(key);
+    }
+}
+
+fn triples(change: &Change) -> impl Iterator<Item = ([&Term; 3], bool)> {
+    change.weighted().filter_map(|(row, weight)| match &**row {
+        [Some(subject), Some(predicate), Some(object)] => Some(([subject, predicate, object], weight > 0)),
+        _ => None,
+    })
+}
+
+impl Entities {
+    pub(super) fn new(class: &str) -> Self {
+        let membership = [rdf::TYPE.as_str(), class].map(Term::iri);
+        Self { membership, properties: HashMap::default(), referrers: HashMap::default() }
+    }
+
+    pub(super) fn apply(&mut self, change: &Change) {
+        for ([subject, predicate, object], added) in triples(change) {
+            file(&mut self.properties, subject, [predicate.clone(), object.clone()], added);
+            if object.kind() == Kind::Blank {
+                file(&mut self.referrers, object, [subject.clone(), predicate.clone()], added);
+            }
+        }
+    }
+
+    /// Applies the change. Returns each entity that it alters with its description, which is empty if it is gone.
+    pub(super) fn versions(&mut self, change: &Change) -> Vec<(Term, Vec<[Term; 3]>)> {
+        let mut altered = self.described_by(change);
+        self.apply(change);
+        altered.extend(self.described_by(change));
+        altered.sort_unstable_by(|left, right| left.text().cmp(right.text()));
+        altered.dedup();
+        altered.into_iter().map(|entity| (entity.clone(), self.description(&entity))).collect()
+    }
+
+    fn is_entity(&self, node: &Term) -> bool {
+        node.kind() == Kind::Iri && self.properties.get(node).is_some_and(|all| all.contains(&self.membership))
+    }
+
+    /// The entities from which the subject of a changed triple can be reached through blank nodes.
+    fn described_by(&self, change: &Change) -> Vec<Term> {
+        let mut seen: HashSet<&Term> = triples(change).map(|([subject, ..], _)| subject).collect();
+        let mut pending: Vec<_> = seen.iter().copied().collect();
+        while let Some(node) = pending.pop() {
+            pending
+                .extend(self.referrers.get(node).into_iter().flatten().map(|[it, _]| it).filter(|&it| seen.insert(it)));
+        }
+        seen.into_iter().filter(|node| self.is_entity(node)).cloned().collect()
+    }
+
+    fn description(&self, entity: &Term) -> Vec<[Term; 3]> {
+        let (mut found, mut seen) = (Vec::new(), HashSet::default());
+        let mut pending: Vec<_> = self.is_entity(entity).then_some(entity).into_iter().collect();
+        while let Some(node) = pending.pop() {
+            for [predicate, object] in self.properties.get(node).into_iter().flatten() {
+                found.push([node, predicate, object].map(Term::clone));
+                pending.extend((object.kind() == Kind::Blank && seen.insert(object)).then_some(object));
+            }
+        }
+        found
+    }
+}

@@ -1,0 +1,163 @@
+//! What is durable besides the quads: feeds, and small values by key, called notes.
+//!
+//! Their changes go into the batch of the commits that caused them, so no crash leaves them at odds with the store.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use foldhash::{HashMap, HashSet};
+use parking_lot::Mutex;
+
+use super::feed::{Feed, Image, Recovering, Staged};
+use super::release::Group;
+use crate::Result;
+use crate::journal::encoding::{Input, TermEncoder, put_bytes, put_number, put_text};
+use crate::journal::{Archive, Checkpoint};
+
+const NOTE: u8 = 1;
+const NO_NOTE: u8 = 2;
+const ENTRY: u8 = 3;
+const FEED: u8 = 4;
+
+/// What a cleared buffer may keep.
+const KEPT_CAPACITY: usize = 1 << 20;
+
+/// A key, with its new value or with none.
+pub type Note = (String, Option<Bytes>);
+
+#[derive(Default)]
+pub(super) struct Ledger {
+    /// The synced ones.
+    pub notes: Mutex<BTreeMap<String, Bytes>>,
+    /// A feed is here before a note names it, and until none does.
+    pub feeds: Mutex<HashMap<u64, Arc<Feed>>>,
+    pub archive: Option<Arc<Archive>>,
+}
+
+/// The ledger's part of one batch.
+#[derive(Default)]
+pub(super) struct Staging {
+    /// For the journal.
+    pub item: Vec<u8>,
+    notes: Vec<Note>,
+    news: Vec<(Arc<Feed>, Staged)>,
+    entries: Vec<u8>,
+    terms: TermEncoder,
+}
+
+fn put_note(out: &mut Vec<u8>, key: &str, value: Option<&Bytes>) {
+    out.push(if value.is_some() { NOTE } else { NO_NOTE });
+    put_text(out, key);
+    value.into_iter().for_each(|value| put_bytes(out, value));
+}
+
+impl Staging {
+    /// Takes the notes, and the news for feeds, out of a group.
+    pub(super) fn take_from(&mut self, group: &mut Group) {
+        group.notes.iter().for_each(|(key, value)| put_note(&mut self.item, key, value.as_ref()));
+        self.notes.append(&mut group.notes);
+        for (audience, news) in group.news.extract_if(.., |(audience, _)| audience[0].own_feed().is_some()) {
+            for (author, feed) in audience.iter().filter_map(|author| Some((author, author.own_feed()?))) {
+                let staged = feed.stage(author, &news, &mut self.entries, &mut self.terms);
+                if let Some(entry) = staged.entry.as_ref().filter(|_| feed.is_durable()) {
+                    self.item.push(ENTRY);
+                    [feed.id, entry.page, entry.members as u64]
+                        .into_iter()
+                        .for_each(|it| put_number(&mut self.item, it));
+                    put_bytes(&mut self.item, &self.entries[entry.range.clone()]);
+                }
+                self.news.push((Arc::clone(feed), staged));
+            }
+        }
+    }
+
+    /// Shows it all, unless the sync failed.
+    pub(super) fn publish(&mut self, ledger: &Ledger, failure: Option<&crate::Error>) {
+        for (feed, staged) in self.news.drain(..) {
+            match failure {
+                None => feed.publish(staged, &self.entries),
+                Some(error) => feed.pause(error.clone()),
+            }
+        }
+        for (key, value) in self.notes.drain(..).filter(|_| failure.is_none()) {
+            set(&mut ledger.notes.lock(), key, value);
+        }
+        for buffer in [&mut self.item, &mut self.entries] {
+            buffer.clear();
+            buffer.shrink_to(KEPT_CAPACITY);
+        }
+    }
+}
+
+fn set(notes: &mut BTreeMap<String, Bytes>, key: String, value: Option<Bytes>) {
+    match value {
+        Some(value) => notes.insert(key, value),
+        None => notes.remove(&key),
+    };
+}
+
+/// The ledger between two batches.
+pub(super) struct LedgerImage {
+    notes: BTreeMap<String, Bytes>,
+    feeds: Vec<Image>,
+}
+
+impl Ledger {
+    pub(super) fn all_feeds(&self) -> Vec<Arc<Feed>> {
+        self.feeds.lock().values().cloned().collect()
+    }
+
+    pub(super) fn image(&self) -> LedgerImage {
+        let feeds = self.all_feeds().iter().filter(|feed| feed.is_durable()).map(Feed::image).collect();
+        LedgerImage { notes: self.notes.lock().clone(), feeds }
+    }
+
+    /// Adds the image to a checkpoint, finishes that, and removes the files that nothing needs any more.
+    pub(super) fn finish(&self, image: LedgerImage, mut checkpoint: Checkpoint) -> Result<()> {
+        let Some(archive) = &self.archive else { return checkpoint.finish() };
+        let (mut item, mut needed) = (Vec::new(), HashSet::default());
+        image.notes.iter().for_each(|(key, value)| put_note(&mut item, key, Some(value)));
+        checkpoint.push_item(&item)?;
+        for mut image in image.feeds {
+            needed.extend(image.file(archive)?);
+            item = vec![FEED];
+            put_number(&mut item, image.feed.id);
+            image.put(&mut item);
+            checkpoint.push_item(&item)?;
+        }
+        archive.sync()?;
+        checkpoint.finish_and(|| {
+            needed.extend(self.all_feeds().iter().flat_map(|feed| feed.files()));
+            archive.sweep(|file| needed.contains(&file))
+        })
+    }
+}
+
+/// The ledger, as far as recovery has got.
+#[derive(Default)]
+pub(super) struct RecoveredLedger {
+    pub notes: BTreeMap<String, Bytes>,
+    pub feeds: HashMap<u64, Recovering>,
+}
+
+impl RecoveredLedger {
+    /// `None` if the item is malformed.
+    pub(super) fn replay(&mut self, item: &[u8]) -> Option<()> {
+        let input = &mut Input(item);
+        while let Some(tag) = input.byte() {
+            match tag {
+                NOTE => set(&mut self.notes, input.text()?.into(), Some(Bytes::copy_from_slice(input.bytes()?))),
+                NO_NOTE => set(&mut self.notes, input.text()?.into(), None),
+                ENTRY => self.feeds.entry(input.number()?).or_default().add(
+                    input.number()?,
+                    input.size()?,
+                    input.bytes()?,
+                )?,
+                FEED => drop(self.feeds.insert(input.number()?, Recovering::from_image(input)?)),
+                _ => return None,
+            }
+        }
+        Some(())
+    }
+}

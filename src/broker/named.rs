@@ -1,0 +1,249 @@
+//! Named subscriptions, which outlive sockets, tokens and restarts. Each is a note, a feed, and a view that writes to it.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::definition::{Defined, Definition, Precondition, Stored};
+use super::feed::{Feed, Recovering};
+use super::subscription::{Sink, Subscription};
+use super::{Broker, Caller, Form};
+use crate::engine::Compiled;
+use crate::{Error, Result};
+
+const NOTES: &str = "subscription/";
+pub(super) const SECRET_NOTE: &str = "secret";
+
+impl Broker {
+    /// Makes or changes a named subscription. It resolves once that is durable, and the feed has the first result or has
+    /// paused. Another query under a name needs [`Precondition::IfMatch`], and arrives as one ordinary notification.
+    pub async fn define(
+        &self,
+        caller: &Caller,
+        name: &str,
+        definition: Definition,
+        precondition: Precondition,
+    ) -> Result<(Arc<Subscription>, Defined)> {
+        definition.check(name)?;
+        let (caller, key) = (caller.clone(), name.to_owned());
+        let (subscription, defined) = self
+            .change_names(async move |broker| broker.define_alone(caller, &key, definition, &precondition).await)
+            .await?;
+        if let Some(feed) = subscription.own_feed() {
+            feed.started().await;
+        }
+        Ok((subscription, defined))
+    }
+
+    /// Deletes a named subscription and its feed.
+    pub async fn undefine(&self, caller: &Caller, name: &str, precondition: Precondition) -> Result<()> {
+        let (caller, name) = (caller.clone(), name.to_owned());
+        self.change_names(async move |broker| {
+            let existing = broker.managed(&caller, &name)?;
+            precondition.check(existing.as_ref().and_then(|it| it.tag()))?;
+            let existing = existing.ok_or_else(|| Error::NotFound("there is no such subscription".into()))?;
+            broker.note(vec![(format!("{NOTES}{name}"), None)]).await?;
+            broker.end(existing, Error::NotFound("the subscription has been deleted".into()));
+            Ok(())
+        })
+        .await
+    }
+
+    /// Gives each named subscription the rights that its owner has now. Rows that those hide are removed by an ordinary
+    /// notification. Where `current` gives none, the owner is gone, and the subscription pauses.
+    pub async fn reauthorize(&self, current: impl Fn(&Caller) -> Option<Caller>) -> Result<()> {
+        for subscription in self.named() {
+            let Some(stored) = subscription.stored() else { continue };
+            let owner = current(&stored.owner);
+            if owner.as_ref().map_or(stored.suspended, |owner| {
+                !stored.suspended && owner.rights().read == stored.owner.rights().read
+            }) {
+                continue;
+            }
+            self.restart(subscription, move |stored| match owner {
+                Some(owner) => Stored { owner, suspended: false, ..stored },
+                None => Stored { suspended: true, ..stored },
+            })
+            .await?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn named(&self) -> Vec<Arc<Subscription>> {
+        self.0
+            .public
+            .ledger
+            .all_feeds()
+            .iter()
+            .filter_map(|feed| self.0.subscriptions.get(&**feed.name()?).map(|it| Arc::clone(&it)))
+            .collect()
+    }
+
+    /// Plans a named subscription again, unless it has been replaced meanwhile.
+    pub(super) async fn restart(
+        &self,
+        old: Arc<Subscription>,
+        edit: impl FnOnce(Stored) -> Stored + Send + 'static,
+    ) -> Result<()> {
+        self.change_names(async move |broker| {
+            let (Some(before), Some(feed)) = (old.stored().filter(|_| !old.has_ended()), old.own_feed()) else {
+                return Ok(());
+            };
+            let stored = edit(Stored::clone(&before));
+            if stored != *before {
+                broker.store(old.id(), &stored).await?;
+            }
+            broker.launch(old.id(), stored, Arc::clone(feed)).await.map(drop)
+        })
+        .await
+    }
+
+    /// Starts the named subscriptions that recovery has found.
+    pub(super) async fn resume_named(&self, mut feeds: HashMap<u64, Recovering>) -> Result<()> {
+        for (key, note) in self.notes(NOTES) {
+            let stored: Stored = serde_json::from_slice(&note)
+                .map_err(|error| Error::Storage(format!("the note {key} is malformed: {error}")))?;
+            let (name, archive) = (&key[NOTES.len()..], self.0.public.ledger.archive.clone());
+            let feed = feeds.remove(&stored.feed).unwrap_or_default().finish(
+                stored.feed,
+                name,
+                archive,
+                stored.definition.settings(),
+            );
+            self.launch(name, stored, self.register(feed)).await?;
+        }
+        if !feeds.is_empty() {
+            self.0.public.ask_for_checkpoint();
+        }
+        Ok(())
+    }
+
+    /// Runs one change at a time, and to its end even if the caller goes away.
+    async fn change_names<T, F>(&self, change: impl FnOnce(Self) -> F + Send + 'static) -> Result<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T>> + Send,
+    {
+        let broker = self.clone();
+        let changing = tokio::spawn(async move {
+            let _alone = broker.0.naming.lock().await;
+            change(broker.clone()).await
+        });
+        changing.await.unwrap_or(Err(Error::Stopping))
+    }
+
+    /// The subscription of this name, if there is one and the caller may change it.
+    fn managed(&self, caller: &Caller, name: &str) -> Result<Option<Arc<Subscription>>> {
+        if caller.owner().is_none() && !caller.is_admin() {
+            return Err(Error::Forbidden("a named subscription needs an owner; log in first".into()));
+        }
+        match self.0.subscriptions.get(name).map(|found| Arc::clone(&found)) {
+            Some(found) if !found.is_managed_by(caller) => {
+                Err(Error::Forbidden("the subscription belongs to another client".into()))
+            }
+            Some(found) if found.stored().is_none() => {
+                Err(Error::Invalid("this subscription has no name; it ends with its connection".into()))
+            }
+            found => Ok(found),
+        }
+    }
+
+    async fn define_alone(
+        &self,
+        caller: Caller,
+        name: &str,
+        definition: Definition,
+        precondition: &Precondition,
+    ) -> Result<(Arc<Subscription>, Defined)> {
+        let existing = self.managed(&caller, name)?;
+        precondition.check(existing.as_ref().and_then(|it| it.tag()))?;
+        let before = existing.as_ref().and_then(|it| Some((it, it.stored()?, it.own_feed()?)));
+        // What a feed holds was computed with its owner's rights, and only those who have them may pass it on.
+        if before
+            .as_ref()
+            .is_some_and(|(_, stored, _)| caller.owner() != stored.owner.owner() && !caller.reads_all_of(&stored.owner))
+        {
+            return Err(Error::Forbidden("the subscription reads graphs that this client may not".into()));
+        }
+        if let Some((subscription, stored, feed)) = &before {
+            let (old, new) = (&stored.definition, &definition);
+            if old.request.asks_the_same_as(&new.request) && old.entities == new.entities {
+                let definition = Definition { request: old.request.clone(), ..definition };
+                return self.adjust(subscription, feed, Stored { definition, ..Stored::clone(stored) }).await;
+            }
+            if !matches!(precondition, Precondition::IfMatch(_)) {
+                return Err(Error::Conflict(
+                    "the name has another query; to replace it, send its ETag in If-Match".into(),
+                ));
+            }
+        }
+        let (compiled, _) = self.plan(&caller, definition.request.clone()).await?;
+        if definition.entities.is_some() && compiled.form != Form::Graph {
+            return Err(Error::Invalid("members can be entities only for a CONSTRUCT or DESCRIBE query".into()));
+        }
+        let kept = before
+            .filter(|(_, stored, _)| stored.definition.entities == definition.entities)
+            .map(|(.., feed)| Arc::clone(feed));
+        let feed = kept.unwrap_or_else(|| {
+            self.register(Feed::new(Some(name), self.0.public.ledger.archive.clone(), definition.settings(), 0))
+        });
+        let stored = Stored { feed: feed.id, owner: caller, suspended: false, definition };
+        self.store(name, &stored).await?;
+        Ok((
+            self.launch(name, stored, feed).await?,
+            if existing.is_some() { Defined::Changed } else { Defined::Created },
+        ))
+    }
+
+    /// Applies new settings to a view that goes on as it is, or is tried again if it has paused.
+    async fn adjust(
+        &self,
+        subscription: &Arc<Subscription>,
+        feed: &Arc<Feed>,
+        stored: Stored,
+    ) -> Result<(Arc<Subscription>, Defined)> {
+        let defined =
+            if subscription.stored().as_deref() == Some(&stored) { Defined::Unchanged } else { Defined::Changed };
+        if defined == Defined::Changed {
+            self.store(subscription.id(), &stored).await?;
+        }
+        if subscription.paused_because().is_some() {
+            return Ok((self.launch(subscription.id(), stored, Arc::clone(feed)).await?, defined));
+        }
+        feed.configure(stored.definition.settings());
+        *subscription.stored.lock() = Some(Arc::new(stored));
+        Ok((Arc::clone(subscription), defined))
+    }
+
+    async fn store(&self, name: &str, stored: &Stored) -> Result<()> {
+        let json = serde_json::to_vec(stored).map_err(|error| Error::Internal(error.to_string()))?;
+        let secret = self.0.secret.to_le_bytes().to_vec();
+        self.note(vec![(format!("{NOTES}{name}"), Some(json.into())), (SECRET_NOTE.into(), Some(secret.into()))]).await
+    }
+
+    /// Starts a view that writes to the feed, in place of any that the name had.
+    async fn launch(&self, name: &str, stored: Stored, feed: Arc<Feed>) -> Result<Arc<Subscription>> {
+        let source = self.source(&stored.owner, stored.definition.request.clone());
+        let mut compiled: Result<Compiled> = self.plan(&stored.owner, source.request.clone()).await.map(|(it, _)| it);
+        feed.configure(stored.definition.settings());
+        let subscription =
+            Subscription::new(name.into(), None, source, compiled.as_ref().ok(), Sink::Feed(Arc::clone(&feed)));
+        if stored.suspended {
+            compiled = Err(Error::Forbidden("the subscription's owner has been removed or may no longer read".into()));
+        }
+        *subscription.stored.lock() = Some(Arc::new(stored));
+        feed.follow(&subscription);
+        if let Some(old) = self.0.subscriptions.insert(name.into(), Arc::clone(&subscription)) {
+            match old.own_feed() {
+                Some(same) if same.id == feed.id => self.stop_view(old),
+                _ => self
+                    .end(old, Error::NotFound("the subscription has been replaced by one with other members".into())),
+            }
+        }
+        match compiled {
+            Ok(compiled) => self.start_view(&subscription, compiled).await?,
+            Err(cause) => feed.pause(cause),
+        }
+        Ok(subscription)
+    }
+}

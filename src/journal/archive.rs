@@ -1,0 +1,116 @@
+//! Files of bytes that a checkpoint refers to instead of holding them: the sealed pages of feeds.
+//!
+//! A file is written once, and is synced before any checkpoint names it.
+
+use std::fs::{self, File};
+use std::io::{Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use bytes::Bytes;
+
+use super::encoding::{Input, put_number};
+use super::folder::{FORMAT, create_private_file, create_private_folder, entries, sync_folder};
+use super::{Context, damaged};
+use crate::Result;
+
+/// Where some bytes are in the archive.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Location {
+    /// The file's number.
+    pub file: u64,
+    offset: u64,
+    /// How many bytes there are.
+    pub len: u64,
+    checksum: u64,
+}
+
+impl Location {
+    /// Encodes it.
+    pub fn put(self, out: &mut Vec<u8>) {
+        [self.file, self.offset, self.len, self.checksum].into_iter().for_each(|number| put_number(out, number));
+    }
+
+    /// Decodes one.
+    pub fn take(input: &mut Input<'_>) -> Option<Self> {
+        Some(Self { file: input.number()?, offset: input.number()?, len: input.number()?, checksum: input.number()? })
+    }
+}
+
+/// The `feeds` folder of a data folder.
+pub struct Archive {
+    folder: PathBuf,
+    identity: String,
+}
+
+impl Archive {
+    /// The archive of a data folder that a journal has opened.
+    pub fn open(root: &Path) -> Result<Self> {
+        let (folder, format) = (std::path::absolute(root).context("find", root)?.join("feeds"), root.join(FORMAT));
+        create_private_folder(&folder)?;
+        let metadata = fs::metadata(&format).context("read", &format)?;
+        let nanos = |time: std::io::Result<SystemTime>| {
+            Some(time.ok()?.duration_since(SystemTime::UNIX_EPOCH).ok()?.as_nanos())
+        };
+        let born = nanos(metadata.created());
+        #[cfg(unix)]
+        let born = born.or(Some(std::os::unix::fs::MetadataExt::ino(&metadata).into()));
+        Ok(Self { folder, identity: format!("{} {}", born.unwrap_or(0), nanos(metadata.modified()).unwrap_or(0)) })
+    }
+
+    /// The same for one data folder across restarts and renames, and different for a copy of it.
+    pub fn identity(&self) -> &str {
+        &self.identity
+    }
+
+    fn path(&self, file: u64) -> PathBuf {
+        self.folder.join(format!("{file:016x}.pages"))
+    }
+
+    /// Writes the pieces to a new file. Its name is durable after [`Self::sync`].
+    pub fn store(&self, pieces: &[Bytes]) -> Result<Vec<Location>> {
+        let number = uuid::Uuid::new_v4().as_u64_pair().1;
+        let path = self.path(number);
+        let (mut file, mut offset) = (create_private_file(&path)?, 0);
+        pieces
+            .iter()
+            .try_for_each(|piece| file.write_all(piece))
+            .and_then(|()| file.sync_data())
+            .context("write", &path)?;
+        let locate = |piece: &Bytes| {
+            let len = piece.len() as u64;
+            offset += len;
+            Location { file: number, offset: offset - len, len, checksum: crc32fast::hash(piece).into() }
+        };
+        Ok(pieces.iter().map(locate).collect())
+    }
+
+    /// Makes the names of new files durable.
+    pub fn sync(&self) -> Result<()> {
+        sync_folder(&self.folder)
+    }
+
+    /// The bytes at a location, if they are as they were written.
+    pub fn read(&self, at: Location) -> Result<Bytes> {
+        let (path, mut bytes) = (self.path(at.file), Vec::with_capacity(at.len as usize));
+        let mut file = File::open(&path).context("open", &path)?;
+        file.seek(SeekFrom::Start(at.offset))
+            .and_then(|_| file.take(at.len).read_to_end(&mut bytes))
+            .context("read", &path)?;
+        if u64::from(crc32fast::hash(&bytes)) != at.checksum {
+            return Err(damaged(&path, at.offset, "a page is cut short or fails its checksum"));
+        }
+        Ok(bytes.into())
+    }
+
+    /// Removes each file that is not needed.
+    pub fn sweep(&self, is_needed: impl Fn(u64) -> bool) -> Result<()> {
+        for path in entries(&self.folder)? {
+            let number = path.file_stem().and_then(|stem| u64::from_str_radix(stem.to_str()?, 16).ok());
+            if number.is_some_and(|number| path == self.path(number) && !is_needed(number)) {
+                fs::remove_file(&path).context("remove", &path)?;
+            }
+        }
+        Ok(())
+    }
+}
