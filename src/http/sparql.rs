@@ -9,13 +9,16 @@ use super::reply::{self, Outcome, unsupported_media_type};
 use super::routes::Call;
 use super::{description, results};
 use crate::Error;
-use crate::auth::{Scope, require};
+use crate::auth::{Permit, Scope, require};
 use crate::broker::Request;
 use crate::sepa::{Failure, graph_names};
 
 const QUERY_TYPE: &str = "application/sparql-query";
 const UPDATE_TYPE: &str = "application/sparql-update";
 const FORM_TYPE: &str = "application/x-www-form-urlencoded";
+
+/// Parsing more than this keeps a thread busy, so it counts as a long request.
+const LONG_TEXT: usize = 64 << 10;
 
 /// Which operations a path takes.
 #[derive(Clone, Copy, PartialEq)]
@@ -59,6 +62,7 @@ pub(super) async fn handle(call: Call<'_>, endpoint: Endpoint, body: RequestBody
         (Operation::Query(_), Endpoint::Update) => Err(Failure::invalid("this is a query; send it to /query")),
         (Operation::Update(text), _) => {
             require(caller, Scope::Write)?;
+            let _until_done = permit_for(call, &text)?;
             match app.broker.update(caller, request(text, ["using-graph-uri", "using-named-graph-uri"])?).await {
                 Ok(_) => Ok(reply::done()),
                 // SEPA's Java client takes a 404 for a timeout, and sends the update again.
@@ -75,9 +79,15 @@ pub(super) async fn handle(call: Call<'_>, endpoint: Endpoint, body: RequestBody
 async fn query(call: Call<'_>, request: Request) -> Outcome {
     let Call { app, caller, head, .. } = call;
     require(caller, Scope::Read)?;
+    let parsing = permit_for(call, &request.text)?;
     let query = app.broker.query(caller, request).await?;
+    drop(parsing);
     let offer = media::for_query(&head.headers, query.form())?;
     results::respond(call, query, offer).await
+}
+
+fn permit_for(call: Call<'_>, text: &str) -> Result<Option<Permit>, Error> {
+    (text.len() > LONG_TEXT).then(|| call.long_request()).transpose()
 }
 
 /// The operation in the body of a POST. The other fields of a form join `parameters`.

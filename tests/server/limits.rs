@@ -83,10 +83,14 @@ fn slow_and_idle_connections_are_closed_but_never_a_websocket() {
 
 #[test]
 fn long_queries_are_counted_and_a_reader_that_stops_loses_its_place() {
-    let broker = broker_with_numbers(&["--max-long-requests", "1", "--max-stall-time", "2s", "--max-query-time", "1h"]);
+    let broker = broker_with_numbers(&["--max-long-requests", "1", "--max-stall-time", "3s", "--max-query-time", "1h"]);
     let mut stalled = broker.query_request(&format!("SELECT * {{ {} }}", product("abcdef"))).send().unwrap();
     let long = format!("SELECT * {{ {} }}", product("ab"));
     assert_eq!(broker.query_request(&long).expect_error(429, "--max-long-requests").header("retry-after"), "1");
+    let padding = " ".repeat(100_000);
+    broker.query_request(&format!("ASK {{}}{padding}")).expect(429);
+    broker.update_request(&format!("CLEAR ALL{padding}")).expect(429);
+    broker.put("/store?default", "text/turtle", "").expect(429);
     assert!(broker.ask("ASK {}"));
     eventually(|| broker.query_request(&long).send().unwrap().status() == 200);
     assert!(std::io::copy(&mut stalled, &mut std::io::sink()).is_err());
