@@ -92,6 +92,12 @@ struct LimitSettings {
     /// Memory for the rows of one subscribed query
     #[arg(long, value_name = "SIZE", value_parser = size, default_value_t = shown(Limits::default().view_memory))]
     max_view_memory: ByteSize,
+    /// Memory for the whole process [default: 80% of the machine's or the container's]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    max_memory: Option<ByteSize>,
+    /// Memory for the past notifications of all feeds that are not kept on disk
+    #[arg(long, value_name = "SIZE", value_parser = size, default_value_t = shown(Limits::default().history))]
+    max_history: ByteSize,
     /// Updates that may wait for the writer
     #[arg(long, value_name = "N", value_parser = count, default_value_t = Limits::default().queue)]
     max_queue: usize,
@@ -144,7 +150,8 @@ impl Settings {
                 queue: limits.max_queue,
                 backlog: bytes(limits.max_backlog),
                 body: bytes(limits.max_body),
-                ..Limits::default()
+                history: bytes(limits.max_history),
+                memory: limits.max_memory.map_or(Limits::default().memory, bytes),
             },
             ..Config::default()
         })

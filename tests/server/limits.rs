@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use crate::harness::{Broker, Expect, assert_error, eventually, read_head};
+use crate::harness::{Broker, Expect, assert_error, eventually, read_head, serve};
 use crate::security::{Site, subscribe};
 use crate::streaming::{broker_with_numbers, product};
 use crate::subscriber::{Socket, Subscriber};
@@ -110,5 +110,23 @@ fn a_socket_that_subscribes_without_reading_is_held_back() {
     assert!(running() < count / 2);
     for _ in 0..count {
         assert_eq!(socket.receive()["notification"]["sequence"], 0);
+    }
+}
+
+#[test]
+fn an_update_that_the_memory_has_no_room_for_gets_507() {
+    let broker = Broker::in_memory(&["--max-memory", "1MiB"]);
+    let triples: String = (0..20_000).map(|number| format!("<urn:s> <urn:p> {number} .")).collect();
+    broker.put("/store?default", "text/turtle", triples).expect_error(507, "--max-memory");
+    assert!(!broker.ask("ASK { ?s ?p ?o }"));
+}
+
+#[test]
+fn every_limit_of_the_command_line_is_in_the_table() {
+    let help = String::from_utf8(serve(&["--help"]).output().unwrap().stdout).unwrap();
+    let flags: Vec<_> = help.split_whitespace().filter(|word| word.starts_with("--max-")).collect();
+    assert!(flags.contains(&"--max-connections"), "{help}");
+    for flag in flags {
+        assert!(include_str!("../../docs/limits.md").contains(&format!("`{flag}`")), "{flag}");
     }
 }
