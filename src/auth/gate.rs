@@ -3,15 +3,18 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
+use tokio::sync::watch;
+
 use super::{Auth, Denial, Identity, Quota, Scope};
-use crate::broker::Caller;
+use crate::Error;
+use crate::broker::{Broker, Caller, Subscription};
 
 /// Limits on what one client holds at once. A client is an identity, or else an address.
 #[derive(Debug, Clone)]
 pub struct ClientLimits {
     /// Open connections, WebSocket or not.
     pub connections: usize,
-    /// Subscriptions that end with their connection.
+    /// Subscriptions, named or not, and joins and event streams.
     pub subscriptions: usize,
     /// Queries and uploads that take a thread of their own.
     pub long_requests: usize,
@@ -29,6 +32,8 @@ pub(crate) struct Gate {
     pub(crate) connections: Arc<Quota>,
     pub(crate) subscriptions: Arc<Quota>,
     pub(crate) long_requests: Arc<Quota>,
+    /// Changes whenever a subscription may have closed to some of its readers.
+    pub(crate) sharing: watch::Sender<()>,
     trusted: Identity,
 }
 
@@ -39,6 +44,7 @@ impl Gate {
             connections: Quota::new(limits.connections, "connections (--max-connections)"),
             subscriptions: Quota::new(limits.subscriptions, "subscriptions (--max-subscriptions)"),
             long_requests: Quota::new(limits.long_requests, "long requests at once (--max-long-requests)"),
+            sharing: watch::Sender::new(()),
             trusted: Identity::trusted(),
         }
     }
@@ -64,4 +70,18 @@ pub(crate) fn require(caller: &Caller, scope: Scope) -> Result<(), Denial> {
 /// Fails for a caller who has only what is public.
 pub(crate) fn require_credentials(caller: &Caller) -> Result<(), Denial> {
     if caller.owner().is_some() || caller.is_admin() { Ok(()) } else { Err(Denial::Missing) }
+}
+
+/// The subscription, if the caller may have its rows: as results, events or streams.
+pub(crate) fn readable(broker: &Broker, caller: &Caller, id: &str) -> Result<Arc<Subscription>, Denial> {
+    let found = broker.subscription(caller, id);
+    if !found.as_ref().is_ok_and(|found| found.is_public()) {
+        require_credentials(caller)?;
+        require(caller, Scope::Read)?;
+    }
+    let found = found?;
+    if found.is_shared_with(caller) || caller.reads_all_of(found.caller()) {
+        return Ok(found);
+    }
+    Err(Error::Forbidden("the subscription's results may come from graphs that this client may not read".into()).into())
 }

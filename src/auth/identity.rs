@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::Denial;
 use super::clients::Edition;
 use super::grant::{self, Graphs};
+use super::owner::{CLIENT, OUTSIDE};
 use super::token::{self, Claims};
 use crate::broker::Caller;
 
@@ -43,11 +44,15 @@ impl Identity {
         Self { caller: Caller::trusted(), proof: Arc::new(Proof::None), revision: 0 }
     }
 
+    /// Someone with no name and no rights.
+    pub(crate) fn nobody() -> Self {
+        Self::anonymous(&[])
+    }
+
     pub(super) fn anonymous(public: &[Graphs]) -> Self {
         Self { caller: Caller::anonymous(grant::rights(&[], None, public).0), ..Self::trusted() }
     }
 
-    /// The prefixes of the owners' names keep an outside user from ever passing for a client.
     pub(super) fn new(proof: Arc<Proof>, edition: &Edition, public: &[Graphs]) -> Result<Self, Denial> {
         let (list, revision) = (&edition.registry, edition.revision);
         let client = |name: &str| list.clients.get(name).ok_or(Denial::REVOKED);
@@ -56,18 +61,18 @@ impl Identity {
             Proof::Secret { name, salt } => {
                 let client = client(name)?;
                 client.secret.as_ref().filter(|secret| secret.salt == *salt).ok_or(Denial::REVOKED)?;
-                (format!("client:{name}"), vec![&client.grant], None)
+                (format!("{CLIENT}{name}"), vec![&client.grant], None)
             }
             Proof::Token(Claims { sub, generation, jti, scopes, .. }) => {
                 let client = client(sub)?;
                 if client.generation != *generation || jti.as_ref().is_some_and(|id| !client.tokens.contains_key(id)) {
                     return Err(Denial::REVOKED);
                 }
-                (format!("client:{sub}"), vec![&client.grant], scopes.as_ref())
+                (format!("{CLIENT}{sub}"), vec![&client.grant], scopes.as_ref())
             }
             Proof::Outside { owner, claims, .. } => {
                 let matching = list.clients.values().filter(|it| it.rule.as_ref().is_some_and(|it| it.matches(claims)));
-                (format!("oidc:{owner}"), matching.map(|rule| &rule.grant).collect(), None)
+                (format!("{OUTSIDE}{owner}"), matching.map(|rule| &rule.grant).collect(), None)
             }
         };
         let (rights, is_admin) = grant::rights(&grants, wanted, public);

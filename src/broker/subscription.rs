@@ -79,8 +79,6 @@ pub struct Status {
     pub reevaluated_because: Option<String>,
     /// The pause between those evaluations.
     pub poll_interval: Option<Duration>,
-    /// Its operators, one a line.
-    pub plan: String,
     /// The rows held for all the views that share its plan.
     pub rows_held: usize,
     /// The time spent on those views.
@@ -149,10 +147,13 @@ impl Subscription {
 
     /// Whether its owner has opened it to the caller, who then sees its rows whatever its own rights.
     pub fn is_shared_with(&self, caller: &Caller) -> bool {
-        let names = |stored: &Stored| {
-            stored.definition.grant.iter().any(|name| caller.owner().is_some_and(|it| **it == **name))
-        };
-        self.is_public() || self.stored().is_some_and(|stored| names(&stored))
+        self.is_public() || self.is_granted_to(caller)
+    }
+
+    /// Whether its grants name the caller.
+    pub fn is_granted_to(&self, caller: &Caller) -> bool {
+        let (Some(stored), Some(name)) = (self.stored(), caller.owner()) else { return false };
+        stored.definition.grant.iter().any(|granted| **granted == **name)
     }
 
     pub(super) fn is_open_to(&self, caller: &Caller) -> bool {
@@ -184,13 +185,22 @@ impl Subscription {
         self.own_feed().map_or_else(|| self.sent.load(Relaxed).checked_sub(1), |feed| feed.sequence())
     }
 
-    /// How it is kept current. This plans the query again, since a shared plan has neither its names nor its constants.
+    /// For one that has a name, its feed's [`Feed::epoch`].
+    pub fn epoch(&self) -> Option<&str> {
+        self.own_feed().map(|feed| feed.epoch())
+    }
+
+    /// Its operators, one a line. This plans the query again, since a shared plan has neither its names nor its constants.
+    pub fn explain(&self) -> String {
+        self.source.compile(Purpose::View).map_or_else(|error| error.to_string(), |it| it.plan.explain())
+    }
+
+    /// How it is kept current.
     pub fn status(&self) -> Status {
         let cost = Arc::clone(&self.cost.lock());
         Status {
             reevaluated_because: self.polled_because.map(Into::into),
             poll_interval: self.polled_because.map(|_| self.source.config.poll_interval),
-            plan: self.source.compile(Purpose::View).map_or_else(|error| error.to_string(), |it| it.plan.explain()),
             rows_held: cost.rows_held.load(Relaxed),
             time_spent: Duration::from_nanos(cost.nanos.load(Relaxed)),
             views_sharing_plan: cost.views.load(Relaxed),

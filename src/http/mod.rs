@@ -14,14 +14,17 @@
 //! ```
 
 mod body;
+mod definition;
 mod description;
 mod encode;
 mod graph_store;
 mod guard;
 mod listen;
 mod media;
+mod named;
 mod oauth;
 mod options;
+mod owners;
 mod parameters;
 mod peer;
 mod reply;
@@ -46,9 +49,8 @@ use url::Url;
 
 use self::guard::Guard;
 pub use self::options::Options;
-use crate::auth::{Auth, Certificate, Gate, Quota};
-use crate::broker::{Broker, Caller};
-use crate::store::Rights;
+use crate::auth::{Auth, Certificate, Gate, Identity, Quota};
+use crate::broker::Broker;
 use crate::{Error, Result};
 
 /// How long a stop waits for requests in progress, and then for subscribers to take their last notifications.
@@ -78,7 +80,8 @@ struct App {
     lobby: Arc<Quota>,
     tls: Option<TlsAcceptor>,
     /// The caller of routes that hold no data.
-    nobody: Caller,
+    nobody: Identity,
+    owners: owners::Owners,
     /// The public URL, ending in a slash. Relative IRIs in requests are resolved against it.
     base: String,
     /// Why the broker no longer takes updates.
@@ -134,7 +137,8 @@ impl Server {
             gate: Arc::new(self.gate),
             lobby: Quota::new(LOBBY, "connections that are being refused"),
             tls: tls.map(|config| Arc::new(config).into()),
-            nobody: Caller::anonymous(Rights::default()),
+            nobody: Identity::nobody(),
+            owners: owners::Owners::default(),
             base: self.base.into(),
             failure: OnceLock::new(),
             requests: Tasks::default(),
@@ -142,9 +146,12 @@ impl Server {
             abandon: CancellationToken::new(),
         });
         let _abandon_on_return = app.abandon.clone().drop_guard();
+        let following = owners::follow(Arc::clone(&app));
+        owners::adopt(&app).await?;
         let mut accepting: JoinSet<()> =
             self.listeners.into_iter().map(|listener| listen::accept(listener, Arc::clone(&app))).collect();
         accepting.spawn(keep_current(Arc::clone(&app.gate), self.certificate));
+        accepting.spawn(following);
 
         let mut stop = pin!(stop);
         tokio::select! {

@@ -13,9 +13,9 @@ use super::body::RequestBody;
 use super::peer::Peer;
 use super::reply::Outcome;
 use super::sparql::Endpoint;
-use super::{App, graph_store, guard, oauth, sparql, status, upgrade};
+use super::{App, graph_store, guard, named, oauth, sparql, status, upgrade};
 use crate::Error;
-use crate::auth::{Party, Permit, Scope, require, require_credentials};
+use crate::auth::{Identity, Party, Permit, Scope, require, require_credentials};
 use crate::broker::Caller;
 use crate::sepa::Failure;
 
@@ -23,6 +23,8 @@ use crate::sepa::Failure;
 #[derive(Clone, Copy)]
 pub(super) struct Call<'a> {
     pub(super) app: &'a Arc<App>,
+    pub(super) identity: &'a Identity,
+    /// That of `identity`.
     pub(super) caller: &'a Caller,
     pub(super) head: &'a Parts,
     pub(super) peer: &'a Peer,
@@ -47,7 +49,7 @@ enum Access {
     /// Reading or writing. The handler asks for the one that the operation needs.
     PerOperation,
     Scope(Scope),
-    /// A name. The broker shows a subscription only to its owner and to admins.
+    /// A name. The broker shows a subscription only to its owner, to admins, and to those it is granted to.
     Owner,
 }
 
@@ -111,6 +113,7 @@ impl<'a> Route<'a> {
         match self {
             Self::Sparql(_) => "POST, GET, HEAD, OPTIONS",
             Self::Store | Self::Graph => "POST, GET, HEAD, PUT, DELETE, OPTIONS",
+            Self::Subscription(_) => "GET, HEAD, PUT, DELETE, OPTIONS",
             Self::OAuth => "POST, OPTIONS",
             _ => "GET, HEAD, OPTIONS",
         }
@@ -172,18 +175,19 @@ async fn dispatch(app: &Arc<App>, peer: &Peer, head: &Parts, body: RequestBody) 
         return Ok(([(header::ALLOW, HeaderValue::from_static(route.methods()))], failure).into_response());
     }
     let (access, from) = (route.access(&head.method), peer.origin_of(&head.headers, &app.options.trusted_proxies));
-    let identity;
-    let caller = if let Access::Open = access {
+    let shown;
+    let identity = if let Access::Open = access {
         &app.nobody
     } else {
-        identity = app.gate.identify(head.headers.get(header::AUTHORIZATION).map(HeaderValue::as_bytes), from).await?;
-        if let Err(refusal) = peer.seat.move_to(&app.gate.connections, Party::of(identity.caller(), from)) {
+        shown = app.gate.identify(head.headers.get(header::AUTHORIZATION).map(HeaderValue::as_bytes), from).await?;
+        if let Err(refusal) = peer.seat.move_to(&app.gate.connections, Party::of(shown.caller(), from)) {
             return Ok(([(header::CONNECTION, "close")], Failure::from(refusal)).into_response());
         }
-        identity.caller()
+        &shown
     };
+    let caller = identity.caller();
     access.check(caller)?;
-    let call = Call { app, caller, head, peer, from };
+    let call = Call { app, identity, caller, head, peer, from };
     // The rarer handlers are boxed, since this future is moved, whole, for every update.
     match route {
         Route::Sparql(endpoint) => sparql::handle(call, endpoint, body).await,
@@ -191,7 +195,9 @@ async fn dispatch(app: &Arc<App>, peer: &Peer, head: &Parts, body: RequestBody) 
         Route::Store => Box::pin(graph_store::handle(call, None, body)).await,
         Route::Graph => Box::pin(graph_store::handle(call, Some(path), body)).await,
         Route::Subscriptions => Box::pin(status::subscriptions(call)).await,
-        Route::Subscription(id) => status::subscription(call, id),
+        Route::Subscription(name) if head.method == Method::PUT => Box::pin(named::put(call, name, body)).await,
+        Route::Subscription(name) if head.method == Method::DELETE => Box::pin(named::delete(call, name)).await,
+        Route::Subscription(id) => Box::pin(status::subscription(call, id)).await,
         Route::Results(id) => Box::pin(status::results(call, id)).await,
         Route::OAuth => Box::pin(oauth::handle(call, body)).await,
         Route::Keys => oauth::keys(app),

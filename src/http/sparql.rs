@@ -13,9 +13,9 @@ use crate::auth::{Permit, Scope, require};
 use crate::broker::Request;
 use crate::sepa::{Failure, graph_names};
 
-const QUERY_TYPE: &str = "application/sparql-query";
+pub(super) const QUERY_TYPE: &str = "application/sparql-query";
 const UPDATE_TYPE: &str = "application/sparql-update";
-const FORM_TYPE: &str = "application/x-www-form-urlencoded";
+pub(super) const FORM_TYPE: &str = "application/x-www-form-urlencoded";
 
 /// Parsing more than this keeps a thread busy, so it counts as a long request.
 const LONG_TEXT: usize = 64 << 10;

@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
-use axum::http::StatusCode;
+use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::Response;
 use serde_json::{Value, json};
 
 use super::reply::{self, JSON, Outcome};
 use super::routes::Call;
-use super::{App, blocking, media};
+use super::{App, blocking, definition, media};
 use crate::Error;
-use crate::broker::Subscription;
+use crate::auth::readable;
+use crate::broker::{Caller, Subscription};
 use crate::sepa::{Failure, spuid};
 
 pub(super) fn home() -> Response {
@@ -30,53 +31,78 @@ pub(super) fn health(app: &App) -> Outcome {
     }
 }
 
-/// There may be a hundred thousand, so they are described off the reactor.
+/// There may be a hundred thousand, so they are described off the reactor, and without their plans.
 pub(super) async fn subscriptions(call: Call<'_>) -> Outcome {
     let (app, caller, permit) = (Arc::clone(call.app), call.caller.clone(), call.long_request()?);
     blocking(move || {
         let _until_done = permit;
-        let each: Vec<_> =
-            app.broker.subscriptions(&caller).iter().map(|one| describe(&app, one).to_string()).collect();
+        let mut all = app.broker.subscriptions(&caller);
+        all.retain(|one| is_disclosed_to(one, &caller));
+        all.sort_unstable_by(|one, other| one.id().cmp(other.id()));
+        let each: Vec<_> = all.iter().map(|one| describe(&app, one, &caller).to_string()).collect();
         Ok(reply::with_type(JSON, format!("[{}]", each.join(","))))
     })
     .await
 }
 
-pub(super) fn subscription(Call { app, caller, .. }: Call<'_>, id: &str) -> Outcome {
-    let subscription = app.broker.subscription(caller, id)?;
-    Ok(reply::with_type(JSON, describe(app, &subscription).to_string()))
+pub(super) async fn subscription(call: Call<'_>, id: &str) -> Outcome {
+    let subscription = call.app.broker.subscription(call.caller, id)?;
+    if !is_disclosed_to(&subscription, call.caller) {
+        return Err(Error::Forbidden("only the subscription's results, events and streams are public".into()).into());
+    }
+    respond(call, subscription).await
+}
+
+/// The tag is that of the definition alone. The rest changes under it, so no cache may keep the reply.
+pub(super) async fn respond(call: Call<'_>, subscription: Arc<Subscription>) -> Outcome {
+    let tag = subscription.tag().and_then(|tag| HeaderValue::try_from(format!("\"{tag}\"")).ok());
+    let mut status = describe(call.app, &subscription, call.caller);
+    status["plan"] = blocking(move || Ok::<_, Error>(subscription.explain())).await?.into();
+    let mut response = reply::with_type(JSON, status.to_string());
+    response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    response.headers_mut().extend(tag.map(|tag| (header::ETAG, tag)));
+    Ok(response)
 }
 
 pub(super) async fn results(call: Call<'_>, id: &str) -> Outcome {
     let Call { app, caller, head, .. } = call;
-    let subscription = app.broker.subscription(caller, id)?;
-    if !caller.reads_all_of(subscription.caller()) {
-        return Err(Error::Forbidden(
-            "the subscription's results may come from graphs that this client may not read".into(),
-        )
-        .into());
-    }
-    let query = app.broker.results(&subscription)?;
+    let query = app.broker.results(&*readable(&app.broker, caller, id)?)?;
     let offer = media::for_query(&head.headers, query.form())?;
     super::results::respond(call, query, offer).await
 }
 
-fn describe(app: &App, subscription: &Subscription) -> Value {
-    let status = subscription.status();
-    let url = app.url_of(&format!("/subscriptions/{}", subscription.id()));
+pub(super) fn url(app: &App, id: &str) -> String {
+    app.url_of(&format!("/subscriptions/{id}"))
+}
+
+/// Being public opens a subscription's rows, but not its text or its status.
+fn is_disclosed_to(subscription: &Subscription, caller: &Caller) -> bool {
+    subscription.is_managed_by(caller) || subscription.is_granted_to(caller)
+}
+
+fn describe(app: &App, subscription: &Subscription, caller: &Caller) -> Value {
+    let (status, paused, url) = (subscription.status(), subscription.paused_because(), url(app, subscription.id()));
+    let settings = subscription.definition().map(|it| definition::to_json(&it, subscription.is_managed_by(caller)));
+    let mut links = json!({ "self": url });
+    for link in ["results", "events", "ldes", "ldes1"] {
+        links[link] = format!("{url}/{link}").into();
+    }
     json!({
         "id": subscription.id(),
         "spuid": spuid(subscription.id()),
         "alias": subscription.alias(),
         "query": subscription.text(),
+        "settings": settings,
+        "epoch": subscription.epoch(),
         "sequence": subscription.sequence(),
+        "state": if paused.is_some() { "paused" } else { "running" },
+        "pausedBecause": paused.map(|cause| cause.to_string()),
         "strategy": if status.reevaluated_because.is_some() { "reevaluate" } else { "incremental" },
         "reason": status.reevaluated_because,
         "pollSeconds": status.poll_interval.map(|interval| interval.as_secs_f64()),
-        "plan": status.plan,
         "viewsSharingPlan": status.views_sharing_plan,
         "rowsHeld": status.rows_held,
         "secondsSpent": status.time_spent.as_secs_f64(),
-        "links": { "self": url, "results": format!("{url}/results") },
+        "links": links,
     })
 }

@@ -11,6 +11,6 @@ mod session;
 
 pub(crate) use failure::Failure;
 pub(crate) use notification::spuid;
-pub(crate) use request::{graph_name, graph_names};
+pub(crate) use request::{graph_name, graph_names, graphs};
 pub(crate) use results::JsonRows;
 pub(crate) use session::Session;

@@ -69,7 +69,8 @@ fn text(body: &Value, member: &str) -> Result<String> {
     body[member].as_str().map(str::to_owned).ok_or_else(missing)
 }
 
-fn graphs(body: &Value, member: &str) -> Result<Vec<Term>> {
+/// The graphs that a dataset member of a JSON object names.
+pub(crate) fn graphs(body: &Value, member: &str) -> Result<Vec<Term>> {
     let values = match &body[member] {
         Value::Null => &[],
         Value::Array(values) => values.as_slice(),

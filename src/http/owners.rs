@@ -1,0 +1,126 @@
+//! What ties a named subscription to its owner: it counts against the owner's limit, and follows the owner's rights.
+
+use std::net::{IpAddr, Ipv4Addr};
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+
+use super::App;
+use crate::auth::{Identity, Party, Permit, Rule};
+use crate::broker::{Caller, Defined, Definition, Precondition, Subscription};
+use crate::{Error, Result};
+
+/// For each user of an outside issuer, the rules that the token of their last PUT matched. No token is kept.
+const RULES: &str = "rules/";
+
+#[derive(Default)]
+pub(super) struct Owners {
+    /// By the name of the subscription.
+    places: Mutex<HashMap<String, Permit>>,
+    /// Held while rights are applied, so that older ones never replace newer.
+    reviewing: tokio::sync::Mutex<()>,
+}
+
+/// Takes up the subscriptions that the broker has started with.
+pub(super) async fn adopt(app: &App) -> Result<()> {
+    for subscription in app.broker.subscriptions(&Caller::trusted()).iter().filter(|it| it.epoch().is_some()) {
+        // The address that one without an owner came from is not kept. Those past a lowered limit go on uncounted.
+        let party = Party::of(subscription.caller(), Ipv4Addr::LOCALHOST.into());
+        let place = app.gate.subscriptions.take(party).ok();
+        app.owners.places.lock().extend(place.map(|place| (subscription.id().into(), place)));
+    }
+    reauthorize(app).await
+}
+
+/// Applies each change to the list of clients.
+pub(super) fn follow(app: Arc<App>) -> impl Future<Output = ()> {
+    let changes = app.gate.auth.as_ref().map(|auth| auth.changes());
+    async move {
+        let Some(mut changes) = changes else { return };
+        while changes.changed().await.is_ok() {
+            if let Err(error) = reauthorize(&app).await {
+                tracing::error!(%error, "named subscriptions could not be given their owners' new rights");
+            }
+        }
+    }
+}
+
+pub(super) async fn define(
+    app: &App,
+    identity: &Identity,
+    from: IpAddr,
+    name: &str,
+    definition: Definition,
+    precondition: Precondition,
+) -> Result<(Arc<Subscription>, Defined)> {
+    let caller = identity.caller();
+    let place = match app.gate.subscriptions.take(Party::of(caller, from)) {
+        Err(refusal) if find(app, name).is_none() => return Err(refusal),
+        place => place.ok(),
+    };
+    let (subscription, defined) = app.broker.define(caller, name, definition, precondition).await?;
+    settle(app, name, place.filter(|_| subscription.caller().owner() == caller.owner()));
+    if defined == Defined::Changed {
+        app.gate.sharing.send_replace(());
+    }
+    // The owner's rights may have changed since the request was let in, or be known better now.
+    let has_other_rules = note_rules(app, identity).await?;
+    let is_current =
+        current(app, subscription.caller()).is_some_and(|it| it.rights().read == subscription.caller().rights().read);
+    if has_other_rules || !is_current || subscription.paused_because().is_some() {
+        reauthorize(app).await?;
+    }
+    Ok((find(app, name).unwrap_or(subscription), defined))
+}
+
+pub(super) async fn undefine(app: &App, caller: &Caller, name: &str, precondition: Precondition) -> Result<()> {
+    app.broker.undefine(caller, name, precondition).await?;
+    settle(app, name, None);
+    Ok(())
+}
+
+fn find(app: &App, name: &str) -> Option<Arc<Subscription>> {
+    app.broker.subscription(&Caller::trusted(), name).ok()
+}
+
+/// Goes by what the broker has now, since changes to one name may finish in any order.
+fn settle(app: &App, name: &str, place: Option<Permit>) {
+    let mut places = app.owners.places.lock();
+    match find(app, name) {
+        Some(_) => places.extend(place.map(|place| (name.into(), place))),
+        None => drop(places.remove(name)),
+    }
+}
+
+async fn reauthorize(app: &App) -> Result<()> {
+    let _alone = app.owners.reviewing.lock().await;
+    let applied = app.broker.reauthorize(|owner| current(app, owner)).await;
+    app.gate.sharing.send_replace(());
+    applied
+}
+
+/// An owner with its rights of now, unless it has none.
+fn current(app: &App, owner: &Caller) -> Option<Caller> {
+    match (&app.gate.auth, owner.owner()) {
+        (Some(auth), Some(name)) => auth.owner(name, || noted_rules(app, name)),
+        _ => Some(owner.clone()),
+    }
+}
+
+fn noted_rules(app: &App, owner: &str) -> Vec<Rule> {
+    let key = [RULES, owner].concat();
+    let note = app.broker.notes(&key).into_iter().find(|(found, _)| *found == key);
+    note.and_then(|(_, rules)| serde_json::from_slice(&rules).ok()).unwrap_or_default()
+}
+
+/// Says whether they differ from those noted before.
+async fn note_rules(app: &App, identity: &Identity) -> Result<bool> {
+    let (Some(auth), Some(owner)) = (&app.gate.auth, identity.caller().owner()) else { return Ok(false) };
+    let Some(rules) = auth.rules_met_by(identity).filter(|rules| *rules != noted_rules(app, owner)) else {
+        return Ok(false);
+    };
+    let json = serde_json::to_vec(&rules).map_err(|error| Error::Internal(error.to_string()))?;
+    app.broker.write_noting(identity.caller(), Vec::new(), Some(([RULES, owner].concat(), Some(json.into())))).await?;
+    Ok(true)
+}
