@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use super::budget::Budget;
 use super::context::{Context, Moment, Side, Stages};
 use super::plan::Plan;
-use super::row::{Emit, Row, project, restrict};
+use super::row::{Row, project, restrict};
 use super::scalar::Zone;
 use super::stages::{Stage, StageKind};
 use super::table::Table;
@@ -102,18 +102,26 @@ impl Evaluation<'_> {
     /// Passes on each row of the plan's result, in order, as values of its columns.
     pub fn run(&self, plan: &Plan, arguments: &[Term], receive: &mut dyn FnMut(&Row) -> Flow) -> Flow {
         let mut values = Vec::with_capacity(plan.columns.len());
-        self.solutions(plan, arguments, &mut |row| {
-            values.clear();
-            values.extend(plan.columns.iter().map(|&slot| row[slot].clone()));
-            receive(&values)
+        self.within(plan, arguments, |context, seed| {
+            context.stream(plan.root, seed, &mut |row| {
+                values.clear();
+                values.extend(plan.columns.iter().map(|&slot| row[slot].clone()));
+                receive(&values)
+            })
         })
     }
 
-    pub(super) fn solutions(&self, plan: &Plan, arguments: &[Term], emit: Emit<'_>) -> Flow {
+    /// Calls `evaluate` with the context for a plan, and a row that binds its parameters.
+    pub(super) fn within(
+        &self,
+        plan: &Plan,
+        arguments: &[Term],
+        evaluate: impl FnOnce(&Context<'_>, &mut Row) -> Flow,
+    ) -> Flow {
         let memo = Memo { remote: self.remote, replies: RefCell::default(), stages: RefCell::default() };
         let Self { moment, zone, budget, .. } = *self;
         let stages = Stages::OnDemand(&memo);
         let context = Context { plan, moment, side: Side::New, zone, budget, stages, parameters: None, outer: None };
-        plan.on_deep_stack(|| context.stream(plan.root, &mut plan.row_with(arguments), emit))
+        plan.on_deep_stack(|| evaluate(&context, &mut plan.row_with(arguments)))
     }
 }

@@ -3,6 +3,7 @@
 //! Many plans may read one predicate, each for the things on its own road. So a route can have a guard: one probe for the
 //! changed thing's road, made once for all of those plans, picks the few that care.
 
+use std::cell::LazyCell;
 use std::hash::Hash;
 use std::sync::Arc;
 
@@ -11,7 +12,7 @@ use smallvec::SmallVec;
 
 use super::plan::Plan;
 use super::routes::{Probe, Route};
-use super::row::{IndexMap, Operand};
+use super::row::{IndexMap, IndexSet, Operand};
 use crate::flow::{Halt, stopped};
 use crate::rdf::Term;
 use crate::store::{QuadChange, Snapshot};
@@ -113,6 +114,7 @@ impl<K: Copy + Ord + Hash> Router<K> {
     /// The plans that a commit can affect, each with the changed quads that can.
     pub fn route(&self, quads: &[Arc<QuadChange>], sides: [&Snapshot; 2]) -> IndexMap<K, Vec<Arc<QuadChange>>> {
         let mut routed = IndexMap::<K, Vec<Arc<QuadChange>>>::default();
+        let changed = LazyCell::new(|| quads.iter().map(|change| &change.quad.0[1]).collect::<IndexSet<_>>());
         for change in quads {
             let mut send = |users: &Users<K>| {
                 for &(plan, _) in &users.0 {
@@ -127,7 +129,11 @@ impl<K: Copy + Ord + Hash> Router<K> {
                 let key = [0, 1, 2, 3].map(|position| if shape >> position & 1 == 1 { ids[position] } else { 0 });
                 let Some(destinations) = self.routes.get(&key) else { continue };
                 send(&destinations.always);
-                destinations.guarded.iter().for_each(|guarded| guarded.route(change, sides, &mut send));
+                for guarded in &destinations.guarded {
+                    // Both sides give a probe the same answer, unless its own predicate has changed.
+                    let differ = guarded.all.0.len() > NOT_WORTH_A_PROBE && changed.contains(&guarded.probe.predicate);
+                    guarded.route(change, &sides[usize::from(!differ)..], &mut send);
+                }
             }
         }
         routed
@@ -154,7 +160,7 @@ impl<K: Copy + Ord> Destinations<K> {
 }
 
 impl<K> Guarded<K> {
-    fn route(&self, change: &QuadChange, sides: [&Snapshot; 2], send: &mut impl FnMut(&Users<K>)) {
+    fn route(&self, change: &QuadChange, sides: &[&Snapshot], send: &mut impl FnMut(&Users<K>)) {
         let Probe { position, predicate, forwards } = &self.probe;
         let (near, far) = if *forwards { (0, 2) } else { (2, 0) };
         let mut pattern = [None, Some(predicate), None, None];
@@ -168,7 +174,7 @@ impl<K> Guarded<K> {
                 if patience == 0 { Err(Halt::Enough) } else { Ok(()) }
             }))
         };
-        if self.all.0.len() <= NOT_WORTH_A_PROBE || sides.into_iter().any(|side| !matches!(probe(side), Ok(false))) {
+        if self.all.0.len() <= NOT_WORTH_A_PROBE || sides.iter().any(|side| !matches!(probe(side), Ok(false))) {
             send(&self.all);
         }
     }

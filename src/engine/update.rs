@@ -1,19 +1,28 @@
 //! The quads that DELETE and INSERT templates make from the solutions of their WHERE.
 
 use super::once::Evaluation;
-use super::plan::Plan;
+use super::plan::{NodeId, Plan};
 use super::row::{IndexSet, Operand, Row, bind};
 use super::slots::Slot;
-use crate::flow::{Flow, Halt};
+use crate::flow::{Flow, Halt, stopped};
 use crate::rdf::{Quad, Term};
+
+pub(super) type QuadTemplate = [Operand; 4];
 
 /// A compiled DELETE/INSERT operation.
 pub struct Modify {
     pub(super) plan: Plan,
-    pub(super) delete: Vec<[Operand; 4]>,
-    pub(super) insert: Vec<[Operand; 4]>,
-    /// The slots that get a fresh blank node for each solution.
+    /// The WHERE is the product of these, and no template looks at two of them. So each is evaluated on its own, and the
+    /// cost is their sum.
+    pub(super) factors: Vec<Factor>,
+    /// The slots that get a fresh blank node for each solution. With any, there is one factor.
     pub(super) blank_nodes: Vec<Slot>,
+}
+
+/// A part of the WHERE, with the templates that its solutions fill: those to delete, and those to insert.
+pub(super) struct Factor {
+    pub(super) node: NodeId,
+    pub(super) templates: [Vec<QuadTemplate>; 2],
 }
 
 impl Modify {
@@ -24,8 +33,8 @@ impl Modify {
 
     /// The quads to delete and those to insert.
     pub fn quads(&self, arguments: &[Term], evaluation: &Evaluation<'_>) -> Result<[Vec<Quad>; 2], Halt> {
-        let [mut delete, mut insert] = [IndexSet::default(), IndexSet::default()];
-        let fill = |templates: &[[Operand; 4]], row: &Row, quads: &mut IndexSet<Quad>| -> Flow {
+        let [mut deleted, mut inserted] = [IndexSet::default(), IndexSet::default()];
+        let fill = |templates: &[QuadTemplate], row: &Row, quads: &mut IndexSet<Quad>| -> Flow {
             evaluation.budget.steps(templates.len())?;
             for template in templates {
                 if let [Some(subject), Some(predicate), Some(object), Some(graph)] =
@@ -38,11 +47,23 @@ impl Modify {
             }
             Ok(())
         };
-        evaluation.solutions(&self.plan, arguments, &mut |row| {
-            fill(&self.delete, row, &mut delete)?;
-            let fresh: Vec<_> = self.blank_nodes.iter().map(|_| Term::fresh_blank()).collect();
-            bind(row, self.blank_nodes.iter().copied().zip(&fresh), |row| fill(&self.insert, row, &mut insert))
+        let mut is_empty = false;
+        evaluation.within(&self.plan, arguments, |context, seed| {
+            for Factor { node, templates: [delete, insert] } in &self.factors {
+                is_empty = true;
+                stopped(context.stream(*node, seed, &mut |row| {
+                    is_empty = false;
+                    fill(delete, row, &mut deleted)?;
+                    let fresh: Vec<_> = self.blank_nodes.iter().map(|_| Term::fresh_blank()).collect();
+                    bind(row, self.blank_nodes.iter().copied().zip(&fresh), |row| fill(insert, row, &mut inserted))?;
+                    if delete.is_empty() && insert.is_empty() { Err(Halt::Enough) } else { Ok(()) }
+                }))?;
+                if is_empty {
+                    break;
+                }
+            }
+            Ok(())
         })?;
-        Ok([delete, insert].map(|quads| quads.into_iter().collect()))
+        Ok([deleted, inserted].map(|quads| quads.into_iter().filter(|_| !is_empty).collect()))
     }
 }

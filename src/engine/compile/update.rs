@@ -6,8 +6,11 @@ use spargebra::term::{GraphNamePattern, GroundQuadPattern, GroundTermPattern, Qu
 
 use super::{Compiler, Options};
 use crate::Result;
+use crate::engine::operators::{Join, Op};
+use crate::engine::plan::NodeId;
 use crate::engine::row::{IndexMap, Operand};
-use crate::engine::update::Modify;
+use crate::engine::slots::Slot;
+use crate::engine::update::{Factor, Modify, QuadTemplate};
 use crate::rdf::Term;
 
 /// Compiles one operation. `options` has the dataset, so USING is not looked at here.
@@ -18,7 +21,7 @@ pub fn compile_modify(
     base: Option<&Iri<String>>,
     options: &Options<'_>,
 ) -> Result<Modify> {
-    let (compiler, (delete, insert, blank_nodes)) = Compiler::run(options, base, |compiler| {
+    let (mut compiler, (delete, insert, blank_nodes)) = Compiler::run(options, base, |compiler| {
         compiler.plan.root = compiler.pattern(pattern)?;
         let delete = delete.iter().map(|quad| {
             let [subject, object] = [&quad.subject, &quad.object].map(|term| match term {
@@ -41,12 +44,68 @@ pub fn compile_modify(
             });
             [subject, compiler.unlifted(&quad.predicate), object, compiler.template_graph(&quad.graph_name)]
         });
-        Ok((delete, insert.collect(), blank_nodes.into_values().collect()))
+        Ok((delete, insert.collect(), blank_nodes.into_values().collect::<Vec<_>>()))
     })?;
-    Ok(Modify { plan: compiler.plan, delete, insert, blank_nodes })
+    let whole = Factor { node: compiler.plan.root, templates: [delete, insert] };
+    let factors = if blank_nodes.is_empty() { compiler.factorise(whole) } else { vec![whole] };
+    Ok(Modify { plan: compiler.plan, factors, blank_nodes })
+}
+
+/// Sets of slots that belong together.
+struct Classes(Vec<Slot>);
+
+impl Classes {
+    fn representative(&mut self, mut slot: Slot) -> Slot {
+        while self.0[slot] != slot {
+            self.0[slot] = self.0[self.0[slot]];
+            slot = self.0[slot];
+        }
+        slot
+    }
+
+    /// Puts the slots in one class, and returns its representative.
+    fn unite(&mut self, mut slots: impl Iterator<Item = Slot>) -> Option<Slot> {
+        let first = self.representative(slots.next()?);
+        for slot in slots {
+            let other = self.representative(slot);
+            self.0[other] = first;
+        }
+        Some(first)
+    }
 }
 
 impl<'q> Compiler<'q> {
+    /// Splits a join into the parts that neither a variable nor a template connects.
+    fn factorise(&mut self, whole: Factor) -> Vec<Factor> {
+        let (plan, root) = (&self.plan, &self.plan[whole.node]);
+        let Op::Join(join) = &root.op else { return vec![whole] };
+        let variables = |template: &QuadTemplate| {
+            template
+                .iter()
+                .filter_map(Operand::slot)
+                .filter(|&slot| root.possible.contains(slot))
+                .collect::<Vec<_>>()
+                .into_iter()
+        };
+        let mut classes = Classes((0..plan.width).collect());
+        join.inputs.iter().for_each(|&input| _ = classes.unite(plan[input].possible.iter()));
+        whole.templates.iter().flatten().for_each(|template| _ = classes.unite(variables(template)));
+        // Inputs and templates without variables make a part of their own, under `None`.
+        let mut parts = IndexMap::<_, (Vec<NodeId>, [Vec<QuadTemplate>; 2])>::default();
+        for &input in &join.inputs {
+            parts.entry(classes.unite(plan[input].possible.iter())).or_default().0.push(input);
+        }
+        if parts.len() < 2 {
+            return vec![whole];
+        }
+        for (side, templates) in whole.templates.into_iter().enumerate() {
+            templates
+                .into_iter()
+                .for_each(|it| parts.entry(classes.unite(variables(&it))).or_default().1[side].push(it));
+        }
+        parts.into_values().map(|(inputs, templates)| Factor { node: self.add(Join { inputs }), templates }).collect()
+    }
+
     fn template_graph(&mut self, graph: &'q GraphNamePattern) -> Operand {
         match graph {
             GraphNamePattern::DefaultGraph => Operand::Constant(Term::default_graph().clone()),
