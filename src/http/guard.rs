@@ -16,6 +16,7 @@ use crate::{Error, Result};
 const SEC_FETCH_SITE: HeaderName = HeaderName::from_static("sec-fetch-site");
 pub(super) const SEC_FETCH_DEST: HeaderName = HeaderName::from_static("sec-fetch-dest");
 const SEC_FETCH_MODE: HeaderName = HeaderName::from_static("sec-fetch-mode");
+const EXPOSED: HeaderValue = HeaderValue::from_static("etag, location, retry-after");
 
 pub(super) struct Guard {
     /// `None` allows any.
@@ -52,8 +53,8 @@ impl Guard {
         })
     }
 
-    /// Refuses a foreign request, and returns the origin of one that has any.
-    pub(super) fn admit<'a>(&self, headers: &'a HeaderMap) -> Result<Option<&'a HeaderValue>> {
+    /// Refuses a foreign request, and returns the origin of one that has any. What `is_public` is open to every origin.
+    pub(super) fn admit<'a>(&self, headers: &'a HeaderMap, is_public: bool) -> Result<Option<&'a HeaderValue>> {
         let host = headers.get(header::HOST).map(text);
         if let Some(host) = host.filter(|host| !self.is_own_host(host)) {
             return Err(Error::Forbidden(format!(
@@ -62,6 +63,7 @@ impl Guard {
         }
         let origin = headers.get(header::ORIGIN);
         match origin.map(text) {
+            _ if is_public => Ok(origin),
             Some(origin) if !self.is_allowed_origin(origin, host) => Err(Error::Forbidden(format!(
                 "pages from \"{origin}\" may not use the broker; start it with --allow-origin for that origin"
             ))),
@@ -77,7 +79,7 @@ impl Guard {
     pub(super) fn share(&self, origin: Option<&HeaderValue>, headers: &mut HeaderMap) {
         if let Some(origin) = origin {
             headers.insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, origin.clone());
-            headers.insert(header::ACCESS_CONTROL_EXPOSE_HEADERS, HeaderValue::from_static("location, retry-after"));
+            headers.insert(header::ACCESS_CONTROL_EXPOSE_HEADERS, EXPOSED);
         }
         if origin.is_some() || self.allows_other_origins {
             headers.append(header::VARY, HeaderValue::from_static("origin"));
@@ -99,6 +101,12 @@ impl Guard {
         host.is_some_and(|host| host.eq_ignore_ascii_case(authority))
             || self.origins.as_ref().is_none_or(|origins| origins.iter().any(|allowed| allowed == origin))
     }
+}
+
+/// Lets any page read a response. It is the same for all origins, so a cache keeps one copy.
+pub(super) fn share_with_all(headers: &mut HeaderMap) {
+    headers.insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, HeaderValue::from_static("*"));
+    headers.insert(header::ACCESS_CONTROL_EXPOSE_HEADERS, EXPOSED);
 }
 
 /// Answers OPTIONS, which a browser sends before a request that a plain form could not make.

@@ -58,7 +58,7 @@ impl<'a> MediaType<'a> {
     }
 
     /// The `q` parameter, in thousandths.
-    fn quality(self) -> u16 {
+    pub(super) fn quality(self) -> u16 {
         self.parameter("q")
             .and_then(|q| q.parse::<f32>().ok())
             .map_or(1000, |q| (q.clamp(0.0, 1.0) * 1000.0).round() as u16)
@@ -89,7 +89,7 @@ const fn results(content_type: &'static str, format: QueryResultsFormat) -> Offe
     Offer { content_type, format: Format::Results(format) }
 }
 
-const fn rdf(content_type: &'static str, format: RdfFormat) -> Offer {
+pub(super) const fn rdf(content_type: &'static str, format: RdfFormat) -> Offer {
     Offer { content_type, format: Format::Rdf(format) }
 }
 
@@ -144,7 +144,7 @@ pub(super) fn for_document(headers: &HeaderMap, form: Form) -> Result<Offer, Fai
     }
 }
 
-fn choose(headers: &HeaderMap, offers: &[&[Offer]]) -> Result<Offer, Failure> {
+pub(super) fn choose(headers: &HeaderMap, offers: &[&[Offer]]) -> Result<Offer, Failure> {
     let offers = offers.iter().copied().flatten();
     let best = match ranges(headers).next() {
         None => offers.clone().next(),

@@ -32,6 +32,7 @@ mod results;
 mod routes;
 mod sparql;
 mod status;
+mod streams;
 mod upgrade;
 
 use std::net::SocketAddr;

@@ -13,7 +13,7 @@ use super::body::RequestBody;
 use super::peer::Peer;
 use super::reply::Outcome;
 use super::sparql::Endpoint;
-use super::{App, graph_store, guard, named, oauth, sparql, status, upgrade};
+use super::{App, graph_store, guard, named, oauth, sparql, status, streams, upgrade};
 use crate::Error;
 use crate::auth::{Identity, Party, Permit, Scope, require, require_credentials};
 use crate::broker::Caller;
@@ -42,13 +42,15 @@ impl Call<'_> {
 /// What a request must show before its handler runs.
 #[derive(Clone, Copy)]
 enum Access {
-    /// Nothing: the route holds no data. Its credentials are not looked at, and its caller has no rights.
+    /// Nothing: the route holds no private data. Its credentials are not looked at, and its caller has no rights.
     Open,
     /// Each of the socket's messages is checked. Credentials in the handshake must be valid.
     PerMessage,
     /// Reading or writing. The handler asks for the one that the operation needs.
     PerOperation,
     Scope(Scope),
+    /// Nothing, but credentials must be valid. The reply has only what the caller may see.
+    Filtered,
     /// A name. The broker shows a subscription only to its owner, to admins, and to those it is granted to.
     Owner,
 }
@@ -56,7 +58,7 @@ enum Access {
 impl Access {
     fn check(self, caller: &Caller) -> Result<(), Failure> {
         Ok(match self {
-            Self::Open | Self::PerMessage => Ok(()),
+            Self::Open | Self::PerMessage | Self::Filtered => Ok(()),
             Self::PerOperation => require(caller, Scope::Write).or_else(|_| require(caller, Scope::Read)),
             Self::Scope(scope) => require(caller, scope),
             Self::Owner => require_credentials(caller).and_then(|()| require(caller, Scope::Read)),
@@ -76,6 +78,9 @@ enum Route<'a> {
     Subscriptions,
     Subscription(&'a str),
     Results(&'a str),
+    Stream(streams::Target<'a>),
+    Catalog,
+    Vocabulary,
     OAuth,
     Keys,
     Health,
@@ -94,6 +99,8 @@ impl<'a> Route<'a> {
             "/subscriptions" => Self::Subscriptions,
             "/oauth/token" | "/oauth/register" => Self::OAuth,
             "/.well-known/jwks.json" => Self::Keys,
+            "/catalog" => Self::Catalog,
+            "/ns" => Self::Vocabulary,
             "/health" => Self::Health,
             "/" => Self::Home,
             _ if path.strip_prefix("/store/").is_some_and(|name| !name.is_empty()) => Self::Graph,
@@ -102,7 +109,7 @@ impl<'a> Route<'a> {
                 match rest.split_once('/') {
                     None => Self::Subscription(rest),
                     Some((id, "results")) => Self::Results(id),
-                    Some(_) => return None,
+                    Some((id, below)) => Self::Stream(streams::Target::of(id, below)?),
                 }
             }
         })
@@ -128,8 +135,19 @@ impl<'a> Route<'a> {
             Self::Sparql(Endpoint::Both) => Access::PerOperation,
             Self::Subscribe { .. } => Access::PerMessage,
             Self::Store | Self::Graph => Access::Scope(if method.is_safe() { Scope::Read } else { Scope::Write }),
-            Self::Subscriptions | Self::Subscription(_) | Self::Results(_) => Access::Owner,
-            Self::OAuth | Self::Keys | Self::Health | Self::Home => Access::Open,
+            Self::Subscriptions | Self::Subscription(_) | Self::Results(_) | Self::Stream(_) => Access::Owner,
+            Self::Catalog => Access::Filtered,
+            Self::OAuth | Self::Keys | Self::Vocabulary | Self::Health | Self::Home => Access::Open,
+        }
+    }
+
+    /// Whether anyone may read it, from any origin.
+    fn is_public(self, app: &App) -> bool {
+        match self {
+            Self::Results(id) | Self::Stream(streams::Target { id, .. }) => {
+                app.broker.subscription(app.nobody.caller(), id).is_ok_and(|subscription| subscription.is_public())
+            }
+            _ => matches!(self, Self::Vocabulary),
         }
     }
 
@@ -142,15 +160,20 @@ pub(super) async fn respond(app: &Arc<App>, peer: &Peer, request: Request<Incomi
     peer.has_asked.store(true, Relaxed);
     let (head, body) = request.into_parts();
     let body = RequestBody::new(body, app.max_body(), app.options.max_stall_time);
-    let origin = match app.guard.admit(&head.headers) {
+    let route = Route::of(head.uri.path());
+    let is_public = route.is_some_and(|route| route.is_public(app));
+    let origin = match app.guard.admit(&head.headers, is_public) {
         Ok(origin) => origin,
         Err(refusal) => return Failure::from(refusal).into_response(),
     };
-    let mut response = dispatch(app, peer, &head, body).await.into_response();
+    let mut response = dispatch(app, peer, &head, body, route, is_public).await.into_response();
     if response.status() == StatusCode::UNAUTHORIZED {
         challenge(&head.headers, response.headers_mut());
     }
-    app.guard.share(origin, response.headers_mut());
+    match is_public {
+        true => guard::share_with_all(response.headers_mut()),
+        false => app.guard.share(origin, response.headers_mut()),
+    }
     response
 }
 
@@ -162,10 +185,16 @@ fn challenge(request: &HeaderMap, response: &mut HeaderMap) {
     response.append(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer realm=\"triplewire\""));
 }
 
-async fn dispatch(app: &Arc<App>, peer: &Peer, head: &Parts, body: RequestBody) -> Outcome {
+async fn dispatch(
+    app: &Arc<App>,
+    peer: &Peer,
+    head: &Parts,
+    body: RequestBody,
+    route: Option<Route<'_>>,
+    is_public: bool,
+) -> Outcome {
     let path = head.uri.path();
-    let route =
-        Route::of(path).ok_or_else(|| Error::NotFound(format!("there is nothing at {path}; / lists the routes")))?;
+    let route = route.ok_or_else(|| Error::NotFound(format!("there is nothing at {path}; / lists the routes")))?;
     if head.method == Method::OPTIONS {
         return Ok(guard::preflight(&head.headers, route.methods()));
     }
@@ -174,7 +203,8 @@ async fn dispatch(app: &Arc<App>, peer: &Peer, head: &Parts, body: RequestBody) 
         let failure = Failure::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", cause);
         return Ok(([(header::ALLOW, HeaderValue::from_static(route.methods()))], failure).into_response());
     }
-    let (access, from) = (route.access(&head.method), peer.origin_of(&head.headers, &app.options.trusted_proxies));
+    let access = if is_public { Access::Open } else { route.access(&head.method) };
+    let from = peer.origin_of(&head.headers, &app.options.trusted_proxies);
     let shown;
     let identity = if let Access::Open = access {
         &app.nobody
@@ -199,6 +229,9 @@ async fn dispatch(app: &Arc<App>, peer: &Peer, head: &Parts, body: RequestBody) 
         Route::Subscription(name) if head.method == Method::DELETE => Box::pin(named::delete(call, name)).await,
         Route::Subscription(id) => Box::pin(status::subscription(call, id)).await,
         Route::Results(id) => Box::pin(status::results(call, id)).await,
+        Route::Stream(target) => Box::pin(streams::page(call, target)).await,
+        Route::Catalog => Box::pin(streams::catalog(call)).await,
+        Route::Vocabulary => streams::vocabulary(call),
         Route::OAuth => Box::pin(oauth::handle(call, body)).await,
         Route::Keys => oauth::keys(app),
         Route::Health => status::health(app),

@@ -93,7 +93,9 @@ vocabulary! {
     ADDED "added"
     REMOVED "removed"
     SUBSCRIPTION "subscription"
-    ENTITY "entity"
+    POSITION "position"
+    EPOCH "epoch"
+    QUOTED "quoted"
 }
 
 vocabulary! {
@@ -142,6 +144,7 @@ vocabulary! {
     LICENSE "license"
     PUBLISHER "publisher"
     CONFORMS_TO "conformsTo"
+    LICENSE_DOCUMENT "LicenseDocument"
 }
 
 vocabulary! {
@@ -159,4 +162,11 @@ vocabulary! {
     /// Activity Streams.
     activity, "as", "https://www.w3.org/ns/activitystreams#",
     DELETE "Delete"
+}
+
+vocabulary! {
+    /// Publishers.
+    foaf, "foaf", "http://xmlns.com/foaf/0.1/",
+    AGENT "Agent"
+    NAME "name"
 }

@@ -15,6 +15,8 @@ use crate::subscriber::Socket;
 #[derive(Clone, Copy, PartialEq, Debug)]
 enum Needs {
     Nothing,
+    /// It shows each caller only what that may see.
+    NoBadCredentials,
     Read,
     Write,
     /// To be the owner of the subscription in the path, or an admin.
@@ -54,6 +56,10 @@ const DECISIONS: &[Decision] = &[
     ("Subscriptions", "GET /subscriptions", NONE, Needs::Read),
     ("Subscription", "GET /subscriptions/ID", NONE, Needs::Ownership),
     ("Results", "GET /subscriptions/ID/results", NONE, Needs::Ownership),
+    ("Stream", "GET /subscriptions/ID/ldes", NONE, Needs::Ownership),
+    ("Stream", "HEAD /subscriptions/ID/ldes1", NONE, Needs::Ownership),
+    ("Catalog", "GET /catalog", NONE, Needs::NoBadCredentials),
+    ("Vocabulary", "GET /ns", NONE, Needs::Nothing),
     ("OAuth", "OPTIONS /oauth/token", NONE, Needs::Nothing),
     ("Keys", "GET /.well-known/jwks.json", NONE, Needs::Nothing),
     ("Health", "GET /health", NONE, Needs::Nothing),
@@ -113,6 +119,13 @@ fn every_route_keeps_to_its_decision() {
         }
         for (token, cause) in &bad_tokens {
             assert_eq!(as_holder_of(token), 401, "{line}: {cause}");
+        }
+        if needs == Needs::NoBadCredentials {
+            assert!(request().bearer_auth(&owner).expect(200).body.contains(&id), "{line}");
+            for others in [request(), request().bearer_auth(&stranger)] {
+                assert!(!others.expect(200).body.contains(&id), "{line}");
+            }
+            continue;
         }
         if needs == Needs::Socket {
             let mut socket = Socket::open_at(&site.broker.addresses[0], &path);
