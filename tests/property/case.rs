@@ -9,7 +9,9 @@ use regex::{Captures, Regex};
 use spargebra::algebra::GraphPattern;
 use spargebra::{Query, SparqlParser, Update};
 
-const NAMESPACE: &str = "urn:x:";
+use crate::access::Access;
+
+pub const NAMESPACE: &str = "urn:x:";
 const XSD: &str = "http://www.w3.org/2001/XMLSchema#";
 
 #[derive(Clone, Default)]
@@ -27,6 +29,8 @@ pub struct Step {
     pub text: String,
     /// The next step follows without waiting for the views. Written as a leading `&`.
     pub hurried: bool,
+    /// Written as `as READ/WRITE` before the action, unless it is full.
+    pub access: Access,
 }
 
 #[derive(Clone)]
@@ -43,7 +47,12 @@ pub enum Action {
 
 impl Step {
     pub fn new(action: Action, text: &str) -> Self {
-        Self { action, text: text.split_whitespace().collect::<Vec<_>>().join(" "), hurried: false }
+        Self {
+            action,
+            text: text.split_whitespace().collect::<Vec<_>>().join(" "),
+            hurried: false,
+            access: Access::full(),
+        }
     }
 
     pub fn full_text(&self) -> String {
@@ -90,6 +99,10 @@ impl Step {
         let (argument, after_argument) = first_word(rest);
         let (action, text) = match word {
             "&" => return Self { hurried: true, ..Self::parse(rest) },
+            "as" => {
+                let (read, write) = argument.split_once('/').unwrap();
+                return Self { access: Access::new(read, write), ..Self::parse(after_argument) };
+            }
             "subscribe" => (Action::Subscribe(argument.parse().unwrap()), after_argument),
             "unsubscribe" => (Action::Unsubscribe(argument.parse().unwrap()), ""),
             "update" => (Action::Update, rest),
@@ -156,7 +169,8 @@ impl fmt::Display for Step {
             Action::Replace(Some(_)) => "replace DEFAULT".to_owned(),
         };
         let hurry = if self.hurried { "& " } else { "" };
-        formatter.write_str(format!("{hurry}{head} {}", self.text).trim_end())
+        let caller = if self.access.is_full() { String::new() } else { format!("as {} ", self.access) };
+        formatter.write_str(format!("{hurry}{caller}{head} {}", self.text).trim_end())
     }
 }
 

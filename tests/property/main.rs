@@ -4,6 +4,7 @@
 //! printed. Saved under `regressions/`, it is replayed by every later run.
 #![cfg(test)]
 
+mod access;
 mod algebra;
 mod campaign;
 mod case;
@@ -30,6 +31,15 @@ fn subscribers_agree_with_the_judge() {
     assert_share("answers that were notified as changes", tally.notified_changes, tally.answers, 10);
     assert_share("subscriptions judged to the end", tally.subscriptions - tally.too_large, tally.subscriptions, 90);
     assert_share("subscriptions sharing a plan at the end", tally.sharing_a_plan, tally.subscriptions, 10);
+    assert_share("answers that hidden quads would change", tally.answers_hiding_quads, tally.answers, 4);
+    assert_share(
+        "subscriptions beside an equal one with other rights",
+        tally.beside_other_rights,
+        tally.subscriptions,
+        10,
+    );
+    assert_share("restricted writes that were forbidden", tally.forbidden, tally.restricted_writes, 15);
+    assert_share("restricted writes that changed the store", tally.restricted_changes, tally.restricted_writes, 15);
     assert_share("cases with a fold", tally.cases_with_folds, tally.cases, 20);
 }
 

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
+use crate::access::Access;
 use crate::case::{Case, Step};
 
 const PATIENCE: Duration = Duration::from_secs(8);
@@ -20,6 +21,7 @@ pub fn shrink(case: Case, fails: impl FnMut(&Case) -> bool) -> Case {
         shrinker.attempt(|case| case.inline_steps = None);
         for index in (0..shrinker.case.steps.len()).rev() {
             shrinker.attempt(|case| case.steps[index].hurried = false);
+            shrinker.attempt(|case| case.steps[index].access = Access::full());
             shrinker.cut_text(index);
         }
         if shrinker.case.to_string() == before {

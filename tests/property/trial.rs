@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use indexmap::IndexSet;
 use oxigraph::model;
+use triplewire::Error;
 use triplewire::broker::{Broker, Caller, Config, Event, Inbox, Query, Request, Target, Write};
 use triplewire::rdf::{Quad, Term};
 
@@ -28,6 +30,11 @@ pub struct Tally {
     pub subscriptions: usize,
     pub too_large: usize,
     pub sharing_a_plan: usize,
+    pub answers_hiding_quads: usize,
+    pub beside_other_rights: usize,
+    pub restricted_writes: usize,
+    pub restricted_changes: usize,
+    pub forbidden: usize,
 }
 
 pub fn check(case: &Case, tally: &mut Tally) -> Verdict {
@@ -45,7 +52,6 @@ async fn run(case: &Case, tally: &mut Tally) -> Verdict {
     let mut trial = Trial {
         inbox: broker.inbox(),
         broker: broker.clone(),
-        caller: Caller::trusted(),
         model: Model::new(case.union_default_graph),
         known: KnownBlanks::default(),
         subscribers: Vec::new(),
@@ -59,7 +65,6 @@ async fn run(case: &Case, tally: &mut Tally) -> Verdict {
 
 struct Trial<'a> {
     broker: Broker,
-    caller: Caller,
     inbox: Inbox,
     model: Model,
     known: KnownBlanks,
@@ -93,9 +98,12 @@ impl Trial<'_> {
     }
 
     async fn subscribe(&mut self, step: &Step) -> Verdict {
-        let subscription = self.broker.subscribe(&self.caller, request(step), None, &self.inbox).await;
+        let subscription = self.broker.subscribe(&step.access.caller(), request(step), None, &self.inbox).await;
         let subscription = subscription.map_err(Failure::of("a valid subscription is accepted"))?;
         self.tally.subscriptions += 1;
+        let differs_in_rights =
+            |other: &Subscriber| other.step.text == step.text && other.step.access.read != step.access.read;
+        self.tally.beside_other_rights += usize::from(self.subscribers.iter().any(differs_in_rights));
         self.subscribers.push(Subscriber::new(step.clone(), step.query().unwrap(), subscription));
         self.judge(self.subscribers.len() - 1).await
     }
@@ -108,18 +116,22 @@ impl Trial<'_> {
     async fn change(&mut self, step: &Step) -> Verdict {
         let Ok(expected) = self.model.after(step) else { return Ok(()) };
         let quads = || step.quads().unwrap().iter().map(|quad| Quad::from(quad.as_ref())).collect();
+        let caller = &step.access.caller();
         let written = match &step.action {
-            Action::Insert => self.broker.write(&self.caller, Write::Insert(quads())).await,
+            Action::Insert => self.broker.write(caller, Write::Insert(quads())).await,
             Action::Replace(graph) => {
                 let target = graph.as_ref().map_or(Target::Dataset, |graph| Target::Graph(graph.as_ref().into()));
-                self.broker.write(&self.caller, Write::Replace(target, quads())).await
+                self.broker.write(caller, Write::Replace(target, quads())).await
             }
-            _ => self.broker.update(&self.caller, request(step)).await,
+            _ => self.broker.update(caller, request(step)).await,
         };
         let [before, after] =
             [&self.model, &expected].map(|model| model.quads.iter().map(quad_row).collect::<Vec<_>>());
         if matches!(step.action, Action::Refused) {
             ensure(written.is_err(), "a failing request is refused", || "")?;
+        } else if expected.forbidden {
+            let is_forbidden = matches!(written, Err(Error::Forbidden(_)));
+            ensure(is_forbidden, "a write beyond the caller's rights is forbidden", || format!("{written:?}"))?;
         } else {
             let written = written.map_err(Failure::of("a valid update succeeds"))?;
             let counts = [written.added, written.removed];
@@ -127,13 +139,22 @@ impl Trial<'_> {
             ensure(counts == net, "an update counts its net change", || format!("got {counts:?}, expected {net:?}"))?;
         }
 
-        let stored = self.export()?;
+        if !step.access.is_full() {
+            self.tally.restricted_writes += 1;
+            self.tally.restricted_changes += usize::from(self.model.quads != expected.quads);
+            self.tally.forbidden += usize::from(expected.forbidden);
+        }
+
+        let stored = self.export(&Caller::trusted())?;
         let stored_rows: Vec<_> = stored.iter().map(quad_row).collect();
         self.known.compare(&stored_rows, &after).map_err(Failure::of("the store holds what was written"))?;
         // From here on the judge uses the labels that the broker gave to new blank nodes.
         self.known.learn(&stored_rows);
         self.model = expected;
         self.model.quads = stored.into_iter().collect();
+        let exported: IndexSet<_> = self.export(caller)?.into_iter().collect();
+        let readable = self.model.seen_by(&step.access).quads;
+        ensure(exported == readable, "an export has just the readable graphs", || format!("{exported:?}"))?;
         for index in (0..self.subscribers.len()).rev() {
             self.judge(index).await?;
         }
@@ -143,13 +164,17 @@ impl Trial<'_> {
     /// Tells a subscriber what to expect of the last commit, and asks the broker the same as a one-off query.
     async fn judge(&mut self, index: usize) -> Verdict {
         let subscriber = &mut self.subscribers[index];
-        let Ok(answer) = self.model.answer(&subscriber.query) else {
+        let access = &subscriber.step.access;
+        let Ok(answer) = self.model.seen_by(access).answer(&subscriber.query) else {
             self.tally.too_large += 1;
             return self.unsubscribe(index);
         };
         self.tally.answers += 1;
         self.tally.answers_with_rows += usize::from(!answer.is_empty());
-        let query = self.broker.query(&self.caller, request(&subscriber.step)).await;
+        let differs = |whole: Vec<Row>| !self.known.same(&whole, &answer);
+        self.tally.answers_hiding_quads +=
+            usize::from(!access.is_full() && self.model.answer(&subscriber.query).is_ok_and(differs));
+        let query = self.broker.query(&access.caller(), request(&subscriber.step)).await;
         let rows = query.map_err(Failure::of("a valid query is accepted")).and_then(|query| rows_of(&query));
         // A view settles on the least rows, but a one-off query may stop at the first that it finds.
         let verdict = rows.and_then(|rows| match self.known.compare(&rows, &answer) {
@@ -184,8 +209,8 @@ impl Trial<'_> {
         self.subscribers.iter_mut().try_for_each(settle)
     }
 
-    fn export(&self) -> Verdict<Vec<model::Quad>> {
-        let export = self.broker.export(&self.caller, Target::Dataset).map_err(Failure::of("the store is exported"))?;
+    fn export(&self, caller: &Caller) -> Verdict<Vec<model::Quad>> {
+        let export = self.broker.export(caller, Target::Dataset).map_err(Failure::of("the store is exported"))?;
         collect(&export, |terms| {
             let terms = std::array::from_fn(|index| terms[index].as_ref().unwrap_or(Term::default_graph()));
             Quad::to_oxigraph(terms).unwrap().into_owned()

@@ -12,29 +12,56 @@ use fastrand::Rng;
 
 pub use self::writer::ODD_LITERALS;
 use self::writer::Writer;
+use crate::access::Access;
 use crate::case::{Action, Case, Step, abbreviate};
 use crate::judge::Model;
 
 const MOST_SUBSCRIPTIONS: usize = 12;
 
+/// Added to the number of a subscription, for another with the same text.
+const TWINS: usize = 100;
+
 /// How many shapes are tried for one whose result depends on the data at hand.
 const AUDITIONS: usize = 5;
 
+/// Exact names and prefixes, with and without the default graph. `:g*` also covers `:gi`, and `:g` does not.
+const GRAPH_SETS: &[&str] = &[
+    "",
+    "DEFAULT",
+    "DEFAULT,:g",
+    "DEFAULT,:g*",
+    "DEFAULT,:h,:gi",
+    "DEFAULT,:*",
+    "DEFAULT,*",
+    ":g",
+    ":g,:h",
+    ":g*",
+    "*",
+];
+
 pub fn case(seed: u64) -> Case {
     let mut random = Rng::with_seed(seed);
+    let callers: Vec<_> = (0..[0, 0, 2, 3][random.usize(..4)]).map(|_| restricted(&mut random)).collect();
     let case = Case {
-        union_default_graph: random.u8(..5) == 0,
+        union_default_graph: random.u8(..if callers.is_empty() { 5 } else { 3 }) == 0,
         fold_after: random.bool().then(|| random.usize(1..8)),
         inline_steps: (random.u8(..3) == 0).then(|| [0, 5, 50][random.usize(..3)]),
         steps: Vec::new(),
     };
     let (model, odd_literals) = (Model::new(case.union_default_graph), random.u8(..3) == 0);
-    Author { random, odd_literals, case, model }.write()
+    Author { random, odd_literals, callers, case, model }.write()
+}
+
+fn restricted(random: &mut Rng) -> Access {
+    let [read, other] = [(); 2].map(|()| GRAPH_SETS[random.usize(..GRAPH_SETS.len())]);
+    Access::new(read, [read, read, other, "DEFAULT,*"][random.usize(..4)])
 }
 
 struct Author {
     random: Rng,
     odd_literals: bool,
+    /// Those beside the one with full rights.
+    callers: Vec<Access>,
     case: Case,
     /// The store after the steps so far.
     model: Model,
@@ -63,9 +90,20 @@ impl Author {
                 26..42 => self.deletion(),
                 _ => self.writer().change(),
             };
+            let step = Step { access: self.caller(), ..step };
+            // The same query again at once, most often under other rights.
+            if matches!(step.action, Action::Subscribe(_)) && !self.callers.is_empty() && self.random.bool() {
+                live.push(TWINS + index);
+                let twin = Step { action: Action::Subscribe(TWINS + index), access: self.caller(), ..step.clone() };
+                self.push(twin);
+            }
             self.push(step);
         }
         self.case
+    }
+
+    fn caller(&mut self) -> Access {
+        self.callers.get(self.random.usize(..=self.callers.len())).cloned().unwrap_or_else(Access::full)
     }
 
     fn push(&mut self, step: Step) {

@@ -17,7 +17,7 @@ pub const VARIABLES: &[Word] = &["?a", "?b", "?c", "?d", "?v", "?w", "?x", "?y",
 pub const PREDICATES: &[Word] = &[":p", ":p", ":q", ":v", ":v"];
 const NODES: &[Word] = &[":a", ":b", ":c", ":d"];
 const RARE_NODES: &[Word] = &[":g", ":p", ":z"];
-const GRAPHS: &[Word] = &[":g", ":g", ":g", ":h", ":h", ":h", ":i"];
+const GRAPHS: &[Word] = &[":g", ":g", ":g", ":h", ":h", ":h", ":gi"];
 const NUMBERS: &[Word] = &["1", "2", "3", "4"];
 const OTHER_LITERALS: &[Word] = &["\"x\"", "\"y\"", "\"x\"@en", "\"x\"@de", "true", "0", "2.5", "\"x\"^^:type"];
 /// Literals that are equal in value to others, or that a store may be tempted to rewrite.

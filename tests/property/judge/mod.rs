@@ -21,6 +21,7 @@ use spargebra::term::TriplePattern;
 
 use self::dataset::{Dataset, Graph};
 use self::solution::{Minter, Solution};
+use crate::access::Access;
 use crate::rows::{Row, cell};
 
 /// Bounds that keep a random cross product from using up the run.
@@ -37,6 +38,8 @@ type Judged<T> = Result<T, TooLarge>;
 pub struct Model {
     pub quads: IndexSet<Quad>,
     pub union_default_graph: bool,
+    /// Whether the last step was beyond its caller's rights, and so changed nothing.
+    pub forbidden: bool,
     operations: usize,
 }
 
@@ -60,6 +63,13 @@ impl Context<'_> {
 impl Model {
     pub fn new(union_default_graph: bool) -> Self {
         Self { union_default_graph, ..Self::default() }
+    }
+
+    /// The store as it would be if it had only the graphs that the caller may read.
+    pub fn seen_by(&self, access: &Access) -> Self {
+        let mut seen = self.clone();
+        seen.quads.retain(|quad| access.read.has(&quad.graph_name));
+        seen
     }
 
     /// The rows that a subscriber to `query` should hold.

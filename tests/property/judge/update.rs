@@ -1,6 +1,6 @@
 //! Updates: <https://www.w3.org/TR/sparql11-update/#formalModel>. The parser has rewritten ADD, COPY, MOVE and WITH.
 
-use oxigraph::model::{GraphName, NamedNode, NamedOrBlankNode, Quad, Triple};
+use oxigraph::model::{GraphName, NamedNode, NamedOrBlankNode, Quad, Triple, TripleRef};
 use spargebra::algebra::GraphTarget;
 use spargebra::term::{self, GraphNamePattern, GroundQuadPattern, QuadPattern, TriplePattern};
 use spargebra::{GraphUpdateOperation as Operation, Update};
@@ -8,6 +8,7 @@ use spargebra::{GraphUpdateOperation as Operation, Update};
 use super::dataset::Dataset;
 use super::solution::Solution;
 use super::{Judged, Model, TooLarge};
+use crate::access::Access;
 use crate::case::{Action, Step};
 use crate::rows::hash_of;
 
@@ -16,19 +17,34 @@ const MOST_QUADS: usize = 60;
 impl Model {
     /// The store after a step.
     pub fn after(&self, step: &Step) -> Judged<Self> {
-        let mut next = self.clone();
+        let mut edit = Edit { model: Self { forbidden: false, ..self.clone() }, access: &step.access };
         match &step.action {
             Action::Subscribe(_) | Action::Unsubscribe(_) | Action::Refused => {}
-            Action::Update => next.update(&step.update().unwrap())?,
-            Action::Insert => next.quads.extend(step.quads().unwrap()),
+            Action::Update => edit.update(&step.update().unwrap())?,
+            Action::Insert => edit.add(step.quads().unwrap()),
             Action::Replace(target) => {
-                next.quads.retain(|quad| target.as_ref().is_some_and(|graph| *graph != quad.graph_name));
-                next.quads.extend(step.quads().unwrap());
+                match target {
+                    Some(graph) => edit.clear(graph),
+                    None => edit.clear_known(|_| true),
+                }
+                edit.add(step.quads().unwrap());
             }
         }
-        if next.quads.len() > MOST_QUADS { Err(TooLarge) } else { Ok(next) }
+        match edit.model {
+            next if next.forbidden => Ok(Self { forbidden: true, ..self.clone() }),
+            next if next.quads.len() > MOST_QUADS => Err(TooLarge),
+            next => Ok(next),
+        }
     }
+}
 
+/// A request under way. Asking to change a graph takes the right to, whether or not it would change.
+struct Edit<'a> {
+    model: Model,
+    access: &'a Access,
+}
+
+impl Edit<'_> {
     fn update(&mut self, update: &Update) -> Judged<()> {
         let unit = [Solution::default()];
         for operation in &update.operations {
@@ -36,42 +52,62 @@ impl Model {
                 Operation::InsertData { data } => self.insert(data.iter().map(data_template).collect(), &unit),
                 Operation::DeleteData { data } => self.delete(data.iter().map(ground_data_template).collect(), &unit),
                 Operation::DeleteInsert { delete, insert, using, pattern } => {
-                    let solutions = Dataset::new(self, using.as_ref()).solutions(pattern)?;
+                    let solutions =
+                        Dataset::new(&self.model.seen_by(self.access), using.as_ref()).solutions(pattern)?;
                     self.delete(delete.iter().map(ground_template).collect(), &solutions);
                     self.insert(insert.iter().map(template).collect(), &solutions);
                 }
-                Operation::Clear { graph, .. } | Operation::Drop { graph, .. } => {
-                    self.quads.retain(|quad| !targets(graph, &quad.graph_name));
-                }
-                Operation::Create { .. } => {}
+                Operation::Clear { graph, .. } | Operation::Drop { graph, .. } => match graph {
+                    GraphTarget::NamedNode(name) => self.clear(&name.clone().into()),
+                    GraphTarget::DefaultGraph => self.clear(&GraphName::DefaultGraph),
+                    GraphTarget::NamedGraphs => self.clear_known(|graph| !graph.is_default_graph()),
+                    GraphTarget::AllGraphs => self.clear_known(|_| true),
+                },
+                Operation::Create { graph, .. } => self.need(&graph.clone().into()),
                 Operation::Load { .. } => panic!("LOAD belongs in a refused step"),
             }
         }
         Ok(())
     }
 
+    fn need(&mut self, graph: &GraphName) {
+        self.model.forbidden |= !self.access.write.has(graph);
+    }
+
+    fn add(&mut self, quads: Vec<Quad>) {
+        quads.iter().for_each(|quad| self.need(&quad.graph_name));
+        self.model.quads.extend(quads);
+    }
+
+    fn clear(&mut self, graph: &GraphName) {
+        self.need(graph);
+        self.model.quads.retain(|quad| quad.graph_name != *graph);
+    }
+
+    /// A graph that the caller may neither read nor write is passed over.
+    fn clear_known(&mut self, wanted: impl Fn(&GraphName) -> bool) {
+        for Quad { graph_name: graph, .. } in self.model.quads.clone() {
+            if wanted(&graph) && (self.access.read.has(&graph) || self.access.write.has(&graph)) {
+                self.clear(&graph);
+            }
+        }
+    }
+
     fn insert(&mut self, templates: Vec<Template>, solutions: &[Solution]) {
-        self.operations += 1;
-        self.quads.extend(instances(&templates, solutions, self.operations));
+        self.model.operations += 1;
+        self.add(instances(&templates, solutions, self.model.operations));
     }
 
     fn delete(&mut self, templates: Vec<Template>, solutions: &[Solution]) {
-        for gone in instances(&templates, solutions, self.operations) {
-            let everywhere = self.union_default_graph && gone.graph_name.is_default_graph();
-            self.quads.retain(|quad| {
-                (&quad.subject, &quad.predicate, &quad.object) != (&gone.subject, &gone.predicate, &gone.object)
-                    || !(everywhere || quad.graph_name == gone.graph_name)
-            });
+        for gone in instances(&templates, solutions, self.model.operations) {
+            if self.model.union_default_graph && gone.graph_name.is_default_graph() {
+                let is_copy = |quad: &Quad| TripleRef::from(quad.as_ref()) == TripleRef::from(gone.as_ref());
+                self.model.quads.retain(|quad| !(is_copy(quad) && self.access.write.has(&quad.graph_name)));
+            } else {
+                self.need(&gone.graph_name);
+                self.model.quads.shift_remove(&gone);
+            }
         }
-    }
-}
-
-fn targets(target: &GraphTarget, graph: &GraphName) -> bool {
-    match target {
-        GraphTarget::NamedNode(name) => *graph == name.clone().into(),
-        GraphTarget::DefaultGraph => graph.is_default_graph(),
-        GraphTarget::NamedGraphs => !graph.is_default_graph(),
-        GraphTarget::AllGraphs => true,
     }
 }
 
