@@ -9,6 +9,8 @@ import pytest
 from harness.broker import Broker, Pool
 from harness.environment import BINARY
 
+pytest_plugins = ["clients.silence"]
+
 # Third-party clients honour proxy settings, and every broker here is on loopback.
 os.environ["NO_PROXY"] = os.environ["no_proxy"] = "127.0.0.1"
 

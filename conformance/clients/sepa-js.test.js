@@ -1,52 +1,19 @@
 // Drives the broker at TRIPLEWIRE_URL, whose data it replaces. test_sepa_js.py starts one.
 
 import assert from "node:assert/strict";
-import { on, once } from "node:events";
+import { once } from "node:events";
 import { test } from "node:test";
 import sepaJs from "@arces-wot/sepa-js";
+import {
+  hangUp,
+  listen,
+  profileOf,
+  setTemperature,
+  TEMPERATURE,
+  values,
+} from "./sepa-js-support.js";
 
-const broker = new URL(process.env.TRIPLEWIRE_URL);
-const port = Number(broker.port);
-const profile = {
-  host: broker.hostname,
-  sparql11protocol: {
-    protocol: "http",
-    port,
-    query: { path: "/query" },
-    update: { path: "/update" },
-  },
-  sparql11seprotocol: { protocol: "ws", availableProtocols: { ws: { port, path: "/subscribe" } } },
-};
-
-const TEMPERATURE = "SELECT ?t { <urn:oven> <urn:temp> ?t }";
-const setTemperature = (value) =>
-  `DELETE { ?s ?p ?o } INSERT { ?s ?p "${value}" } WHERE { ?s ?p ?o FILTER(?p = <urn:temp>) }`;
-
-/** The rows of a result, with each term cut down to its value. */
-const values = ({ results }) =>
-  results.bindings.map((row) =>
-    Object.fromEntries(Object.entries(row).map(([name, term]) => [name, term.value])),
-  );
-
-/** Adds `next()`, which waits for a notification and gives [sequence, added, removed]. */
-function listen(subscription) {
-  const notifications = on(subscription, "notification");
-  subscription.next = async () => {
-    const [notification] = (await notifications.next()).value;
-    subscription.spuid = notification.spuid;
-    const { sequence, addedResults, removedResults } = notification;
-    return [sequence, values(addedResults), values(removedResults)];
-  };
-  return subscription;
-}
-
-/** sepa-js reopens a socket that two subscriptions have shared, even after closing it itself. */
-function hangUp(client) {
-  for (const { ws } of client.connectionPool.values()) {
-    ws.removeAllListeners("close");
-    ws.close();
-  }
-}
+const profile = profileOf(process.env.TRIPLEWIRE_URL);
 
 /** A test with a new client and a cold oven. */
 function scenario(name, run) {

@@ -1,49 +1,16 @@
 """PyPI `sepy`, unchanged. It opens a socket for each subscription, and cannot read errors there."""
 
 import json
-import queue
-import time
 
 import pytest
-from sepy.SAPObject import SAPObject
-from sepy.SEPA import SEPA
 
-from harness.environment import PATIENCE
-
-LABELS = "SELECT ?label { ?lamp <urn:label> ?label }"
-
-
-def label(text):
-    return {"label": {"type": "literal", "value": text}}
+from clients.sepy_support import LABELS, connect, label, subscribe, unsubscribe
 
 
 @pytest.fixture
 def sepa(lamps):
-    host, port = lamps.address.split(":")
-    profile = {
-        "host": host,
-        "sparql11protocol": {
-            "protocol": "http",
-            "port": port,
-            "query": {"path": "/query"},
-            "update": {"path": "/update"},
-        },
-        "sparql11seprotocol": {
-            "protocol": "ws",
-            "availableProtocols": {"ws": {"port": port, "path": "/subscribe"}},
-        },
-    }
-    client = SEPA(SAPObject(profile))
-    yield client
-    for socket in list(client.get_subscriptions().values()):
-        socket.close()
-
-
-def subscribe(sepa, query, **options):
-    """Returns the spuid, and a function that waits for the next (added, removed)."""
-    heard = queue.Queue()
-    spuid = sepa.sparql_subscribe(query, "alias", lambda *change: heard.put(change), **options)
-    return spuid, lambda: heard.get(timeout=PATIENCE)
+    with connect(lamps.url) as client:
+        yield client
 
 
 def test_queries_and_updates(sepa):
@@ -77,13 +44,7 @@ def test_subscribes_and_unsubscribes(sepa, lamps):
 
     status = "/subscriptions/" + spuid.rsplit("/", 1)[-1]
     assert lamps.request("GET", status).status == 200
-    socket = sepa.get_subscriptions()[spuid]
-    sepa.unsubscribe(spuid)
-    # sepy closes its socket once it hears `unsubscribed`.
-    deadline = time.monotonic() + PATIENCE
-    while socket.keep_running:
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
+    unsubscribe(sepa, spuid)
     assert lamps.request("GET", status).status == 404
 
 

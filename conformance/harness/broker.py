@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 import pyoxigraph as ox
 
 from . import sparql, table
-from .environment import BINARY, PATIENCE
+from .environment import BINARY, PATIENCE, without_settings
 from .table import Table
 
 QUERY = "application/sparql-query"
@@ -57,7 +57,7 @@ class Broker:
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=self._log,
-            env={key: value for key, value in os.environ.items() if "TRIPLEWIRE_" not in key},
+            env=without_settings(),
             text=True,
         )
         output = self._process.stdout

@@ -15,6 +15,11 @@ W3C = Path(os.environ.get("TRIPLEWIRE_W3C") or ROOT.parent / "shared/data/w3c").
 PATIENCE = 20.0
 
 
+def without_settings() -> dict[str, str]:
+    """The environment, less the variables that would configure the broker."""
+    return {key: value for key, value in os.environ.items() if "TRIPLEWIRE_" not in key}
+
+
 def missing(what: str) -> NoReturn:
     """Skips the test, or fails it in CI, where nothing may be left out."""
     if os.environ.get("CI", "false").lower() not in ("", "0", "false"):
