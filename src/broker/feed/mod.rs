@@ -15,8 +15,8 @@ mod trim;
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Instant;
 
-use bytes::Bytes;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
@@ -86,6 +86,15 @@ pub struct Feed {
     archive: Option<Arc<Archive>>,
     state: Mutex<State>,
     changed: watch::Sender<()>,
+    decoded: Mutex<Option<Decoded>>,
+}
+
+/// A snapshot, or a page with one large entry. Those are read in many parts, so the last one is kept for a while.
+struct Decoded {
+    /// The page's number, or none for a snapshot, and the last sequence in it.
+    of: (Option<u64>, u64),
+    entries: Vec<Arc<Entry>>,
+    used: Instant,
 }
 
 /// News that has been numbered, and waits for its sync.
@@ -136,6 +145,7 @@ impl Feed {
             archive,
             state: Mutex::new(State { settings, ..state }),
             changed: watch::Sender::new(()),
+            decoded: Mutex::default(),
         }
     }
 
@@ -183,8 +193,11 @@ impl Feed {
                 Error::Gone(format!("page {number} has been trimmed; the snapshot has its effect"))
             });
         };
+        let is_large = info.members > state.settings.page_size;
         drop(state);
-        Ok(Page { info, sealed, entries: Entry::take_all(&self.read(blob)?)? })
+        let entries =
+            if is_large { self.decode_once((Some(number), info.last.sequence), blob) } else { self.decode(blob) };
+        Ok(Page { info, sealed, entries: entries? })
     }
 
     /// Reads the snapshot that stands for the notifications up to this sequence, perhaps from a file.
@@ -195,15 +208,23 @@ impl Feed {
             state.shelf.current_snapshot().into_iter().chain(unlinked).find(|(it, _)| it.key.sequence == sequence);
         drop(state);
         let gone = || Error::Gone(format!("the feed has no snapshot at sequence {sequence} now"));
-        Entry::take_all(&self.read(found.ok_or_else(gone)?.1)?)?.pop().ok_or_else(gone)
+        self.decode_once((None, sequence), found.ok_or_else(gone)?.1)?.pop().ok_or_else(gone)
     }
 
-    fn read(&self, blob: Blob) -> Result<Bytes> {
+    fn decode(&self, blob: Blob) -> Result<Vec<Arc<Entry>>> {
         match (blob, &self.archive) {
-            (Blob::Held(bytes), _) => Ok(bytes),
-            (Blob::Filed(location), Some(archive)) => archive.read(location),
+            (Blob::Held(bytes), _) => Entry::take_all(&bytes),
+            (Blob::Filed(location), Some(archive)) => Entry::take_all(&archive.read(location)?),
             (Blob::Filed(_), None) => Err(Error::Internal("a feed without an archive has a filed page".into())),
         }
+    }
+
+    fn decode_once(&self, of: (Option<u64>, u64), blob: Blob) -> Result<Vec<Arc<Entry>>> {
+        let mut decoded = self.decoded.lock();
+        let entries =
+            decoded.take().filter(|last| last.of == of).map_or_else(|| self.decode(blob), |last| Ok(last.entries))?;
+        *decoded = Some(Decoded { of, entries: entries.clone(), used: Instant::now() });
+        Ok(entries)
     }
 
     pub(super) fn configure(&self, settings: Settings) {

@@ -8,6 +8,7 @@ use std::time::Instant;
 
 use bytes::Bytes;
 
+use super::tail::PAGE_BYTES;
 use super::{Entry, Key};
 use crate::journal::Location;
 
@@ -22,6 +23,8 @@ pub struct PageInfo {
     pub last: Key,
     /// How many members it has.
     pub members: usize,
+    /// Whether it is so large that no entry can join it, whatever the settings.
+    pub full: bool,
 }
 
 /// What is known of a snapshot without reading it.
@@ -101,11 +104,20 @@ impl Shelf {
                 if last.is_some() {
                     self.sealed.push_back(Blob::Held(std::mem::take(&mut self.open).into_boxed_slice().into()));
                 }
-                self.outline.pages.push_back(PageInfo { number, first: entry.key, last: entry.last_key(), members });
+                self.outline.pages.push_back(PageInfo {
+                    number,
+                    first: entry.key,
+                    last: entry.last_key(),
+                    members,
+                    full: false,
+                });
             }
         }
         self.open.extend_from_slice(bytes);
         self.bytes += bytes.len() as u64;
+        if let Some(page) = self.outline.pages.back_mut().filter(|_| self.open.len() >= PAGE_BYTES) {
+            page.full = true;
+        }
     }
 
     /// The page at this place in the outline, and whether it is sealed.

@@ -88,7 +88,7 @@ impl Image {
         });
         put_list(out, self.outline.pages.iter(), |out, page| {
             [page.first, page.last].into_iter().for_each(|key| key.put(out));
-            [page.number, page.members as u64].into_iter().for_each(|number| put_number(out, number));
+            [page.number, page.members as u64, page.full.into()].into_iter().for_each(|number| put_number(out, number));
         });
         put_list(out, self.blobs.iter(), |out, blob| {
             out.push(u8::from(matches!(blob, Blob::Filed(_))));
@@ -121,6 +121,7 @@ impl Recovering {
                 last: Key::take(input)?,
                 number: input.number()?,
                 members: input.size()?,
+                full: input.number()? != 0,
             })
         })?;
         shelf.outline = Outline { snapshot: snapshot.first().copied(), pages };

@@ -8,7 +8,7 @@ use super::{Entry, Key, Settings, Version};
 use crate::broker::Change;
 
 /// A page ends at this size, however few its members.
-const PAGE_BYTES: usize = 1 << 20;
+pub(super) const PAGE_BYTES: usize = 1 << 20;
 
 /// The page that entries are being added to.
 #[derive(Clone, Copy)]

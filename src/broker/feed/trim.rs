@@ -14,6 +14,7 @@ use crate::rdf::Term;
 
 /// How long a page still answers after it is unlinked, unless its feed's retention is shorter.
 const GRACE: Duration = Duration::from_secs(5);
+const DECODED_FOR: Duration = Duration::from_secs(10);
 /// A snapshot keeps this many deletions of entities, or as many as there are entities.
 const LEAST_DELETIONS: usize = 1000;
 
@@ -46,8 +47,11 @@ impl Feed {
         self.state.lock().shelf.bytes
     }
 
-    /// Forgets the pages whose grace is over. Returns whether that leaves anything on disk to free.
+    /// Forgets the pages whose grace is over, and what nobody is reading. Returns whether that leaves anything on disk to free.
     pub(in crate::broker) fn forget_unlinked(&self) -> bool {
+        if let Some(mut decoded) = self.decoded.try_lock() {
+            decoded.take_if(|last| last.used.elapsed() > DECODED_FOR);
+        }
         let (unlinked, now) = (&mut self.state.lock().shelf.unlinked, Instant::now());
         let over = unlinked.partition_point(|trim| trim.until <= now);
         unlinked.drain(..over).len() > 0 && self.is_durable()
@@ -64,7 +68,7 @@ impl Feed {
 
         let (mut result, mut latest, mut triples) = (Bag::default(), HashMap::<Term, Version>::default(), false);
         for blob in snapshot.iter().map(|(_, blob)| blob).chain(pages.iter().map(|(_, blob, _)| blob)) {
-            for entry in Entry::take_all(&self.read(blob.clone())?)? {
+            for entry in self.decode(blob.clone())? {
                 result.apply(&entry.change);
                 latest.extend(entry.versions.iter().map(|version| (version.entity.clone(), version.clone())));
                 triples = entry.triples;
