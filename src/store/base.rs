@@ -23,6 +23,7 @@ pub(super) struct Base {
     store: Store,
     predicates: HashMap<Term, Predicate>,
     len: usize,
+    in_default_graph: usize,
 }
 
 #[derive(Default)]
@@ -38,7 +39,7 @@ fn storage(error: StorageError) -> Error {
 
 impl Base {
     pub(super) fn empty() -> Result<Self> {
-        Ok(Self { store: Store::new().map_err(storage)?, predicates: HashMap::default(), len: 0 })
+        Ok(Self { store: Store::new().map_err(storage)?, predicates: HashMap::default(), len: 0, in_default_graph: 0 })
     }
 
     /// A base of the distinct quads that `source` visits, with the indexes that this one has needed.
@@ -52,6 +53,7 @@ impl Base {
             let quad = Quad::to_oxigraph(terms).ok_or_else(|| Error::Internal("a stored quad is not RDF".into()))?;
             transaction.insert(model::QuadRef { object: wrap(object, &mut datatype), ..quad });
             next.len += 1;
+            next.in_default_graph += usize::from(graph.is_default_graph());
             next.predicates.entry(predicate.clone()).or_default().quads += 1;
             if let Some(edges) = edges.get_mut(predicate) {
                 edges.push([subject, object, graph].map(Term::clone));
@@ -72,7 +74,7 @@ impl Base {
     }
 
     pub(super) fn scan(self: &Arc<Self>, pattern: Pattern<'_>, visit: Visit<'_>) -> Flow {
-        let [subject, Some(term), object, graph] = pattern else { return self.scan_oxigraph(pattern, visit) };
+        let [subject, Some(term), object, graph] = pattern else { return self.scan_any_predicate(pattern, visit) };
         let Some(predicate) = self.predicates.get(term) else { return Ok(()) };
         let Some(index) = self.index(term, predicate) else {
             let copies = subject.is_some() && object.is_some() && graph.is_none();
@@ -84,6 +86,18 @@ impl Base {
             }
         }
         Ok(())
+    }
+
+    /// A scan of most of the base goes by predicate, so that those with an index need no decoding.
+    fn scan_any_predicate(self: &Arc<Self>, pattern: Pattern<'_>, visit: Visit<'_>) -> Flow {
+        let [None, None, None, graph] = pattern else { return self.scan_oxigraph(pattern, visit) };
+        if graph.is_some_and(|graph| !graph.is_default_graph() || self.in_default_graph < self.len / 2) {
+            return self.scan_oxigraph(pattern, visit);
+        }
+        self.predicates.iter().try_for_each(|(term, predicate)| {
+            let pattern = [None, Some(term), None, graph];
+            if predicate.index.get().is_some() { self.scan(pattern, visit) } else { self.scan_oxigraph(pattern, visit) }
+        })
     }
 
     /// About how many quads match. Where that takes counting, the count stops at `cap`.
@@ -141,7 +155,8 @@ impl Base {
         copies.iter().try_for_each(|quad| visit(quad.terms()))
     }
 
-    fn scan_oxigraph(&self, [subject, predicate, object, graph]: Pattern<'_>, visit: Visit<'_>) -> Flow {
+    fn scan_oxigraph(&self, pattern: Pattern<'_>, visit: Visit<'_>) -> Flow {
+        let [subject, predicate, object, graph] = pattern;
         let subject: Option<NamedOrBlankNodeRef<'_>> = match subject.map(Term::as_oxigraph) {
             None => None,
             Some(TermRef::NamedNode(iri)) => Some(iri.into()),
@@ -160,8 +175,11 @@ impl Base {
         );
         for quad in quads {
             let quad = quad.map_err(storage)?;
-            let quad = quad.as_ref();
-            visit(Quad::from(model::QuadRef { object: unwrap(quad.object), ..quad }).terms())?;
+            let found = [quad.subject.as_ref().into(), quad.predicate.as_ref().into(), unwrap(quad.object.as_ref())];
+            // What the pattern names needs no interning.
+            let [subject, predicate, object] =
+                [0, 1, 2].map(|at| pattern[at].cloned().unwrap_or_else(|| Term::from(found[at])));
+            visit([&subject, &predicate, &object, &graph.cloned().unwrap_or_else(|| quad.graph_name.as_ref().into())])?;
         }
         Ok(())
     }

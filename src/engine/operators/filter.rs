@@ -1,11 +1,11 @@
 //! FILTER, with EXISTS and NOT EXISTS.
 
-use super::{Operator, Signature, Threshold, recheck};
+use super::{BLOCKED, Operator, Signature, Threshold, recheck};
 use crate::engine::context::{Commit, Context};
 use crate::engine::expression::Formula;
 use crate::engine::plan::{Node, NodeId, Plan};
 use crate::engine::row::{Changes, Emit, Row};
-use crate::flow::Flow;
+use crate::flow::{Flow, Halt};
 
 #[derive(PartialEq, Eq, Hash)]
 pub(in crate::engine) struct Filter {
@@ -45,6 +45,12 @@ impl Operator for Filter {
             Some(threshold) => threshold.test(self, context, row, emit),
             None => self.test(context, row, emit),
         })
+    }
+
+    /// Among large inputs, one that is filtered should go first.
+    fn estimate(&self, context: &Context<'_>, row: &mut Row, cap: usize) -> Result<usize, Halt> {
+        let rows = context.estimate(self.input, row, cap)?;
+        Ok(if rows == BLOCKED { rows } else { (rows / 4).max(rows.min(cap)) })
     }
 
     fn push(&self, commit: &Commit<'_>, node: &Node, changes: &mut Changes) -> Flow {
