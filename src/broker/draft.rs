@@ -9,7 +9,7 @@ use super::update::{Graphs, Operation, Update};
 use crate::engine::{Budget, Evaluation, Moment};
 use crate::flow::Halt;
 use crate::rdf::{Quad, Term};
-use crate::store::{Delta, Snapshot};
+use crate::store::{Delta, Snapshot, relabel};
 
 /// What a quad costs to file, in the steps of a budget.
 const STEPS_A_QUAD: usize = 8;
@@ -19,6 +19,8 @@ pub(super) struct Draft {
     pub delta: Delta,
     /// The quads that templates asked to delete or insert. Kept only where the draft may have to be rebased.
     requested: Vec<Quad>,
+    /// The stored blank nodes that a document has taken over, because no other graph used them.
+    adopted: HashSet<Term>,
 }
 
 impl Draft {
@@ -32,13 +34,16 @@ impl Draft {
     ) -> Result<Self, Halt> {
         let remote = &Services { config, replies: &update.replies, may_wait };
         let (mut deltas, mut requested) = (smallvec::SmallVec::<[Delta; 2]>::new(), Vec::new());
+        let mut adopted = HashSet::default();
         for operation in &update.operations {
             let copy = |quads: &Vec<Quad>| budget.steps(quads.len() * STEPS_A_QUAD).map(|()| quads.clone());
             let [mut delete, insert] = match operation {
                 Operation::Insert(quads) => [Vec::new(), copy(quads)?],
                 Operation::Delete(quads) => [copy(quads)?, Vec::new()],
                 Operation::Replace(graphs, quads) => {
-                    [contents(update, graphs, &moment.snapshot, budget)?, copy(quads)?]
+                    let (stored, mut document) = (contents(update, graphs, &moment.snapshot, budget)?, copy(quads)?);
+                    adopted.extend(relabel(&mut document, &stored, &moment.snapshot, budget)?);
+                    [stored, document]
                 }
                 Operation::Modify(modify, arguments) => {
                     let quads = contain(|| {
@@ -61,7 +66,7 @@ impl Draft {
             deltas.push(moment.snapshot.edit(delete, insert)?);
         }
         let delta = if deltas.len() == 1 { deltas.swap_remove(0) } else { Delta::net(&deltas) };
-        Ok(Self { snapshot: moment.snapshot, delta, requested })
+        Ok(Self { snapshot: moment.snapshot, delta, requested, adopted })
     }
 
     /// Makes this the draft of the same update after `since`, unless that touches anything the update reads or writes.
@@ -83,7 +88,9 @@ impl Draft {
             }
             Operation::Load { .. } => false,
         };
-        if update.operations.iter().any(conflicts) || touches(&self.requested) {
+        let shares_a_node =
+            since.changes().iter().flat_map(|change| &change.quad.0).any(|it| self.adopted.contains(it));
+        if update.operations.iter().any(conflicts) || touches(&self.requested) || shares_a_node {
             return None;
         }
         self.snapshot.apply(since);

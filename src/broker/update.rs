@@ -34,7 +34,8 @@ pub enum Write {
     Insert(Vec<Quad>),
     /// Removes the quads.
     Delete(Vec<Quad>),
-    /// Makes the quads the target's whole content. Only what differs is committed.
+    /// Makes the quads the target's whole content. Only what differs is committed: their blank nodes are a
+    /// document's, and take the names of the stored ones that they correspond to.
     Replace(Target, Vec<Quad>),
 }
 

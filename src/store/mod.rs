@@ -6,12 +6,14 @@ mod delta;
 mod fold;
 mod index;
 mod recent;
+mod relabel;
 mod rights;
 mod snapshot;
 
 pub use dataset::{Dataset, Scope};
 pub use delta::{Delta, QuadChange};
 pub use fold::{Folded, Store};
+pub use relabel::relabel;
 pub use rights::{GraphSet, Rights};
 pub use snapshot::Snapshot;
 

@@ -1,0 +1,81 @@
+//! Hashes of what the quads say of a blank node, and of the nodes that it leads to.
+
+use super::graph::{Graph, Node, hash, sum};
+use crate::engine::Budget;
+use crate::flow::Halt;
+
+/// How many links deep the hashes look that do not look all the way. They survive a change that is further off.
+const HORIZONS: [usize; 3] = [24, 4, 1];
+
+pub(super) struct Contents {
+    hashes: Vec<[u64; Self::DEPTHS]>,
+    cells: Vec<bool>,
+    /// The nodes that it covers. Outside cycles, each comes before those that it leads to.
+    pub parents_first: Vec<Node>,
+}
+
+impl Contents {
+    pub(super) const DEPTHS: usize = HORIZONS.len() + 1;
+
+    /// `nodes` are the free ones.
+    pub(super) fn new(graph: &Graph, nodes: &[Node], budget: &Budget) -> Result<Self, Halt> {
+        let content = |node: Node, below: &[u64]| {
+            let outward = graph.links(node).iter().filter(|link| link.outward);
+            sum(outward.map(|link| hash((link.label, below.get(link.other as usize)))))
+        };
+        let mut hashes = vec![[0; Self::DEPTHS]; graph.len()];
+        let (mut level, mut next) = (vec![0; graph.len()], vec![0; graph.len()]);
+        for depth in 1..=HORIZONS[0] {
+            budget.steps(nodes.len())?;
+            nodes.iter().for_each(|&node| next[node as usize] = content(node, &level));
+            std::mem::swap(&mut level, &mut next);
+            if let Some(horizon) = HORIZONS.iter().position(|&horizon| horizon == depth) {
+                nodes.iter().for_each(|&node| hashes[node as usize][horizon + 1] = level[node as usize]);
+            }
+        }
+
+        let children = |node| graph.arcs(node).filter(|link| link.outward && graph.is_free(link.other));
+        let mut waiting = vec![0; graph.len()];
+        nodes.iter().for_each(|&node| waiting[node as usize] = children(node).count());
+        let mut order: Vec<Node> = nodes.iter().copied().filter(|&node| waiting[node as usize] == 0).collect();
+        let mut done = 0;
+        while let Some(&node) = order.get(done) {
+            done += 1;
+            level[node as usize] = content(node, &level);
+            for parent in graph.arcs(node).filter(|link| !link.outward && graph.is_free(link.other)) {
+                waiting[parent.other as usize] -= 1;
+                order.extend((waiting[parent.other as usize] == 0).then_some(parent.other));
+            }
+        }
+        // A node that leads into a cycle keeps the hash of the furthest horizon.
+        order.extend(nodes.iter().filter(|&&node| waiting[node as usize] > 0));
+        order.reverse();
+
+        let mut cells = vec![false; graph.len()];
+        for &node in nodes {
+            hashes[node as usize][0] = level[node as usize];
+            for link in children(node) {
+                let onward = graph.links(link.other);
+
+                if onward.binary_search_by_key(&link.label, |link| link.label).is_ok() {
+                    (cells[node as usize], cells[link.other as usize]) = (true, true);
+                }
+            }
+        }
+        Ok(Self { hashes, cells, parents_first: order })
+    }
+
+    /// From the hash that looks all the way to the one that looks at the node's own links.
+    pub(super) fn of(&self, node: Node) -> &[u64; Self::DEPTHS] {
+        &self.hashes[node as usize]
+    }
+
+    pub(super) fn shallow(&self, node: Node) -> u64 {
+        self.of(node)[Self::DEPTHS - 1]
+    }
+
+    /// Whether the node is part of a chain, such as a list, in which one predicate leads on and on.
+    pub(super) fn is_cell(&self, node: Node) -> bool {
+        self.cells[node as usize]
+    }
+}
