@@ -14,6 +14,14 @@ use crate::store::{Delta, Snapshot, relabel};
 /// What a quad costs to file, in the steps of a budget.
 const STEPS_A_QUAD: usize = 8;
 
+impl super::Broker {
+    /// Whether the caller may insert these quads, and the writer does that at once, before any update queued later.
+    pub fn inserts_in_turn(&self, caller: &super::Caller, quads: &[Quad]) -> bool {
+        (quads.len() * STEPS_A_QUAD) as u64 <= self.config().inline_steps
+            && quads.iter().all(|quad| caller.rights().write.contains(quad.graph()))
+    }
+}
+
 pub(super) struct Draft {
     pub snapshot: Snapshot,
     pub delta: Delta,

@@ -1,11 +1,11 @@
 //! Whole graphs and the whole dataset: <https://www.w3.org/TR/sparql11-http-rdf-update/>.
 
 use std::convert::Infallible;
-use std::io::Read;
 
 use axum::http::{Method, StatusCode, header};
-use axum::response::IntoResponse;
+use axum::response::{IntoResponse, Response};
 use futures_util::stream;
+use serde_json::json;
 use tokio::runtime::Handle;
 
 use super::body::{RequestBody, read_to_end};
@@ -16,7 +16,8 @@ use super::results;
 use super::routes::Call;
 use crate::Error;
 use crate::broker::{Target, Write, Written};
-use crate::rdf::{Quad, Term, format_of, parse_document};
+use crate::ldes::messages::{Tally, commit_each};
+use crate::rdf::{Messages, Quad, Reading, Term, announces_log, format_of, parse_document};
 use crate::sepa::{Failure, graph_name};
 
 /// `direct` is the path of a request whose URL is itself the name of the graph.
@@ -61,8 +62,11 @@ fn was_absent(call: Call<'_>, graph: Option<&Term>, written: Written) -> bool {
 }
 
 async fn put(call: Call<'_>, graph: Option<Term>, body: RequestBody) -> Outcome {
-    let quads = Upload::new(call, graph.as_ref()).read(call, body).await?;
-    let written = call.app.broker.write(call.caller, Write::Replace(target(graph.clone()), quads)).await?;
+    let upload = Upload { replaces: Some(target(graph.clone())), ..Upload::new(call, graph.as_ref()) };
+    let written = match upload.read(call, body).await? {
+        Received::Document(write, _) => call.app.broker.write(call.caller, write).await?,
+        Received::Log(tally, _) => return Ok(report(tally, None)),
+    };
     Ok(if was_absent(call, graph.as_ref(), written) && written.added > 0 {
         (StatusCode::CREATED, reply::done()).into_response()
     } else {
@@ -73,13 +77,13 @@ async fn put(call: Call<'_>, graph: Option<Term>, body: RequestBody) -> Outcome 
 /// Triples that are posted to the store itself become a new graph.
 async fn post(call: Call<'_>, graph: Option<Term>, body: RequestBody) -> Outcome {
     let mut upload = Upload::new(call, graph.as_ref());
-    let minted = graph.is_none().then(|| Term::iri(&call.app.url_of(&format!("/store/{}", uuid::Uuid::new_v4()))));
-    if let Some(minted) = &minted {
-        upload.graph = minted.clone();
+    if graph.is_none() {
+        upload.graph = Term::iri(&call.app.url_of(&format!("/store/{}", uuid::Uuid::new_v4())));
     }
-    let quads = upload.read(call, body).await?;
-    let minted = minted.filter(|minted| quads.iter().any(|quad| quad.graph() == minted));
-    let written = call.app.broker.write(call.caller, Write::Insert(quads)).await?;
+    let (written, minted) = match upload.read(call, body).await? {
+        Received::Document(write, minted) => (call.app.broker.write(call.caller, write).await?, minted),
+        Received::Log(tally, minted) => return Ok(report(tally, minted)),
+    };
     Ok(match minted {
         Some(minted) => (StatusCode::CREATED, [(header::LOCATION, minted.text())], reply::done()).into_response(),
         None if was_absent(call, graph.as_ref(), written) && written.added > 0 => {
@@ -87,6 +91,29 @@ async fn post(call: Call<'_>, graph: Option<Term>, body: RequestBody) -> Outcome
         }
         None => reply::done(),
     })
+}
+
+/// The reply to a log, which always says how far it got.
+fn report(Tally { committed, failure, stragglers }: Tally, minted: Option<Term>) -> Response {
+    let minted = minted.filter(|_| committed > 0);
+    let (status, mut object) = match failure {
+        None if minted.is_some() => (StatusCode::CREATED, json!({})),
+        None => (StatusCode::OK, json!({})),
+        Some(error) => {
+            let mut description =
+                format!("message {} failed, after {committed} were committed: {error}", committed + 1);
+            if stragglers > 0 {
+                description += &format!("; {stragglers} later ones were on their way and are committed too");
+            }
+            let failure = Failure::from(error);
+            let mut object = failure.to_value(None);
+            object["error_description"] = description.into();
+            (failure.status, object)
+        }
+    };
+    object["committed"] = committed.into();
+    let location = minted.as_ref().map(|minted| [(header::LOCATION, minted.text())]);
+    (status, location, reply::with_type(reply::JSON, object.to_string())).into_response()
 }
 
 async fn delete(call: Call<'_>, graph: Option<Term>) -> Outcome {
@@ -99,12 +126,20 @@ async fn delete(call: Call<'_>, graph: Option<Term>) -> Outcome {
     }
 }
 
+/// What a body held, and the graph that was made up for it if that got any triples.
+enum Received {
+    Document(Write, Option<Term>),
+    /// Its messages have been committed while it was read.
+    Log(Tally, Option<Term>),
+}
+
 /// Where the statements in a request's documents go.
 struct Upload {
     /// The graph for a document of triples.
     graph: Term,
     /// Whether a document in a dataset format keeps its own graphs.
     to_dataset: bool,
+    replaces: Option<Target>,
     base: String,
 }
 
@@ -114,20 +149,42 @@ impl Upload {
         Self {
             graph: graph.unwrap_or(Term::default_graph()).clone(),
             to_dataset: graph.is_none(),
+            replaces: None,
             base: named.map_or(call.app.base.as_str(), Term::text).to_owned(),
         }
     }
 
-    async fn read(self, call: Call<'_>, body: RequestBody) -> Result<Vec<Quad>, Failure> {
+    async fn read(self, call: Call<'_>, body: RequestBody) -> Result<Received, Failure> {
         let content_type = media::content_type(&call.head.headers).to_owned();
-        body.read_with(call, move |input| match MediaType::parse(&content_type) {
-            form if form.is("multipart/form-data") => {
-                let whole = read_to_end(input)?;
-                Handle::current().block_on(self.parts(whole, form.parameter("boundary").unwrap_or_default()))
+        let (broker, caller) = (call.app.broker.clone(), call.caller.clone());
+        body.read_with(call, move |input| {
+            let (media_type, mut minted) = (MediaType::parse(&content_type), None);
+            if media_type.is("multipart/form-data") {
+                let boundary = media_type.parameter("boundary").unwrap_or_default();
+                let quads = Handle::current().block_on(self.parts(read_to_end(input)?, boundary))?;
+                return Ok(Received::Document(self.write(quads, &mut minted), minted));
             }
-            media_type => self.document(input, media_type, ""),
+            let reading = Reading { is_log: announces_log(&content_type), ..self.reading(media_type, "")? };
+            let mut messages = Messages::new(input, reading)?;
+            let first = messages.next();
+            if !messages.is_log() {
+                let quads = first.transpose()?.unwrap_or_default();
+                return Ok(Received::Document(self.write(quads, &mut minted), minted));
+            }
+            let writes = first.into_iter().chain(messages).map(|quads| Ok(self.write(quads?, &mut minted)));
+            Ok(Received::Log(commit_each(&broker, &caller, writes), minted))
         })
         .await
+    }
+
+    fn write(&self, quads: Vec<Quad>, minted: &mut Option<Term>) -> Write {
+        if let Some(target) = &self.replaces {
+            return Write::Replace(target.clone(), quads);
+        }
+        if self.to_dataset && quads.iter().any(|quad| *quad.graph() == self.graph) {
+            *minted = Some(self.graph.clone());
+        }
+        Write::Insert(quads)
     }
 
     async fn parts(&self, form: Vec<u8>, boundary: &str) -> Result<Vec<Quad>, Failure> {
@@ -138,12 +195,14 @@ impl Upload {
             let content_type = media::content_type(part.headers()).to_owned();
             let file_name = part.file_name().unwrap_or_default().to_owned();
             let document = part.bytes().await.map_err(invalid)?;
-            quads.append(&mut self.document(document.as_ref(), MediaType::parse(&content_type), &file_name)?);
+            let Reading { format, base, graph, allow_named_graphs, .. } =
+                self.reading(MediaType::parse(&content_type), &file_name)?;
+            quads.append(&mut parse_document(document.as_ref(), format, base, graph, allow_named_graphs)?);
         }
         Ok(quads)
     }
 
-    fn document(&self, input: impl Read, media_type: MediaType<'_>, file_name: &str) -> Result<Vec<Quad>, Failure> {
+    fn reading(&self, media_type: MediaType<'_>, file_name: &str) -> Result<Reading<'_>, Failure> {
         media_type.require_utf8()?;
         let format = format_of(media_type.essence, file_name).ok_or_else(|| {
             unsupported_media_type(format!(
@@ -154,6 +213,6 @@ impl Upload {
         })?;
         let keeps_graphs = self.to_dataset && format.supports_datasets();
         let graph = if keeps_graphs { Term::default_graph() } else { &self.graph };
-        Ok(parse_document(input, format, Some(&self.base), graph, keeps_graphs)?)
+        Ok(Reading { format, base: Some(&self.base), graph, allow_named_graphs: keeps_graphs, is_log: false })
     }
 }

@@ -9,6 +9,7 @@ mod layout;
 mod member;
 mod policy;
 mod stream;
+pub mod messages;
 pub mod vocabulary;
 mod writer;
 

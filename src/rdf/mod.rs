@@ -6,6 +6,6 @@ mod parse;
 mod quad;
 mod term;
 
-pub use parse::{format_of, parse_document};
+pub use parse::{Messages, Reading, announces_log, format_of, parse_document};
 pub use quad::{Pattern, Quad, QuadRef, Tuple};
 pub use term::{Kind, Term, Xsd};

@@ -1,0 +1,179 @@
+//! Turtle, TriG, N-Triples, N-Quads and N3, read message by message as the input arrives.
+
+use std::io::Read;
+
+use oxigraph::io::{RdfFormat, RdfSyntaxError};
+use oxigraph::model::{self, GraphName, IriParseError};
+use oxttl::n3::{LowLevelN3Parser, N3Quad, N3Term};
+use oxttl::nquads::LowLevelNQuadsParser;
+use oxttl::ntriples::LowLevelNTriplesParser;
+use oxttl::trig::LowLevelTriGParser;
+use oxttl::turtle::LowLevelTurtleParser;
+use oxttl::{N3Parser, NQuadsParser, NTriplesParser, TriGParser, TurtleParser};
+
+use super::collect::Collector;
+use super::framing::{Framing, Stop};
+use super::position::Position;
+use super::{describe, syntax_error};
+use crate::Result;
+use crate::capped::read_error;
+use crate::rdf::Quad;
+
+const CHUNK: usize = 32 << 10;
+
+enum Parser {
+    Turtle(LowLevelTurtleParser),
+    TriG(LowLevelTriGParser),
+    NTriples(LowLevelNTriplesParser),
+    NQuads(LowLevelNQuadsParser),
+    N3(LowLevelN3Parser),
+}
+
+/// The parsers have the same methods, but no trait for them.
+macro_rules! on_any {
+    ($parser:expr, $($call:tt)*) => {
+        match $parser {
+            Parser::Turtle(parser) => parser.$($call)*,
+            Parser::TriG(parser) => parser.$($call)*,
+            Parser::NTriples(parser) => parser.$($call)*,
+            Parser::NQuads(parser) => parser.$($call)*,
+            Parser::N3(parser) => parser.$($call)*,
+        }
+    };
+}
+
+impl Parser {
+    fn new(format: RdfFormat, base: Option<&str>) -> Result<Self, IriParseError> {
+        let mut base = base.into_iter();
+        Ok(match format {
+            RdfFormat::NTriples => Self::NTriples(NTriplesParser::new().low_level()),
+            RdfFormat::NQuads => Self::NQuads(NQuadsParser::new().low_level()),
+            RdfFormat::TriG => Self::TriG(base.try_fold(TriGParser::new(), TriGParser::with_base_iri)?.low_level()),
+            RdfFormat::N3 => Self::N3(base.try_fold(N3Parser::new(), N3Parser::with_base_iri)?.low_level()),
+            _ => Self::Turtle(base.try_fold(TurtleParser::new(), TurtleParser::with_base_iri)?.low_level()),
+        })
+    }
+
+    fn base_length(&self) -> usize {
+        let base = match self {
+            Self::Turtle(parser) => parser.base_iri(),
+            Self::TriG(parser) => parser.base_iri(),
+            Self::N3(parser) => parser.base_iri(),
+            Self::NTriples(_) | Self::NQuads(_) => None,
+        };
+        base.map_or(0, str::len)
+    }
+
+    /// The inner `None` is a statement of N3 that is not one of RDF.
+    fn next(&mut self) -> Option<Result<Option<model::Quad>, RdfSyntaxError>> {
+        let in_default = |triple: model::Triple| Some(triple.in_graph(GraphName::DefaultGraph));
+        let quad = match self {
+            Self::Turtle(parser) => parser.parse_next()?.map(in_default),
+            Self::NTriples(parser) => parser.parse_next()?.map(in_default),
+            Self::TriG(parser) => parser.parse_next()?.map(Some),
+            Self::NQuads(parser) => parser.parse_next()?.map(Some),
+            Self::N3(parser) => parser.parse_next()?.map(as_rdf),
+        };
+        Some(quad.map_err(Into::into))
+    }
+}
+
+fn as_rdf(N3Quad { subject, predicate, object, graph_name }: N3Quad) -> Option<model::Quad> {
+    let term = |term| match term {
+        N3Term::NamedNode(iri) => Some(model::Term::from(iri)),
+        N3Term::BlankNode(node) => Some(node.into()),
+        N3Term::Literal(literal) => Some(literal.into()),
+        N3Term::Variable(_) => None,
+    };
+    let (subject, predicate) = (term(subject)?.try_into().ok()?, term(predicate)?.try_into().ok()?);
+    Some(model::Quad { subject, predicate, object: term(object)?, graph_name })
+}
+
+/// Invariant: the parser has had all of the input before `buffer[start]`, which is at `reached`.
+pub(super) struct Reader<R> {
+    input: R,
+    format: RdfFormat,
+    parser: Parser,
+    framing: Framing,
+    buffer: Vec<u8>,
+    start: usize,
+    end: usize,
+    reached: Position,
+    input_has_ended: bool,
+    pub has_ended: bool,
+}
+
+impl<R: Read> Reader<R> {
+    pub(super) fn new(input: R, format: RdfFormat, base: Option<&str>, is_log: bool) -> Result<Self, IriParseError> {
+        let (parser, mut framing) = (Parser::new(format, base)?, Framing::new(format, is_log));
+        framing.lengthen(parser.base_length());
+        let (buffer, start, end, reached, input_has_ended, has_ended) = Default::default();
+        Ok(Self { input, format, parser, framing, buffer, start, end, reached, input_has_ended, has_ended })
+    }
+
+    pub(super) fn is_log(&self) -> bool {
+        self.framing.is_log
+    }
+
+    /// The quads up to the next delimiter, or to the end.
+    pub(super) fn message(&mut self, collector: &mut Collector) -> Result<Vec<Quad>> {
+        loop {
+            let (length, stop) = self.framing.scan(&mut self.buffer[self.start..self.end]);
+            self.parse(length, collector)?;
+            match stop {
+                Stop::Delimiter => return Ok(collector.take()),
+                // A relative namespace is no longer than the base and itself.
+                Stop::Declared(length) => self.framing.lengthen(self.parser.base_length() + length),
+                Stop::Misplaced(cause) => return Err(syntax_error(self.format, "at", self.reached, cause)),
+                Stop::Refused(error) => return Err(error),
+                Stop::Hungry if !self.input_has_ended => self.fill()?,
+                Stop::Hungry if self.framing.is_in_directive() => {
+                    return Err(syntax_error(self.format, "at", self.reached, "the input ends inside a directive"));
+                }
+                Stop::Hungry => {
+                    self.parse(self.end - self.start, collector)?;
+                    on_any!(&mut self.parser, end());
+                    self.parse(0, collector)?;
+                    self.has_ended = true;
+                    return Ok(collector.take());
+                }
+            }
+        }
+    }
+
+    fn parse(&mut self, length: usize, collector: &mut Collector) -> Result<()> {
+        let text = &self.buffer[self.start..self.start + length];
+        on_any!(&mut self.parser, extend_from_slice(text));
+        self.reached = self.reached.after(text);
+        self.start += length;
+        while let Some(quad) = self.parser.next() {
+            let quad = quad.map_err(|error| describe(&error, self.format, self.reached))?.ok_or_else(|| {
+                syntax_error(
+                    self.format,
+                    "at or before",
+                    self.reached,
+                    "a variable, or a term out of place, is not RDF",
+                )
+            })?;
+            collector.add(quad, self.reached.offset)?;
+        }
+        Ok(())
+    }
+
+    fn fill(&mut self) -> Result<()> {
+        if self.start > 0 {
+            self.buffer.copy_within(self.start..self.end, 0);
+            (self.start, self.end) = (0, self.end - self.start);
+        }
+        self.buffer.resize(self.end + CHUNK, 0);
+        let count = self.input.read(&mut self.buffer[self.end..]).map_err(read_error)?;
+        self.end += count;
+        if count == 0 {
+            // Spaces end the last token, and satisfy the scan's looking ahead.
+            self.buffer[self.end..][..2].fill(b' ');
+            self.end += 2;
+            self.input_has_ended = true;
+        }
+        Ok(())
+    }
+}
