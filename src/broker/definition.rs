@@ -78,25 +78,33 @@ impl Default for Definition {
     }
 }
 
+/// Fails unless a subscription or a mirror may have this name, which is then safe in a URL.
+pub fn check_name(name: &str) -> Result<()> {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte);
+    if name.is_empty() || name.len() > LONGEST_NAME || name.starts_with('.') || !name.bytes().all(is_plain) {
+        let rule =
+            format!("a name is 1 to {LONGEST_NAME} letters, digits, `-`, `_` and `.`, and does not begin with `.`");
+        return Err(Error::Invalid(rule));
+    }
+    Ok(())
+}
+
 impl Definition {
     pub(super) fn settings(&self) -> Settings {
         Settings { page_size: self.page_size, retention: self.retention, class: self.entities.clone() }
     }
 
     pub(super) fn check(&self, name: &str) -> Result<()> {
-        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte);
-        let fault =
-            if name.is_empty() || name.len() > LONGEST_NAME || name.starts_with('.') || !name.bytes().all(is_plain) {
-                format!("a name is 1 to {LONGEST_NAME} letters, digits, `-`, `_` and `.`, and does not begin with `.`")
-            } else if name.len() == uuid::fmt::Hyphenated::LENGTH && uuid::Uuid::try_parse(name).is_ok() {
-                "a name may not be a UUID, since subscriptions without a name go by those".into()
-            } else if !(1..=LARGEST_PAGE).contains(&self.page_size) {
-                format!("pageSize must be from 1 to {LARGEST_PAGE}")
-            } else if let Some(Err(error)) = self.entities.as_deref().map(oxiri::Iri::parse) {
-                format!("the class of the entities is not an absolute IRI: {error}")
-            } else {
-                return Ok(());
-            };
+        check_name(name)?;
+        let fault = if name.len() == uuid::fmt::Hyphenated::LENGTH && uuid::Uuid::try_parse(name).is_ok() {
+            "a name may not be a UUID, since subscriptions without a name go by those".into()
+        } else if !(1..=LARGEST_PAGE).contains(&self.page_size) {
+            format!("pageSize must be from 1 to {LARGEST_PAGE}")
+        } else if let Some(Err(error)) = self.entities.as_deref().map(oxiri::Iri::parse) {
+            format!("the class of the entities is not an absolute IRI: {error}")
+        } else {
+            return Ok(());
+        };
         Err(Error::Invalid(fault))
     }
 }

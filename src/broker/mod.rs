@@ -55,7 +55,7 @@ use tokio::sync::{Semaphore, mpsc, oneshot};
 pub use self::caller::Caller;
 pub use self::change::Change;
 pub use self::config::Config;
-pub use self::definition::{Defined, Definition, Precondition, Retention};
+pub use self::definition::{Defined, Definition, Precondition, Retention, check_name};
 pub use self::feed::{Cursor, Delivery, Entry, Feed, Key, Outline, Page, PageInfo, SnapshotInfo, Version};
 pub use self::inbox::{Event, Inbox};
 pub use self::ledger::Note;
@@ -160,6 +160,11 @@ impl Broker {
     /// Makes one commit of the changes and of a note, a small value that [`Self::notes`] gives back, also after a restart.
     pub async fn write_noting(&self, caller: &Caller, writes: Vec<Write>, note: Option<Note>) -> Result<Written> {
         self.submit(Update::from_writes(caller.clone(), writes, note.into_iter().collect())).await
+    }
+
+    /// All quads at the last synced commit, whatever anyone's rights.
+    pub(crate) fn snapshot(&self) -> crate::store::Snapshot {
+        self.0.public.moment().snapshot
     }
 
     /// The notes whose keys begin with `prefix`.

@@ -21,6 +21,7 @@ mod graph_store;
 mod guard;
 mod listen;
 mod media;
+mod mirrors;
 mod named;
 mod oauth;
 mod options;
@@ -52,6 +53,7 @@ use self::guard::Guard;
 pub use self::options::Options;
 use crate::auth::{Auth, Certificate, Gate, Identity, Quota};
 use crate::broker::Broker;
+use crate::ldes::mirror::Mirrors;
 use crate::{Error, Result};
 
 /// How long a stop waits for requests in progress, and then for subscribers to take their last notifications.
@@ -75,6 +77,7 @@ pub struct Server {
 /// What every request can see.
 struct App {
     broker: Broker,
+    mirrors: Arc<Mirrors>,
     options: Options,
     guard: Guard,
     gate: Arc<Gate>,
@@ -132,6 +135,7 @@ impl Server {
     pub async fn serve(self, broker: Broker, stop: impl Future<Output = ()>) -> Result<()> {
         let tls = self.certificate.as_ref().map(Certificate::server_config).transpose()?;
         let app = Arc::new(App {
+            mirrors: Mirrors::start(broker.clone())?,
             broker,
             options: self.options,
             guard: self.guard,
@@ -166,6 +170,7 @@ impl Server {
 
         accepting.shutdown().await;
         _ = tokio::time::timeout(REQUEST_GRACE, app.requests.finish()).await;
+        app.mirrors.stop().await;
         let stopped = app.broker.stop().await;
         _ = tokio::time::timeout(SOCKET_GRACE, async { tokio::join!(app.sockets.finish(), app.requests.finish()) })
             .await;

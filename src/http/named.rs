@@ -41,7 +41,9 @@ pub(super) async fn delete(call: Call<'_>, name: &str) -> Outcome {
 }
 
 /// The broker finishes a change whose client has gone away, so the bookkeeping around it has to as well.
-async fn to_the_end<T: Send + 'static>(change: impl Future<Output = Result<T>> + Send + 'static) -> Result<T> {
+pub(super) async fn to_the_end<T: Send + 'static>(
+    change: impl Future<Output = Result<T>> + Send + 'static,
+) -> Result<T> {
     tokio::spawn(change).await.map_err(|error| Error::Internal(error.to_string()))?
 }
 

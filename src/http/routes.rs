@@ -13,7 +13,7 @@ use super::body::RequestBody;
 use super::peer::Peer;
 use super::reply::Outcome;
 use super::sparql::Endpoint;
-use super::{App, graph_store, guard, named, oauth, sparql, status, streams, upgrade};
+use super::{App, graph_store, guard, mirrors, named, oauth, sparql, status, streams, upgrade};
 use crate::Error;
 use crate::auth::{Identity, Party, Permit, Scope, require, require_credentials};
 use crate::broker::Caller;
@@ -83,6 +83,8 @@ enum Route<'a> {
     Vocabulary,
     OAuth,
     Keys,
+    Mirrors,
+    Mirror(&'a str),
     Health,
     Home,
 }
@@ -101,6 +103,8 @@ impl<'a> Route<'a> {
             "/.well-known/jwks.json" => Self::Keys,
             "/catalog" => Self::Catalog,
             "/ns" => Self::Vocabulary,
+            "/mirrors" => Self::Mirrors,
+            _ if let Some(name) = path.strip_prefix("/mirrors/") => Self::Mirror(name),
             "/health" => Self::Health,
             "/" => Self::Home,
             _ if path.strip_prefix("/store/").is_some_and(|name| !name.is_empty()) => Self::Graph,
@@ -120,7 +124,7 @@ impl<'a> Route<'a> {
         match self {
             Self::Sparql(_) => "POST, GET, HEAD, OPTIONS",
             Self::Store | Self::Graph => "POST, GET, HEAD, PUT, DELETE, OPTIONS",
-            Self::Subscription(_) => "GET, HEAD, PUT, DELETE, OPTIONS",
+            Self::Subscription(_) | Self::Mirror(_) => "GET, HEAD, PUT, DELETE, OPTIONS",
             Self::OAuth => "POST, OPTIONS",
             _ => "GET, HEAD, OPTIONS",
         }
@@ -136,6 +140,7 @@ impl<'a> Route<'a> {
             Self::Subscribe { .. } => Access::PerMessage,
             Self::Store | Self::Graph => Access::Scope(if method.is_safe() { Scope::Read } else { Scope::Write }),
             Self::Subscriptions | Self::Subscription(_) | Self::Results(_) | Self::Stream(_) => Access::Owner,
+            Self::Mirrors | Self::Mirror(_) => Access::Scope(Scope::Write),
             Self::Catalog => Access::Filtered,
             Self::OAuth | Self::Keys | Self::Vocabulary | Self::Health | Self::Home => Access::Open,
         }
@@ -234,6 +239,8 @@ async fn dispatch(
         Route::Vocabulary => streams::vocabulary(call),
         Route::OAuth => Box::pin(oauth::handle(call, body)).await,
         Route::Keys => oauth::keys(app),
+        Route::Mirrors => Ok(mirrors::list(call)),
+        Route::Mirror(name) => Box::pin(mirrors::handle(call, name, body)).await,
         Route::Health => status::health(app),
         Route::Home => Ok(status::home()),
     }

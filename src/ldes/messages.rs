@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 
 use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
 use tokio::runtime::Handle;
+use tokio::task::JoinHandle;
 
 use crate::broker::{Broker, Caller, Write, Written};
 use crate::{Error, Result};
@@ -47,14 +47,15 @@ pub fn commit_each(broker: &Broker, caller: &Caller, writes: impl Iterator<Item 
             Ok(Write::Insert(quads)) if broker.inserts_in_turn(caller, quads) => Some(quads.len()),
             _ => None,
         };
-        let mut commit = async move { broker.write(caller, write?).await }.boxed();
+        let (broker, caller) = (broker.clone(), caller.clone());
+        let mut commit = async move { broker.write(&caller, write?).await }.boxed();
         if size.is_none() {
             line.shorten_to(0);
         }
         if line.tally.failure.is_some() {
             break;
         }
-        // The first poll queues it.
+        // The first poll queues it. A task does the rest, so that a client that pauses keeps no place in the queue.
         match (&mut commit).now_or_never() {
             Some(outcome) => {
                 line.shorten_to(0);
@@ -62,7 +63,7 @@ pub fn commit_each(broker: &Broker, caller: &Caller, writes: impl Iterator<Item 
             }
             None => {
                 line.quads += size.unwrap_or(0);
-                line.waiting.push_back((commit, size.unwrap_or(0)));
+                line.waiting.push_back((line.runtime.spawn(commit), size.unwrap_or(0)));
                 line.shorten_to(if size.is_some() { window - 1 } else { 0 });
             }
         }
@@ -75,20 +76,21 @@ pub fn commit_each(broker: &Broker, caller: &Caller, writes: impl Iterator<Item 
 }
 
 /// The commits that are queued, oldest first, each with its number of quads.
-struct Line<'a> {
-    waiting: VecDeque<(BoxFuture<'a, Result<Written>>, usize)>,
+struct Line {
+    waiting: VecDeque<(JoinHandle<Result<Written>>, usize)>,
     quads: usize,
     runtime: Handle,
     tally: Tally,
 }
 
-impl Line<'_> {
+impl Line {
     fn shorten_to(&mut self, length: usize) {
-        while (self.waiting.len() > length || self.quads > MOST_QUADS)
+        let is_done = |(commit, _): &(JoinHandle<_>, _)| commit.is_finished();
+        while (self.waiting.len() > length || self.quads > MOST_QUADS || self.waiting.front().is_some_and(is_done))
             && let Some((commit, quads)) = self.waiting.pop_front()
         {
             self.quads -= quads;
-            self.tally.count(self.runtime.block_on(commit));
+            self.tally.count(self.runtime.block_on(commit).unwrap_or(Err(Error::Stopping)));
         }
     }
 }

@@ -7,9 +7,10 @@ mod catalog;
 mod document;
 mod layout;
 mod member;
+pub mod messages;
+pub mod mirror;
 mod policy;
 mod stream;
-pub mod messages;
 pub mod vocabulary;
 mod writer;
 

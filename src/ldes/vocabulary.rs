@@ -45,6 +45,9 @@ vocabulary! {
     VERSION_AMOUNT "versionAmount"
     VERSION_DURATION "versionDuration"
     VERSION_DELETE_DURATION "versionDeleteDuration"
+    VERSION_TIMESTAMP_PATH "versionTimestampPath"
+    VERSION_SEQUENCE_PATH "versionSequencePath"
+    VERSION_DELETE_PATH "versionDeletePath"
     VERSION_OF_PATH "versionOfPath"
     VERSION_DELETE_OBJECT "versionDeleteObject"
 }
@@ -113,6 +116,8 @@ vocabulary! {
     /// Types and reified triples.
     rdf, "rdf", "http://www.w3.org/1999/02/22-rdf-syntax-ns#",
     TYPE "type"
+    FIRST "first"
+    REST "rest"
     STATEMENT "Statement"
     SUBJECT "subject"
     PREDICATE "predicate"

@@ -1,6 +1,7 @@
-//! Outbound HTTP for LOAD and SERVICE, to the hosts that the operator allows and no others.
+//! Outbound HTTP for LOAD, SERVICE and mirrors, to the hosts that the operator allows and no others.
 
 mod allowed;
+mod fetch;
 
 use std::collections::HashMap;
 use std::io::Read;
@@ -10,32 +11,35 @@ use std::time::{Duration, Instant};
 use oxigraph::sparql::results::{QueryResultsFormat, QueryResultsParser, SliceQueryResultsParserOutput};
 use reqwest::StatusCode;
 use reqwest::blocking::{Client, RequestBuilder, Response};
-use reqwest::header::{ACCEPT, CONTENT_TYPE, LOCATION};
+use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, LOCATION};
 use url::Url;
 
 pub(crate) use self::allowed::HostPattern;
+pub use self::fetch::{Credentials, Fetched};
 use crate::capped::{Capped, read_error};
 use crate::limits::Limits;
 use crate::rdf::{Kind, Quad, Term, Tuple, format_of, parse_document};
 use crate::{Error, Result};
 
 const MAX_REDIRECTS: usize = 10;
+const USER_AGENT: &str = concat!("triplewire/", env!("CARGO_PKG_VERSION"));
 const RDF_TYPES: &str =
     "application/n-triples, text/turtle, application/rdf+xml;q=0.8, application/ld+json;q=0.5, */*;q=0.1";
 const RESULT_TYPES: &str = "application/sparql-results+json, application/sparql-results+xml;q=0.8";
 
-/// The broker's way out. The default allows nothing. Its calls block, so they belong off the reactor.
+/// The broker's way out. The default allows nothing. Its calls that are not async belong off the reactor.
 #[derive(Clone, Default)]
 pub struct Outbound {
     allowed: Arc<[HostPattern]>,
     client: Arc<OnceLock<Result<Client>>>,
+    async_client: Arc<OnceLock<Result<reqwest::Client>>>,
 }
 
 impl Outbound {
     /// Allows each `host`, on any port, or `host:port`.
     pub fn new(allowed: &[String]) -> Result<Self> {
         let allowed = allowed.iter().map(|host| HostPattern::parse(host, "--allow-outbound")).collect::<Result<_>>()?;
-        Ok(Self { allowed, client: Arc::default() })
+        Ok(Self { allowed, ..Self::default() })
     }
 
     /// Fails unless `iri` may be fetched.
@@ -84,8 +88,8 @@ impl Outbound {
                 .send()
                 .map_err(|error| failure(iri, root_cause(&error)))?;
             let status = response.status();
-            match response.headers().get(LOCATION).and_then(|location| url.join(location.to_str().ok()?).ok()) {
-                Some(next) if status.is_redirection() => url = self.permitted(next.as_str())?,
+            match redirection(&url, status, response.headers()) {
+                Some(next) => url = self.permitted(next.as_str())?,
                 _ if status.is_success() && status != StatusCode::PARTIAL_CONTENT => return Ok(response),
                 _ => return Err(failure(iri, format_args!("it answered {status}"))),
             }
@@ -110,9 +114,18 @@ fn new_client() -> Result<Client> {
     Client::builder()
         .no_proxy()
         .redirect(reqwest::redirect::Policy::none())
-        .user_agent(concat!("triplewire/", env!("CARGO_PKG_VERSION")))
+        .user_agent(USER_AGENT)
         .build()
-        .map_err(|error| Error::Remote(format!("the HTTP client could not start: {}", root_cause(&error))))
+        .map_err(client_failure)
+}
+
+fn client_failure(error: reqwest::Error) -> Error {
+    Error::Remote(format!("the HTTP client could not start: {}", root_cause(&error)))
+}
+
+/// Where the answer to a request for `url` points, if it is a redirect.
+fn redirection(url: &Url, status: StatusCode, headers: &HeaderMap) -> Option<Url> {
+    url.join(headers.get(LOCATION).filter(|_| status.is_redirection())?.to_str().ok()?).ok()
 }
 
 fn read_solutions(response: Response, limits: &Limits) -> Result<(Vec<String>, Vec<Tuple>)> {

@@ -10,6 +10,7 @@ mod harness;
 mod lifecycle;
 mod limits;
 mod messages;
+mod mirrors;
 mod outbound;
 mod reported_cases;
 mod republish;

@@ -1,7 +1,7 @@
 //! LOAD and SERVICE, against mocks on loopback.
 
 use std::io::{Read, Write};
-use std::net::TcpListener;
+use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 
 use serde_json::json;
@@ -10,22 +10,29 @@ use crate::harness::{Broker, Expect, read_head, serve};
 use crate::subscriber::Subscriber;
 
 /// A server that answers each request by its path, and keeps the requests.
-struct Mock {
-    address: String,
+pub struct Mock {
+    pub address: String,
     requests: Arc<Mutex<Vec<String>>>,
 }
 
 impl Mock {
     fn start(answer: impl Fn(&str) -> String + Send + 'static) -> Self {
+        Self::reading(move |path, _| answer(path))
+    }
+
+    /// `answer` is given the path and the whole request.
+    pub fn reading(answer: impl Fn(&str, &str) -> String + Send + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let mock = Self { address: listener.local_addr().unwrap().to_string(), requests: Arc::default() };
         let requests = Arc::clone(&mock.requests);
         std::thread::spawn(move || {
-            for mut connection in listener.incoming().flatten() {
+            // A client that is killed may leave a connection on which it has said nothing.
+            let speaks = |connection: &TcpStream| connection.peek(&mut [0]).is_ok_and(|count| count > 0);
+            for mut connection in listener.incoming().flatten().filter(speaks) {
                 let mut request = read_head(&mut connection);
                 let length = request.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
                 (&connection).take(length.unwrap_or(0)).read_to_string(&mut request).unwrap();
-                let response = answer(request.split(' ').nth(1).unwrap());
+                let response = answer(request.split(' ').nth(1).unwrap(), &request);
                 requests.lock().unwrap().push(request);
                 _ = connection.write_all(response.as_bytes());
             }
@@ -37,16 +44,16 @@ impl Mock {
         format!("<http://{}{path}>", self.address)
     }
 
-    fn requests(&self) -> Vec<String> {
+    pub fn requests(&self) -> Vec<String> {
         self.requests.lock().unwrap().clone()
     }
 }
 
-fn response(status: u16, header: &str, body: &str) -> String {
+pub fn response(status: u16, header: &str, body: &str) -> String {
     format!("HTTP/1.1 {status} -\r\nConnection: close\r\n{header}\r\nContent-Length: {}\r\n\r\n{body}", body.len())
 }
 
-fn redirect(location: &str) -> String {
+pub fn redirect(location: &str) -> String {
     response(302, &format!("Location: {location}"), "")
 }
 

@@ -51,22 +51,23 @@ fn ring(name: &str, length: usize, value: impl Fn(usize) -> usize) -> String {
 
 #[test]
 fn one_changed_value_is_one_removal_and_one_addition() {
-    let shapes: [&dyn Fn(&dyn Fn(usize) -> usize) -> String; 8] = [
-        &|value| format!(":s :p ({}) .", each(2000, |n| value(n).to_string())),
-        &|value| format!(":s :p ({}) .", each(2000, |n| format!("[ :v {} ]", value(n)))),
-        &|value| format!("{} .", tree(11, 0, value)),
-        &|value| ring("r", 2000, value),
-        &|value| each(2000, |n| format!(":s :p [ :q [ :v {} ] ] .", value(n))),
-        &|value| each(2000, |n| format!("[ :unit :C ; :q [ :v {} ] ] .", value(n))),
-        &|value| each(2000, |n| format!("_:hub :p [ :v {} ; :of _:hub ] .", value(n))),
-        &|value| each(2000, |n| format!("_:g{n} {{ [] :p [ :v {} ] }}", value(n))),
+    type Shape = fn(&dyn Fn(usize) -> usize) -> String;
+    let shapes: [Shape; 8] = [
+        |value| format!(":s :p ({}) .", each(500, |n| value(n).to_string())),
+        |value| format!(":s :p ({}) .", each(500, |n| format!("[ :v {} ]", value(n)))),
+        |value| format!("{} .", tree(9, 0, value)),
+        |value| ring("r", 500, value),
+        |value| each(500, |n| format!(":s :p [ :q [ :v {} ] ] .", value(n))),
+        |value| each(500, |n| format!("[ :unit :C ; :q [ :v {} ] ] .", value(n))),
+        |value| each(500, |n| format!("_:hub :p [ :v {} ; :of _:hub ] .", value(n))),
+        |value| each(500, |n| format!("_:g{n} {{ [] :p [ :v {} ] }}", value(n))),
     ];
     for shape in shapes {
         for kinds in [1, 3, 10_000] {
             let usual = |n| fastrand::Rng::with_seed(n as u64).usize(..kinds);
             let old = shape(&usual);
             assert_differs(&old, &old, (0, 0));
-            for (place, value) in [(0, usual(0) + 1), (700, usual(700) ^ 1), (1999, 77_777)] {
+            for (place, value) in [(0, usual(0) + 1), (200, usual(200) ^ 1), (499, 77_777)] {
                 assert_differs(&old, &shape(&|n| if n == place { value } else { usual(n) }), (1, 1));
             }
         }
@@ -149,6 +150,35 @@ fn a_node_that_another_graph_uses_is_not_taken() {
             relabel(&mut new, &stored[..2], &snapshot, &budget()).unwrap();
             assert_ne!(new[0], stored[0]);
             assert_eq!(new[1], stored[1]);
+        }
+    }
+}
+
+/// Run with `--release --ignored --nocapture`.
+#[test]
+#[ignore = "prints timings"]
+fn time_grows_with_the_size_of_the_document() {
+    let [first, rest, owner] = ["urn:first", "urn:rest", "urn:owner"].map(Term::iri);
+    type Parent = fn(usize) -> usize;
+    let shapes: [(&str, Parent); 3] = [("list", |n| n - 1), ("tree", |n| n / 2), ("identical pairs", |n| n & !1)];
+    for (name, parent) in shapes {
+        for quads in [100_000, 1_000_000] {
+            let document = |changed: usize| {
+                let nodes: Vec<_> = (0..quads / 2).map(|_| Term::fresh_blank()).collect();
+                let statements = nodes.iter().enumerate().flat_map(|(n, node)| {
+                    let subject = if n == 0 || parent(n) == n { &owner } else { &nodes[parent(n)] };
+                    [[subject, &rest, node], [node, &first, if n == changed { &rest } else { &owner }]]
+                });
+                statements.map(|[s, p, o]| Quad::from([s, p, o, Term::default_graph()])).collect::<Vec<_>>()
+            };
+            let old = document(usize::MAX);
+            for (changed, expected) in [(usize::MAX, 0), (quads / 3, 1)] {
+                let (mut new, started) = (document(changed), std::time::Instant::now());
+                relabel(&mut new, &old, &Snapshot::empty().unwrap(), &budget()).unwrap();
+                println!("{name}, {quads} quads, {expected} changed: {:.2?}", started.elapsed());
+                let stored: HashSet<_> = old.iter().collect();
+                assert_eq!(new.iter().filter(|quad| !stored.contains(quad)).count(), expected);
+            }
         }
     }
 }

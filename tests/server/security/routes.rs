@@ -29,6 +29,7 @@ const QUERY: (&str, &str) = ("application/sparql-query", "ASK {}");
 const UPDATE: (&str, &str) = ("application/sparql-update", "INSERT DATA { <urn:s> <urn:p> 1 }");
 const FORM_UPDATE: (&str, &str) = ("application/x-www-form-urlencoded", "update=INSERT DATA { <urn:s> <urn:p> 1 }");
 const TURTLE: (&str, &str) = ("text/turtle", "<urn:s> <urn:p> 1 .");
+const MIRROR: (&str, &str) = ("application/json", r#"{"stream":"http://SELF/none","graph":"urn:mirror"}"#);
 const NONE: (&str, &str) = ("text/plain", "");
 
 /// A variant of the server's `Route`, a request for it, and what that needs. `ID` stands for a subscription.
@@ -60,6 +61,10 @@ const DECISIONS: &[Decision] = &[
     ("Stream", "HEAD /subscriptions/ID/ldes1", NONE, Needs::Ownership),
     ("Catalog", "GET /catalog", NONE, Needs::NoBadCredentials),
     ("Vocabulary", "GET /ns", NONE, Needs::Nothing),
+    ("Mirrors", "GET /mirrors", NONE, Needs::Write),
+    ("Mirror", "PUT /mirrors/m", MIRROR, Needs::Write),
+    ("Mirror", "GET /mirrors/m", NONE, Needs::Write),
+    ("Mirror", "DELETE /mirrors/m", NONE, Needs::Write),
     ("OAuth", "OPTIONS /oauth/token", NONE, Needs::Nothing),
     ("Keys", "GET /.well-known/jwks.json", NONE, Needs::Nothing),
     ("Health", "GET /health", NONE, Needs::Nothing),
@@ -101,7 +106,7 @@ fn status(request: RequestBuilder) -> u16 {
 
 #[test]
 fn every_route_keeps_to_its_decision() {
-    let site = Site::new(&[]);
+    let site = Site::new(&["--allow-outbound", "127.0.0.1"]);
     let [owner, stranger] = ["owner", "stranger"].map(|name| site.log_in(&format!("{name} --scope read,write")));
     let [reader, writer, admin] = ["read", "write", "admin"].map(|it| site.log_in(&format!("{it} --scope {it}")));
     let (bad_tokens, (_socket, id)) = (bad_tokens(&site, &owner), site.subscribe(&owner));
@@ -110,7 +115,9 @@ fn every_route_keeps_to_its_decision() {
     for &(_, line, (content_type, body), needs) in DECISIONS {
         let (method, path) = line.split_once(' ').unwrap();
         let (method, path) = (Method::from_bytes(method.as_bytes()).unwrap(), path.replace("ID", &id));
-        let request = || site.broker.request(method.clone(), &path).header("content-type", content_type).body(body);
+        let body = body.replace("SELF", &site.broker.addresses[0]);
+        let request =
+            || site.broker.request(method.clone(), &path).header("content-type", content_type).body(body.clone());
         let as_holder_of = |token: &str| status(request().bearer_auth(token));
         let before = everything();
         if needs == Needs::Nothing {

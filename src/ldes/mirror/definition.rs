@@ -1,0 +1,97 @@
+//! What a mirror follows, and into which graph.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use super::follower::{LONGEST_PAUSE, SHORTEST_PAUSE};
+use super::key::Time;
+use crate::rdf::Term;
+use crate::remote::Credentials;
+use crate::{Error, Result};
+
+/// The headers that the mirror or its connection sets.
+const RESERVED_HEADERS: [&str; 8] = [
+    "host",
+    "connection",
+    "content-length",
+    "transfer-encoding",
+    "accept",
+    "accept-encoding",
+    "if-none-match",
+    "range",
+];
+
+/// The body of `PUT /mirrors/NAME`. It has no `Debug`, since it holds secrets.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Definition {
+    /// The URL of the stream or of its root page.
+    pub stream: String,
+    /// The IRI of the graph to keep equal to it.
+    pub graph: String,
+    /// A bearer token for the stream's origin.
+    pub token: Option<String>,
+    /// Further headers for the stream's origin.
+    #[serde(default)]
+    pub headers: BTreeMap<String, String>,
+    /// Whether data that is in the graph already may be removed.
+    #[serde(default)]
+    pub replace: bool,
+    /// The pause between two rounds, in place of the stream's own.
+    pub poll_seconds: Option<f64>,
+    /// The zone of timestamps that have none, in place of the stream's own.
+    pub timezone: Option<String>,
+}
+
+impl Definition {
+    pub(super) fn check(&self) -> Result<()> {
+        let pauses = SHORTEST_PAUSE.as_secs_f64()..=LONGEST_PAUSE.as_secs_f64();
+        let fault = if let Err(error) = oxiri::Iri::parse(self.graph.as_str()) {
+            format!("graph must be an absolute IRI, and \"{}\" is not: {error}", self.graph)
+        } else if self.poll_seconds.is_some_and(|seconds| !pauses.contains(&seconds)) {
+            format!("pollSeconds must be from {} to {}", pauses.start(), pauses.end())
+        } else if self.timezone.as_deref().is_some_and(|zone| !Time::is_zone(zone)) {
+            "timezone must be Z or an offset such as +01:00".into()
+        } else {
+            return self.credentials().map(drop);
+        };
+        Err(Error::Invalid(fault))
+    }
+
+    pub(super) fn target(&self) -> Term {
+        Term::iri(&self.graph)
+    }
+
+    pub(super) fn poll_interval(&self) -> Option<Duration> {
+        Duration::try_from_secs_f64(self.poll_seconds?).ok()
+    }
+
+    pub(super) fn root(&self) -> Result<Url> {
+        let mut url = Url::parse(&self.stream).map_err(|error| Error::Invalid(format!("stream is no URL: {error}")))?;
+        if !url.username().is_empty() || url.password().is_some() {
+            return Err(Error::Invalid("the stream's URL is shown to others, so give credentials in headers".into()));
+        }
+        url.set_fragment(None);
+        Ok(url)
+    }
+
+    pub(super) fn credentials(&self) -> Result<Credentials> {
+        let bearer = self.token.as_ref().map(|token| (AUTHORIZATION.to_string(), format!("Bearer {token}")));
+        let mut headers = HeaderMap::new();
+        for (name, value) in self.headers.clone().into_iter().chain(bearer) {
+            let invalid = |cause| Error::Invalid(format!("the header \"{name}\" {cause}"));
+            let key = HeaderName::try_from(&name).ok().filter(|key| !RESERVED_HEADERS.contains(&key.as_str()));
+            let mut value = HeaderValue::try_from(value).map_err(|_| invalid("has a value that HTTP cannot carry"))?;
+            value.set_sensitive(true);
+            let earlier = headers.try_insert(key.ok_or_else(|| invalid("cannot be set"))?, value);
+            if earlier.map_err(|_| invalid("is one too many"))?.is_some() {
+                return Err(invalid("is given twice, or beside a token"));
+            }
+        }
+        Ok(Credentials { origin: self.root()?.origin(), headers })
+    }
+}

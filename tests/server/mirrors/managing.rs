@@ -1,0 +1,116 @@
+//! Making, changing and deleting mirrors.
+
+use std::net::TcpListener;
+
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use super::others::Publisher;
+use super::{COPY, LOOPBACK, assert_fails, caught_up, definition, follow, status};
+use crate::harness::{Broker, Expect};
+use crate::outbound::response;
+use crate::security::Site;
+
+const JSON: &str = "application/json";
+const MINE: &str = "INSERT DATA { GRAPH <urn:copy> { <urn:my> <urn:own> 1 } }";
+const HAS_MINE: &str = "ASK { GRAPH <urn:copy> { <urn:my> ?p ?o } }";
+
+#[test]
+fn a_bad_definition_is_refused_with_its_cause() {
+    let (publisher, mirror) = (Publisher::of_one(), Broker::in_memory(&LOOPBACK));
+    let url = publisher.url("/root");
+    for (more, cause) in [
+        (json!({ "graph": "copy" }), "absolute IRI"),
+        (json!({ "stream": "root" }), "no URL"),
+        (json!({ "stream": url.replace("//", "//me:secret@") }), "credentials in headers"),
+        (json!({ "grpah": "urn:g" }), "unknown field `grpah`"),
+        (json!({ "pollSeconds": -1 }), "pollSeconds must be"),
+        (json!({ "timezone": "CET" }), "timezone must be"),
+        (json!({ "token": "a\r\nb: c" }), "cannot carry"),
+        (json!({ "headers": { "Host": "a" } }), "cannot be set"),
+        (json!({ "token": "a", "headers": { "Authorization": "b" } }), "beside a token"),
+    ] {
+        mirror.put("/mirrors/m", JSON, definition(&url, &more)).expect_error(400, cause);
+    }
+    mirror.put("/mirrors/a/b", JSON, definition(&url, &Value::Null)).expect_error(400, "a name is");
+    assert_eq!(mirror.get("/mirrors").expect(200).json(), json!([]));
+    Broker::in_memory(&[])
+        .put("/mirrors/m", JSON, definition(&url, &Value::Null))
+        .expect_error(403, "--allow-outbound");
+    assert_eq!(publisher.mock.requests(), [""; 0]);
+}
+
+#[test]
+fn other_data_in_the_graph_goes_only_on_request() {
+    let (publisher, mirror) = (Publisher::of_one(), Broker::in_memory(&LOOPBACK));
+    let put = |name: &str, path, more| mirror.put(name, JSON, definition(&publisher.url(path), &more));
+    publisher.answer("/late", response(503, "Retry-After: 3600", ""));
+    put("/mirrors/m", "/late", Value::Null).expect(201);
+    put("/mirrors/rival", "/root", json!({ "replace": true })).expect_error(409, "another mirror");
+    mirror.update(MINE);
+    put("/mirrors/m", "/root", Value::Null).expect(200);
+    assert_fails(&mirror, "failed", "has other data");
+
+    mirror.request(Method::DELETE, "/mirrors/m").expect(204);
+    put("/mirrors/m", "/root", Value::Null).expect_error(409, "\"replace\":true");
+    assert!(mirror.ask(HAS_MINE));
+    put("/mirrors/m", "/root", json!({ "replace": true })).expect(201);
+    caught_up(&mirror);
+    assert!(!mirror.ask(HAS_MINE) && mirror.select(COPY).len() == 2);
+}
+
+#[test]
+fn a_mirror_keeps_its_place_until_its_stream_changes_and_leaves_its_graph_behind() {
+    let (first, second, folder) = (Publisher::of_one(), Publisher::of_one(), tempfile::tempdir().unwrap());
+    let mirror = Broker::on_disk(folder.path(), &LOOPBACK);
+    follow(&mirror, &first.url("/root"), &Value::Null);
+    caught_up(&mirror);
+    let copy = mirror.select(COPY);
+    for (publisher, more) in [(&first, Value::Null), (&first, json!({ "token": "new" })), (&second, Value::Null)] {
+        mirror.put("/mirrors/m", JSON, definition(&publisher.url("/root"), &more)).expect(200);
+        assert_eq!(caught_up(&mirror)["members"], 1);
+        assert_eq!(mirror.select(COPY).len(), copy.len());
+    }
+    assert_eq!(mirror.get("/mirrors").expect(200).json()[0]["stream"], second.url("/root"));
+
+    mirror.request(Method::DELETE, "/mirrors/m").expect(204);
+    drop(mirror);
+    let mirror = Broker::on_disk(folder.path(), &LOOPBACK);
+    mirror.get("/mirrors/m").expect_error(404, "no such mirror");
+    assert_eq!(mirror.select(COPY).len(), copy.len());
+}
+
+#[test]
+fn a_mirror_is_for_those_who_may_write_its_graph() {
+    let (publisher, site) = (Publisher::of_one(), Site::new(&LOOPBACK));
+    let [keeper, other] =
+        ["copy", "other"].map(|it| site.log_in(&format!("{it} --scope write --write-graph urn:{it}")));
+    let put = |token, more| {
+        site.broker.put("/mirrors/m", JSON, definition(&publisher.url("/root"), &more)).bearer_auth(token)
+    };
+    put(&other, Value::Null).expect_error(403, "may not write");
+    put(&keeper, Value::Null).expect(201);
+    put(&other, json!({ "graph": "urn:other" })).expect_error(403, "may not write");
+    for method in [Method::GET, Method::DELETE] {
+        site.broker.request(method, "/mirrors/m").bearer_auth(&other).expect_error(403, "may not write");
+    }
+    let seen_by = |token| site.broker.get("/mirrors").bearer_auth(token).expect(200).json().as_array().unwrap().len();
+    assert_eq!((seen_by(&keeper), seen_by(&other)), (1, 0));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_server_that_never_answers_holds_up_neither_a_change_nor_a_stop() {
+    let (silent, mirror) = (TcpListener::bind("127.0.0.1:0").unwrap(), Broker::in_memory(&LOOPBACK));
+    let url = format!("http://{}/root", silent.local_addr().unwrap());
+    follow(&mirror, &url, &Value::Null);
+    let first = silent.accept().unwrap();
+    mirror.put("/mirrors/m", JSON, definition(&url, &Value::Null)).expect(200);
+    let second = silent.accept().unwrap();
+    assert_eq!(status(&mirror)["state"], "copying");
+    let started = std::time::Instant::now();
+    mirror.signal("TERM");
+    assert!(mirror.wait().success());
+    assert!(started.elapsed().as_secs() < 25, "it waited for the request to time out");
+    drop((first, second));
+}
