@@ -21,7 +21,7 @@ pub(super) struct Stored {
 impl Stored {
     pub(super) fn read(feed: &Feed, batch: Batch, has_entities: bool) -> Result<Self> {
         let (entries, is_sealed) = match batch {
-            Batch::Page(number) => feed.page(number).map(|page| (page.entries, page.sealed))?,
+            Batch::Page(number) => feed.page(number).map(|page| (page.entries, page.sealed || page.info.full))?,
             Batch::Snapshot(sequence) => (vec![feed.snapshot(sequence)?], true),
         };
         let members = if has_entities { entries.iter().map(|entry| entry.versions.len()).sum() } else { entries.len() };

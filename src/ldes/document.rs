@@ -201,7 +201,12 @@ impl Document {
                     out.property(tree::PATH, Node::Name(tw::TIMESTAMP));
                     out.property(tree::VALUE, Node::Stamp(stamp)).close();
                 };
-                relation(tree::GREATER_THAN_OR_EQUAL_TO_RELATION, link.first.map_or(0, |first| first.stamp));
+                // npm's ldes-client goes by a link's lowest bound, and emits whatever it has below that even while an
+                // earlier page is still on its way. A bound that all links share makes it wait. Others apply them all.
+                relation(tree::GREATER_THAN_OR_EQUAL_TO_RELATION, 0);
+                if let Some(first) = link.first {
+                    relation(tree::GREATER_THAN_OR_EQUAL_TO_RELATION, first.stamp);
+                }
                 if let Some(last) = link.last {
                     relation(tree::LESS_THAN_RELATION, last.stamp + 1);
                 }

@@ -116,7 +116,7 @@ impl Stream {
 
     /// A page of several commits was filled under the page size of its day, and stays as it is.
     fn page_link(&self, outline: &Outline, page: &PageInfo) -> Link {
-        let (batch, is_sealed) = (Batch::Page(page.number), page.number + 1 < numbers(outline).end);
+        let (batch, is_sealed) = (Batch::Page(page.number), page.full || page.number + 1 < numbers(outline).end);
         let parts = self.parts_index(batch, page.members).filter(|_| page.first.sequence == page.last.sequence);
         Link {
             place: parts.unwrap_or(Place::Batch(batch)),

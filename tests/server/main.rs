@@ -7,6 +7,7 @@ mod durability;
 mod graph_store;
 mod guard;
 mod harness;
+mod ldes;
 mod lifecycle;
 mod limits;
 mod messages;
