@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::budget::Budget;
+use super::budget::{Budget, row_bytes};
 use super::context::{Commit, Context, Moment, Side, Stages};
 use super::parameters::{Arguments, Parameters};
 use super::plan::Plan;
@@ -160,6 +160,10 @@ impl Circuit {
                 commit(context(plan, zone, new, budget, &self.stages), old, quads).with_parameters(&self.views);
             let changes = commit.push(plan.root)?;
             let changes = distribute(&commit.new, &self.views, changes, |row| project(row, &plan.columns))?;
+            // Here the copies of a row are only a number, which joins multiply. A notification spells each one out.
+            let rows = changes.values().flat_map(|changes| &changes.0);
+            let bytes = rows.map(|(row, weight)| row_bytes(row).saturating_mul(weight.unsigned_abs() as usize));
+            budget.allow(bytes.fold(0, usize::saturating_add))?;
             self.stages.iter_mut().for_each(|stage| stage.table.settle());
             self.intact = true;
             Ok(changes.into_iter().filter(|(_, changes)| !changes.0.is_empty()).collect())

@@ -26,7 +26,7 @@ pub fn compile(query: &str, purpose: Purpose) -> Compiled {
     compile_query(&query, &Options { purpose, dataset, seed: None, holes: &Holes::default() }).unwrap()
 }
 
-fn quads(turtle: &str) -> Vec<Quad> {
+pub fn quads(turtle: &str) -> Vec<Quad> {
     parse_document(format!("{PREFIXES}{turtle}").as_bytes(), RdfFormat::TriG, None, Term::default_graph(), true)
         .unwrap()
 }

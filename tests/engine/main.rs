@@ -5,4 +5,5 @@
 mod bench;
 mod clock;
 mod flat;
+mod limits;
 mod update;
