@@ -6,7 +6,7 @@ use super::Config;
 use super::services::Services;
 use super::threads::contain;
 use super::update::{Graphs, Operation, Update};
-use crate::engine::{Budget, Evaluation, Moment};
+use crate::engine::{Budget, Evaluation, Moment, Work};
 use crate::flow::Halt;
 use crate::rdf::{Quad, Term};
 use crate::store::{Delta, Snapshot, relabel};
@@ -29,6 +29,10 @@ pub(super) struct Draft {
     requested: Vec<Quad>,
     /// The stored blank nodes that a document has taken over, because no other graph used them.
     adopted: HashSet<Term>,
+    /// The state that each WHERE read, kept likewise.
+    readings: Vec<Moment>,
+    /// What it took to make.
+    steps: u64,
 }
 
 impl Draft {
@@ -43,6 +47,7 @@ impl Draft {
         let remote = &Services { config, replies: &update.replies, may_wait };
         let (mut deltas, mut requested) = (smallvec::SmallVec::<[Delta; 2]>::new(), Vec::new());
         let mut adopted = HashSet::default();
+        let mut readings = Vec::new();
         for operation in &update.operations {
             let copy = |quads: &Vec<Quad>| budget.steps(quads.len() * STEPS_A_QUAD).map(|()| quads.clone());
             let [mut delete, insert] = match operation {
@@ -60,6 +65,7 @@ impl Draft {
                     budget.steps(quads.iter().map(Vec::len).sum::<usize>() * STEPS_A_QUAD)?;
                     if may_wait {
                         requested.extend(quads.iter().flatten().cloned());
+                        readings.push(moment.clone());
                     }
                     quads
                 }
@@ -74,15 +80,18 @@ impl Draft {
             deltas.push(moment.snapshot.edit(delete, insert)?);
         }
         let delta = if deltas.len() == 1 { deltas.swap_remove(0) } else { Delta::net(&deltas) };
-        Ok(Self { snapshot: moment.snapshot, delta, requested, adopted })
+        Ok(Self { snapshot: moment.snapshot, delta, requested, adopted, readings, steps: budget.spent() })
     }
 
-    /// Makes this the draft of the same update after `since`, unless that touches anything the update reads or writes.
-    pub(super) fn rebase(mut self, update: &Update, since: &Delta) -> Option<Self> {
-        if since.is_empty() {
-            return Some(self);
-        }
-        let predicates = since.predicates();
+    /// Makes this the draft of the same update on `current`, which `since` has led to, unless that touches a quad that the
+    /// update writes or changes the solutions of a WHERE.
+    pub(super) fn rebase(
+        mut self,
+        update: &Update,
+        since: &Delta,
+        current: &Snapshot,
+        config: &Config,
+    ) -> Option<Self> {
         // By triple, since under a union default graph a deletion reaches into every graph.
         let triples: HashSet<_> = since.changes().iter().map(|change| &change.quad.0[..3]).collect();
         let touches = |quads: &[Quad]| quads.iter().any(|quad| triples.contains(&quad.0[..3]));
@@ -91,18 +100,38 @@ impl Draft {
             Operation::Replace(graphs, quads) => {
                 touches(quads) || since.changes().iter().any(|change| graphs.contains(change.quad.graph()))
             }
-            Operation::Modify(modify, arguments) => {
-                modify.may_read(arguments, |predicate| predicates.contains(predicate))
-            }
-            Operation::Load { .. } => false,
+            Operation::Modify(..) | Operation::Load { .. } => false,
         };
         let shares_a_node =
             since.changes().iter().flat_map(|change| &change.quad.0).any(|it| self.adopted.contains(it));
-        if update.operations.iter().any(conflicts) || touches(&self.requested) || shares_a_node {
+        if !since.is_empty()
+            && (update.operations.iter().any(conflicts)
+                || touches(&self.requested)
+                || shares_a_node
+                || self.may_have_other_solutions(update, since, config))
+        {
             return None;
         }
-        self.snapshot.apply(since);
+        if self.snapshot.shares_base_with(current) {
+            self.snapshot.apply(since);
+        } else {
+            self.snapshot = current.clone();
+            self.snapshot.apply(&self.delta);
+        }
         Some(self)
+    }
+
+    /// `since` must touch no quad that the update writes, so that it applies between any two operations.
+    fn may_have_other_solutions(&self, update: &Update, since: &Delta, config: &Config) -> bool {
+        // Finding out is worth no more than drafting again would cost.
+        let budget = config.budget(Work::Update).briefly(self.steps, config.limits.update_time);
+        let wheres = update.operations.iter().filter_map(|operation| match operation {
+            Operation::Modify(modify, arguments) => Some((modify, arguments)),
+            _ => None,
+        });
+        wheres.zip(&self.readings).any(|((modify, arguments), read)| {
+            contain(|| modify.may_be_changed_by(since, arguments, read, config.zone, &budget)).unwrap_or(true)
+        })
     }
 }
 
@@ -137,4 +166,68 @@ fn in_every_graph(update: &Update, delete: Vec<Quad>, snapshot: &Snapshot) -> Re
         })?;
     }
     Ok(quads)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::broker::Caller;
+    use crate::broker::prepared::Prepared;
+    use crate::store::Store;
+
+    fn draft(text: &str, snapshot: &Snapshot) -> (Update, Draft) {
+        let (caller, config) = (Caller::trusted(), Config::default());
+        let operations = Prepared::new().get(&format!("PREFIX : <urn:> {text}").as_str().into(), &caller, &config);
+        let update = Update::new(caller, operations.unwrap());
+        let moment = Moment { snapshot: snapshot.clone(), time: 0 };
+        let draft = Draft::new(&update, moment, &config, &config.budget(Work::Update), true).unwrap();
+        (update, draft)
+    }
+
+    fn quads(snapshot: &Snapshot) -> HashSet<Quad> {
+        let mut quads = HashSet::default();
+        let scanned = snapshot.scan([None; 4], &mut |quad| {
+            quads.insert(quad.into());
+            Ok(())
+        });
+        scanned.unwrap();
+        quads
+    }
+
+    #[test]
+    fn a_draft_outlasts_the_commits_that_leave_its_solutions_alone() {
+        const EXPIRE: &str = "DELETE { ?o ?p ?x } WHERE { ?o :time ?t ; ?p ?x FILTER(?t < 5) }";
+        const UNPINNED: &str = "DELETE { ?o :time ?t } WHERE { ?o :time ?t FILTER NOT EXISTS { ?o :pin true } }";
+        const IN_TURN: &str =
+            "INSERT DATA { :a :marks :s } ; INSERT { ?o :marked true } WHERE { :a :marks ?s . ?o :by ?s }";
+        const NEWEST: &str = "INSERT { :a :newest ?m } WHERE { SELECT (MAX(?t) AS ?m) { ?o :time ?t } }";
+        let data: String = (0..200).map(|n| format!(":o{n} :time {n} ; :by :s .")).collect();
+        let start = draft(&format!("INSERT DATA {{ {data} }}"), &Snapshot::empty().unwrap()).1.snapshot;
+        for (text, meanwhile, outlasts) in [
+            (EXPIRE, "INSERT DATA { :new :time 500 ; :by :s }", true),
+            (EXPIRE, "DELETE DATA { :o9 :time 9 }", true),
+            (EXPIRE, "INSERT DATA { :late :time 1 }", false),
+            (EXPIRE, "INSERT DATA { :o1 :note 1 }", false),
+            (UNPINNED, "INSERT DATA { :o1 :pin false }", true),
+            (UNPINNED, "INSERT DATA { :o1 :pin true }", false),
+            (IN_TURN, "INSERT DATA { :new :by :other }", true),
+            (IN_TURN, "INSERT DATA { :new :by :s }", false),
+            (NEWEST, "INSERT DATA { :new :by :s }", true),
+            (NEWEST, "INSERT DATA { :new :time 500 }", false),
+        ] {
+            for folds in [false, true] {
+                let (update, early) = draft(text, &start);
+                let Draft { snapshot, delta: since, .. } = draft(meanwhile, &start).1;
+                let mut store = Store::new(snapshot);
+                if folds {
+                    let folded = store.begin_fold(1).unwrap()(&false.into()).unwrap();
+                    store.finish_fold(folded);
+                }
+                let rebased = early.rebase(&update, &since, store.snapshot(), &Config::default());
+                let right = outlasts.then(|| quads(&draft(text, store.snapshot()).1.snapshot));
+                assert!(rebased.as_ref().is_none_or(|it| it.snapshot.shares_base_with(store.snapshot())));
+                assert_eq!(rebased.map(|it| quads(&it.snapshot)), right, "{text} after {meanwhile}");
+            }
+        }
+    }
 }

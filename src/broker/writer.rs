@@ -199,9 +199,7 @@ impl Writer {
         let since = Delta::net(self.views.history.since(&bookmark).map(|step| &*step.delta));
         self.views.history.release(bookmark);
         let time = clock(self.position.time);
-        let rebased = draft.map(|draft| {
-            draft.snapshot.shares_base_with(self.store.snapshot()).then(|| draft.rebase(&update, &since)).flatten()
-        });
+        let rebased = draft.map(|draft| draft.rebase(&update, &since, self.store.snapshot(), &self.config));
         // After a conflict the others do wait, but for an update that is known to be within its limits.
         let again = || Draft::new(&update, self.moment(time), &self.config, &self.config.budget(Work::Update), false);
         match rebased.map_err(Halt::from).and_then(|draft| draft.map_or_else(again, Ok)) {

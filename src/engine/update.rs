@@ -1,17 +1,26 @@
 //! The quads that DELETE and INSERT templates make from the solutions of their WHERE.
 
+use std::sync::Arc;
+
+use super::budget::Budget;
+use super::circuit::Circuit;
+use super::context::Moment;
 use super::once::Evaluation;
+use super::operators::Op;
+use super::parameters::{Arguments, MOST_PARAMETERS};
 use super::plan::{NodeId, Plan};
 use super::row::{IndexSet, Operand, Row, bind};
+use super::scalar::Zone;
 use super::slots::Slot;
 use crate::flow::{Flow, Halt, stopped};
 use crate::rdf::{Quad, Term};
+use crate::store::Delta;
 
 pub(super) type QuadTemplate = [Operand; 4];
 
 /// A compiled DELETE/INSERT operation.
 pub struct Modify {
-    pub(super) plan: Plan,
+    pub(super) plan: Arc<Plan>,
     /// The WHERE is the product of these, and no template looks at two of them. So each is evaluated on its own, and the
     /// cost is their sum.
     pub(super) factors: Vec<Factor>,
@@ -26,9 +35,30 @@ pub(super) struct Factor {
 }
 
 impl Modify {
-    /// Whether a quad with one of the predicates that `is_among` accepts might affect its WHERE.
-    pub fn may_read(&self, arguments: &[Term], is_among: impl Fn(&Term) -> bool) -> bool {
-        self.plan.may_read(arguments, is_among)
+    /// False only if its WHERE has the same solutions in `old` as it would after `delta`.
+    pub fn may_be_changed_by(
+        &self,
+        delta: &Delta,
+        arguments: &Arguments,
+        old: &Moment,
+        zone: Zone,
+        budget: &Budget,
+    ) -> Result<bool, Halt> {
+        let plan = &self.plan;
+        let predicates = delta.predicates();
+        if !plan.may_read(arguments, |predicate| predicates.contains(predicate)) {
+            return Ok(false);
+        }
+        // A plan without state can be pushed like a view's, at a cost that follows the delta alone.
+        let asks_elsewhere = plan.nodes.iter().any(|node| matches!(node.op, Op::Service(_)));
+        if !plan.stages.is_empty() || asks_elsewhere || arguments.len() > MOST_PARAMETERS {
+            return Ok(true);
+        }
+        budget.steps(delta.len())?;
+        let (mut circuit, mut new) = (Circuit::new(Arc::clone(plan), zone), old.clone());
+        new.snapshot.apply(delta);
+        circuit.add(arguments, old, budget)?;
+        Ok(!circuit.push([old, &new], delta.changes(), budget)?.is_empty())
     }
 
     /// The quads to delete and those to insert.

@@ -23,6 +23,7 @@ pub fn compile_modify(
 ) -> Result<Modify> {
     let (mut compiler, (delete, insert, blank_nodes)) = Compiler::run(options, base, |compiler| {
         compiler.plan.root = compiler.pattern(pattern)?;
+        compiler.plan.columns = compiler.plan[compiler.plan.root].possible.iter().collect();
         let delete = delete.iter().map(|quad| {
             let [subject, object] = [&quad.subject, &quad.object].map(|term| match term {
                 GroundTermPattern::NamedNode(iri) => compiler.constant(Term::iri(iri.as_str())),
@@ -48,7 +49,7 @@ pub fn compile_modify(
     })?;
     let whole = Factor { node: compiler.plan.root, templates: [delete, insert] };
     let factors = if blank_nodes.is_empty() { compiler.factorise(whole) } else { vec![whole] };
-    Ok(Modify { plan: compiler.plan, factors, blank_nodes })
+    Ok(Modify { plan: compiler.plan.into(), factors, blank_nodes })
 }
 
 /// Sets of slots that belong together.
