@@ -58,10 +58,8 @@ impl Dataset {
             (Scope::Named(Some(graph)), _) | (Scope::Default, Some(graph)) => {
                 snapshot.scan([subject, predicate, object, Some(graph)], visit)
             }
-            (Scope::Named(None), _) => scan_graphs(snapshot, triple, &self.named, &mut |quad| {
-                if quad[3].is_default_graph() { Ok(()) } else { visit(quad) }
-            }),
-            (Scope::Default, None) => scan_graphs(snapshot, triple, &self.merged, &mut |quad| {
+            (Scope::Named(None), _) => scan_graphs(snapshot, triple, &self.named, false, visit),
+            (Scope::Default, None) => scan_graphs(snapshot, triple, &self.merged, true, &mut |quad| {
                 let [subject, predicate, object, graph] = quad;
                 let first = self.first_copy(snapshot, [subject, predicate, object].map(Some))?;
                 if first == Some(graph.id()) { visit(quad) } else { Ok(()) }
@@ -117,14 +115,22 @@ fn scan_graphs(
     snapshot: &Snapshot,
     [subject, predicate, object]: Triple<'_>,
     set: &GraphSet,
+    with_default: bool,
     visit: Visit<'_>,
 ) -> Flow {
+    let wanted = |graph: &Term| (with_default || !graph.is_default_graph()) && set.contains(graph);
     match set.listed() {
-        Some(graphs) if subject.is_none() && object.is_none() => {
-            graphs.iter().try_for_each(|graph| snapshot.scan([subject, predicate, object, Some(graph)], visit))
-        }
+        Some(graphs) if subject.is_none() && object.is_none() => graphs
+            .iter()
+            .filter(|graph| wanted(graph))
+            .try_for_each(|graph| snapshot.scan([subject, predicate, object, Some(graph)], visit)),
+        // No budget is charged for a quad that is passed over, so whole graphs must not be.
+        None if [subject, predicate, object] == [None; 3] => snapshot
+            .graphs()
+            .filter(|graph| wanted(graph))
+            .try_for_each(|graph| snapshot.scan([None, None, None, Some(graph)], visit)),
         _ => snapshot.scan([subject, predicate, object, None], &mut |quad| {
-            if set.contains(quad[3]) { visit(quad) } else { Ok(()) }
+            if wanted(quad[3]) { visit(quad) } else { Ok(()) }
         }),
     }
 }
