@@ -79,6 +79,10 @@ impl Views {
         now: &Moment,
         group: &mut Group,
     ) {
+        // The news of its end may have come first, and then nothing would remove the view.
+        if subscription.has_ended() {
+            return;
+        }
         let Compiled { plan, arguments: view, .. } = compiled;
         let id = self.homes.get(&plan).copied().unwrap_or_else(|| {
             let id = self.new_shape(&plan);
