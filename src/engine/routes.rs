@@ -1,5 +1,7 @@
 //! Which changed quads can affect a plan.
 
+use std::rc::Rc;
+
 use smallvec::SmallVec;
 
 use super::operators::{Op, Scan};
@@ -10,6 +12,8 @@ use crate::rdf::Term;
 
 /// More conditions than this on one pattern would only cost time to carry along.
 const MOST_CONDITIONS: usize = 16;
+/// A list of up to this many values gives a pattern a route for each.
+const MOST_CHOICES: usize = 256;
 const RDF_TYPE: &str = "http://www.w3.org/1999/02/22-rdf-syntax-ns#type";
 
 /// One way for a quad to affect a view: it has these terms, and passes the guard.
@@ -32,9 +36,9 @@ pub(super) struct Probe {
 #[derive(Clone)]
 struct Condition {
     variable: Slot,
-    /// The predicate, and its direction, that leads from the value to `value`. Without one, they are the same.
+    /// The predicate, and its direction, that leads from the value to one of `values`. Without one, it is one of them.
     step: Option<(Term, bool)>,
-    value: Operand,
+    values: Rc<[Operand]>,
 }
 
 type Conditions = SmallVec<[Condition; 2]>;
@@ -48,10 +52,19 @@ impl Plan {
             demands.push(match &node.op {
                 Op::Scan(scan) => self.conditions_of(scan),
                 Op::Alias(alias) if self.is_constant(&alias.source) => {
-                    [Condition { variable: alias.target, step: None, value: alias.source.clone() }]
+                    [Condition { variable: alias.target, step: None, values: [alias.source.clone()].into() }]
                         .into_iter()
                         .collect()
                 }
+                Op::Values(values) => values
+                    .choices()
+                    .map(|(variable, values)| {
+                        let values = values.take(MOST_CHOICES + 1).cloned().map(Operand::Constant).collect();
+                        Condition { variable, step: None, values }
+                    })
+                    .filter(|condition| condition.values.len() <= MOST_CHOICES)
+                    .take(MOST_CONDITIONS)
+                    .collect(),
                 Op::Union(_) | Op::Template(_) => Conditions::new(),
                 Op::Join(_) => {
                     inputs.iter().flat_map(|input| &demands[input.0]).take(MOST_CONDITIONS).cloned().collect()
@@ -68,12 +81,14 @@ impl Plan {
             conditions.extend(demands[id.0].iter().take(MOST_CONDITIONS.saturating_sub(conditions.len())).cloned());
             let in_graph =
                 |graph: Option<&Operand>| Route { terms: [None, None, None, self.graph_key(graph)], guard: None };
-            routes.extend(match &node.op {
-                Op::Scan(scan) => Some(self.route_of(scan, &conditions)),
-                Op::Graphs(graphs) => Some(in_graph(Some(&graphs.name))),
-                Op::Nodes(nodes) => Some(in_graph(nodes.graph.as_ref())),
-                _ => None,
-            });
+            let own = match &node.op {
+                // A large plan would have too many routes to file on the writer's thread.
+                Op::Scan(scan) => self.routes_of(scan, &conditions, routes.len() < MOST_CHOICES * MOST_CONDITIONS),
+                Op::Graphs(graphs) => vec![in_graph(Some(&graphs.name))],
+                Op::Nodes(nodes) => vec![in_graph(nodes.graph.as_ref())],
+                _ => Vec::new(),
+            };
+            routes.extend(own);
             let operator = node.operator();
             pending
                 .extend(operator.inputs().iter().chain(operator.patterns()).map(|&input| (input, conditions.clone())));
@@ -99,7 +114,7 @@ impl Plan {
         let [subject, Operand::Constant(predicate), object] = &scan.triple else { return Conditions::new() };
         let condition = |(variable, value, forwards): (&Operand, &Operand, bool)| {
             let variable = variable.slot().filter(|_| !self.is_constant(variable) && self.is_constant(value))?;
-            Some(Condition { variable, step: Some((predicate.clone(), forwards)), value: value.clone() })
+            Some(Condition { variable, step: Some((predicate.clone(), forwards)), values: [value.clone()].into() })
         };
         [(subject, object, true), (object, subject, false)].into_iter().filter_map(condition).collect()
     }
@@ -111,12 +126,15 @@ impl Plan {
         }
     }
 
-    fn route_of(&self, scan: &Scan, conditions: &Conditions) -> Route {
+    fn routes_of(&self, scan: &Scan, conditions: &Conditions, may_branch: bool) -> Vec<Route> {
         let on = |operand: &Operand| {
             let slot = operand.slot();
             conditions.iter().filter(move |condition| Some(condition.variable) == slot)
         };
-        let alias = |operand: &Operand| on(operand).find(|it| it.step.is_none()).map(|it| it.value.clone());
+        let choices = |operand: &Operand| {
+            on(operand).filter(|it| it.step.is_none()).map(|it| &*it.values).min_by_key(|values| values.len())
+        };
+        let alias = |operand: &Operand| if let [only] = choices(operand)? { Some(only.clone()) } else { None };
         let key = |operand: &Operand| if self.is_constant(operand) { Some(operand.clone()) } else { alias(operand) };
         let [subject, predicate, object] = scan.triple.each_ref().map(key);
         let graph = self.graph_key(scan.graph.as_ref()).or_else(|| alias(scan.graph.as_ref()?));
@@ -124,10 +142,21 @@ impl Plan {
         let guards = guards.filter_map(|(position, condition)| {
             let (predicate, forwards) = condition.step.clone()?;
             let own = scan.triple[1] == Operand::Constant(predicate.clone());
-            (!own).then(|| (Probe { position, predicate, forwards }, condition.value.clone()))
+            (!own).then(|| (Probe { position, predicate, forwards }, condition.values[0].clone()))
         });
         // A class rarely tells views apart as well as another value does.
         let guard = guards.min_by_key(|(probe, _)| probe.predicate.text() == RDF_TYPE).filter(|_| subject.is_none());
-        Route { terms: [subject, predicate, object, graph], guard }
+        let terms = [subject, predicate, object, graph];
+        let open = scan.operands().enumerate().filter(|&(position, _)| may_branch && terms[position].is_none());
+        let listed = open.filter_map(|(position, operand)| Some((position, choices(operand)?)));
+        let Some((position, values)) = listed.min_by_key(|&(position, _)| position) else {
+            return vec![Route { terms, guard }];
+        };
+        let route = |value: &Operand| {
+            let mut terms = terms.clone();
+            terms[position] = Some(value.clone());
+            Route { guard: guard.clone().filter(|_| terms[0].is_none()), terms }
+        };
+        values.iter().map(route).collect()
     }
 }

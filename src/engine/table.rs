@@ -52,6 +52,11 @@ impl Table {
         self.rows.len()
     }
 
+    /// The value of one column in each row that binds it.
+    pub(super) fn column(&self, column: usize) -> impl Iterator<Item = &Term> {
+        self.rows.keys().filter_map(move |tuple| tuple[column].as_ref())
+    }
+
     pub(super) fn slots(&self) -> &[Slot] {
         &self.slots
     }

@@ -130,3 +130,38 @@ fn a_selective_query_does_not_scan() {
         assert_flat(&small, &large, query);
     }
 }
+
+#[test]
+fn plans_that_list_other_lamps_are_not_visited() {
+    for query in [
+        "SELECT * { VALUES ?l { :l$N :other } ?l :dim ?v }",
+        "SELECT * { ?l :dim ?v FILTER(?l IN (:other, :l$N)) }",
+        "SELECT * { VALUES (?l ?name) { (:other 1) (:l$N 2) } OPTIONAL { ?l :dim ?v } }",
+    ] {
+        let [small, large] = [5, 200].map(|shapes| {
+            let mut bench = city(40);
+            for number in 0..shapes {
+                bench.subscribe(&query.replace("$N", &number.to_string()));
+            }
+            bench.commit(DIM[0], DIM[1], 0)
+        });
+        assert_eq!((small.views_changed, &small), (1, &large), "{query}");
+    }
+}
+
+#[test]
+fn a_path_from_a_variable_with_one_value_keeps_only_its_pairs() {
+    for query in [
+        "SELECT * { VALUES ?from { :n95 } ?from :next+ ?n }",
+        "SELECT * { BIND(:n95 AS ?from) ?from :next* ?n }",
+        "SELECT * { ?n :next+ ?to VALUES ?to { :n5 } }",
+        "SELECT * { VALUES ?n { :n96 } ?n :next+ ?n }",
+        "SELECT * { VALUES ?from { :absent } ?from :next* ?n }",
+    ] {
+        let mut bench = Bench::new(&(0..100).map(|n| format!(":n{n} :next :n{} .", n + 1)).collect::<String>(), 0);
+        let view = bench.subscribe(query);
+        assert!(bench.rows_held() <= 10, "{query} holds {} rows", bench.rows_held());
+        bench.commit(":n1 :next :n2 .", ":n98 :next :n94 .", 0);
+        assert_eq!(bench.state(&view), &bench.query(query).0, "{query}");
+    }
+}

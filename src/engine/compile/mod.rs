@@ -84,6 +84,8 @@ struct Compiler<'q> {
     clock_variables: HashMap<Slot, ExpressionId>,
     /// For `GROUP BY (f(?x) AS ?x)`, the slot of the key, which takes the name only once the rows are grouped.
     rebound: HashMap<Slot, Slot>,
+    /// While a path is compiled, the variables that its join sets to a constant.
+    pinned: Vec<(Slot, Term)>,
     /// Why the plan cannot be kept current by pushing.
     polled_because: Option<&'static str>,
 }
@@ -138,6 +140,7 @@ impl<'q> Compiler<'q> {
             unnamed: Slots::default(),
             clock_variables: HashMap::default(),
             rebound: HashMap::default(),
+            pinned: Vec::new(),
             polled_because: None,
         }
     }

@@ -115,6 +115,17 @@ impl<'q> Compiler<'q> {
         while let Path::ZeroOrMore(inner) | Path::OneOrMore(inner) | Path::ZeroOrOne(inner) = step {
             step = inner;
         }
+        // Between two variables a view would keep every pair, though only those from one node can join.
+        let pin = |end: &Operand| self.pinned.iter().find(|&&(slot, _)| end.slot() == Some(slot)).cloned();
+        if !self.plan.is_constant(&subject)
+            && !self.plan.is_constant(&object)
+            && let Some((slot, term)) = pin(&subject).or_else(|| pin(&object))
+        {
+            let constant = self.lift(term);
+            let ends = [subject, object].map(|end| if end.slot() == Some(slot) { constant.clone() } else { end });
+            let pairs = self.repeated(step, ends)?;
+            return Ok(self.with_alias(pairs, slot, constant));
+        }
         let [from, to] = [self.fresh_slot(), self.fresh_slot()];
         let from_the_object = self.plan.is_constant(&object) && !self.plan.is_constant(&subject);
         let (ends, edge) =

@@ -6,6 +6,7 @@ use spargebra::term::{GroundTerm, NamedNodePattern, TermPattern, TriplePattern, 
 use super::{Compiler, Purpose};
 use crate::engine::expression::Formula;
 use crate::engine::operators::{Alias, Extend, Graphs, Join, Minus, Op, Optional, Scan, Service, Union, Values};
+use crate::engine::parameters::MOST_PARAMETERS;
 use crate::engine::plan::NodeId;
 use crate::engine::row::{IndexSet, Operand};
 use crate::engine::slots::{Slot, Slots};
@@ -64,7 +65,16 @@ impl<'q> Compiler<'q> {
                     GraphPattern::Join { left, right } => Some([left, right]),
                     _ => None,
                 });
-                let inputs: Result<Vec<_>> = parts.into_iter().map(|part| this.operand_of_join(part)).collect();
+                let pinned = this.pinned_by(&parts);
+                let inputs = parts.into_iter().map(|part| {
+                    if matches!(part, GraphPattern::Path { .. }) {
+                        this.pinned.clone_from(&pinned);
+                    }
+                    let input = this.operand_of_join(part);
+                    this.pinned.clear();
+                    input
+                });
+                let inputs: Result<Vec<_>> = inputs.collect();
                 Ok(this.join(inputs?))
             }
             GraphPattern::Union { .. } => {
@@ -109,6 +119,24 @@ impl<'q> Compiler<'q> {
             | GraphPattern::Reduced { .. }
             | GraphPattern::Slice { .. } => Ok(this.select(pattern, false)?.node),
         })
+    }
+
+    /// The variables that a VALUES of one row, or a BIND, among the parts of a view's join sets to a constant.
+    fn pinned_by(&mut self, parts: &[&'q GraphPattern]) -> Vec<(Slot, Term)> {
+        let mut pinned = Vec::new();
+        for part in parts.iter().filter(|_| self.purpose == Purpose::View) {
+            match part {
+                GraphPattern::Values { variables, bindings } if bindings.len() == 1 => {
+                    let row = variables.iter().zip(&bindings[0]);
+                    pinned.extend(row.filter_map(|(variable, value)| Some((variable, ground(value.as_ref()?)))));
+                }
+                GraphPattern::Extend { variable, expression, .. } => {
+                    pinned.extend(super::expression::constant(expression).map(|value| (variable, value)));
+                }
+                _ => {}
+            }
+        }
+        pinned.into_iter().take(MOST_PARAMETERS).map(|(variable, value)| (self.variable(variable), value)).collect()
     }
 
     fn operand(&mut self, term: &'q TermPattern) -> Operand {

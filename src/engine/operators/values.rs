@@ -7,7 +7,7 @@ use crate::engine::row::{Changes, Emit, Row};
 use crate::engine::slots::{Slot, Slots};
 use crate::engine::table::Table;
 use crate::flow::{Flow, Halt};
-use crate::rdf::Tuple;
+use crate::rdf::{Term, Tuple};
 
 #[derive(PartialEq, Eq, Hash)]
 pub(in crate::engine) struct Values {
@@ -25,6 +25,12 @@ impl Values {
         }
         table.settle();
         Self { table, certain }
+    }
+
+    /// Each slot that every row binds, with its values.
+    pub fn choices(&self) -> impl Iterator<Item = (Slot, impl Iterator<Item = &Term>)> {
+        let columns = self.table.slots().iter().enumerate().filter(|&(_, &slot)| self.certain.contains(slot));
+        columns.map(|(column, &slot)| (slot, self.table.column(column)))
     }
 }
 
