@@ -14,7 +14,7 @@ use tokio::sync::Notify;
 use super::change::Net;
 use super::subscribe::ended;
 use super::subscription::Sink;
-use super::{Broker, Change, Subscription};
+use super::{Broker, Change, Subscription, clock};
 use crate::{Error, Result};
 
 /// Something that happened to a subscription.
@@ -50,6 +50,8 @@ pub(super) enum News {
 struct Backlog {
     queue: VecDeque<(Arc<Subscription>, News)>,
     bytes: usize,
+    /// The commit time of the oldest change.
+    since: Option<i64>,
     /// Changes that came after all of the queue, by subscription.
     overflow: HashMap<Arc<str>, (Arc<Subscription>, Net)>,
 }
@@ -59,6 +61,12 @@ struct Backlog {
 pub(super) struct Mailbox {
     backlog: Mutex<Backlog>,
     filled: Notify,
+}
+
+impl Mailbox {
+    pub(super) fn waiting_since(&self) -> Option<i64> {
+        self.backlog.lock().since
+    }
 }
 
 impl Subscription {
@@ -71,6 +79,9 @@ impl Subscription {
         let (Sink::Mailbox(mailbox), false) = (&self.sink, self.has_ended()) else { return };
         let mut backlog = mailbox.backlog.lock();
         let was_empty = backlog.queue.is_empty();
+        if let News::Next(change) = news {
+            backlog.since.get_or_insert(change.time);
+        }
         match news {
             News::Next(change) if backlog.bytes > self.source.config.limits.backlog => {
                 let entry = backlog.overflow.entry(Arc::clone(&self.id));
@@ -121,6 +132,7 @@ impl Inbox {
     /// Appends the events that are waiting, if any.
     pub fn try_recv(&self, events: &mut Vec<Event>) {
         let Backlog { queue, overflow, .. } = std::mem::take(&mut *self.mailbox.backlog.lock());
+        let mut now = None;
         let merged = overflow.into_values().filter_map(|(subscription, net)| {
             let change = net.into_change(&subscription.variables)?;
             Some((subscription, News::Next(Arc::new(change))))
@@ -130,6 +142,7 @@ impl Inbox {
         {
             events.push(match news {
                 News::First(change) | News::Next(change) => {
+                    subscription.lag.store(*now.get_or_insert_with(|| clock(0)) - change.time, Relaxed);
                     Event::Notification { sequence: subscription.sent.fetch_add(1, Relaxed), subscription, change }
                 }
                 News::Failed(error) => {

@@ -25,6 +25,7 @@ mod errand;
 mod feed;
 mod history;
 mod inbox;
+mod lag;
 mod ledger;
 mod named;
 mod poll;

@@ -1,7 +1,7 @@
 //! One subscriber's interest in one query.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -28,6 +28,8 @@ pub struct Subscription {
     pub(super) recorder: Mutex<Option<Arc<Self>>>,
     /// How many notifications it has had.
     pub(super) sent: AtomicU64,
+    /// How long after its commit the last of them was taken, in microseconds.
+    pub(super) lag: AtomicI64,
     pub(super) ended: AtomicBool,
     pub(super) cost: Mutex<Arc<Cost>>,
 }
@@ -96,10 +98,24 @@ impl Subscription {
         compiled: Option<&Compiled>,
         sink: Sink,
     ) -> Arc<Self> {
-        let (stored, recorder, sent, ended, cost) = Default::default();
+        let (stored, recorder, sent, lag, ended, cost) = Default::default();
         let (form, polled_because) = compiled.map_or((Form::Select, None), |it| (it.form, it.polled_because));
         let variables = compiled.map(|it| Arc::clone(&it.variables)).unwrap_or_default();
-        Arc::new(Self { id, alias, source, variables, polled_because, form, sink, stored, recorder, sent, ended, cost })
+        Arc::new(Self {
+            id,
+            alias,
+            source,
+            variables,
+            polled_because,
+            form,
+            sink,
+            stored,
+            recorder,
+            sent,
+            lag,
+            ended,
+            cost,
+        })
     }
 
     pub(super) fn address(self: &Arc<Self>) -> usize {

@@ -97,6 +97,7 @@ fn describe(app: &App, subscription: &Subscription, caller: &Caller) -> Value {
         "sequence": subscription.sequence(),
         "state": if paused.is_some() { "paused" } else { "running" },
         "pausedBecause": paused.map(|cause| cause.to_string()),
+        "lagSeconds": subscription.lag().map(|lag| lag.as_secs_f64()),
         "strategy": if status.reevaluated_because.is_some() { "reevaluate" } else { "incremental" },
         "reason": status.reevaluated_because,
         "pollSeconds": status.poll_interval.map(|interval| interval.as_secs_f64()),

@@ -73,6 +73,8 @@ struct State {
     shelf: Shelf,
     condition: Condition,
     pauses: u64,
+    /// How long after its commit the last change was shown, in microseconds.
+    lag: Option<i64>,
     /// The address of the subscription whose news counts. That of one it has replaced may still be on its way.
     author: usize,
 }
@@ -167,6 +169,10 @@ impl Feed {
     /// Whether its subscription has been deleted or has ended, or the broker has stopped.
     pub fn has_ended(&self) -> bool {
         matches!(self.state.lock().condition, Condition::Ended(_))
+    }
+
+    pub(super) fn lag(&self) -> Option<i64> {
+        self.state.lock().lag
     }
 
     pub(super) fn paused_because(&self) -> Option<Error> {
@@ -303,6 +309,7 @@ impl Feed {
         // Under the lock, since a cursor subscribes before it looks at the state.
         let followed = self.changed.receiver_count() > 0;
         if let Some(StagedEntry { entry, page, members, range }) = staged.entry {
+            state.lag = staged.condition.is_none().then(|| super::clock(0) - entry.change.time);
             state.shelf.add(page, &entry, members, &bytes[range]);
             state.shelf.recent.push_back(entry);
             let surplus = state.shelf.recent.len().saturating_sub(if followed { MOST_RECENT } else { 0 });
