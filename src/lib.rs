@@ -4,6 +4,7 @@ pub mod auth;
 pub mod broker;
 mod capped;
 pub mod cli;
+mod console;
 pub mod engine;
 pub mod error;
 pub mod flow;

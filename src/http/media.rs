@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::{HeaderMap, HeaderName, StatusCode, header};
 use oxigraph::io::{JsonLdProfileSet, RdfFormat};
 use oxigraph::sparql::results::QueryResultsFormat;
 
@@ -169,7 +169,16 @@ fn rank(headers: &HeaderMap, offer: &Offer) -> Option<(u16, Specificity, Reverse
     Some((range.quality(), specificity, Reverse(index))).filter(|(quality, ..)| *quality > 0)
 }
 
+/// Whether a header such as `Accept` asks for `wanted` by its name, and not just by a wildcard.
+pub(super) fn names(headers: &HeaderMap, list: HeaderName, wanted: &str) -> bool {
+    items(headers, list).any(|item| item.is(wanted) && item.quality() > 0)
+}
+
 fn ranges(headers: &HeaderMap) -> impl Iterator<Item = MediaType<'_>> {
-    let lists = headers.get_all(header::ACCEPT).into_iter().filter_map(|value| value.to_str().ok());
+    items(headers, header::ACCEPT)
+}
+
+fn items(headers: &HeaderMap, list: HeaderName) -> impl Iterator<Item = MediaType<'_>> {
+    let lists = headers.get_all(list).into_iter().filter_map(|value| value.to_str().ok());
     lists.flat_map(|list| list.split(',')).map(MediaType::parse).filter(|range| !range.essence.is_empty())
 }

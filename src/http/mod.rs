@@ -19,6 +19,7 @@ mod description;
 mod encode;
 mod graph_store;
 mod guard;
+mod home;
 mod listen;
 mod media;
 mod mirrors;

@@ -13,7 +13,7 @@ use super::body::RequestBody;
 use super::peer::Peer;
 use super::reply::Outcome;
 use super::sparql::Endpoint;
-use super::{App, graph_store, guard, mirrors, named, oauth, sparql, status, streams, upgrade};
+use super::{App, graph_store, guard, home, mirrors, named, oauth, sparql, status, streams, upgrade};
 use crate::Error;
 use crate::auth::{Identity, Party, Permit, Scope, require, require_credentials};
 use crate::broker::Caller;
@@ -242,6 +242,6 @@ async fn dispatch(
         Route::Mirrors => Ok(mirrors::list(call)),
         Route::Mirror(name) => Box::pin(mirrors::handle(call, name, body)).await,
         Route::Health => status::health(app),
-        Route::Home => Ok(status::home()),
+        Route::Home => Ok(home::page(&head.headers)),
     }
 }

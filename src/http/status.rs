@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use axum::http::{HeaderValue, StatusCode, header};
-use axum::response::Response;
 use serde_json::{Value, json};
 
 use super::reply::{self, JSON, Outcome};
@@ -13,13 +12,6 @@ use crate::Error;
 use crate::auth::readable;
 use crate::broker::{Caller, Subscription};
 use crate::sepa::{Failure, spuid};
-
-pub(super) fn home() -> Response {
-    reply::with_type(
-        "text/plain; charset=utf-8",
-        concat!("Triplewire ", env!("CARGO_PKG_VERSION"), include_str!("home.txt")),
-    )
-}
 
 pub(super) fn health(app: &App) -> Outcome {
     match app.failure.get() {

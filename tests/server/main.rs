@@ -3,6 +3,7 @@
 
 mod brick;
 mod configuration;
+mod console;
 mod durability;
 mod graph_store;
 mod guard;

@@ -1,0 +1,112 @@
+// The last minute of a result's numbers.
+
+import uPlot from "uplot";
+import type { Line } from "./bag";
+import { element } from "./dom";
+import { MOST_SERIES, readingsOf } from "./readings";
+import type { Prefixes } from "./terms";
+
+const HEIGHT = 210;
+const SHORTEST_SPAN_S = 10;
+const LONGEST_SPAN_S = 60;
+const COLOURS = ["#6e6ade", "#12a594", "#e8830c", "#e5488a", "#2f9bf0", "#7ea81c", "#b565d9", "#a18072"];
+
+export class Chart {
+  readonly dom = element("figure", { className: "chart", hidden: true });
+  readonly #variables: string[];
+  readonly #prefixes: Prefixes;
+  readonly #column = element("select", { ariaLabel: "Variable to chart" });
+  readonly #area = element("div");
+  #times: number[] = [];
+  /** Each is as long as `#times`. */
+  #series = new Map<string, (number | null)[]>();
+  #plot: uPlot | undefined;
+
+  constructor(variables: string[], prefixes: Prefixes) {
+    this.#variables = variables;
+    this.#prefixes = prefixes;
+    this.#column.onchange = () => this.#series.clear();
+    this.dom.append(element("figcaption", {}, this.#column), this.#area);
+    new ResizeObserver(() => this.#plot?.setSize(this.#size())).observe(this.#area);
+  }
+
+  /** Adds the present values. The chart appears with the first number. */
+  sample(lines: Line[]): void {
+    this.#offerColumns(lines);
+    if (this.#column.length === 0) return;
+    this.dom.hidden = false;
+    this.#record(readingsOf(lines, Number(this.#column.value), this.#prefixes), Date.now() / 1000);
+    if (this.dom.checkVisibility()) this.#draw();
+  }
+
+  destroy(): void {
+    this.#plot?.destroy();
+  }
+
+  #offerColumns(lines: Line[]): void {
+    const offered = Array.from(this.#column.options, (option) => Number(option.value));
+    for (const [column, name] of this.#variables.entries()) {
+      if (!offered.includes(column) && lines.some((line) => !Number.isNaN(line.numbers[column]))) {
+        this.#column.add(new Option(`?${name}`, String(column)));
+      }
+    }
+  }
+
+  #record(readings: Map<string, number>, now: number): void {
+    for (const name of readings.keys()) {
+      if (!this.#series.has(name)) this.#series.set(name, new Array(this.#times.length).fill(null));
+    }
+    this.#times.push(now);
+    const expired = this.#times.findIndex((time) => time >= now - LONGEST_SPAN_S);
+    this.#times.splice(0, expired);
+    for (const [name, values] of this.#series) {
+      values.push(readings.get(name) ?? null);
+      values.splice(0, expired);
+      const isInTheWay = this.#series.size > MOST_SERIES && !readings.has(name);
+      if (isInTheWay || values.every((value) => value === null)) this.#series.delete(name);
+    }
+  }
+
+  #draw(): void {
+    const names = [...this.#series.keys()];
+    const data: uPlot.AlignedData = [this.#times, ...this.#series.values()];
+    const plotted = this.#plot?.series.slice(1).map((series) => series.label);
+    if (JSON.stringify(plotted) === JSON.stringify(names)) {
+      this.#plot?.setData(data);
+    } else {
+      this.#plot?.destroy();
+      this.#plot = new uPlot(this.#options(names), data, this.#area);
+    }
+  }
+
+  #size(): { width: number; height: number } {
+    return { width: this.#area.clientWidth, height: HEIGHT };
+  }
+
+  #options(names: string[]): uPlot.Options {
+    const axis: uPlot.Axis = {
+      stroke: () => getComputedStyle(this.dom).color,
+      grid: { stroke: "#8882", width: 1 },
+      ticks: { show: false },
+      font: "11px system-ui, sans-serif",
+    };
+    const lines = names.map((label, index) => ({
+      label,
+      stroke: COLOURS[index],
+      width: 2,
+      points: { show: false },
+      paths: uPlot.paths.stepped?.({ align: 1 }),
+    }));
+    return {
+      ...this.#size(),
+      legend: { live: false, markers: { width: 0, fill: (_, index) => COLOURS[index - 1] ?? "" } },
+      cursor: { show: false },
+      scales: { x: { range: (_, first, last) => [Math.min(first, last - SHORTEST_SPAN_S), last] } },
+      axes: [
+        { ...axis, size: 28, space: 90, values: "{HH}:{mm}:{ss}" },
+        { ...axis, size: (_, labels) => 20 + 7 * Math.max(3, ...(labels ?? []).map((label) => label.length)) },
+      ],
+      series: [{}, ...lines],
+    };
+  }
+}

@@ -1,0 +1,47 @@
+// Strings reach the page only as text nodes and properties. The content security policy refuses to parse them as markup.
+
+export function element<Tag extends keyof HTMLElementTagNameMap>(
+  tag: Tag,
+  properties: Partial<HTMLElementTagNameMap[Tag]> = {},
+  ...children: (Node | string)[]
+): HTMLElementTagNameMap[Tag] {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+export function button(text: string, onclick: () => void, className = ""): HTMLButtonElement {
+  return element("button", { type: "button", className, onclick }, text);
+}
+
+export function byId<T extends HTMLElement>(id: string, kind: new () => T): T {
+  const found = document.getElementById(id);
+  if (found instanceof kind) return found;
+  throw new Error(`the page has no ${kind.name} #${id}`);
+}
+
+/** Leaves an unchanged text alone, so that it stays selected and is not announced again. */
+export function setText(node: Node, text: string): void {
+  if (node.textContent !== text) node.textContent = text;
+}
+
+/** Makes `children` those of `parent`. One that keeps its order is not moved, so it keeps its focus and animation. */
+export function arrange(parent: Element, children: Element[]): void {
+  const wanted = new Set(children);
+  for (const child of [...parent.children]) if (!wanted.has(child)) child.remove();
+  let next = parent.firstElementChild;
+  for (const child of children) {
+    if (child === next) next = next.nextElementSibling;
+    else parent.insertBefore(child, next);
+  }
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** Says how something went: a text, or an error. */
+export function report(output: HTMLElement, outcome: unknown): void {
+  output.classList.toggle("failed", typeof outcome !== "string");
+  setText(output, messageOf(outcome));
+}

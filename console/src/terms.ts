@@ -1,0 +1,67 @@
+// RDF terms as SPARQL's JSON results have them: https://www.w3.org/TR/sparql11-results-json/
+
+export interface Term {
+  type: string;
+  value: string;
+  datatype?: string;
+  "xml:lang"?: string;
+}
+
+export type Binding = Record<string, Term>;
+
+export interface Results {
+  head: { vars: string[] };
+  results: { bindings: Binding[] };
+}
+
+/** A term for each variable, in order. */
+export type Row = (Term | undefined)[];
+
+export type Prefixes = Record<string, string>;
+
+export const XSD = "http://www.w3.org/2001/XMLSchema#";
+
+const USUAL_PREFIXES: Prefixes = {
+  xsd: XSD,
+  rdf: "http://www.w3.org/1999/02/22-rdf-syntax-ns#",
+  rdfs: "http://www.w3.org/2000/01/rdf-schema#",
+  owl: "http://www.w3.org/2002/07/owl#",
+};
+
+const NUMERIC = /^(decimal|double|float|(\w+I|i)nteger|(unsigned)?(long|int|short|byte))$/i;
+
+export function rowsOf({ head, results }: Results): Row[] {
+  return results.bindings.map((binding) =>
+    head.vars.map((name) => (Object.hasOwn(binding, name) ? binding[name] : undefined)),
+  );
+}
+
+/** The local name of the term's datatype, if that is one of XML Schema's. */
+export function xsdType(term: Term | undefined): string {
+  return term?.datatype?.startsWith(XSD) ? term.datatype.slice(XSD.length) : "";
+}
+
+/** The value of a finite number, and otherwise NaN. */
+export function numberOf(term: Term | undefined): number {
+  const value = term?.value && NUMERIC.test(xsdType(term)) ? Number(term.value) : Number.NaN;
+  return Number.isFinite(value) ? value : Number.NaN;
+}
+
+export function prefixesOf(sparql: string): Prefixes {
+  const declarations = sparql.matchAll(/\bPREFIX\s+([^\s:]*):\s*<([^<>\s]+)>/gi);
+  return Object.fromEntries(Array.from(declarations, ([, name, iri]) => [name, iri]));
+}
+
+export function shorten(iri: string, prefixes: Prefixes): string {
+  let shortest = iri;
+  for (const [name, start] of Object.entries({ ...USUAL_PREFIXES, ...prefixes })) {
+    const short = iri.startsWith(start) ? `${name}:${iri.slice(start.length)}` : iri;
+    if (short.length < shortest.length) shortest = short;
+  }
+  return shortest;
+}
+
+export function textOf(term: Term, prefixes: Prefixes): string {
+  if (term.type === "uri") return shorten(term.value, prefixes);
+  return term.type === "bnode" ? `_:${term.value}` : term.value;
+}

@@ -1,0 +1,96 @@
+// The first screen: an editor for a query, and one for an update.
+
+import type { Source } from "./card";
+import { byId, messageOf, report } from "./dom";
+import { Editor } from "./editor";
+import { sparqlCall } from "./http";
+import { type ResultsPane, update } from "./results";
+import { prefixesOf } from "./terms";
+
+const REPEAT_EVERY_MS = 2000;
+
+const QUERY = `PREFIX : <urn:demo:>
+
+SELECT ?room ?celsius
+FROM :house
+WHERE { ?room :celsius ?celsius }`;
+
+const UPDATE = `PREFIX : <urn:demo:>
+
+# Each room gets a little warmer or colder.
+WITH :house
+DELETE { ?room :celsius ?old }
+INSERT { ?room :celsius ?new }
+WHERE {
+  VALUES (?room ?usual) {
+    (:attic 26) (:cellar 14) (:kitchen 22) (:office 18)
+  }
+  OPTIONAL { ?room :celsius ?old }
+  BIND (?usual + FLOOR(RAND() * 30) / 10 AS ?new)
+}`;
+
+const LONGEST_TITLE = 120;
+
+function sourceOf(sparql: string): Source {
+  const form = /(?<=^|[\s>])(SELECT|ASK|CONSTRUCT|DESCRIBE)\b[\s\S]*/i.exec(sparql.replace(/^\s*#.*/gm, ""));
+  const title = (form?.[0] ?? "Query").slice(0, LONGEST_TITLE).replace(/\s+/g, " ");
+  return { title, sparql, prefixes: prefixesOf(sparql) };
+}
+
+/** Runs `text`, and tells how it went at or beside the editor. Resolves to whether it went well. */
+async function attempt(
+  editor: Editor,
+  output: HTMLElement,
+  operation: (text: string) => Promise<unknown>,
+  text = editor.text,
+): Promise<boolean> {
+  editor.clearFault();
+  try {
+    report(output, (await operation(text)) ?? "");
+    return true;
+  } catch (error) {
+    report(output, editor.text === text && editor.showFault(messageOf(error)) ? "" : error);
+    return false;
+  }
+}
+
+function queryEditor(results: ResultsPane): Editor {
+  const output = byId("query-outcome", HTMLElement);
+  const subscribe = () => attempt(editor, output, (sparql) => results.subscribe(sourceOf(sparql), { sparql }));
+  const run = () => attempt(editor, output, (sparql) => results.query(sourceOf(sparql), sparqlCall("query", sparql)));
+  const keys = { "Mod-Enter": subscribe, "Shift-Mod-Enter": run };
+  const editor: Editor = new Editor(byId("query-editor", HTMLElement), "Query", QUERY, keys);
+  byId("subscribe", HTMLElement).onclick = subscribe;
+  byId("run", HTMLElement).onclick = run;
+  return editor;
+}
+
+function updateEditor(): void {
+  const output = byId("update-outcome", HTMLElement);
+  const send = (text?: string) => attempt(editor, output, (sparql) => update(sparqlCall("update", sparql)), text);
+  const keys = { "Mod-Enter": send };
+  const editor: Editor = new Editor(byId("update-editor", HTMLElement), "Update", UPDATE, keys);
+  byId("send", HTMLElement).onclick = () => send();
+
+  const repeat = byId("repeat", HTMLElement);
+  // The text is fixed at the start, so that an update is never sent half edited.
+  let repeated: { text: string } | undefined;
+  const setRepeated = (next: typeof repeated): void => {
+    repeated = next;
+    repeat.ariaPressed = String(next !== undefined);
+  };
+  repeat.onclick = async () => {
+    const mine = repeated ? undefined : { text: editor.text };
+    setRepeated(mine);
+    while (mine && repeated === mine) {
+      if (!(await send(mine.text)) && repeated === mine) setRepeated(undefined);
+      await new Promise((resume) => setTimeout(resume, REPEAT_EVERY_MS));
+    }
+  };
+}
+
+/** Returns the editor of the query. */
+export function startWorkbench(results: ResultsPane): Editor {
+  updateEditor();
+  return queryEditor(results);
+}

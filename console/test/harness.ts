@@ -1,0 +1,128 @@
+// A real broker on a free loopback port, and the console in Chromium.
+
+import assert from "node:assert/strict";
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { delimiter, join } from "node:path";
+import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
+import { isDeepStrictEqual } from "node:util";
+import { type Browser, chromium, type Locator, type Page } from "playwright-core";
+
+const BINARY = process.env.TRIPLEWIRE_BIN ?? "../target/debug/triplewire";
+const PATIENCE_MS = 30_000;
+
+/** Such as a test's context. */
+export interface Scope {
+  after(cleanUp: () => unknown): void;
+}
+
+export function triplewire(...words: string[]): string {
+  return execFileSync(BINARY, words, { encoding: "utf8", stdio: "pipe" }).trim();
+}
+
+export function scratchFolder(scope: Scope): string {
+  const folder = mkdtempSync(join(tmpdir(), "triplewire-console-"));
+  scope.after(() => rmSync(folder, { recursive: true, force: true }));
+  return folder;
+}
+
+export interface Broker {
+  url: string;
+  stop(): Promise<unknown>;
+  update(sparql: string, headers?: Record<string, string>): Promise<void>;
+}
+
+export async function serve(scope: Scope, flags = ["--memory"], port = "0"): Promise<Broker> {
+  const child = spawn(BINARY, ["serve", "--listen", `127.0.0.1:${port}`, ...flags]);
+  const exited = once(child, "close");
+  const stop = (): Promise<unknown> => {
+    child.kill();
+    return exited;
+  };
+  scope.after(stop);
+  let log = "";
+  child.stderr.on("data", (text) => {
+    log += text;
+  });
+  const [line] = await Promise.race([once(createInterface(child.stdout), "line"), exited]);
+  const url = /^Listening on (\S+)/.exec(line)?.[1] ?? assert.fail(`the broker did not start: ${log}`);
+  const update = async (body: string, more = {}): Promise<void> => {
+    const headers = { "content-type": "application/sparql-update", ...more };
+    const response = await fetch(`${url}/update`, { method: "POST", headers, body });
+    assert.equal(response.status, 200, await response.text());
+  };
+  return { url, stop, update };
+}
+
+export function launch(): Promise<Browser> {
+  const onPath = (process.env.PATH ?? "").split(delimiter).map((folder) => join(folder, "chromium"));
+  const executablePath = process.env.CHROMIUM ?? onPath.find(existsSync);
+  assert(executablePath, "put chromium on PATH, or name it in CHROMIUM");
+  return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+}
+
+/** Waits until `read` gives `expected`. */
+export async function eventually<T>(read: () => Promise<T>, expected: T): Promise<void> {
+  const deadline = Date.now() + PATIENCE_MS;
+  let actual = await read();
+  for (; !isDeepStrictEqual(actual, expected) && Date.now() < deadline; actual = await read()) await sleep(25);
+  assert.deepEqual(actual, expected);
+}
+
+export class Console {
+  readonly page: Page;
+  /** Uncaught errors, violations of the policy, and requests outside the console's own path. */
+  readonly problems: string[] = [];
+
+  private constructor(page: Page, url: string) {
+    this.page = page;
+    page.setDefaultTimeout(PATIENCE_MS);
+    page.on("pageerror", (error) => this.problems.push(String(error)));
+    page.on("console", (message) => {
+      if (/Content.Security.Policy|Trusted/i.test(message.text())) this.problems.push(message.text());
+    });
+    page.on("request", (request) => {
+      if (!request.url().startsWith(url)) this.problems.push(`a request for ${request.url()}`);
+    });
+  }
+
+  static async open(scope: Scope, browser: Browser, url: string): Promise<Console> {
+    const ui = new Console(await browser.newPage({ viewport: { width: 1280, height: 760 } }), url);
+    scope.after(() => ui.page.close());
+    await ui.page.goto(url);
+    return ui;
+  }
+
+  button(name: string, within: Page | Locator = this.page): Locator {
+    return within.getByRole("button", { name, exact: true });
+  }
+
+  async type(editor: "Query" | "Update", text: string): Promise<void> {
+    await this.page.getByRole("textbox", { name: editor }).press("ControlOrMeta+a");
+    await this.page.keyboard.insertText(text);
+  }
+
+  async subscribe(sparql: string): Promise<void> {
+    await this.type("Query", sparql);
+    await this.page.keyboard.press("ControlOrMeta+Enter");
+    await this.sees("Live");
+  }
+
+  sees(text: string | RegExp): Promise<void> {
+    return this.page.getByText(text, { exact: true }).filter({ visible: true }).first().waitFor();
+  }
+
+  /** The texts of the cells in the newest result. */
+  rows(): Promise<string[][]> {
+    return this.page
+      .locator(".result:first-child .lines > .line")
+      .evaluateAll((lines) => lines.map((line) => Array.from(line.children, (cell) => cell.textContent)));
+  }
+
+  hasRows(...expected: string[][]): Promise<void> {
+    return eventually(() => this.rows(), expected);
+  }
+}
