@@ -1,15 +1,23 @@
 //! The work of bringing a plan's views up to date, in a form that can leave the writer's thread.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::sync::atomic::AtomicBool;
+use std::time::{Duration, Instant};
 
+use tokio::sync::Semaphore;
+
+use super::Config;
 use super::history::Step;
 use super::subscription::Cost;
 use super::threads::contain;
-use crate::engine::{Arguments, Budget, Changes, Circuit, Moment};
+use crate::engine::{Arguments, Budget, Changes, Circuit, Moment, Work};
 use crate::flow::{Flow, Halt};
 use crate::rdf::Tuple;
 use crate::store::Delta;
+
+const ERRANDS_IN_A_LANE: usize = 16;
+/// The longest leg in the quick lane.
+const QUICK: Duration = Duration::from_secs(2);
 
 /// The changed views of one leg, how many commits the leg spans, and the time of the last.
 pub(super) type Leg = (Vec<(Arguments, Changes)>, u64, i64);
@@ -68,6 +76,51 @@ impl Errand {
         self.moment = moment;
         self.steps_done += steps.len();
         Ok(())
+    }
+}
+
+/// Runs errands on other threads, a limited number at a time. One that proves slow starts its leg again in a lane of its
+/// own, so the quick ones never queue behind it.
+pub(super) struct Lanes {
+    config: Arc<Config>,
+    lanes: [(Semaphore, Option<Duration>); 2],
+}
+
+impl Lanes {
+    pub(super) fn new(config: Arc<Config>) -> Self {
+        Self { config, lanes: [Some(QUICK), None].map(|longest| (Semaphore::new(ERRANDS_IN_A_LANE), longest)) }
+    }
+
+    /// `shared` is whether it has several views. `None` if the runtime is stopping.
+    pub(super) async fn run(
+        &self,
+        mut errand: Errand,
+        steps: Arc<[Step]>,
+        shared: bool,
+        cancel: Arc<AtomicBool>,
+    ) -> Option<(Errand, Flow)> {
+        let mut outcome = Ok(());
+        for (lane, longest) in &self.lanes {
+            let _place = lane.acquire().await.ok()?;
+            let (config, steps, cancel, longest) =
+                (Arc::clone(&self.config), Arc::clone(&steps), Arc::clone(&cancel), *longest);
+            let running = tokio::task::spawn_blocking(move || {
+                let outcome = errand.run(&steps[errand.steps_done..], &|| {
+                    // Views that share a plan wait for each other, so they are split up before any one's time is over.
+                    let budget = config
+                        .budget(Work::View)
+                        .shortened(if shared { 4 } else { 1 })
+                        .cancelled_by(Arc::clone(&cancel));
+                    if let Some(longest) = longest { budget.briefly(u64::MAX, longest) } else { budget }
+                });
+                (errand, outcome)
+            });
+            (errand, outcome) = running.await.ok()?;
+            if !matches!(outcome, Err(Halt::Detach)) {
+                break;
+            }
+        }
+        Some((errand, outcome))
     }
 }
 

@@ -9,9 +9,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use foldhash::HashMap;
-use tokio::sync::Semaphore;
 
-use super::errand::{Errand, first_result};
+use super::errand::{Errand, Lanes, first_result};
 use super::history::{Bookmark, History, Step};
 use super::inbox::News;
 use super::release::Group;
@@ -31,7 +30,6 @@ const MOST_ROUTED: usize = 10_000;
 const MOST_CAUGHT_UP_AT_HOME: usize = 512;
 /// The views of a plan that fails are tried again in this many parts, until the one at fault stands alone.
 const PARTS: usize = 16;
-const MOST_ERRANDS: usize = 16;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct ShapeId(u64);
@@ -46,7 +44,7 @@ pub(super) struct Views {
     places: HashMap<usize, (ShapeId, Arguments)>,
     router: Router<ShapeId>,
     schedule: BTreeSet<(i64, ShapeId)>,
-    errands: Arc<Semaphore>,
+    lanes: Arc<Lanes>,
     shapes_made: u64,
     pub history: History,
 }
@@ -63,8 +61,8 @@ fn first_news(subscription: &Subscription, (rows, time): (Vec<Tuple>, i64)) -> N
 impl Views {
     pub(super) fn new(config: Arc<Config>, postbox: Postbox) -> Self {
         let (shapes, homes, places, router, schedule, history) = Default::default();
-        let errands = Arc::new(Semaphore::new(MOST_ERRANDS));
-        Self { config, postbox, shapes, homes, places, router, schedule, errands, shapes_made: 0, history }
+        let lanes = Arc::new(Lanes::new(Arc::clone(&config)));
+        Self { config, postbox, shapes, homes, places, router, schedule, lanes, shapes_made: 0, history }
     }
 
     /// When the clock next changes a view.
@@ -230,23 +228,17 @@ impl Views {
         )
     }
 
-    fn dispatch(&mut self, id: ShapeId, mut errand: Errand, bookmark: Bookmark) {
+    fn dispatch(&mut self, id: ShapeId, errand: Errand, bookmark: Bookmark) {
         let Some(shape) = self.shapes.get_mut(&id) else { return self.history.release(bookmark) };
         let steps: Vec<Step> = self.history.since(&bookmark).cloned().collect();
         let cancel = CancelOnDrop::default();
         let (flag, shared) = (cancel.flag(), shape.views.len() > 1);
         shape.state = State::Away { bookmark, cancel };
-        let (config, postbox, errands) = (Arc::clone(&self.config), self.postbox.clone(), Arc::clone(&self.errands));
+        let (lanes, postbox) = (Arc::clone(&self.lanes), self.postbox.clone());
         tokio::spawn(async move {
-            let permit = errands.acquire_owned().await;
-            tokio::task::spawn_blocking(move || {
-                // Views that share a plan wait for each other, so they are split up before any one's time is over.
-                let budget =
-                    || config.budget(Work::View).shortened(if shared { 4 } else { 1 }).cancelled_by(Arc::clone(&flag));
-                let outcome = errand.run(&steps, &budget);
-                drop(permit);
+            if let Some((errand, outcome)) = lanes.run(errand, steps.into(), shared, flag).await {
                 postbox.send(Job::Returned(id, Box::new(errand), outcome));
-            });
+            }
         });
     }
 
