@@ -43,11 +43,13 @@ pub(super) struct Parameters {
     zone: Zone,
     users: HashMap<Arguments, usize>,
     indexes: RefCell<Vec<(Question, Arc<Index>)>>,
+    /// For some pairs of places, at least the greatest distance between their values in one tuple.
+    widths: RefCell<HashMap<[usize; 2], f64>>,
 }
 
 impl Parameters {
     pub(super) fn new(slots: Slots, zone: Zone) -> Self {
-        Self { slots, zone, users: HashMap::default(), indexes: RefCell::default() }
+        Self { slots, zone, users: HashMap::default(), indexes: RefCell::default(), widths: RefCell::default() }
     }
 
     pub(super) fn slots(&self) -> &Slots {
@@ -78,6 +80,9 @@ impl Parameters {
         *users += 1;
         let first = *users == 1;
         if first {
+            for (&places, widest) in self.widths.get_mut() {
+                *widest = widest.max(width(arguments, places, self.zone));
+            }
             for (question, index) in self.indexes.get_mut() {
                 question.file(Arc::make_mut(index), arguments, self.zone);
             }
@@ -97,6 +102,15 @@ impl Parameters {
             }
         }
         last
+    }
+
+    /// At least the greatest distance between the values that one view gives two parameters.
+    pub(super) fn widest(&self, slots: [Slot; 2]) -> f64 {
+        let places = slots.map(|slot| self.slots.iter().position(|other| other == slot));
+        let [Some(first), Some(second)] = places else { return f64::INFINITY };
+        let widths =
+            || self.users.keys().map(|arguments| width(arguments, [first, second], self.zone)).fold(0.0, f64::max);
+        *self.widths.borrow_mut().entry([first, second]).or_insert_with(widths)
     }
 
     /// How many values `slot` can take, given the parameters that `row` binds.
@@ -141,6 +155,11 @@ impl Parameters {
         indexes.push((question, Arc::clone(&index)));
         Some((index, known))
     }
+}
+
+fn width(arguments: &[Term], places: [usize; 2], zone: Zone) -> f64 {
+    let [first, second] = places.map(|place| Rank::of_term(&arguments[place], zone));
+    first.zip(second).and_then(|(first, second)| first.distance(second)).unwrap_or(0.0)
 }
 
 impl Question {

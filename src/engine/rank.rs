@@ -56,8 +56,31 @@ impl Rank {
         if self.scale != Scale::Number {
             return Self { place: self.place.saturating_add(direction.into()), ..self };
         }
-        let number = f64::from_bits(sortable(self.place).cast_unsigned());
+        let number = self.number();
         Self::of_number(number + f64::from(direction) * (number.abs() * 1e-6 + 1e-17))
+    }
+
+    /// How far apart two ranks are, if they are on one scale.
+    pub(super) fn distance(self, other: Self) -> Option<f64> {
+        let difference = match self.scale {
+            _ if self.scale != other.scale => return None,
+            Scale::Number => self.number() - other.number(),
+            Scale::Instant | Scale::None => self.place.abs_diff(other.place) as f64,
+        };
+        Some(difference.abs())
+    }
+
+    /// The rank at least this far away.
+    pub(super) fn moved(self, distance: f64) -> Self {
+        let distance = distance * (1.0 + 1e-6);
+        match self.scale {
+            Scale::Number => Self::of_number(self.number() + distance),
+            Scale::Instant | Scale::None => Self { place: self.place.saturating_add(distance as i64), ..self },
+        }
+    }
+
+    fn number(self) -> f64 {
+        f64::from_bits(sortable(self.place).cast_unsigned())
     }
 
     /// The lowest rank on this one's scale.

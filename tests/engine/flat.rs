@@ -84,6 +84,7 @@ fn no_shape_follows_its_number_of_subscriptions() {
         ("DESCRIBE :l$N", DIM),
         ("SELECT * { ?l :dim ?v FILTER(?v > $N.25) }", NUDGE),
         ("SELECT ?l { ?l :dim ?v FILTER(?v < $N.25) }", NUDGE),
+        ("SELECT * { ?l :dim ?v FILTER(?v < $N.75 && ?v >= $N.25) }", NUDGE),
         ("SELECT ?l { ?l :road :r$N ; :dim ?v FILTER(?v > 3.25) }", NUDGE),
         ("SELECT ?r { ?l :road ?r ; :dim ?v } GROUP BY ?r HAVING(SUM(?v) - 42 <= $N.25)", NUDGE),
     ] {
@@ -163,5 +164,27 @@ fn a_path_from_a_variable_with_one_value_keeps_only_its_pairs() {
         assert!(bench.rows_held() <= 10, "{query} holds {} rows", bench.rows_held());
         bench.commit(":n1 :next :n2 .", ":n98 :next :n94 .", 0);
         assert_eq!(bench.state(&view), &bench.query(query).0, "{query}");
+    }
+}
+
+#[test]
+fn bands_of_any_width_get_their_rows() {
+    let mut random = fastrand::Rng::with_seed(7);
+    let (mut bench, mut views, mut value) = (Bench::new(":l :dim 0 .", 0), Vec::new(), "0".to_owned());
+    for round in 0..60 {
+        let low = random.i32(-20..20);
+        let bounds = [format!("?v >= {low}"), format!("?v <= {}.0", low + random.i32(0..=round / 4))];
+        let query = format!(
+            "SELECT ?l {{ ?l :dim ?v FILTER({} && {}) }}",
+            bounds[round as usize % 2],
+            bounds[1 - round as usize % 2]
+        );
+        views.push((bench.subscribe(&query), query));
+        let next = format!("{}{}", random.i32(-20..30), ["", ".5", "e0"][random.usize(..3)]);
+        bench.commit(&format!(":l :dim {value} ."), &format!(":l :dim {next} ."), 0);
+        value = next;
+        for (view, query) in &views {
+            assert_eq!(*bench.state(view), bench.query(query).0, "{query} with {value}");
+        }
     }
 }

@@ -123,7 +123,8 @@ impl<'q> Compiler<'q> {
         let value = self.formula(value, inputs)?;
         let plain = value.patterns.is_empty() && !value.random && !value.reads_clock;
         let limit = if plain { self.lift(limit) } else { Operand::Constant(limit) };
-        let threshold = limit.slot().map(|parameter| Threshold { value: value.root, comparison, parameter });
+        let threshold =
+            limit.slot().map(|parameter| Threshold { value: value.root, comparison, parameter, other_end: None });
         let limit = self.put(Expression::Operand(limit));
         let root = self.put(Expression::Compare(comparison, value.root, limit));
         Ok(Conjunct { formula: self.formula_at(root), threshold })
@@ -160,6 +161,7 @@ impl<'q> Compiler<'q> {
             if below.iter().all(Vec::is_empty) { id } else { self.nested(|this| this.place_below(id, below))? };
         // Cheap tests first. Thresholds last, so that nothing above them reads their values.
         here.sort_by_key(|it| (it.threshold.is_some(), !it.formula.patterns.is_empty(), it.formula.reads_clock));
+        self.pair_bounds(&mut here);
         for Conjunct { formula, threshold } in here {
             let condition;
             (id, condition) = self.drawing_on(id, formula);
@@ -175,6 +177,17 @@ impl<'q> Compiler<'q> {
             id = self.add(Filter { input, condition, threshold });
         }
         Ok(id)
+    }
+
+    /// Tells the first threshold of a later one that bounds the same variable from the other side.
+    fn pair_bounds(&self, conjuncts: &mut [Conjunct]) {
+        let mut thresholds = conjuncts.iter_mut().filter_map(|conjunct| conjunct.threshold.as_mut());
+        let Some(first) = thresholds.next() else { return };
+        let opposes = |other: &&mut Threshold| {
+            self.plan[other.value] == self.plan[first.value]
+                && first.is_lower_bound().is_some_and(|lower| other.is_lower_bound() == Some(!lower))
+        };
+        first.other_end = thresholds.find(opposes).map(|other| other.parameter);
     }
 
     /// A copy of the node whose first inputs are filtered.

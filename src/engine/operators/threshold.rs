@@ -22,6 +22,9 @@ pub(in crate::engine) struct Threshold {
     pub value: ExpressionId,
     pub comparison: Comparison,
     pub parameter: Slot,
+    /// The parameter of a later filter that bounds the same value from the other side. A threshold further from the
+    /// value than any such band is wide need not be tried.
+    pub other_end: Option<Slot>,
 }
 
 impl Threshold {
@@ -30,7 +33,7 @@ impl Threshold {
             return filter.test(context, row, emit);
         }
         let Some(rank) = self.rank(context, row)? else { return Ok(()) };
-        self.test_within(filter, context, self.passing(rank), row, emit)
+        self.test_within(filter, context, self.passing(context, rank), row, emit)
     }
 
     pub(super) fn push(&self, filter: &Filter, commit: &Commit<'_>, node: &Node, changes: &mut Changes) -> Flow {
@@ -50,7 +53,7 @@ impl Threshold {
             let ranks = || rows.iter().map(|&(.., rank)| rank);
             let between = ranks().min().zip(ranks().max()).filter(|_| cancels);
             for (mut row, weight, rank) in rows {
-                let mut passing = self.passing(rank);
+                let mut passing = self.passing(&commit.new, rank);
                 if let Some((least, most)) = between {
                     passing = least.below().max(*passing.start())..=most.above().min(*passing.end());
                 }
@@ -67,11 +70,21 @@ impl Threshold {
     }
 
     /// The ranks of all thresholds that a value of this rank passes, and of a few more.
-    fn passing(&self, rank: Rank) -> RangeInclusive<Rank> {
+    fn passing(&self, context: &Context<'_>, rank: Rank) -> RangeInclusive<Rank> {
+        let band = self.other_end.zip(context.parameters).map(|(other, all)| all.widest([self.parameter, other]));
+        match self.is_lower_bound() {
+            Some(true) => band.map_or(rank.first(), |width| rank.below().moved(-width).below())..=rank.above(),
+            Some(false) => rank.below()..=band.map_or(rank.last(), |width| rank.above().moved(width).above()),
+            None => rank.below()..=rank.above(),
+        }
+    }
+
+    /// `None` for an equality.
+    pub fn is_lower_bound(&self) -> Option<bool> {
         match self.comparison {
-            Comparison::Greater | Comparison::GreaterOrEqual => rank.first()..=rank.above(),
-            Comparison::Less | Comparison::LessOrEqual => rank.below()..=rank.last(),
-            Comparison::Equal | Comparison::SameTerm => rank.below()..=rank.above(),
+            Comparison::Greater | Comparison::GreaterOrEqual => Some(true),
+            Comparison::Less | Comparison::LessOrEqual => Some(false),
+            Comparison::Equal | Comparison::SameTerm => None,
         }
     }
 
