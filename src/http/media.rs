@@ -10,6 +10,8 @@ use super::reply::unsupported_media_type;
 use crate::broker::Form;
 use crate::sepa::Failure;
 
+pub(super) const EVENT_STREAM: &str = "text/event-stream";
+
 /// The `Content-Type` of a request, which is empty if it has none.
 pub(super) fn content_type(headers: &HeaderMap) -> &str {
     headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default()
@@ -134,6 +136,12 @@ pub(super) fn for_query(headers: &HeaderMap, form: Form) -> Result<Offer, Failur
         Form::Graph => choose(headers, &[TRIPLES, QUADS, JSON_ROWS, GENERIC_TRIPLES]),
         Form::Quads => for_document(headers, form),
     }
+}
+
+/// Whether the client names Server-Sent Events, and wants nothing else more. A wildcard never starts an endless reply.
+pub(super) fn prefers_events(headers: &HeaderMap) -> bool {
+    let events = ranges(headers).find(|range| range.is(EVENT_STREAM)).map(MediaType::quality);
+    events.is_some_and(|wanted| wanted > 0 && ranges(headers).all(|other| other.quality() <= wanted))
 }
 
 /// The best RDF format for a graph or a dataset.

@@ -17,6 +17,7 @@ mod body;
 mod definition;
 mod description;
 mod encode;
+mod events;
 mod graph_store;
 mod guard;
 mod home;

@@ -13,7 +13,7 @@ use super::body::RequestBody;
 use super::peer::Peer;
 use super::reply::Outcome;
 use super::sparql::Endpoint;
-use super::{App, graph_store, guard, home, mirrors, named, oauth, sparql, status, streams, upgrade};
+use super::{App, events, graph_store, guard, home, media, mirrors, named, oauth, sparql, status, streams, upgrade};
 use crate::Error;
 use crate::auth::{Identity, Party, Permit, Scope, require, require_credentials};
 use crate::broker::Caller;
@@ -78,6 +78,7 @@ enum Route<'a> {
     Subscriptions,
     Subscription(&'a str),
     Results(&'a str),
+    Events(&'a str),
     Stream(streams::Target<'a>),
     Catalog,
     Vocabulary,
@@ -113,6 +114,7 @@ impl<'a> Route<'a> {
                 match rest.split_once('/') {
                     None => Self::Subscription(rest),
                     Some((id, "results")) => Self::Results(id),
+                    Some((id, "events")) => Self::Events(id),
                     Some((id, below)) => Self::Stream(streams::Target::of(id, below)?),
                 }
             }
@@ -139,7 +141,9 @@ impl<'a> Route<'a> {
             Self::Sparql(Endpoint::Both) => Access::PerOperation,
             Self::Subscribe { .. } => Access::PerMessage,
             Self::Store | Self::Graph => Access::Scope(if method.is_safe() { Scope::Read } else { Scope::Write }),
-            Self::Subscriptions | Self::Subscription(_) | Self::Results(_) | Self::Stream(_) => Access::Owner,
+            Self::Subscriptions | Self::Subscription(_) | Self::Results(_) | Self::Events(_) | Self::Stream(_) => {
+                Access::Owner
+            }
             Self::Mirrors | Self::Mirror(_) => Access::Scope(Scope::Write),
             Self::Catalog => Access::Filtered,
             Self::OAuth | Self::Keys | Self::Vocabulary | Self::Health | Self::Home => Access::Open,
@@ -149,10 +153,21 @@ impl<'a> Route<'a> {
     /// Whether anyone may read it, from any origin.
     fn is_public(self, app: &App) -> bool {
         match self {
-            Self::Results(id) | Self::Stream(streams::Target { id, .. }) => {
+            Self::Results(id) | Self::Events(id) | Self::Stream(streams::Target { id, .. }) => {
                 app.broker.subscription(app.nobody.caller(), id).is_ok_and(|subscription| subscription.is_public())
             }
             _ => matches!(self, Self::Vocabulary),
+        }
+    }
+
+    /// Whether a browser's `EventSource` may be asking.
+    fn streams_events(self, head: &Parts) -> bool {
+        match self {
+            Self::Events(_) => true,
+            Self::Sparql(Endpoint::Query | Endpoint::Both) => {
+                head.method == Method::GET && media::prefers_events(&head.headers)
+            }
+            _ => false,
         }
     }
 
@@ -214,7 +229,12 @@ async fn dispatch(
     let identity = if let Access::Open = access {
         &app.nobody
     } else {
-        shown = app.gate.identify(head.headers.get(header::AUTHORIZATION).map(HeaderValue::as_bytes), from).await?;
+        shown = match route.streams_events(head) {
+            true => Box::pin(events::identify(app, head, from)).await?,
+            false => {
+                app.gate.identify(head.headers.get(header::AUTHORIZATION).map(HeaderValue::as_bytes), from).await?
+            }
+        };
         if let Err(refusal) = peer.seat.move_to(&app.gate.connections, Party::of(shown.caller(), from)) {
             return Ok(([(header::CONNECTION, "close")], Failure::from(refusal)).into_response());
         }
@@ -237,6 +257,7 @@ async fn dispatch(
         Route::Stream(target) => Box::pin(streams::page(call, target)).await,
         Route::Catalog => Box::pin(streams::catalog(call)).await,
         Route::Vocabulary => streams::vocabulary(call),
+        Route::Events(id) => Box::pin(events::feed(call, id)).await,
         Route::OAuth => Box::pin(oauth::handle(call, body)).await,
         Route::Keys => oauth::keys(app),
         Route::Mirrors => Ok(mirrors::list(call)),

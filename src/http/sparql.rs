@@ -7,7 +7,7 @@ use super::media::{self, MediaType};
 use super::parameters::{Parameters, utf8};
 use super::reply::{self, Outcome, unsupported_media_type};
 use super::routes::Call;
-use super::{description, results};
+use super::{description, events, results};
 use crate::Error;
 use crate::auth::{Permit, Scope, require};
 use crate::broker::Request;
@@ -80,6 +80,9 @@ async fn query(call: Call<'_>, request: Request) -> Outcome {
     let Call { app, caller, head, .. } = call;
     require(caller, Scope::Read)?;
     let parsing = permit_for(call, &request.text)?;
+    if media::prefers_events(&head.headers) {
+        return events::live_query(call, request).await;
+    }
     let query = app.broker.query(caller, request).await?;
     drop(parsing);
     let offer = media::for_query(&head.headers, query.form())?;

@@ -17,7 +17,7 @@ use super::blocking;
 use super::media::{self, Format, MediaType, Offer};
 use super::reply::Outcome;
 use super::routes::Call;
-use crate::auth::{Scope, require};
+use crate::auth::{Scope, readable, require};
 use crate::ldes::vocabulary::{MESSAGES_VERSION, PROFILE};
 use crate::ldes::{self, Document, Stream, Syntax, View};
 use crate::sepa::Failure;
@@ -52,7 +52,7 @@ impl<'a> Target<'a> {
 
 pub(super) async fn page(call: Call<'_>, Target { id, view, below }: Target<'_>) -> Outcome {
     let Call { app, caller, head, .. } = call;
-    let subscription = app.broker.subscription(caller, id)?;
+    let subscription = readable(&app.broker, caller, id)?;
     let stream = Stream::open(&app.broker, &subscription, view, &app.base).await?;
     let offers: &[Offer] = if stream.needs_graphs() { &[TRIG, N_QUADS] } else { &[TRIG, N_QUADS, TURTLE, N_TRIPLES] };
     let wish = Wish::of(call, offers, subscription.is_public())?;

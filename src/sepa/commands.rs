@@ -3,20 +3,37 @@
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::sync::Notify;
 
-use super::request::{Command, Envelope};
+use super::joins::{JoinNews, Joins};
+use super::request::{Command, Envelope, Joining};
 use super::roster::Roster;
-use super::{Failure, Session, notification};
-use crate::auth::{Identity, Party, Scope, require};
+use super::{Failure, Follower, Session, notification};
+use crate::Error;
+use crate::auth::{Identity, Party, Scope, readable, require};
 use crate::broker::{Event, Inbox, Request};
+
+/// What a message leaves for the writing half to do.
+#[derive(Default)]
+pub(super) struct Answer {
+    pub(super) reply: Option<String>,
+    /// To be read only once the reply has been sent.
+    pub(super) joined: Option<JoinNews>,
+}
+
+impl From<String> for Answer {
+    fn from(reply: String) -> Self {
+        Self { reply: Some(reply), joined: None }
+    }
+}
 
 /// The subscriptions of one socket. Dropping it ends them.
 pub(super) struct Subscriber<'a> {
     session: &'a Session,
     pub(super) inbox: Inbox,
     pub(super) roster: Roster,
+    pub(super) joins: Joins,
     /// Those of the last `authorize`, or else of the handshake.
     standing_credentials: Mutex<Option<Vec<u8>>>,
     inbox_emptied: Notify,
@@ -28,6 +45,7 @@ impl<'a> Subscriber<'a> {
             session,
             inbox: session.broker.inbox(),
             roster: Roster::default(),
+            joins: Joins::default(),
             standing_credentials: session.authorization.clone().into(),
             inbox_emptied: Notify::new(),
         }
@@ -44,23 +62,33 @@ impl<'a> Subscriber<'a> {
         }
     }
 
-    /// Returns the reply. A subscribe has none here: its first notification is the reply.
-    pub(super) async fn carry_out(&self, envelope: Envelope) -> Result<Option<Value>, Failure> {
+    /// A subscribe has no reply here: its first notification is the reply.
+    pub(super) async fn carry_out(&self, envelope: Envelope) -> Result<Answer, Failure> {
         let authorization = envelope.authorization.map(String::into_bytes);
         match envelope.command? {
-            Command::Subscribe(request) => self.subscribe(request, envelope.alias, authorization).await.map(|()| None),
+            Command::Subscribe(request) => {
+                self.subscribe(request, envelope.alias, authorization).await.map(|()| Answer::default())
+            }
+            Command::Join(joining) => self.join(joining, envelope.alias, authorization).await,
             // Only the socket that made a subscription can end it, so this needs no credentials.
             Command::Unsubscribe { spuid } => {
                 let id = notification::id_of(&spuid);
-                self.session.broker.unsubscribe(&self.inbox, id)?;
-                self.roster.remove(id);
-                Ok(Some(json!({ "unsubscribed": { "spuid": spuid } })))
+                if !self.joins.remove(id) {
+                    self.session.broker.unsubscribe(&self.inbox, id)?;
+                    self.roster.remove(id);
+                }
+                Ok(json!({ "unsubscribed": { "spuid": spuid } }).to_string().into())
             }
             Command::Authorize => {
                 let identity = self.identify(authorization.as_deref()).await?;
-                let renewed = self.session.gate.auth.as_ref().map_or(0, |auth| self.roster.renew(&identity, auth));
+                let renewed = self
+                    .session
+                    .gate
+                    .auth
+                    .as_ref()
+                    .map_or(0, |auth| self.roster.renew(&identity, auth) + self.joins.renew(&identity));
                 *self.standing_credentials.lock() = authorization;
-                Ok(Some(json!({ "authorized": { "subscriptions": renewed } })))
+                Ok(json!({ "authorized": { "subscriptions": renewed } }).to_string().into())
             }
         }
     }
@@ -77,8 +105,7 @@ impl<'a> Subscriber<'a> {
             // The inbox also empties without an event, when all that it held has been unsubscribed from.
             _ = tokio::time::timeout(Duration::from_secs(1), self.inbox_emptied.notified()).await;
         }
-        let authorization = authorization.or_else(|| self.standing_credentials.lock().clone());
-        let identity = self.identify(authorization.as_deref()).await?;
+        let identity = self.sender(authorization).await?;
         let caller = identity.caller();
         require(caller, Scope::Read)?;
         let place = gate.subscriptions.take(Party::of(caller, *from))?;
@@ -86,6 +113,31 @@ impl<'a> Subscriber<'a> {
         let subscription = broker.subscribe(caller, request, alias, &self.inbox).await?;
         self.roster.add(subscription, identity, place, gate.auth.as_ref());
         Ok(())
+    }
+
+    async fn join(
+        &self,
+        Joining { name, position, confirm }: Joining,
+        alias: Option<String>,
+        authorization: Option<Vec<u8>>,
+    ) -> Result<Answer, Failure> {
+        let Session { broker, gate, from, .. } = self.session;
+        let identity = self.sender(authorization).await?;
+        let subscription = readable(broker, identity.caller(), &name)?;
+        if subscription.epoch().is_none() {
+            return Err(Error::Invalid("only a named subscription can be joined".into()).into());
+        }
+        let place = gate.subscriptions.take(Party::of(identity.caller(), *from))?;
+        let follower = Follower::open(broker, gate, identity, &subscription, position).await?;
+        let (join, news) = self.joins.add(&name, alias, follower, place);
+        let reply = confirm.then(|| join.heading().subscribed(subscription.sequence()).to_string());
+        Ok(Answer { reply, joined: Some(news) })
+    }
+
+    /// Who is behind a message, by its own credentials or else by the socket's.
+    async fn sender(&self, authorization: Option<Vec<u8>>) -> Result<Identity, Failure> {
+        let authorization = authorization.or_else(|| self.standing_credentials.lock().clone());
+        self.identify(authorization.as_deref()).await
     }
 
     async fn identify(&self, authorization: Option<&[u8]>) -> Result<Identity, Failure> {

@@ -2,7 +2,9 @@
 
 mod commands;
 mod failure;
+mod follower;
 mod frames;
+mod joins;
 mod notification;
 mod request;
 mod results;
@@ -10,7 +12,9 @@ mod roster;
 mod session;
 
 pub(crate) use failure::Failure;
-pub(crate) use notification::spuid;
+pub(crate) use follower::{Follower, News, Position};
+pub(crate) use notification::{Heading, spuid, tail};
 pub(crate) use request::{graph_name, graph_names, graphs};
 pub(crate) use results::JsonRows;
+pub(crate) use roster::Roster;
 pub(crate) use session::Session;

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use serde_json::{Value, json};
 
+use super::Failure;
 use super::results::{JsonRows, write_string};
 use crate::broker::{Change, Subscription};
 use crate::{Error, Result};
@@ -23,29 +25,64 @@ pub(super) fn id_of(spuid: &str) -> &str {
     spuid.strip_prefix(SPUID_PREFIX).unwrap_or(spuid)
 }
 
-/// The start of a notification, in a vector with room for `spare` more bytes.
-pub(super) fn head(subscription: &Subscription, sequence: u64, change: &Change, spare: usize) -> Vec<u8> {
-    let mut number = itoa::Buffer::new();
-    let mut out = Vec::with_capacity(160 + spare);
-    out.extend_from_slice(br#"{"notification":{"spuid":""#);
-    out.extend_from_slice(SPUID_PREFIX.as_bytes());
-    out.extend_from_slice(subscription.id().as_bytes());
-    out.push(b'"');
-    if let Some(alias) = subscription.alias() {
-        out.extend_from_slice(br#","alias":"#);
-        write_string(&mut out, alias);
+/// What tells a client whose message it is.
+#[derive(Clone, Copy)]
+pub(crate) struct Heading<'a> {
+    pub(crate) id: &'a str,
+    pub(crate) alias: Option<&'a str>,
+    /// For one that is read from a feed.
+    pub(crate) epoch: Option<&'a str>,
+}
+
+impl<'a> Heading<'a> {
+    pub(crate) fn of(subscription: &'a Subscription) -> Self {
+        Self { id: subscription.id(), alias: subscription.alias(), epoch: None }
     }
-    out.extend_from_slice(br#","sequence":"#);
-    out.extend_from_slice(number.format(sequence).as_bytes());
-    if change.commits > 1 {
-        out.extend_from_slice(br#","merged":"#);
-        out.extend_from_slice(number.format(change.commits).as_bytes());
+
+    /// Appends the start of a notification.
+    pub(crate) fn write(self, out: &mut Vec<u8>, sequence: u64, reset: bool, change: &Change) {
+        let mut number = itoa::Buffer::new();
+        out.extend_from_slice(br#"{"notification":{"spuid":""#);
+        out.extend_from_slice(SPUID_PREFIX.as_bytes());
+        out.extend_from_slice(self.id.as_bytes());
+        out.push(b'"');
+        for (member, text) in [(r#","alias":"#, self.alias), (r#","epoch":"#, self.epoch)] {
+            if let Some(text) = text {
+                out.extend_from_slice(member.as_bytes());
+                write_string(out, text);
+            }
+        }
+        out.extend_from_slice(br#","sequence":"#);
+        out.extend_from_slice(number.format(sequence).as_bytes());
+        if reset {
+            out.extend_from_slice(br#","reset":true"#);
+        } else if change.commits > 1 {
+            out.extend_from_slice(br#","merged":"#);
+            out.extend_from_slice(number.format(change.commits).as_bytes());
+        }
     }
-    out
+
+    /// The last message of a subscription that has ended.
+    pub(crate) fn failed(self, cause: &Failure) -> Value {
+        let mut message = cause.to_value(self.alias);
+        message["spuid"] = spuid(self.id).into();
+        message
+    }
+
+    /// Not an error object itself, since clients take one of those for the end.
+    pub(crate) fn paused(self, cause: &Failure) -> Value {
+        json!({ "paused": self.failed(cause) })
+    }
+
+    /// Confirms a join. `sequence` is the feed's latest.
+    pub(super) fn subscribed(self, sequence: Option<u64>) -> Value {
+        let Self { id, alias, epoch } = self;
+        json!({ "subscribed": { "spuid": spuid(id), "alias": alias, "epoch": epoch, "sequence": sequence } })
+    }
 }
 
 /// The rest of every notification of this change.
-pub(super) async fn tail(change: &Arc<Change>) -> Result<Bytes> {
+pub(crate) async fn tail(change: &Arc<Change>) -> Result<Bytes> {
     if change.json.get().is_some() || change.added.len() + change.removed.len() <= ROWS_ENCODED_IN_PLACE {
         return Ok(encoded(change));
     }

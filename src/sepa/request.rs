@@ -3,17 +3,27 @@
 use oxiri::Iri;
 use serde_json::Value;
 
+use super::Position;
 use crate::broker::Request;
 use crate::rdf::Term;
 use crate::{Error, Result};
 
 pub(super) enum Command {
     Subscribe(Request),
+    Join(Joining),
     Unsubscribe {
         spuid: String,
     },
     /// Renews the socket's credentials with those of the envelope.
     Authorize,
+}
+
+/// A request to follow a named subscription.
+pub(super) struct Joining {
+    pub(super) name: String,
+    pub(super) position: Position,
+    /// Whether to reply at once, as no notification may be due.
+    pub(super) confirm: bool,
 }
 
 /// One message. Its alias is known even when the rest is wrong, so that the error can carry it.
@@ -56,12 +66,28 @@ impl Envelope {
 }
 
 fn subscribe(body: &Value) -> Result<Command> {
+    if body["sparql"].is_null() && !body["name"].is_null() {
+        return join(body).map(Command::Join);
+    }
+    if !body["after"].is_null() {
+        return Err(Error::Invalid(r#""after" resumes a named subscription; send its "name", and no "sparql""#.into()));
+    }
     Ok(Command::Subscribe(Request {
         text: text(body, "sparql")?,
         default_graphs: graphs(body, "default-graph-uri")?,
         named_graphs: graphs(body, "named-graph-uri")?,
         ..Request::default()
     }))
+}
+
+fn join(body: &Value) -> Result<Joining> {
+    let is_given = |member: &str| !body[member].is_null();
+    let no_sequence = || Error::Invalid("\"after\" must be a sequence number, 0 or more".into());
+    let position = Position {
+        after: is_given("after").then(|| body["after"].as_u64().ok_or_else(no_sequence)).transpose()?,
+        epoch: is_given("epoch").then(|| text(body, "epoch")).transpose()?,
+    };
+    Ok(Joining { name: text(body, "name")?, position, confirm: body["confirm"] == true })
 }
 
 fn text(body: &Value, member: &str) -> Result<String> {

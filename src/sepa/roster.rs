@@ -1,4 +1,4 @@
-//! The credentials behind each subscription of one socket, and the end of those that no longer hold.
+//! The credentials behind each subscription of one connection, and the end of those that no longer hold.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -24,7 +24,7 @@ struct Entry {
 }
 
 #[derive(Default)]
-pub(super) struct Roster {
+pub(crate) struct Roster {
     entries: Mutex<HashMap<String, Entry>>,
     /// No subscription's token expires before this.
     next_expiry: watch::Sender<Option<u64>>,
@@ -32,7 +32,7 @@ pub(super) struct Roster {
 
 impl Roster {
     /// The identity is reviewed, since it may have lost its rights while the subscription was being made.
-    pub(super) fn add(&self, subscription: Arc<Subscription>, identity: Identity, place: Permit, auth: Option<&Auth>) {
+    pub(crate) fn add(&self, subscription: Arc<Subscription>, identity: Identity, place: Permit, auth: Option<&Auth>) {
         let mut entry = Entry { subscription, identity, _place: place };
         let mut entries = self.entries.lock();
         let is_running = !entry.subscription.has_ended();
@@ -62,7 +62,7 @@ impl Roster {
     }
 
     /// Reviews every subscription whenever the list of clients changes or a token expires.
-    pub(super) async fn enforce(&self, auth: Option<&Auth>) -> Infallible {
+    pub(crate) async fn enforce(&self, auth: Option<&Auth>) -> Infallible {
         let Some(auth) = auth else { return std::future::pending().await };
         let (mut changes, mut next_expiry) = (auth.changes(), self.next_expiry.subscribe());
         loop {
@@ -113,7 +113,7 @@ impl Entry {
     }
 }
 
-async fn sleep_until(seconds_since_1970: Option<u64>) {
+pub(super) async fn sleep_until(seconds_since_1970: Option<u64>) {
     let Some(seconds) = seconds_since_1970 else { return std::future::pending().await };
     let left = Duration::from_secs(seconds).saturating_sub(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
     tokio::time::sleep(left.min(LONGEST_SLEEP)).await;

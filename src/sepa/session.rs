@@ -1,7 +1,7 @@
 //! One WebSocket connection and its subscriptions.
 //!
 //! Reading and writing go on side by side, so a client may send many requests before it reads. While it does not read,
-//! nothing is taken from its inbox, where the broker merges the backlog.
+//! nothing is taken from its inbox, where the broker merges the backlog, nor from the feeds that it has joined.
 
 use std::net::IpAddr;
 use std::pin::pin;
@@ -9,7 +9,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::http::StatusCode;
-use futures_util::{Sink, Stream, StreamExt};
+use futures_util::stream::SelectAll;
+use futures_util::{FutureExt, Sink, Stream, StreamExt};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, MissedTickBehavior};
@@ -19,19 +20,26 @@ use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 use tokio_tungstenite::tungstenite::{Error as SocketError, Message};
 use tokio_util::sync::CancellationToken;
 
-use super::commands::Subscriber;
+use super::commands::{Answer, Subscriber};
 use super::frames::{self, FRAGMENT, Frames};
+use super::joins::{Join, JoinNews};
 use super::request::Envelope;
-use super::{Failure, notification};
+use super::{Failure, Heading, News, tail};
 use crate::Error;
 use crate::auth::{Gate, Seat};
-use crate::broker::{Broker, Event};
+use crate::broker::{Broker, Change, Delivery, Event};
 
 /// Replies that may wait for a client before its further requests do.
 const WAITING_REPLIES: usize = 1024;
 
 /// A reply may echo its request. One that is longer than this waits alone.
 const LONG_REPLY: usize = 4096;
+
+/// How often the joins of a socket are read between two flushes, before its other messages get their turn.
+const JOIN_READS: usize = 64;
+
+/// Room for the start of most notifications.
+const HEAD: usize = 192;
 
 /// How long a client has to take its last messages and close its side.
 const PARTING_TIME: Duration = Duration::from_secs(2);
@@ -102,14 +110,15 @@ impl Session {
             };
             let alias = envelope.alias.clone();
             // Boxed, so that an idle socket does not hold the room for it.
-            let reply = match Box::pin(subscriber.carry_out(envelope)).await {
-                Ok(None) => continue,
-                Ok(Some(reply)) => reply.to_string(),
-                Err(failure) => self.report(failure, alias.as_deref()),
+            let answer = match Box::pin(subscriber.carry_out(envelope)).await {
+                Ok(Answer { reply: None, joined: None }) => continue,
+                Ok(answer) => answer,
+                Err(failure) => self.report(failure, alias.as_deref()).into(),
             };
-            let room = if reply.len() > LONG_REPLY { WAITING_REPLIES } else { 1 };
+            let is_long = answer.reply.as_ref().is_some_and(|reply| reply.len() > LONG_REPLY);
+            let room = if is_long { WAITING_REPLIES } else { 1 };
             match replies.reserve_many(room).await.ok().and_then(|mut places| places.next()) {
-                Some(place) => place.send(Reply::Text(reply)),
+                Some(place) => place.send(Reply::Answer(answer)),
                 None => return Ended::Closed,
             }
         }
@@ -124,12 +133,18 @@ impl Session {
         let mut pings = tokio::time::interval_at(Instant::now() + self.ping_interval, self.ping_interval);
         pings.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut closing = pin!(self.closing.cancelled());
-        let mut events = Vec::new();
+        let (mut events, mut joins) = (Vec::new(), SelectAll::new());
         loop {
             tokio::select! {
                 () = subscriber.recv(&mut events) => self.deliver(frames, &mut events).await?,
+                Some(first) = joins.next() => self.relay(frames, subscriber, Some(first), &mut joins).await?,
                 Some(reply) = replies.recv() => match reply {
-                    Reply::Text(text) => frames.text(text).await?,
+                    Reply::Answer(Answer { reply, joined }) => {
+                        if let Some(text) = reply {
+                            frames.text(text).await?;
+                        }
+                        joins.extend(joined);
+                    }
                     Reply::End(Ended::Closed) => return Ok(()),
                     Reply::End(Ended::FrameTooLarge) => {
                         let limit = self.max_frame;
@@ -145,6 +160,7 @@ impl Session {
         }
         subscriber.inbox.try_recv(&mut events);
         self.deliver(frames, &mut events).await?;
+        self.relay(frames, subscriber, None, &mut joins).await?;
         frames.close(CloseCode::Away, "the broker is stopping").await
     }
 
@@ -156,15 +172,37 @@ impl Session {
         for event in events.drain(..) {
             match event {
                 Event::Notification { subscription, sequence, change } => {
-                    // Skipping a notification would corrupt the client's state, so this failure ends the connection.
-                    let tail = notification::tail(&change).await.map_err(std::io::Error::other)?;
-                    let head = notification::head(&subscription, sequence, &change, tail.len().min(FRAGMENT));
-                    frames.joined(head, tail).await?;
+                    notify(frames, Heading::of(&subscription), sequence, false, &change).await?;
                 }
                 Event::Failed { subscription, error } => {
-                    let mut failure = self.adapted(error.into()).to_value(subscription.alias());
-                    failure["spuid"] = notification::spuid(subscription.id()).into();
-                    frames.text(failure.to_string()).await?;
+                    frames.text(Heading::of(&subscription).failed(&self.adapted(error.into())).to_string()).await?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Sends `first`, and what else the joins have ready.
+    async fn relay(
+        &self,
+        frames: &mut Frames<impl Sink<Message, Error = SocketError> + Unpin>,
+        subscriber: &Subscriber<'_>,
+        mut first: Option<(Arc<Join>, News)>,
+        joins: &mut SelectAll<JoinNews>,
+    ) -> Result<(), SocketError> {
+        for _ in 0..JOIN_READS {
+            let Some((join, news)) = first.take().or_else(|| joins.next().now_or_never()?) else { break };
+            let heading = join.heading();
+            match news {
+                News::Notifications(deliveries) => {
+                    for Delivery { sequence, reset, change, .. } in deliveries {
+                        notify(frames, heading, sequence, reset, &change).await?;
+                    }
+                }
+                News::Paused(cause) => frames.text(heading.paused(&cause).to_string()).await?,
+                News::Ended(cause) => {
+                    subscriber.joins.remove(heading.id);
+                    frames.text(heading.failed(&self.adapted(cause)).to_string()).await?;
                 }
             }
         }
@@ -186,8 +224,22 @@ impl Session {
 
 /// From the reading half to the writing half.
 enum Reply {
-    Text(String),
+    Answer(Answer),
     End(Ended),
+}
+
+async fn notify(
+    frames: &mut Frames<impl Sink<Message, Error = SocketError> + Unpin>,
+    heading: Heading<'_>,
+    sequence: u64,
+    reset: bool,
+    change: &Arc<Change>,
+) -> Result<(), SocketError> {
+    // Skipping a notification would corrupt the client's state, so this failure ends the connection.
+    let tail = tail(change).await.map_err(std::io::Error::other)?;
+    let mut head = Vec::with_capacity(HEAD + tail.len().min(FRAGMENT));
+    heading.write(&mut head, sequence, reset, change);
+    frames.joined(head, tail).await
 }
 
 /// Sends what is left, such as the answer to a close frame, and reads to the end: closing a connection with unread

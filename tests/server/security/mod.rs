@@ -4,6 +4,7 @@ mod login;
 mod oidc;
 mod rights;
 mod routes;
+mod sharing;
 mod sockets;
 mod tls;
 

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Value, json};
 use triplewire::auth::now;
 
+use super::sharing::assert_both_end;
 use super::{Signer, Site, assert_ended, with};
 use crate::harness::{Expect, eventually, read_head};
 
@@ -122,4 +123,37 @@ fn a_subscription_ends_with_its_outside_token_unless_renewed_or_excused() {
         site.client("remove users");
         assert_ended(&socket.receive(), "all", "no longer read");
     }
+}
+
+#[test]
+fn an_outside_users_named_subscription_outlives_its_token_and_follows_its_rule() {
+    let issuer = Issuer::start();
+    let site = issuer.site(&[]);
+    site.client("map users --claim aud=broker --scope read");
+    let (admin, bob) = (site.log_in("admin --scope admin"), issuer.sign(&issuer.claims("bob")));
+    let (lasting, brief) =
+        (issuer.sign(&issuer.claims("ada")), issuer.sign(&with(&issuer.claims("ada"), "exp", now() + 4)));
+    site.define(&brief, &json!({ "grant": [format!("{}#bob", issuer.url)] })).expect(201);
+    let (lapsed, (mut renewed, _), granted) =
+        (site.readers(Some(&brief)), site.readers(Some(&brief)), site.readers(Some(&bob)));
+    assert_eq!(
+        renewed.exchange(&json!({ "authorize": format!("Bearer {lasting}") }))["authorized"]["subscriptions"],
+        1
+    );
+    assert_both_end(lapsed, 401, "expired");
+
+    site.update(&admin, "INSERT DATA { <urn:s> <urn:p> 'a' }").expect(200);
+    assert_eq!(renewed.receive()["notification"]["sequence"], 1);
+    site.client("set users --read-graph urn:other");
+    let removal = renewed.receive();
+    assert_eq!(crate::harness::rows(&removal["notification"]["removedResults"]), ["v=a"]);
+    drop(granted);
+    site.client("remove users");
+    eventually(|| site.status(&admin)["state"] == "paused");
+
+    // A rule that the last token was never tried against counts from the next PUT.
+    site.client("map ada --user ada");
+    eventually(|| site.ask(&lasting).send().unwrap().status() == 200);
+    assert_eq!(site.status(&admin)["state"], "paused");
+    assert_eq!(site.define(&lasting, &json!({})).expect(200).json()["state"], "running");
 }

@@ -32,7 +32,7 @@ const TURTLE: (&str, &str) = ("text/turtle", "<urn:s> <urn:p> 1 .");
 const MIRROR: (&str, &str) = ("application/json", r#"{"stream":"http://SELF/none","graph":"urn:mirror"}"#);
 const NONE: (&str, &str) = ("text/plain", "");
 
-/// A variant of the server's `Route`, a request for it, and what that needs. `ID` stands for a subscription.
+/// A variant of the server's `Route`, a request for it, and what that needs. `ID` stands for a subscription without a name.
 type Decision = (&'static str, &'static str, (&'static str, &'static str), Needs);
 
 const DECISIONS: &[Decision] = &[
@@ -56,6 +56,13 @@ const DECISIONS: &[Decision] = &[
     ("Graph", "DELETE /store/g", NONE, Needs::Write),
     ("Subscriptions", "GET /subscriptions", NONE, Needs::Read),
     ("Subscription", "GET /subscriptions/ID", NONE, Needs::Ownership),
+    ("Subscription", "GET /subscriptions/v", NONE, Needs::Ownership),
+    ("Subscription", "PUT /subscriptions/v", QUERY, Needs::Ownership),
+    ("Subscription", "DELETE /subscriptions/v", NONE, Needs::Ownership),
+    ("Subscription", "PUT /subscriptions/new", QUERY, Needs::Read),
+    ("Events", "GET /subscriptions/ID/events", NONE, Needs::Ownership),
+    ("Events", "GET /subscriptions/v/events", NONE, Needs::Ownership),
+    ("Results", "GET /subscriptions/v/results", NONE, Needs::Ownership),
     ("Results", "GET /subscriptions/ID/results", NONE, Needs::Ownership),
     ("Stream", "GET /subscriptions/ID/ldes", NONE, Needs::Ownership),
     ("Stream", "HEAD /subscriptions/ID/ldes1", NONE, Needs::Ownership),
@@ -111,6 +118,7 @@ fn every_route_keeps_to_its_decision() {
     let [reader, writer, admin] = ["read", "write", "admin"].map(|it| site.log_in(&format!("{it} --scope {it}")));
     let (bad_tokens, (_socket, id)) = (bad_tokens(&site, &owner), site.subscribe(&owner));
     let everything = || site.broker.get("/store").bearer_auth(&admin).expect(200).body;
+    let define_named = || assert!(status(site.define(&owner, &json!({ "sparql": QUERY.1 }))) < 300);
 
     for &(_, line, (content_type, body), needs) in DECISIONS {
         let (method, path) = line.split_once(' ').unwrap();
@@ -120,6 +128,7 @@ fn every_route_keeps_to_its_decision() {
             || site.broker.request(method.clone(), &path).header("content-type", content_type).body(body.clone());
         let as_holder_of = |token: &str| status(request().bearer_auth(token));
         let before = everything();
+        define_named();
         if needs == Needs::Nothing {
             assert!(status(request()) < 300 && as_holder_of("garbage") < 300, "{line}");
             continue;
@@ -141,6 +150,10 @@ fn every_route_keeps_to_its_decision() {
                 assert_error(&socket.exchange(&subscribe("a", token)), 401, cause);
             }
             assert_error(&socket.exchange(&subscribe("a", &writer)), 403, "scope \"read\"");
+            let join = |token: Option<&str>| json!({ "subscribe": { "name": "v", "authorization": token.map(|it| format!("Bearer {it}")) } });
+            for (token, status) in [(None, 401), (Some("garbage"), 401), (Some(&writer), 403), (Some(&stranger), 403)] {
+                assert_error(&socket.exchange(&join(token)), status, "");
+            }
             let theirs = json!({ "spuid": format!("sepa://subscription/{id}"), "authorization": stranger });
             assert_error(&socket.exchange(&json!({ "unsubscribe": theirs })), 404, "no such subscription");
             assert_eq!(socket.exchange(&subscribe("a", &reader))["notification"]["sequence"], 0);
@@ -150,7 +163,8 @@ fn every_route_keeps_to_its_decision() {
         assert_eq!(status(request().basic_auth(line.replace(':', ""), Some("wrong"))), 401, "{line}");
         assert_eq!(as_holder_of(if needs == Needs::Write { &reader } else { &writer }), 403, "{line}");
         if needs == Needs::Ownership {
-            assert_eq!((as_holder_of(&stranger), as_holder_of(&admin)), (403, 200), "{line}");
+            assert_eq!((as_holder_of(&stranger), as_holder_of(&admin) / 100), (403, 2), "{line}");
+            define_named();
         }
         assert_eq!(everything(), before, "{line} was refused, but changed the store");
         assert!(as_holder_of(&owner) < 300, "{line}");

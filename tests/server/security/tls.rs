@@ -56,6 +56,9 @@ fn secure_needs_no_set_up_survives_a_restart_and_logs_no_secret() {
     update(&broker).bearer_auth(&token).expect(200);
     assert!(socket.read().unwrap().to_text().unwrap().contains("\"sequence\":1"));
 
+    let live = https.get(url(&broker, "/query?query=ASK{}")).query(&[("access_token", &token)]);
+    crate::events::EventSource::open(live).expect(0, true, &["boolean=true^^boolean"]);
+
     drop(broker);
     let restarted = Broker::start(&mut command, 1);
     let update = https.post(url(&restarted, "/update")).form(&[("update", "CLEAR ALL")]);
