@@ -6,6 +6,7 @@
 use std::time::{Duration, Instant};
 
 use serde::Deserialize;
+use serde_json::json;
 
 use crate::city::{self, City, LEVELS, NAMESPACE};
 use crate::client::{Change, Check, Http, Subscribers, fresh_rows};
@@ -18,11 +19,17 @@ use crate::{Result, ensure};
 pub struct Watch {
     pub query: String,
     pub road: Option<usize>,
+    /// Whether it is defined over HTTP and then joined.
+    pub is_named: bool,
 }
 
 impl Watch {
     pub fn road(road: usize, more: &str) -> Self {
-        Self { query: city::road_query(road, more), road: Some(road) }
+        Self { query: city::road_query(road, more), road: Some(road), is_named: false }
+    }
+
+    pub fn named(self) -> Self {
+        Self { is_named: true, ..self }
     }
 
     pub fn every_road(city: City, more: &str) -> Vec<Self> {
@@ -44,7 +51,16 @@ impl<'a> LampLoad<'a> {
         watches: Vec<Watch>,
         targets: impl IntoIterator<Item = usize>,
     ) -> Result<Self> {
-        let (queries, roads): (Vec<_>, Vec<_>) = watches.into_iter().map(|watch| (watch.query, watch.road)).unzip();
+        let (mut http, mut requests) = (Http::connect(&server.endpoint).await?, Vec::new());
+        for (index, Watch { query, is_named, .. }) in watches.iter().enumerate() {
+            requests.push(if *is_named {
+                http.put_query(&format!("/subscriptions/watch{index}"), query).await?;
+                json!({ "name": format!("watch{index}") })
+            } else {
+                json!({ "sparql": query })
+            });
+        }
+        let roads: Vec<_> = watches.into_iter().map(|watch| watch.road).collect();
         let mut watched = vec![false; city.roads];
         roads.iter().flatten().for_each(|&road| watched[road] = true);
         let lamps = Lamps {
@@ -57,7 +73,7 @@ impl<'a> LampLoad<'a> {
             unseen: Vec::new(),
             commits_owed: 0,
         };
-        let subscribers = Subscribers::start(&server.endpoint, &queries, options.sockets, lamps).await?;
+        let subscribers = Subscribers::start(&server.endpoint, &requests, options.sockets, lamps).await?;
         Ok(Self { server, subscribers })
     }
 

@@ -3,14 +3,19 @@
 use std::fs;
 use std::io::{BufRead, BufReader};
 use std::net::SocketAddr;
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
 use std::time::Duration;
 
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
 use tempfile::TempDir;
+use tokio_rustls::TlsConnector;
 
-use crate::Result;
 use crate::client::{Endpoint, Http};
 use crate::options::Options;
+use crate::{Result, ensure};
 
 /// Under `target/`, so that a sync reaches a real disk where the system's temporary folder is in memory.
 pub const SCRATCH: &str = env!("CARGO_TARGET_TMPDIR");
@@ -35,9 +40,31 @@ pub struct Server {
 
 impl Server {
     pub fn broker(options: &Options, storage: Storage) -> Result<Self> {
-        let folder = storage.folder()?;
+        Self::serve(options, storage.folder()?, &[])
+    }
+
+    /// A broker on disk under `--secure`, whose endpoint trusts its certificate and has a client's token.
+    pub async fn secure_broker(options: &Options) -> Result<Self> {
+        let folder = TempDir::new_in(SCRATCH)?;
+        let data = folder.path().to_owned();
+        let client = |words: &[&str]| -> Result<String> {
+            let output = Command::new(&options.broker).arg("client").args(words).arg("--data").arg(&data).output()?;
+            ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+            Ok(String::from_utf8(output.stdout)?.trim_end().to_owned())
+        };
+        client(&["add", "bench", "--scope", "read,write"])?;
+        let token = client(&["token", "bench"])?;
+        let mut server = Self::serve(options, Some(folder), &["--secure"])?;
+        server.endpoint.tls = Some(trusting(&data.join("tls/cert.pem"))?);
+        let unknown = Http::connect(&server.endpoint).await?.update(b"CLEAR ALL").await;
+        ensure!(unknown.is_err_and(|error| error.to_string().contains("401")), "the broker asks for no credentials");
+        server.endpoint.token = Some(token);
+        Ok(server)
+    }
+
+    fn serve(options: &Options, folder: Option<TempDir>, arguments: &[&str]) -> Result<Self> {
         let mut command = Command::new(&options.broker);
-        command.args(["serve", "--listen", "127.0.0.1:0"]);
+        command.args(["serve", "--listen", "127.0.0.1:0"]).args(arguments);
         match &folder {
             Some(folder) => command.arg("--data").arg(folder.path()),
             None => command.arg("--memory"),
@@ -51,7 +78,7 @@ impl Server {
     /// Starts a server that is going to listen on `address`.
     pub fn start(command: &mut Command, address: SocketAddr, folder: Option<TempDir>) -> Result<Self> {
         let child = command.spawn().map_err(|error| format!("cannot run {:?}: {error}", command.get_program()))?;
-        Ok(Self { endpoint: Endpoint { address, token: None }, child, _folder: folder })
+        Ok(Self { endpoint: Endpoint { address, token: None, tls: None }, child, _folder: folder })
     }
 
     /// Starts a server that prints its address once it is ready.
@@ -59,7 +86,7 @@ impl Server {
         let mut server = Self::start(command.stdout(Stdio::piped()), ([127, 0, 0, 1], 0).into(), folder)?;
         let mut line = String::new();
         BufReader::new(server.child.stdout.as_mut().ok_or("no standard output")?).read_line(&mut line)?;
-        let address = line.trim_end().strip_prefix("Listening on http://");
+        let address = line.trim_end().strip_prefix("Listening on ").and_then(|url| Some(url.split_once("://")?.1));
         server.endpoint.address = address.ok_or_else(|| format!("the server did not start: {line:?}"))?.parse()?;
         Ok(server)
     }
@@ -80,7 +107,7 @@ impl Server {
     }
 
     /// Waits, for up to half a minute, until the server uses no processor time.
-    async fn until_idle(&self) {
+    pub async fn until_idle(&self) {
         for _ in 0..300 {
             let before = cpu_time(self.child.id());
             tokio::time::sleep(Duration::from_millis(100)).await;
@@ -100,6 +127,15 @@ impl Drop for Server {
     fn drop(&mut self) {
         self.child.kill().and_then(|()| self.child.wait()).ok();
     }
+}
+
+#[expect(deprecated, reason = "ring is the provider that the crate is built with")]
+fn trusting(certificate: &Path) -> Result<TlsConnector> {
+    let mut roots = rustls::RootCertStore::empty();
+    roots.add(CertificateDer::from_pem_file(certificate)?)?;
+    let builder = rustls::ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
+    Ok(Arc::new(builder.with_safe_default_protocol_versions()?.with_root_certificates(roots).with_no_client_auth())
+        .into())
 }
 
 fn cpu_time(process: u32) -> Option<Duration> {

@@ -21,7 +21,8 @@ pub async fn measure(
     mut next: impl FnMut(&mut Vec<u8>) -> Result,
 ) -> Result<Run> {
     let states = States(vec![HashMap::default(); queries.len()]);
-    let subscribers = Subscribers::start(&server.endpoint, queries, options.sockets, states).await?;
+    let requests: Vec<_> = queries.iter().map(|query| serde_json::json!({ "sparql": query })).collect();
+    let subscribers = Subscribers::start(&server.endpoint, &requests, options.sockets, states).await?;
     let mut writers = Writers::connect(server, writers).await?;
     writers.warm_up(options.seconds, &mut next).await?;
     let before = subscribers.notifications();

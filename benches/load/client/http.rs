@@ -35,12 +35,24 @@ impl Http {
         self.post("/update", "application/sparql-update", "*/*", sparql).await.map(drop)
     }
 
-    /// Returns the reply's body. A status other than 2xx is an error.
+    pub async fn put_query(&mut self, path: &str, sparql: &str) -> Result {
+        self.send("PUT", path, "application/sparql-query", "*/*", sparql.as_bytes()).await.map(drop)
+    }
+
+    pub async fn get(&mut self, path: &str, accept: &str) -> Result<&[u8]> {
+        self.send("GET", path, "text/plain", accept, &[]).await
+    }
+
     pub async fn post(&mut self, path: &str, content_type: &str, accept: &str, body: &[u8]) -> Result<&[u8]> {
+        self.send("POST", path, content_type, accept, body).await
+    }
+
+    /// Returns the reply's body. A status other than 2xx is an error.
+    async fn send(&mut self, method: &str, path: &str, content_type: &str, accept: &str, body: &[u8]) -> Result<&[u8]> {
         self.request.clear();
         write!(
             self.request,
-            "POST {path} HTTP/1.1\r\n{}Content-Type: {content_type}\r\nAccept: {accept}\r\nContent-Length: {}\r\n\r\n",
+            "{method} {path} HTTP/1.1\r\n{}Content-Type: {content_type}\r\nAccept: {accept}\r\nContent-Length: {}\r\n\r\n",
             self.common_headers,
             body.len()
         )?;

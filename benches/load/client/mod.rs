@@ -12,6 +12,7 @@ pub use rows::{JsonTerm, Row, TRIPLE_VARIABLES, boolean_term, fresh_rows};
 pub use subscribers::{Change, Check, Subscribers};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
+use tokio_rustls::TlsConnector;
 
 /// How long a server may stay silent when it owes an answer.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -27,6 +28,7 @@ pub struct Endpoint {
     pub address: SocketAddr,
     /// A bearer token to send with every request and subscription.
     pub token: Option<String>,
+    pub tls: Option<TlsConnector>,
 }
 
 impl Endpoint {
@@ -34,7 +36,10 @@ impl Endpoint {
     async fn connect(&self) -> crate::Result<Box<dyn Transport>> {
         let stream = TcpStream::connect(self.address).await?;
         stream.set_nodelay(true)?;
-        Ok(Box::new(stream))
+        Ok(match &self.tls {
+            Some(tls) => Box::new(tls.connect(self.address.ip().into(), stream).await?),
+            None => Box::new(stream),
+        })
     }
 
     fn authorization(&self) -> Option<String> {

@@ -7,7 +7,7 @@ use std::time::Instant;
 use foldhash::HashMap;
 use futures_util::{SinkExt, StreamExt};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
@@ -23,7 +23,7 @@ use crate::{Result, ensure};
 const PIPELINE: usize = 100;
 
 pub struct Change<R> {
-    /// The index of the subscription's query.
+    /// The index of the subscription's request.
     pub subscription: usize,
     pub sequence: u64,
     /// How many commits it is the net change of.
@@ -76,16 +76,16 @@ pub struct Subscribers<C> {
 }
 
 impl<C: Check> Subscribers<C> {
-    /// Subscribes to every query, and returns once each has its first result.
-    pub async fn start(endpoint: &Endpoint, queries: &[String], sockets: u16, check: C) -> Result<Self> {
+    /// Sends each as a `subscribe`, and returns once each has its first result.
+    pub async fn start(endpoint: &Endpoint, requests: &[Value], sockets: u16, check: C) -> Result<Self> {
         let shared =
             Rc::new(Shared { check: RefCell::new(check), progress: RefCell::default(), changed: Notify::new() });
         let mut subscribers = Self { shared, readers: JoinSet::new() };
-        for first in 0..queries.len().min(sockets.into()) {
+        for first in 0..requests.len().min(sockets.into()) {
             let mut socket = Socket::connect(endpoint, Rc::clone(&subscribers.shared)).await?;
-            let share: Vec<usize> = (first..queries.len()).step_by(sockets.into()).collect();
+            let share: Vec<usize> = (first..requests.len()).step_by(sockets.into()).collect();
             for indexes in share.chunks(PIPELINE) {
-                let subscribed = timeout(PATIENCE, socket.subscribe(endpoint, queries, indexes)).await;
+                let subscribed = timeout(PATIENCE, socket.subscribe(endpoint, requests, indexes)).await;
                 subscribed.map_err(|_| "a first result did not arrive")??;
             }
             subscribers.readers.spawn_local(socket.read_until_failure());
@@ -146,9 +146,10 @@ impl<C: Check> Socket<C> {
         Ok(Self { stream, awaited: Vec::new(), live: HashMap::default(), shared })
     }
 
-    async fn subscribe(&mut self, endpoint: &Endpoint, queries: &[String], indexes: &[usize]) -> Result {
+    async fn subscribe(&mut self, endpoint: &Endpoint, requests: &[Value], indexes: &[usize]) -> Result {
         for &index in indexes {
-            let mut request = json!({ "sparql": queries[index], "alias": index.to_string() });
+            let mut request = requests[index].clone();
+            request["alias"] = index.to_string().into();
             if let Some(authorization) = endpoint.authorization() {
                 request["authorization"] = authorization.into();
             }

@@ -47,3 +47,15 @@ pub async fn delay(options: &Options, report: &mut Report) -> Result {
     report.value("broker / floor", broker / floor, "");
     Ok(())
 }
+
+pub async fn secure(options: &Options, report: &mut Report) -> Result {
+    let city = City::standard(options);
+    let rate = async |name: &str, server: Server| -> Result<f64> {
+        let run = lamp_run(options, server, city, Watch::every_road(city, ""), options.writers).await?;
+        Ok(report.rate(&format!("{name}, synced, {} subscriptions", city.roads), &run))
+    };
+    let plain = rate("plain", Server::broker(options, Storage::Disk)?).await?;
+    let secure = rate("TLS and JWT", Server::secure_broker(options).await?).await?;
+    report.judge("secure / plain", secure / plain, Target::AtLeast(0.8));
+    Ok(())
+}

@@ -1,5 +1,6 @@
 //! What is measured. Every measurement gets a new server, and only one server runs at a time.
 
+mod feeds;
 mod lamps;
 mod operators;
 mod store;
@@ -17,6 +18,9 @@ use crate::writers::Run;
 pub enum Scenario {
     Throughput,
     Delay,
+    Secure,
+    Named,
+    Replay,
     Overwrites,
     Hub,
     Operator(&'static operators::Operator),
@@ -31,6 +35,9 @@ pub fn all() -> Vec<(String, Scenario)> {
     let named = [
         ("lamps/throughput", Scenario::Throughput),
         ("lamps/delay", Scenario::Delay),
+        ("lamps/secure", Scenario::Secure),
+        ("feeds/named", Scenario::Named),
+        ("feeds/replay", Scenario::Replay),
         ("store/overwrites", Scenario::Overwrites),
         ("store/hub", Scenario::Hub),
         ("subscriptions/one-shape", Scenario::OneShape),
@@ -48,6 +55,9 @@ impl Scenario {
         match self {
             Self::Throughput => lamps::throughput(options, report).await,
             Self::Delay => lamps::delay(options, report).await,
+            Self::Secure => lamps::secure(options, report).await,
+            Self::Named => feeds::named(options, report).await,
+            Self::Replay => feeds::replay(options, report).await,
             Self::Overwrites => store::overwrites(options, report).await,
             Self::Hub => store::hub(options, report).await,
             Self::Operator(operator) => operator.compare(options, report).await,
