@@ -119,3 +119,33 @@ fn names_may_not_explode_where_no_quad_comes_of_them() {
     let moving = format!("@base <http://a/b/>.{} <s> <p> <o> .", "@base <../aaaaaaaaaaaaaaaaaaaa/>.".repeat(100_000));
     assert_eq!(outcome("ttl", &moving).unwrap().len(), 1);
 }
+
+#[test]
+fn the_scan_agrees_with_the_parser_on_mutated_documents() {
+    let terse = r##"@prefix e: <urn:e:> . PREFIX : <urn:> BASE <http://b/> # "comment
+        e:a.b e:p\.\# 1, -2.5, .5e-3, 1.e2, true, "a\"#"@en-GB, 'b'^^e:t, """c"d""e\\""", '''''f''', "" ;
+        :p ( <x> [ a e: ] _:b.c ) . :s :p :. :s :p 1.:s :p <#o>.:s :p "é" .
+        "##;
+    let lines = "<urn:s> <urn:p> \"a\\\"#\"@en .\n_:b.c <urn:p> _:d. # it's\n<urn:s#> <urn:p> \"\"^^<urn:t> .\n";
+    let (mut random, mut accepted) = (fastrand::Rng::with_seed(3), 0);
+    for round in 0..4000 {
+        let (extension, seed) = [("ttl", terse), ("trig", terse), ("n3", terse), ("nt", lines)][round % 4];
+        let mut text = seed.as_bytes().to_vec();
+        for _ in 0..random.usize(..3) {
+            let (place, byte) = (random.usize(..text.len()), random.choice(*b"\"'<>\\#.:@{} \n1e"));
+            text.splice(place..place + random.usize(..2), byte.filter(|_| random.bool()));
+        }
+        text.push(b'\n');
+        let format = RdfFormat::from_extension(extension).unwrap();
+        let plain = RdfParser::from_format(format).for_slice(&text).collect::<Result<Vec<_>, _>>();
+        let scanned = messages(extension, Pieces(&text, random.usize(1..200))).next().unwrap();
+        let shown = String::from_utf8_lossy(&text);
+        assert_eq!(scanned.as_ref().map(Vec::len).ok(), plain.as_ref().map(Vec::len).ok(), "{extension}: {shown}");
+        if plain.is_ok() && extension != "n3" {
+            let log = [VERSION.as_bytes(), &text, b"MESSAGE\n", &text].concat();
+            assert_eq!(messages(extension, Pieces(&log, 99)).filter(Result::is_ok).count(), 2, "{shown}");
+            accepted += 1;
+        }
+    }
+    assert!(accepted > 1000, "{accepted}");
+}

@@ -1,5 +1,7 @@
 //! Where the tokens of Turtle and its relatives begin and end. It agrees with the parser on all text that the parser takes.
 
+use std::cell::LazyCell;
+
 use memchr::{memchr, memchr2};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -80,12 +82,12 @@ fn number(text: &[u8], resume: usize) -> Result<usize, usize> {
 
 /// A word does not end with a dot, and the part after its first colon does not begin with one.
 fn word(text: &[u8], resume: usize) -> Result<usize, usize> {
-    let mut index = resume;
+    let (mut index, first_colon) = (resume, LazyCell::new(|| memchr(b':', text)));
     loop {
         match *text.get(index).ok_or(index)? {
             b'\\' if index + 1 == text.len() => return Err(index),
             b'\\' => index += 2,
-            b'.' if text[..index].ends_with(b":") && memchr(b':', text) == Some(index - 1) => return Ok(index),
+            b'.' if text[..index].ends_with(b":") && *first_colon == Some(index - 1) => return Ok(index),
             byte if is_in_word(byte) => index += 1,
             _ => break,
         }

@@ -1,6 +1,6 @@
 //! Hashes of what the quads say of a blank node, and of the nodes that it leads to.
 
-use super::graph::{Graph, Node, hash, sum};
+use super::graph::{Graph, Link, NONE, Node, hash, sum};
 use crate::engine::Budget;
 use crate::flow::Halt;
 
@@ -9,7 +9,10 @@ const HORIZONS: [usize; 3] = [24, 4, 1];
 
 pub(super) struct Contents {
     hashes: Vec<[u64; Self::DEPTHS]>,
+    /// Whether the node is part of a chain, such as a list, in which one predicate leads on and on.
     cells: Vec<bool>,
+    /// The content without the rest of the chain.
+    items: Vec<u64>,
     /// The nodes that it covers. Outside cycles, each comes before those that it leads to.
     pub parents_first: Vec<Node>,
 }
@@ -19,9 +22,10 @@ impl Contents {
 
     /// `nodes` are the free ones.
     pub(super) fn new(graph: &Graph, nodes: &[Node], budget: &Budget) -> Result<Self, Halt> {
+        let along = |link: &Link, below: &[u64]| hash((link.label, below.get(link.other as usize)));
         let content = |node: Node, below: &[u64]| {
             let outward = graph.links(node).iter().filter(|link| link.outward);
-            sum(outward.map(|link| hash((link.label, below.get(link.other as usize)))))
+            sum(outward.map(|link| along(link, below)))
         };
         let mut hashes = vec![[0; Self::DEPTHS]; graph.len()];
         let (mut level, mut next) = (vec![0; graph.len()], vec![0; graph.len()]);
@@ -51,18 +55,19 @@ impl Contents {
         order.extend(nodes.iter().filter(|&&node| waiting[node as usize] > 0));
         order.reverse();
 
-        let mut cells = vec![false; graph.len()];
+        let leads_on = |link: &Link| {
+            link.other != NONE && graph.links(link.other).binary_search_by_key(&link.label, |next| next.label).is_ok()
+        };
+        let (mut cells, mut items) = (vec![false; graph.len()], next);
         for &node in nodes {
             hashes[node as usize][0] = level[node as usize];
-            for link in children(node) {
-                let onward = graph.links(link.other);
-
-                if onward.binary_search_by_key(&link.label, |link| link.label).is_ok() {
-                    (cells[node as usize], cells[link.other as usize]) = (true, true);
-                }
+            let own = graph.links(node).iter().filter(|link| link.outward && !leads_on(link));
+            items[node as usize] = sum(own.map(|link| along(link, &level)));
+            for link in children(node).filter(|link| leads_on(link)) {
+                (cells[node as usize], cells[link.other as usize]) = (true, true);
             }
         }
-        Ok(Self { hashes, cells, parents_first: order })
+        Ok(Self { hashes, cells, items, parents_first: order })
     }
 
     /// From the hash that looks all the way to the one that looks at the node's own links.
@@ -74,8 +79,9 @@ impl Contents {
         self.of(node)[Self::DEPTHS - 1]
     }
 
-    /// Whether the node is part of a chain, such as a list, in which one predicate leads on and on.
-    pub(super) fn is_cell(&self, node: Node) -> bool {
-        self.cells[node as usize]
+    /// Whether two nodes in the same place may have been shifted there by an insertion into a chain.
+    pub(super) fn may_be_shifted(&self, pair: [Node; 2]) -> bool {
+        let [old, new] = pair.map(|node| node as usize);
+        (self.cells[old] || self.cells[new]) && self.items[old] != self.items[new]
     }
 }

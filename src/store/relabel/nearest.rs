@@ -2,7 +2,7 @@
 //!
 //! First comes a node's place: the one thing that a known subject has under some predicate. Then its content, where that
 //! is unique. Then the pairs that keep the most quads. Each pair makes its neighbours known, and so the pairing spreads.
-//! A list cell's place says little, since one insertion shifts all that follow.
+//! A list cell's place counts only while the items agree, since one insertion shifts all that follow.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -159,7 +159,7 @@ impl Matcher<'_> {
         }
         let rest = self.group(nodes());
         match (&rest[0][..], &rest[1][..]) {
-            (&[old], &[new]) if !self.contents.is_cell(old) && !self.contents.is_cell(new) => self.pair([old, new]),
+            (&[old], &[new]) if !self.contents.may_be_shifted([old, new]) => self.pair([old, new]),
             _ => self.offer(rest, true)?,
         }
         Ok(())

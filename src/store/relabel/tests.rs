@@ -182,3 +182,16 @@ fn time_grows_with_the_size_of_the_document() {
         }
     }
 }
+
+#[test]
+fn a_change_anywhere_in_a_short_list_of_few_values_is_minimal() {
+    for (seed, form) in (0..400).zip(["#", "[ :v # ]"].into_iter().cycle()) {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut items: Vec<_> = (0..random.usize(1..40)).map(|_| random.u8(..3)).collect();
+        let list =
+            |items: &[u8]| format!(":s :p ({}) .", each(items.len(), |n| form.replace('#', &items[n].to_string())));
+        let (old, place) = (list(&items), random.usize(..items.len()));
+        items[place] = (items[place] + 1) % 3;
+        assert_differs(&old, &list(&items), (1, 1));
+    }
+}

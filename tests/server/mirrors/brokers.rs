@@ -142,6 +142,7 @@ fn a_mirror_that_has_fallen_off_a_trimmed_stream_loses_no_deletion() {
     for settings in [json!({ "retention": "PT1S" }), entities(json!({ "retention": "PT1S", "pageSize": 500 }))] {
         let (source, folder) = (Broker::in_memory(&[]), tempfile::tempdir().unwrap());
         let mirror = Broker::on_disk(folder.path(), &LOOPBACK);
+        let has_entities = settings["members"] == "entities";
         source.update(&things(0..3));
         publish(&source, "s", settings);
         follow(&mirror, &source.url("/subscriptions/s/ldes"), &Value::Null);
@@ -155,6 +156,7 @@ fn a_mirror_that_has_fallen_off_a_trimmed_stream_loses_no_deletion() {
         eventually(|| source.get("/subscriptions/s/ldes").expect(200).body.contains("/snapshot/3"));
         let mirror = Broker::on_disk(folder.path(), &LOOPBACK);
         let resets = assert_equal(&mirror, &source)["resets"].clone();
+        assert_eq!(resets, u64::from(has_entities));
         source.update(&things(3..4));
         assert_eq!(assert_equal(&mirror, &source)["resets"], resets);
     }

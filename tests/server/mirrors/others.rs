@@ -294,3 +294,49 @@ fn credentials_stay_with_their_origin_and_links_within_what_is_allowed() {
     assert!(friend.mock.requests().iter().all(|request| !request.contains("secret")));
     assert_eq!(stranger.mock.requests(), [""; 0]);
 }
+
+/// The start of a root page that claims to be a broker's.
+const BROKER: &str = "PREFIX tw: <https://w3id.org/triplewire#> </root#stream> a ldes:EventStream ;
+    tw:epoch '1' ; tw:subscription </subscriptions/s> ; ldes:sequencePath :n";
+
+#[test]
+fn a_missing_notification_is_never_passed_over() {
+    let (publisher, root) = (Publisher::new(), format!("{BROKER} ."));
+    let notification = |n: u32, class: &str| {
+        format!(
+            "PREFIX rdf: <http://www.w3.org/1999/02/22-rdf-syntax-ns#> </root#stream> ldes:member :m{n} .
+             :m{n} a tw:{class} ; :n {n} ; tw:added [ rdf:subject :s ; rdf:predicate :v ; rdf:object '{n}' ] ."
+        )
+    };
+    publisher.page("/root", &[&root, &notification(0, "Snapshot"), &notification(2, "Notification")]);
+    let mirror = publisher.mirror(&Value::Null);
+    assert_fails(&mirror, "retrying", "missing before <urn:x:m2>");
+    assert_eq!(mirror.select(VALUES), ["v=0"]);
+    publisher.page("/root", &[&root, &notification(2, "Snapshot"), &notification(3, "Notification")]);
+    assert_values(&mirror, &[2, 3]);
+}
+
+#[test]
+fn an_index_that_is_trimmed_during_a_round_hides_no_deletion() {
+    let version =
+        |n, it| format!("</root#stream> ldes:member :m{n} . :m{n} :n {n} ; :of :{it} . :m{n} {{ :{it} :v '{n}' }}");
+    let root = |rest: &str| format!("{BROKER} ; ldes:versionOfPath :of . {rest}");
+    let publisher = Arc::new(Publisher::new());
+    publisher.page("/root", &[&root(""), &version(1, "a"), &version(2, "b")]);
+    let mirror = publisher.mirror(&Value::Null);
+    assert_values(&mirror, &[1, 2]);
+
+    // Member 3 deleted `:a`, and is trimmed at the moment that the index is asked for.
+    let newest = link("/newest", "ldes:sequenceFrom 4");
+    publisher.page("/newest", &[&version(4, "c")]);
+    publisher.page("/snapshot", &[&version(2, "b")]);
+    publisher.page("/index", &[&newest]);
+    let (trimmed, source) = (root(&(link("/snapshot", "ldes:sequenceUntil 4") + &newest)), Arc::clone(&publisher));
+    let index = Mock::reading(move |_, _| {
+        source.page("/root", &[&trimmed]);
+        redirect(&source.url("/index"))
+    });
+    publisher.page("/root", &[&root(&link(&format!("http://{}/", index.address), "ldes:sequenceFrom 3"))]);
+    wait_for(&mirror, |status| status["resets"] == 1);
+    assert_values(&mirror, &[2, 4]);
+}
