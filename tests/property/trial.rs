@@ -1,6 +1,7 @@
 //! Runs one case on a broker, beside the judge.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use indexmap::IndexSet;
@@ -114,14 +115,20 @@ impl Trial<'_> {
     }
 
     async fn change(&mut self, step: &Step) -> Verdict {
-        let Ok(expected) = self.model.after(step) else { return Ok(()) };
+        let Ok(mut expected) = self.model.after(step) else { return Ok(()) };
         let quads = || step.quads().unwrap().iter().map(|quad| Quad::from(quad.as_ref())).collect();
         let caller = &step.access.caller();
         let written = match &step.action {
             Action::Insert => self.broker.write(caller, Write::Insert(quads())).await,
             Action::Replace(graph) => {
                 let target = graph.as_ref().map_or(Target::Dataset, |graph| Target::Graph(graph.as_ref().into()));
-                self.broker.write(caller, Write::Replace(target, quads())).await
+                let document = with_fresh_blank_nodes(step.quads().unwrap());
+                let quads = document.iter().map(|quad| Quad::from(quad.as_ref())).collect();
+                let written = self.broker.write(caller, Write::Replace(target, quads)).await;
+                if !expected.forbidden {
+                    expected.quads = self.replaced(&expected, step, document)?;
+                }
+                written
             }
             _ => self.broker.update(caller, request(step)).await,
         };
@@ -159,6 +166,28 @@ impl Trial<'_> {
             self.judge(index).await?;
         }
         Ok(())
+    }
+
+    /// The store after a replacement, in which the broker may give the document's blank nodes the labels of those it replaces.
+    fn replaced(
+        &mut self,
+        expected: &Model,
+        step: &Step,
+        document: Vec<model::Quad>,
+    ) -> Verdict<IndexSet<model::Quad>> {
+        let (stored, as_written) = (self.export(&Caller::trusted())?, step.quads().unwrap());
+        let others: Vec<_> = expected.quads.iter().filter(|quad| !as_written.contains(quad)).cloned().collect();
+        let [got, wanted] = [stored.clone(), [others.clone(), document].concat()].map(|quads| {
+            let mut dataset: model::Dataset = quads.into_iter().collect();
+            dataset.canonicalize(model::dataset::CanonicalizationAlgorithm::Unstable);
+            dataset
+        });
+        let is_right = got == wanted && others.iter().all(|quad| stored.contains(quad));
+        ensure(is_right, "a replacement stores the document and keeps the rest", || {
+            format!("got {got}, expected {wanted}")
+        })?;
+        self.known.learn(&stored.iter().map(quad_row).collect::<Vec<_>>());
+        Ok(stored.into_iter().collect())
     }
 
     /// Tells a subscriber what to expect of the last commit, and asks the broker the same as a one-off query.
@@ -216,6 +245,24 @@ impl Trial<'_> {
             Quad::to_oxigraph(terms).unwrap().into_owned()
         })
     }
+}
+
+/// As a parser gives them.
+fn with_fresh_blank_nodes(mut quads: Vec<model::Quad>) -> Vec<model::Quad> {
+    static DOCUMENTS: AtomicUsize = AtomicUsize::new(0);
+    let document = DOCUMENTS.fetch_add(1, Ordering::Relaxed);
+    let renew = |blank: &mut model::BlankNode| {
+        *blank = model::BlankNode::new_unchecked(format!("d{document}{}", blank.as_str()))
+    };
+    for quad in &mut quads {
+        if let model::NamedOrBlankNode::BlankNode(blank) = &mut quad.subject {
+            renew(blank);
+        }
+        if let model::Term::BlankNode(blank) = &mut quad.object {
+            renew(blank);
+        }
+    }
+    quads
 }
 
 fn request(step: &Step) -> Request {
