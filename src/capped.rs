@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 
-use crate::Error;
+use crate::{Error, Result, memory};
 
 /// A reader that fails once it has yielded more than `limit` bytes, so that too long never passes for complete.
 pub(crate) struct Capped<R> {
@@ -23,6 +23,16 @@ impl<R: Read> Read for Capped<R> {
         self.seen = self.seen.saturating_add(count);
         if self.seen > self.limit { Err(io::Error::other(too_large(self.limit))) } else { Ok(count) }
     }
+}
+
+/// Adds the rest of `input` to `whole`, for as long as the process has room.
+pub(crate) fn read_rest(mut input: impl Read, whole: &mut Vec<u8>) -> Result<()> {
+    let mut piece = Vec::new();
+    while input.by_ref().take(memory::LITTLE as u64).read_to_end(&mut piece).map_err(read_error)? > 0 {
+        memory::append(whole, &piece)?;
+        piece.clear();
+    }
+    Ok(())
 }
 
 /// The refusal of a body that is longer than `limit`.

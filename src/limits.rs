@@ -5,8 +5,7 @@ use std::time::Duration;
 
 const MIB: usize = 1 << 20;
 
-/// The rest is for the system, and for what is allocated between two measurements.
-static MEMORY: LazyLock<usize> = LazyLock::new(|| crate::memory::total() / 5 * 4);
+static MEMORY: LazyLock<usize> = LazyLock::new(crate::memory::total);
 
 /// Limits on the work that a request or a view may cause.
 #[derive(Debug, Clone)]
@@ -37,18 +36,30 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
+        Self::within(*MEMORY)
+    }
+}
+
+impl Limits {
+    /// The defaults for a process that may take `memory` bytes, so that no one request can take most of them.
+    pub fn within(memory: usize) -> Self {
         Self {
             nesting: 128,
             query_time: Duration::from_secs(60),
             update_time: Duration::from_secs(30),
             view_time: Duration::from_secs(60),
-            request_memory: 1024 * MIB,
-            view_memory: 1024 * MIB,
+            request_memory: (1024 * MIB).min(memory / 4),
+            view_memory: (1024 * MIB).min(memory / 4),
             queue: 10_000,
             backlog: 16 * MIB,
-            body: 1024 * MIB,
-            history: 256 * MIB,
-            memory: *MEMORY,
+            body: (1024 * MIB).min(memory / 8),
+            history: (256 * MIB).min(memory / 8),
+            memory,
         }
+    }
+
+    /// The size from which large work is refused. The rest of `memory` is for small work, and for what no estimate sees.
+    pub fn working_memory(&self) -> usize {
+        self.memory / 5 * 4
     }
 }

@@ -1,12 +1,24 @@
 //! The memory of the whole process, watched so that work is refused before the kernel ends it.
+//!
+//! Work that is about to take much says so first. The estimates only decide how soon the process is measured again:
+//! a refusal always rests on a fresh measurement, plus what running work has reserved.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
+use parking_lot::Mutex;
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 use crate::{Error, Result};
 
-static SHORT: AtomicBool = AtomicBool::new(false);
+/// Work that takes no more than this at a time is never refused, so that small clients outlast a shortage.
+pub(crate) const LITTLE: usize = 128 << 10;
+
+static LIMIT: AtomicUsize = AtomicUsize::new(usize::MAX);
+/// Resident bytes at the last measurement, and those claimed since.
+static USED: AtomicUsize = AtomicUsize::new(0);
+static RESERVED: AtomicUsize = AtomicUsize::new(0);
+static SYSTEM: Mutex<Option<System>> = Mutex::new(None);
 
 /// The memory of the machine, or of the container if that is less.
 pub fn total() -> usize {
@@ -16,28 +28,104 @@ pub fn total() -> usize {
     usize::try_from(total).ok().filter(|&total| total > 0).unwrap_or(usize::MAX)
 }
 
-/// Fails if the process was over its limit when it was last measured. For work that is about to take more.
+/// Fails if the process is over its limit. For work that is about to take more.
 pub fn check() -> Result<()> {
-    if SHORT.load(Ordering::Relaxed) {
-        Err(Error::Full("the broker is short of memory (--max-memory)".into()))
-    } else {
+    claim(0)
+}
+
+/// Fails unless there is room for this many bytes, which the caller takes at once.
+pub(crate) fn claim(bytes: usize) -> Result<()> {
+    Reservation::default().grow_to(bytes)
+}
+
+/// The size from which work is refused.
+pub(crate) fn limit() -> usize {
+    LIMIT.load(Relaxed)
+}
+
+/// Sets the limit, and measures the process.
+pub(crate) fn watch(limit: usize) {
+    LIMIT.store(limit, Relaxed);
+    measure();
+}
+
+fn measure() {
+    let mut system = SYSTEM.lock();
+    *system = system.take().or_else(|| System::new().ok());
+    let resident = system.as_mut().zip(sysinfo::get_current_pid().ok()).and_then(|(system, pid)| {
+        let memory = ProcessRefreshKind::nothing().without_tasks().with_memory();
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, memory);
+        usize::try_from(system.process(pid)?.memory()).ok()
+    });
+    USED.store(resident.unwrap_or(0), Relaxed);
+}
+
+/// Room that is set aside for work that fills it over some time. Drop it when that is done.
+#[derive(Default)]
+pub(crate) struct Reservation(usize);
+
+impl Reservation {
+    pub(crate) fn grow_to(&mut self, bytes: usize) -> Result<()> {
+        let more = bytes.saturating_sub(self.0);
+        let fits = || {
+            let room = limit().checked_sub(USED.load(Relaxed));
+            let add = |reserved: usize| reserved.checked_add(more).filter(|&sum| Some(sum) <= room);
+            RESERVED.fetch_update(Relaxed, Relaxed, add).is_ok()
+        };
+        // The allocator keeps freed memory for a while, and for ever if it is left idle.
+        let fits_afresh = |collect: bool| {
+            if collect {
+                mimalloc::collect(true);
+            }
+            measure();
+            fits()
+        };
+        if !(fits() || fits_afresh(false) || fits_afresh(true)) {
+            return Err(Error::Full("the broker is short of memory (--max-memory)".into()));
+        }
+        self.0 += more;
         Ok(())
+    }
+
+    /// As [`Self::grow_to`], but a little is granted without a look.
+    pub(crate) fn cover(&mut self, bytes: usize) -> Result<()> {
+        if bytes > LITTLE { self.grow_to(bytes) } else { Ok(()) }
     }
 }
 
-/// Measures the process, for [`check`].
-pub(crate) struct Gauge(System);
-
-impl Gauge {
-    /// `None` on a system that cannot tell.
-    pub(crate) fn new() -> Option<Self> {
-        System::new().ok().map(Self)
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        if self.0 > 0 {
+            USED.fetch_add(self.0, Relaxed);
+            RESERVED.fetch_sub(self.0, Relaxed);
+        }
     }
+}
 
-    pub(crate) fn measure(&mut self, limit: usize) {
-        let Ok(pid) = sysinfo::get_current_pid() else { return };
-        let memory = ProcessRefreshKind::nothing().without_tasks().with_memory();
-        self.0.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, memory);
-        SHORT.store(self.0.process(pid).is_some_and(|process| process.memory() > limit as u64), Ordering::Relaxed);
+/// Claims for something that grows from `before` to `after` bytes, once for every [`LITTLE`] of them.
+#[inline]
+pub(crate) fn claim_growth(before: usize, after: usize) -> Result<()> {
+    match (after / LITTLE).saturating_sub(before / LITTLE) {
+        0 => Ok(()),
+        steps => claim(steps * LITTLE),
     }
+}
+
+/// Appends to a buffer, if there is room.
+pub(crate) fn append(buffer: &mut Vec<u8>, bytes: &[u8]) -> Result<()> {
+    claim_growth(buffer.len(), buffer.len() + bytes.len())?;
+    make_room(buffer, bytes.len())?;
+    buffer.extend_from_slice(bytes);
+    Ok(())
+}
+
+/// Makes a list able to take `more` items, if there is room for the copy that this may need.
+#[inline]
+pub(crate) fn make_room<T>(list: &mut Vec<T>, more: usize) -> Result<()> {
+    if list.len() + more > list.capacity() {
+        let mut copy = Reservation::default();
+        copy.cover(size_of_val(list.as_slice()))?;
+        list.reserve(more);
+    }
+    Ok(())
 }

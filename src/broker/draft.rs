@@ -8,6 +8,7 @@ use super::threads::contain;
 use super::update::{Graphs, Operation, Update};
 use crate::engine::{Budget, Evaluation, Moment, Work};
 use crate::flow::Halt;
+use crate::memory::Reservation;
 use crate::rdf::{Quad, Term};
 use crate::store::{Delta, Snapshot, relabel};
 
@@ -21,6 +22,9 @@ impl super::Broker {
             && quads.iter().all(|quad| caller.rights().write.contains(quad.graph()))
     }
 }
+
+/// What a quad takes among the recent changes. Deletions are not charged, since they are the way out of a shortage.
+const BYTES_A_QUAD: usize = 500;
 
 pub(super) struct Draft {
     pub snapshot: Snapshot,
@@ -77,6 +81,8 @@ impl Draft {
             for run in [&delete, &insert].into_iter().flat_map(|quads| quads.chunk_by(|a, b| a.graph() == b.graph())) {
                 update.caller.may_write(run[0].graph())?;
             }
+            let mut room = Reservation::default();
+            room.cover(insert.len() * BYTES_A_QUAD)?;
             deltas.push(moment.snapshot.edit(delete, insert)?);
         }
         let delta = if deltas.len() == 1 { deltas.swap_remove(0) } else { Delta::net(&deltas) };

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use super::release::Public;
 use super::{Broker, Shared, clock, threads};
-use crate::memory::Gauge;
+use crate::memory;
 
 const MEASURE_EVERY: Duration = Duration::from_millis(50);
 const TRIM_EVERY: Duration = Duration::from_millis(500);
@@ -27,12 +27,11 @@ fn running(shared: &Weak<Shared>) -> Option<Broker> {
 }
 
 async fn watch_memory(shared: Weak<Shared>) {
-    let Some(mut gauge) = Gauge::new() else { return };
-    while let Some(limit) = running(&shared).map(|broker| broker.config().limits.memory) {
-        gauge.measure(limit);
+    while let Some(limit) = running(&shared).map(|broker| broker.config().limits.working_memory()) {
+        memory::watch(limit);
         tokio::time::sleep(MEASURE_EVERY).await;
     }
-    gauge.measure(usize::MAX);
+    memory::watch(usize::MAX);
 }
 
 async fn look_after_feeds(shared: Weak<Shared>) {

@@ -229,7 +229,7 @@ impl Writer {
     /// Refuses a draft that grows the store past what the process could fold. Replacing values always has room.
     fn check_room(&self, draft: &Draft) -> Result<()> {
         const NOTICEABLE: usize = 1000;
-        let (bytes, limit) = (draft.snapshot.peak_bytes(), self.config.limits.memory);
+        let (bytes, limit) = (draft.snapshot.peak_bytes(), self.config.limits.working_memory());
         if bytes < self.store.snapshot().peak_bytes() + NOTICEABLE {
             return Ok(());
         }

@@ -87,17 +87,20 @@ struct LimitSettings {
     #[arg(long, value_name = "TIME", value_parser = time, default_value_t = Limits::default().view_time.into())]
     max_view_time: Duration,
     /// Memory for the rows of one query or update
-    #[arg(long, value_name = "SIZE", value_parser = size, default_value_t = shown(Limits::default().request_memory))]
-    max_request_memory: ByteSize,
+    /// [default: 1 GiB, or 1/4 of --max-memory if that is less]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    max_request_memory: Option<ByteSize>,
     /// Memory for the rows of one subscribed query
-    #[arg(long, value_name = "SIZE", value_parser = size, default_value_t = shown(Limits::default().view_memory))]
-    max_view_memory: ByteSize,
-    /// Memory for the whole process [default: 80% of the machine's or the container's]
+    /// [default: 1 GiB, or 1/4 of --max-memory if that is less]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    max_view_memory: Option<ByteSize>,
+    /// Memory for the whole process [default: the machine's or the container's]
     #[arg(long, value_name = "SIZE", value_parser = size)]
     max_memory: Option<ByteSize>,
     /// Memory for the past notifications of all feeds that are not kept on disk
-    #[arg(long, value_name = "SIZE", value_parser = size, default_value_t = shown(Limits::default().history))]
-    max_history: ByteSize,
+    /// [default: 256 MiB, or 1/8 of --max-memory if that is less]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    max_history: Option<ByteSize>,
     /// Updates that may wait for the writer
     #[arg(long, value_name = "N", value_parser = count, default_value_t = Limits::default().queue)]
     max_queue: usize,
@@ -105,8 +108,9 @@ struct LimitSettings {
     #[arg(long, value_name = "SIZE", value_parser = size, default_value_t = shown(Limits::default().backlog))]
     max_backlog: ByteSize,
     /// A request body after decompression, a LOAD source or a SERVICE reply
-    #[arg(long, value_name = "SIZE", value_parser = size, default_value_t = shown(Limits::default().body))]
-    max_body: ByteSize,
+    /// [default: 1 GiB, or 1/8 of --max-memory if that is less]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    max_body: Option<ByteSize>,
     /// A WebSocket message from a client
     #[arg(long, value_name = "SIZE", value_parser = size, default_value_t = shown(Options::default().max_frame))]
     max_frame: ByteSize,
@@ -133,6 +137,7 @@ struct LimitSettings {
 impl Settings {
     pub(super) fn broker(&self) -> Result<Config> {
         let limits = &self.limits;
+        let usual = limits.max_memory.map(bytes).map_or_else(Limits::default, Limits::within);
         Ok(Config {
             data: self.data(),
             union_default_graph: self.union_default_graph,
@@ -145,13 +150,13 @@ impl Settings {
                 query_time: *limits.max_query_time,
                 update_time: *limits.max_update_time,
                 view_time: *limits.max_view_time,
-                request_memory: bytes(limits.max_request_memory),
-                view_memory: bytes(limits.max_view_memory),
+                request_memory: limits.max_request_memory.map_or(usual.request_memory, bytes),
+                view_memory: limits.max_view_memory.map_or(usual.view_memory, bytes),
                 queue: limits.max_queue,
                 backlog: bytes(limits.max_backlog),
-                body: bytes(limits.max_body),
-                history: bytes(limits.max_history),
-                memory: limits.max_memory.map_or(Limits::default().memory, bytes),
+                body: limits.max_body.map_or(usual.body, bytes),
+                history: limits.max_history.map_or(usual.history, bytes),
+                memory: usual.memory,
             },
             ..Config::default()
         })

@@ -14,7 +14,7 @@ const STRIDE: u64 = 256;
 /// What a row costs in the tables that hold it, beyond its columns.
 const ROW_OVERHEAD: usize = 96;
 
-/// Work that holds no more than this goes on even when the process is short of memory.
+/// A view that holds no more than this goes on even when the process is short of memory.
 const LITTLE: usize = 4 << 20;
 
 /// Which limit applies, so that a refusal can name its flag.
@@ -114,7 +114,10 @@ impl Budget {
 
     /// Charges for keeping a row until the work ends.
     pub fn hold(&self, row: &[Option<Term>]) -> Flow {
-        self.held.set(self.held.get() + row_bytes(row));
+        let before = self.held.replace(self.held.get() + row_bytes(row));
+        if self.work != Work::View || before > LITTLE {
+            crate::memory::claim_growth(before, self.held.get())?;
+        }
         self.allow(self.held.get())
     }
 
@@ -126,7 +129,8 @@ impl Budget {
     /// Fails if this many bytes are past the limit.
     pub fn allow(&self, bytes: usize) -> Flow {
         if bytes <= self.memory {
-            return if bytes > LITTLE { Ok(crate::memory::check()?) } else { Ok(()) };
+            // Brief work adds little, however much its view holds already.
+            return if bytes > LITTLE && !self.is_brief() { Ok(crate::memory::check()?) } else { Ok(()) };
         }
         let flag = if self.work == Work::View { "--max-view-memory" } else { "--max-request-memory" };
         let (name, limit) = (self.name(), self.memory);

@@ -11,6 +11,7 @@ use super::row::{Operand, Row};
 use super::scalar::{self, Arithmetic, Comparison, Function, Value};
 use super::slots::{Slot, Slots};
 use crate::flow::Halt;
+use crate::memory::Reservation;
 use crate::rdf::{Kind, Term};
 
 /// Text of this many bytes costs a step to pass to a function.
@@ -176,8 +177,13 @@ impl<'a> Context<'a> {
             self.budget.steps(1 + text_len(&value) / BYTES_A_STEP)?;
             values.push(value);
         }
+        // A long result is built, and then copied into a term.
+        let mut room = Reservation::default();
+        room.cover(2 * values.iter().map(text_len).sum::<usize>().min(scalar::longest_string()))?;
         let result = function.call(&values, self.zone);
-        self.budget.steps(result.as_ref().map_or(0, text_len) / BYTES_A_STEP)?;
+        let length = result.as_ref().map_or(0, text_len);
+        room.cover(2 * length)?;
+        self.budget.steps(length / BYTES_A_STEP)?;
         Ok(result)
     }
 

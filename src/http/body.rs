@@ -13,9 +13,9 @@ use tokio::runtime::Handle;
 use super::blocking;
 use super::reply::unsupported_media_type;
 use super::routes::Call;
-use crate::capped::{Capped, read_error, too_large};
+use crate::capped::{Capped, read_rest, too_large};
 use crate::sepa::Failure;
-use crate::{Error, Result};
+use crate::{Error, Result, memory};
 
 /// A body may wait for this long for each byte that has arrived, so one that drips in is ended like one that stops.
 const TIME_A_BYTE: Duration = Duration::from_millis(1);
@@ -50,7 +50,7 @@ impl RequestBody {
         }
         let mut whole = Vec::new();
         while let Some(chunk) = self.next_chunk().await? {
-            whole.extend_from_slice(&chunk);
+            memory::append(&mut whole, &chunk)?;
         }
         Ok(whole)
     }
@@ -128,7 +128,7 @@ impl Read for BlockingReader {
 
 pub(super) fn read_to_end(input: &mut dyn Read) -> Result<Vec<u8>, Failure> {
     let mut whole = Vec::new();
-    input.read_to_end(&mut whole).map_err(read_error)?;
+    read_rest(input, &mut whole)?;
     Ok(whole)
 }
 

@@ -16,7 +16,8 @@ use oxigraph::io::{RdfFormat, RdfParseError, RdfParser, RdfSyntaxError};
 use self::collect::Collector;
 use self::position::{Position, Tracked};
 use super::{Quad, Term};
-use crate::capped::read_error;
+use crate::capped::{read_error, read_rest};
+use crate::memory::{self, Reservation};
 use crate::{Error, Result};
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
@@ -26,6 +27,15 @@ const MAX_DEPTH: usize = 256;
 
 /// The JSON-LD parser recurses, as far as [`json_ld::check`] lets it. Only the pages that it touches are allocated.
 const JSON_LD_STACK: usize = 128 << 20;
+
+/// What the JSON-LD parser holds for each value in an object, until it has seen that object's end.
+const JSON_VALUE_BYTES: usize = 600;
+
+/// Claims what a parser may hold of the `fresh` bytes that follow `earlier` ones. A short document is never refused.
+fn claim_for_parser(earlier: usize, fresh: usize) -> Result<()> {
+    const HELD_A_BYTE: usize = 64;
+    if earlier > memory::LITTLE / 8 { memory::claim(fresh * HELD_A_BYTE) } else { Ok(()) }
+}
 
 /// How many bytes prefixes and entities may make of `read` bytes of input.
 fn allowed_expansion(read: usize) -> usize {
@@ -115,7 +125,7 @@ impl<R: Read> Messages<R> {
             head.clear();
         }
         let source = if let RdfFormat::JsonLd { .. } | RdfFormat::RdfXml = format {
-            input.read_to_end(&mut head).map_err(read_error)?;
+            read_rest(input, &mut head)?;
             let parser = base.into_iter().try_fold(RdfParser::from_format(format), RdfParser::with_base_iri);
             Source::Whole(head, parser.map_err(bad_base)?)
         } else {
@@ -157,7 +167,8 @@ fn parse_whole(text: &mut Vec<u8>, parser: RdfParser, collector: &mut Collector)
         xml::check(text)?;
         return collect(xml::TagByTag(text), parser, collector);
     }
-    json_ld::check(text)?;
+    let mut room = Reservation::default();
+    room.cover(json_ld::check(text)? * JSON_VALUE_BYTES)?;
     stacker::grow(JSON_LD_STACK, || collect(text.as_slice(), parser, collector))
 }
 

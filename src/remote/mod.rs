@@ -4,7 +4,6 @@ mod allowed;
 mod fetch;
 
 use std::collections::HashMap;
-use std::io::Read;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -16,7 +15,7 @@ use url::Url;
 
 pub(crate) use self::allowed::HostPattern;
 pub use self::fetch::{Credentials, Fetched};
-use crate::capped::{Capped, read_error};
+use crate::capped::{Capped, read_rest};
 use crate::limits::Limits;
 use crate::rdf::{Kind, Quad, Term, Tuple, format_of, parse_document};
 use crate::{Error, Result};
@@ -133,7 +132,7 @@ fn read_solutions(response: Response, limits: &Limits) -> Result<(Vec<String>, V
     let format = QueryResultsFormat::from_media_type(media_type)
         .ok_or_else(|| Error::Remote(format!("its content type \"{media_type}\" is not a SPARQL result format")))?;
     let mut body = Vec::new();
-    Capped::new(response, limits.body).read_to_end(&mut body).map_err(read_error)?;
+    read_rest(Capped::new(response, limits.body), &mut body)?;
     let invalid = |error| Error::Remote(format!("its reply does not parse: {error}"));
     let SliceQueryResultsParserOutput::Solutions(solutions) =
         QueryResultsParser::from_format(format).for_slice(&body).map_err(invalid)?

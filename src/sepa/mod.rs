@@ -5,6 +5,7 @@ mod failure;
 mod follower;
 mod frames;
 mod joins;
+mod metered;
 mod notification;
 mod request;
 mod results;

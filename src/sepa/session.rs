@@ -6,11 +6,12 @@
 use std::net::IpAddr;
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
 use axum::http::StatusCode;
 use futures_util::stream::SelectAll;
-use futures_util::{FutureExt, Sink, Stream, StreamExt};
+use futures_util::{FutureExt, Sink, Stream, StreamExt, TryStreamExt};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, MissedTickBehavior};
@@ -23,6 +24,7 @@ use tokio_util::sync::CancellationToken;
 use super::commands::{Answer, Subscriber};
 use super::frames::{self, FRAGMENT, Frames};
 use super::joins::{Join, JoinNews};
+use super::metered::{self, Metered};
 use super::request::Envelope;
 use super::{Failure, Heading, News, tail};
 use crate::Error;
@@ -66,14 +68,17 @@ pub(crate) struct Session {
 enum Ended {
     Closed,
     FrameTooLarge,
+    NoRoom(Error),
 }
 
 impl Session {
     /// Serves a connection whose handshake is done, until either side closes it.
     pub(crate) async fn run(self, connection: impl AsyncRead + AsyncWrite + Unpin) {
-        let config = frames::config(self.max_frame);
+        let (config, unfinished) = (frames::config(self.max_frame), &AtomicUsize::new(0));
+        let connection = Metered { connection, unfinished };
         let mut socket = WebSocketStream::from_raw_socket(connection, Role::Server, Some(config)).await;
         let (sink, stream) = (&mut socket).split();
+        let stream = stream.inspect_ok(|message| metered::finish(unfinished, message));
         let subscriber = Subscriber::new(&self);
         let (replies, waiting) = mpsc::channel(WAITING_REPLIES);
         let mut frames = Frames(sink);
@@ -106,6 +111,7 @@ impl Session {
                 Some(Ok(message @ (Message::Text(_) | Message::Binary(_)))) => Envelope::parse(&message.into_data()),
                 Some(Ok(Message::Ping(_) | Message::Pong(_) | Message::Frame(_))) => continue,
                 Some(Err(SocketError::Capacity(_))) => return Ended::FrameTooLarge,
+                Some(Err(SocketError::Io(error))) => return error.downcast().map_or(Ended::Closed, Ended::NoRoom),
                 Some(Ok(Message::Close(_)) | Err(_)) | None => return Ended::Closed,
             };
             let alias = envelope.alias.clone();
@@ -146,6 +152,10 @@ impl Session {
                         joins.extend(joined);
                     }
                     Reply::End(Ended::Closed) => return Ok(()),
+                    Reply::End(Ended::NoRoom(error)) => {
+                        frames.text(self.report(error.into(), None)).await?;
+                        return frames.close(CloseCode::Again, "the broker is short of memory").await;
+                    }
                     Reply::End(Ended::FrameTooLarge) => {
                         let limit = self.max_frame;
                         let cause = format!("the message is larger than {limit} bytes; --max-frame sets the limit");
@@ -244,9 +254,9 @@ async fn notify(
 
 /// Sends what is left, such as the answer to a close frame, and reads to the end: closing a connection with unread
 /// input resets it, and the client could lose our last messages.
-async fn part(mut socket: WebSocketStream<impl AsyncRead + AsyncWrite + Unpin>) -> std::io::Result<u64> {
+async fn part(mut socket: WebSocketStream<Metered<'_, impl AsyncRead + AsyncWrite + Unpin>>) -> std::io::Result<u64> {
     _ = Frames(&mut socket).flush().await;
-    let connection = socket.get_mut();
+    let connection = &mut socket.get_mut().connection;
     connection.shutdown().await?;
     tokio::io::copy(connection, &mut tokio::io::sink()).await
 }

@@ -3,6 +3,7 @@
 use super::fault::Fault;
 use super::lexer::Token;
 use crate::limits::Limits;
+use crate::memory::Reservation;
 
 /// Tokens in a query or one update operation, not counting DATA blocks and VALUES rows.
 const MAX_TOKENS: usize = 2_000_000;
@@ -17,6 +18,11 @@ const STACK_PER_BRACKET: usize = FRAME_SCALE * 32 * 1024;
 /// Stack for walking or dropping a chain such as `a || b || …`, which is a tree as deep as it is long.
 const STACK_PER_TOKEN: usize = FRAME_SCALE * 512;
 
+/// The parser holds the algebra several times over, as it converts it.
+const COPIES_OF_ALGEBRA: usize = 4;
+/// Heap and stack for a token outside DATA blocks and VALUES rows.
+const BYTES_PER_TOKEN: usize = 512;
+
 /// What a request has been charged so far.
 pub(super) struct Budget {
     max_nesting: usize,
@@ -25,6 +31,7 @@ pub(super) struct Budget {
     scope_steps: usize,
     most_brackets: usize,
     most_tokens: usize,
+    room: Reservation,
 }
 
 impl Budget {
@@ -36,6 +43,7 @@ impl Budget {
             scope_steps: 0,
             most_brackets: 0,
             most_tokens: 0,
+            room: Reservation::default(),
         }
     }
 
@@ -66,6 +74,12 @@ impl Budget {
         within(self.scope_steps, MAX_SCOPE_STEPS, at, |_| {
             "too many BINDs, result variables or aggregates; the limit is about 10,000".to_owned()
         })
+    }
+
+    /// Sets the process's memory aside for parsing everything charged so far.
+    pub fn reserve(&mut self) -> Result<(), Fault> {
+        let bytes = self.bytes.saturating_mul(COPIES_OF_ALGEBRA).saturating_add(self.most_tokens * BYTES_PER_TOKEN);
+        self.room.cover(bytes).map_err(|error| Fault::no_room(&error))
     }
 
     /// Enough stack to parse, walk or drop anything charged so far.

@@ -11,12 +11,19 @@ pub(super) struct Fault {
     pub offset: usize,
     /// Empty when all that is known is that the token does not belong there.
     cause: Box<str>,
-    past_limit: bool,
+    reason: Reason,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Reason {
+    Syntax,
+    PastLimit,
+    NoRoom,
 }
 
 impl Fault {
     pub fn new(offset: usize, cause: impl Into<Box<str>>) -> Self {
-        Self { offset, cause: cause.into(), past_limit: false }
+        Self { offset, cause: cause.into(), reason: Reason::Syntax }
     }
 
     pub fn unexpected(offset: usize) -> Self {
@@ -24,11 +31,18 @@ impl Fault {
     }
 
     pub fn past_limit(offset: usize, cause: String) -> Self {
-        Self { past_limit: true, ..Self::new(offset, cause) }
+        Self { reason: Reason::PastLimit, ..Self::new(offset, cause) }
+    }
+
+    pub fn no_room(shortage: &Error) -> Self {
+        Self { reason: Reason::NoRoom, ..Self::new(0, shortage.to_string()) }
     }
 
     /// Gives the line and column in `text`, and quotes what is there.
     pub fn into_error(self, text: &str) -> Error {
+        if self.reason == Reason::NoRoom {
+            return Error::Full(self.cause.into());
+        }
         let (before, after) = text.split_at(text.floor_char_boundary(self.offset));
         let before = before.trim_start_matches('\u{FEFF}');
         let line = 1 + before.matches(['\n', '\r']).count() - before.matches("\r\n").count();
@@ -40,7 +54,7 @@ impl Fault {
             "" => format!("line {line}, column {column}: unexpected {found}"),
             cause => format!("line {line}, column {column}, at {found}: {cause}"),
         };
-        if self.past_limit { Error::TooLarge(message) } else { Error::Syntax(message) }
+        if self.reason == Reason::PastLimit { Error::TooLarge(message) } else { Error::Syntax(message) }
     }
 }
 

@@ -131,6 +131,7 @@ fn parse<T>(
     operation: &Operation,
     rule: fn(SparqlParser, &str) -> Result<T, SparqlSyntaxError>,
 ) -> Result<T, Fault> {
+    scanner.budget.reserve()?;
     let edited = operation.edits.apply(scanner.text, operation.range.clone());
     parsed::with_stack(scanner.budget.stack(), || {
         rule(scanner.prologue.parser()?, &edited).or_else(|error| {

@@ -146,6 +146,14 @@ impl Broker {
         status.split(' ').skip(13).take(2).map(|ticks| ticks.parse::<u64>().unwrap()).sum()
     }
 
+    /// The most resident bytes that the broker has ever had.
+    #[cfg(target_os = "linux")]
+    pub fn peak_memory(&self) -> usize {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.0.id())).unwrap();
+        let kibibytes = status.split_whitespace().skip_while(|word| *word != "VmHWM:").nth(1);
+        kibibytes.unwrap().parse::<usize>().unwrap() << 10
+    }
+
     pub fn wait(mut self) -> ExitStatus {
         eventually(|| self.process.0.try_wait().unwrap().is_some());
         self.process.0.wait().unwrap()

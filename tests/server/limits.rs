@@ -115,7 +115,7 @@ fn a_socket_that_subscribes_without_reading_is_held_back() {
 
 #[test]
 fn an_update_that_the_memory_has_no_room_for_gets_507() {
-    let broker = Broker::in_memory(&["--max-memory", "1MiB"]);
+    let broker = Broker::in_memory(&["--max-memory", "1MiB", "--max-body", "1GiB"]);
     let triples: String = (0..20_000).map(|number| format!("<urn:s> <urn:p> {number} .")).collect();
     broker.put("/store?default", "text/turtle", triples).expect_error(507, "--max-memory");
     assert!(!broker.ask("ASK { ?s ?p ?o }"));

@@ -16,6 +16,7 @@ mod messages;
 mod mirrors;
 mod named;
 mod outbound;
+mod overload;
 mod reported_cases;
 mod republish;
 mod resume;

@@ -7,7 +7,7 @@ use hashbrown::HashMap;
 
 use super::sum::Sum;
 use super::value::Operand;
-use super::{LONGEST_STRING, SortKey, Value, Zone};
+use super::{SortKey, Value, Zone, longest_string};
 use crate::rdf::{Kind, Term};
 
 /// A set function.
@@ -160,7 +160,7 @@ impl Bag {
         let length = terms().try_fold(0_usize, |length, (term, copies)| {
             length.checked_add(piece_length(term).checked_mul(copies)?).filter(|_| term.kind() != Kind::Blank)
         })?;
-        if length > LONGEST_STRING + separator.len() {
+        if length > longest_string() + separator.len() {
             return None;
         }
         let mut joined = String::with_capacity(length);

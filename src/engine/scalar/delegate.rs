@@ -8,7 +8,7 @@ use sparopt::algebra::{Expression, Function};
 
 use super::cast::WHITE_SPACE;
 use super::value::Operand;
-use super::{LONGEST_STRING, Value};
+use super::{Value, longest_string};
 use crate::rdf::Term;
 
 /// The geometry parsers recurse, so deeper brackets are an evaluation error.
@@ -34,7 +34,7 @@ pub(super) fn encode_for_uri(arguments: &[Value<'_>]) -> Option<Value<'static>> 
     let (text, _) = arguments.first()?.string()?;
     let escaped = text.bytes().filter(|byte| !byte.is_ascii_alphanumeric() && !b"-_.~".contains(byte)).count();
     match escaped {
-        _ if text.len() + 2 * escaped > LONGEST_STRING => None,
+        _ if text.len() + 2 * escaped > longest_string() => None,
         0 => Some(Value::String(text.to_owned())),
         _ => evaluate(&Function::EncodeForUri, arguments),
     }

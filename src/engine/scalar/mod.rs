@@ -27,7 +27,9 @@ pub use time::Zone;
 pub use value::Value;
 
 /// The most bytes in a computed string. A longer one is an evaluation error.
-const LONGEST_STRING: usize = 256 << 20;
+pub(super) fn longest_string() -> usize {
+    (crate::memory::limit() / 64).min(256 << 20)
+}
 
 /// The namespace of XML Schema's datatypes.
 const XSD: &str = "http://www.w3.org/2001/XMLSchema#";

@@ -10,8 +10,8 @@ use hashbrown::HashTable;
 use parking_lot::RwLock;
 use regex::{Regex, RegexBuilder};
 
-use super::LONGEST_STRING;
 use super::cast::WHITE_SPACE;
+use super::longest_string;
 
 const LONGEST_PATTERN: usize = 256 << 10;
 /// The compiled sizes at which a pattern is tried. The cache charges it the first that is enough.
@@ -76,7 +76,7 @@ impl Pattern {
     pub(super) fn replace(&self, text: &str, replacement: &str) -> Option<String> {
         let regex = self.regex.as_ref().filter(|regex| !regex.is_match(""))?;
         let mut replaced = String::new();
-        let mut push = |part: &str| (replaced.len() + part.len() <= LONGEST_STRING).then(|| replaced.push_str(part));
+        let mut push = |part: &str| (replaced.len() + part.len() <= longest_string()).then(|| replaced.push_str(part));
         let mut copied = 0;
         if self.flags.contains('q') || !replacement.contains(['$', '\\']) {
             for found in regex.find_iter(text) {
@@ -87,7 +87,7 @@ impl Pattern {
         } else {
             let pieces = pieces(replacement, regex.captures_len())?;
             // Empty pieces take time without filling the result, so their number is limited too.
-            let mut steps_left = LONGEST_STRING;
+            let mut steps_left = longest_string();
             for groups in regex.captures_iter(text) {
                 steps_left = steps_left.checked_sub(pieces.len())?;
                 let found = groups.get(0)?;

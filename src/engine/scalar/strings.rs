@@ -1,7 +1,7 @@
 //! Functions on strings: <https://www.w3.org/TR/sparql11-query/#func-strings>.
 
 use super::arithmetic::Rounding;
-use super::{LONGEST_STRING, Value};
+use super::{Value, longest_string};
 
 /// The texts of two compatible arguments, and the first one's language tag.
 pub(super) fn compatible<'a>(left: &'a Value<'_>, right: &'a Value<'_>) -> Option<(&'a str, &'a str, Option<&'a str>)> {
@@ -24,7 +24,7 @@ pub(super) fn concat(arguments: &[Value<'_>]) -> Option<Value<'static>> {
     for argument in arguments {
         let (text, tag) = argument.string()?;
         language = language.filter(|_| tag == language);
-        length = length.checked_add(text.len()).filter(|&length| length <= LONGEST_STRING)?;
+        length = length.checked_add(text.len()).filter(|&length| length <= longest_string())?;
     }
     let mut joined = String::with_capacity(length);
     joined.extend(arguments.iter().map(Value::text));

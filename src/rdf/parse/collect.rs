@@ -4,8 +4,12 @@ use foldhash::HashMap;
 use oxigraph::model;
 
 use super::{allowed_expansion, expands_too_far};
+use crate::memory::{self, Reservation};
 use crate::rdf::{Quad, Term};
 use crate::{Error, Result};
+
+/// What a parsed quad takes beside its text.
+const QUAD_BYTES: usize = 160;
 
 pub(super) struct Collector {
     graph: Term,
@@ -13,16 +17,24 @@ pub(super) struct Collector {
     quads: Vec<Quad>,
     blank_nodes: HashMap<model::BlankNode, Term>,
     expanded: usize,
+    /// The part of `expanded` that belongs to earlier messages.
+    taken: usize,
 }
 
 impl Collector {
     pub(super) fn new(graph: &Term, allow_named_graphs: bool) -> Self {
-        let (quads, blank_nodes, expanded) = Default::default();
-        Self { graph: graph.clone(), allow_named_graphs, quads, blank_nodes, expanded }
+        let (quads, blank_nodes, expanded, taken) = Default::default();
+        Self { graph: graph.clone(), allow_named_graphs, quads, blank_nodes, expanded, taken }
     }
 
     /// `read` is how many bytes of input there have been.
     pub(super) fn add(&mut self, quad: model::Quad, read: usize) -> Result<()> {
+        // A full table grows at once, to over twice the size of its entries.
+        let mut room = Reservation::default();
+        if self.blank_nodes.len() + 3 > self.blank_nodes.capacity() {
+            room.cover(3 * self.blank_nodes.len() * size_of::<(model::BlankNode, Term)>())?;
+        }
+        let held = self.held();
         let graph = match quad.graph_name {
             model::GraphName::DefaultGraph => self.graph.clone(),
             name if !self.allow_named_graphs => {
@@ -40,8 +52,13 @@ impl Collector {
         if self.expanded > allowed_expansion(read) {
             return Err(expands_too_far());
         }
+        memory::make_room(&mut self.quads, 1)?;
         self.quads.push(Quad(terms));
-        Ok(())
+        memory::claim_growth(held, self.held())
+    }
+
+    fn held(&self) -> usize {
+        self.expanded - self.taken + self.quads.len() * QUAD_BYTES
     }
 
     /// Neighbouring statements mostly share their subject, which then needs no look-up.
@@ -56,6 +73,7 @@ impl Collector {
     /// The quads so far. The labels of their blank nodes then stand for new ones.
     pub(super) fn take(&mut self) -> Vec<Quad> {
         self.blank_nodes = HashMap::default();
+        self.taken = self.expanded;
         std::mem::take(&mut self.quads)
     }
 }

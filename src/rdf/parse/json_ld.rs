@@ -12,7 +12,8 @@ use crate::{Error, Result};
 const MAX_TERMS_IN_DEFINITIONS: usize = 1000;
 
 /// Refuses a document that is not JSON, is nested too deeply, or would cost the parser far more than its size.
-pub(super) fn check(document: &[u8]) -> Result<()> {
+/// Returns the number of its values.
+pub(super) fn check(document: &[u8]) -> Result<usize> {
     let mut parser = SliceJsonParser::new(document);
     let mut depth = 0_usize;
     let mut context: Option<Context> = None;
@@ -25,7 +26,7 @@ pub(super) fn check(document: &[u8]) -> Result<()> {
         })?;
         cost.count(&event, depth, context.as_ref());
         match (event, &mut context) {
-            (JsonEvent::Eof, _) => return cost.check(document.len()),
+            (JsonEvent::Eof, _) => return cost.check(document.len()).map(|()| cost.values),
             (JsonEvent::StartObject | JsonEvent::StartArray, _) => depth += 1,
             (JsonEvent::EndObject | JsonEvent::EndArray, _) => depth = depth.saturating_sub(1),
             (JsonEvent::ObjectKey(key), None) if key == "@context" => {

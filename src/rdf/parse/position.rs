@@ -41,7 +41,10 @@ impl fmt::Display for Position {
     }
 }
 
-/// A reader that tells how far it has been read.
+/// The most that a parser is given at once.
+const PIECE: usize = 16 << 10;
+
+/// A reader that tells how far it has been read, and stops when its parser has no more room.
 pub(super) struct Tracked<'a, R> {
     pub(super) input: R,
     pub(super) reached: &'a Cell<Position>,
@@ -49,7 +52,9 @@ pub(super) struct Tracked<'a, R> {
 
 impl<R: Read> Read for Tracked<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.input.read(buffer)?;
+        let most = buffer.len().min(PIECE);
+        let count = self.input.read(&mut buffer[..most])?;
+        super::claim_for_parser(self.reached.get().offset, count).map_err(io::Error::other)?;
         self.reached.set(self.reached.get().after(&buffer[..count]));
         Ok(count)
     }

@@ -14,7 +14,7 @@ use oxttl::{N3Parser, NQuadsParser, NTriplesParser, TriGParser, TurtleParser};
 use super::collect::Collector;
 use super::framing::{Framing, Stop};
 use super::position::Position;
-use super::{describe, syntax_error};
+use super::{claim_for_parser, describe, syntax_error};
 use crate::Result;
 use crate::capped::read_error;
 use crate::rdf::Quad;
@@ -117,8 +117,10 @@ impl<R: Read> Reader<R> {
 
     /// The quads up to the next delimiter, or to the end.
     pub(super) fn message(&mut self, collector: &mut Collector) -> Result<Vec<Quad>> {
+        let began = self.reached.offset;
         loop {
             let (length, stop) = self.framing.scan(&mut self.buffer[self.start..self.end]);
+            claim_for_parser(self.reached.offset - began, length)?;
             self.parse(length, collector)?;
             match stop {
                 Stop::Delimiter => return Ok(collector.take()),
