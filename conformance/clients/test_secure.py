@@ -77,3 +77,15 @@ def test_nginx_passes_large_uploads_and_long_urls():
         query = f"ASK {{ ?s ?p ?o FILTER(STRLEN(?o) = 5000000) }} #{'x' * 20_000}"
         connection.request("GET", f"/plant/query?{urlencode({'query': query})}", headers=token)
         assert json.load(connection.getresponse())["boolean"] is True
+
+
+def test_nginx_passes_events_on_at_once():
+    with behind_nginx() as proxy, proxy.connect() as connection:
+        token = {"Authorization": f"Bearer {proxy.client('token', 'app')}"}
+        path = f"/plant/query?{urlencode({'query': LABELS})}"
+        connection.request("GET", path, headers=token | {"Accept": "text/event-stream"})
+        events = (line for line in connection.getresponse() if line.startswith(b"data:"))
+        assert b"Quay" not in next(events)
+        with connect(proxy.url, "lamp") as sepa:
+            sepa.sparql_update(relabel("Quay"))
+        assert b"Quay" in next(events)
