@@ -2,10 +2,10 @@
 
 use foldhash::HashSet;
 
-use super::Config;
 use super::services::Services;
 use super::threads::contain;
 use super::update::{Graphs, Operation, Update};
+use super::{Config, forget};
 use crate::engine::{Budget, Evaluation, Moment, Work};
 use crate::flow::Halt;
 use crate::memory::Reservation;
@@ -57,6 +57,10 @@ impl Draft {
             let [mut delete, insert] = match operation {
                 Operation::Insert(quads) => [Vec::new(), copy(quads)?],
                 Operation::Delete(quads) => [copy(quads)?, Vec::new()],
+                Operation::Forget(subjects) => {
+                    subjects.iter().try_for_each(|[_, graph]| update.caller.may_write(graph))?;
+                    [forget::descriptions(subjects, &moment.snapshot, budget, STEPS_A_QUAD)?, Vec::new()]
+                }
                 Operation::Replace(graphs, quads) => {
                     let (stored, mut document) = (contents(update, graphs, &moment.snapshot, budget)?, copy(quads)?);
                     adopted.extend(relabel(&mut document, &stored, &moment.snapshot, budget)?);
@@ -75,7 +79,7 @@ impl Draft {
                 }
                 Operation::Load { .. } => continue,
             };
-            if config.union_default_graph && !matches!(operation, Operation::Replace(..)) {
+            if config.union_default_graph && !matches!(operation, Operation::Replace(..) | Operation::Forget(_)) {
                 delete = in_every_graph(update, delete, &moment.snapshot)?;
             }
             for run in [&delete, &insert].into_iter().flat_map(|quads| quads.chunk_by(|a, b| a.graph() == b.graph())) {
@@ -103,6 +107,7 @@ impl Draft {
         let touches = |quads: &[Quad]| quads.iter().any(|quad| triples.contains(&quad.0[..3]));
         let conflicts = |operation: &Operation| match operation {
             Operation::Insert(quads) | Operation::Delete(quads) => touches(quads),
+            Operation::Forget(subjects) => forget::may_differ(subjects, since),
             Operation::Replace(graphs, quads) => {
                 touches(quads) || since.changes().iter().any(|change| graphs.contains(change.quad.graph()))
             }

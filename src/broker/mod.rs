@@ -23,6 +23,7 @@ mod definition;
 mod draft;
 mod errand;
 mod feed;
+mod forget;
 mod history;
 mod inbox;
 mod lag;

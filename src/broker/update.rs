@@ -34,6 +34,9 @@ pub enum Write {
     Insert(Vec<Quad>),
     /// Removes the quads.
     Delete(Vec<Quad>),
+    /// Removes what each graph says about each subject, given in pairs of subject and graph. Blank nodes that only
+    /// those subjects lead to go with them.
+    Forget(Vec<[Term; 2]>),
     /// Makes the quads the target's whole content. Only what differs is committed: their blank nodes are a
     /// document's, and take the names of the stored ones that they correspond to.
     Replace(Target, Vec<Quad>),
@@ -73,6 +76,7 @@ impl Graphs {
 pub(super) enum Operation {
     Insert(Vec<Quad>),
     Delete(Vec<Quad>),
+    Forget(Vec<[Term; 2]>),
     Modify(Arc<Modify>, Arguments),
     Replace(Graphs, Vec<Quad>),
     /// LOAD, until [`Update::fetch`] has made it an insertion.
@@ -111,6 +115,7 @@ impl Update {
                 Operation::Insert(quads)
             }
             Write::Delete(quads) => Operation::Delete(quads),
+            Write::Forget(subjects) => Operation::Forget(subjects),
             Write::Replace(Target::Graph(name), quads) => {
                 names.insert(name.clone());
                 Operation::Replace(Graphs::One(name), quads)
@@ -209,7 +214,7 @@ impl Preparable for Vec<Operation> {
             Operation::Insert(quads) => Operation::Insert(filled(quads)),
             Operation::Delete(quads) => Operation::Delete(filled(quads)),
             Operation::Modify(modify, _) => Operation::Modify(Arc::clone(modify), Arc::clone(&arguments)),
-            Operation::Replace(..) | Operation::Load { .. } => operation.clone(),
+            Operation::Forget(_) | Operation::Replace(..) | Operation::Load { .. } => operation.clone(),
         };
         self.iter().map(operation).collect()
     }

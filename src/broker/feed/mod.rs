@@ -8,6 +8,7 @@ mod bag;
 mod cursor;
 mod entities;
 mod entry;
+mod rewind;
 mod shelf;
 mod stored;
 mod tail;
