@@ -14,6 +14,7 @@ pub mod ldes;
 pub mod limits;
 pub mod memory;
 pub mod rdf;
+mod rdfc;
 pub mod remote;
 mod sepa;
 pub mod sparql;

@@ -1,5 +1,6 @@
 //! The command line.
 
+mod bridge;
 mod client;
 mod health;
 mod layers;
@@ -25,6 +26,8 @@ enum Command {
     Client(client::Arguments),
     /// Exit with 0 if a broker is ready, and with 1 if not
     Health(health::Arguments),
+    /// Join an RDF-Connect orchestrator to a running broker, as its command runner
+    RdfcBridge(bridge::Arguments),
 }
 
 /// Runs the command that the process was started with. Exits with 2 for a wrong setting and 1 for any other failure.
@@ -37,6 +40,7 @@ pub fn main() -> ExitCode {
             Err(error) => Err((error, ExitCode::from(2))),
         },
         Command::Client(arguments) => client::run(arguments).map_err(failure),
+        Command::RdfcBridge(arguments) => bridge::run(arguments).map_err(failure),
         Command::Health(arguments) => health::run(arguments).map_err(failure),
     };
     outcome.map_or_else(

@@ -61,9 +61,15 @@ pub(super) struct Settings {
     /// A name by which clients may address the broker, or * (repeatable)
     #[arg(long, value_name = "HOST[:PORT]", help_heading = "Network")]
     allow_host: Vec<String>,
-    /// A host that LOAD and SERVICE may reach (repeatable)
+    /// A host that LOAD, SERVICE, mirrors and pushes may reach (repeatable)
     #[arg(long, value_name = "HOST[:PORT]", help_heading = "Network")]
     allow_outbound: Vec<String>,
+    /// An address and port on which RDF-Connect orchestrators reach the broker as a runner
+    #[arg(long, value_name = "ADDR", value_parser = address, help_heading = "Network")]
+    rdfc_listen: Option<SocketAddr>,
+    /// That address as /rdfc.ttl gives it, such as a container's name [default: --rdfc-listen]
+    #[arg(long, value_name = "HOST:PORT", help_heading = "Network")]
+    rdfc_address: Option<String>,
 
     #[command(flatten, next_help_heading = "Security")]
     security: SecuritySettings,
@@ -167,6 +173,8 @@ impl Settings {
         Ok(Options {
             listen: if self.listen.is_empty() { Options::usual_listeners(tls.is_some()) } else { self.listen.clone() },
             public_url: self.public_url.clone(),
+            rdfc_listen: self.rdfc_listen,
+            rdfc_address: self.rdfc_address.clone(),
             allow_origins: self.allow_origin.clone(),
             allow_hosts: self.allow_host.clone(),
             no_auth: self.security.no_auth,

@@ -26,6 +26,8 @@ const DISCARD_TIME: Duration = Duration::from_secs(10);
 pub(super) struct RequestBody {
     /// `None` once it has ended.
     incoming: Option<Incoming>,
+    /// What [`Self::peek`] has read, and gives again.
+    peeked: Vec<u8>,
     received: usize,
     limit: usize,
     /// How much longer it may keep us waiting, which never exceeds `stall_time`.
@@ -35,12 +37,24 @@ pub(super) struct RequestBody {
 
 impl RequestBody {
     pub(super) fn new(incoming: Incoming, limit: usize, stall_time: Duration) -> Self {
-        Self { incoming: Some(incoming), received: 0, limit, patience: stall_time, stall_time }
+        Self { incoming: Some(incoming), peeked: Vec::new(), received: 0, limit, patience: stall_time, stall_time }
     }
 
     pub(super) fn at_most(mut self, limit: usize) -> Self {
         self.limit = self.limit.min(limit);
         self
+    }
+
+    /// The whole body as it was sent, unless it is longer than `most`. It can still be read afterwards.
+    pub(super) async fn peek(&mut self, most: usize) -> Result<Option<&[u8]>> {
+        let mut seen = Vec::new();
+        while seen.len() <= most
+            && let Some(chunk) = self.next_chunk().await?
+        {
+            seen.extend_from_slice(&chunk);
+        }
+        self.peeked = seen;
+        Ok(Some(self.peeked.as_slice()).filter(|seen| seen.len() <= most))
     }
 
     /// The whole body, decompressed.
@@ -71,6 +85,9 @@ impl RequestBody {
     }
 
     async fn next_chunk(&mut self) -> Result<Option<Bytes>> {
+        if !self.peeked.is_empty() {
+            return Ok(Some(std::mem::take(&mut self.peeked).into()));
+        }
         while let Some(incoming) = self.incoming.as_mut().filter(|incoming| !incoming.is_end_stream()) {
             let announced = usize::try_from(incoming.size_hint().lower()).unwrap_or(usize::MAX);
             if self.received.saturating_add(announced) > self.limit {

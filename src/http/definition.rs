@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 
 use crate::auth::{owner_name, user_name};
 use crate::broker::{Definition, Request, Retention};
+use crate::rdfc::push;
 use crate::sepa::graphs;
 use crate::{Error, Result};
 
@@ -23,6 +24,7 @@ const MEMBERS: &[&str] = &[
     "members",
     "class",
     "metadata",
+    push::MEMBER,
 ];
 const METADATA: &[&str] = &["title", "description", "license", "publisher"];
 
@@ -67,6 +69,9 @@ pub(super) fn from_json(text: &str) -> Result<Definition> {
     if let Some(given) = object.get("metadata", "an object")? {
         extra.insert("metadata".into(), metadata(given)?);
     }
+    if let Some(given) = object.get(push::MEMBER, "a URL or an object")? {
+        extra.insert(push::MEMBER.into(), push::Target::normalize(given)?);
+    }
     Ok(Definition {
         request: Request {
             text: object.text("sparql")?.ok_or_else(missing)?,
@@ -104,6 +109,9 @@ pub(super) fn to_json(definition: &Definition, manages: bool) -> Value {
         "metadata": extra.get("metadata"),
     });
     if manages {
+        if let Some(target) = push::Target::shown(definition) {
+            settings[push::MEMBER] = target;
+        }
         settings["grant"] = grant.iter().map(|owner| user_name(owner)).collect();
     }
     settings

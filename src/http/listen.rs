@@ -29,7 +29,7 @@ const BACKLOG: u32 = 4096;
 /// Accepting fails when descriptors run out, and would fail again at once.
 const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
 
-pub(super) fn bind(address: &SocketAddr) -> Result<(TcpListener, SocketAddr)> {
+pub(super) fn bind(address: &SocketAddr, flag: &str) -> Result<(TcpListener, SocketAddr)> {
     let bind = || -> io::Result<_> {
         let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
         // On Windows this option would let another program take the port.
@@ -38,7 +38,7 @@ pub(super) fn bind(address: &SocketAddr) -> Result<(TcpListener, SocketAddr)> {
         let bound = socket.local_addr()?;
         Ok((socket.listen(BACKLOG)?, bound))
     };
-    bind().map_err(|error| Error::Invalid(format!("cannot listen on {address}: {error}; --listen sets the address")))
+    bind().map_err(|error| Error::Invalid(format!("cannot listen on {address}: {error}; {flag} sets the address")))
 }
 
 pub(super) async fn accept(listener: TcpListener, app: Arc<App>) {

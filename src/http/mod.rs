@@ -14,6 +14,7 @@
 //! ```
 
 mod body;
+mod channels;
 mod definition;
 mod description;
 mod encode;
@@ -56,6 +57,7 @@ pub use self::options::Options;
 use crate::auth::{Auth, Certificate, Gate, Identity, Quota};
 use crate::broker::Broker;
 use crate::ldes::mirror::Mirrors;
+use crate::rdfc::{self, push::Pushes};
 use crate::{Error, Result};
 
 /// How long a stop waits for requests in progress, and then for subscribers to take their last notifications.
@@ -69,6 +71,8 @@ const LOBBY: usize = 64;
 pub struct Server {
     listeners: Vec<TcpListener>,
     addresses: Vec<SocketAddr>,
+    /// The port for orchestrators, and its description.
+    runner: Option<(TcpListener, String)>,
     base: Url,
     guard: Guard,
     gate: Gate,
@@ -88,6 +92,10 @@ struct App {
     /// The caller of routes that hold no data.
     nobody: Identity,
     owners: owners::Owners,
+    channels: rdfc::Context,
+    pushes: Pushes,
+    /// What `/rdfc.ttl` serves.
+    runner: Option<String>,
     /// The public URL, ending in a slash. Relative IRIs in requests are resolved against it.
     base: String,
     /// Why the broker no longer takes updates.
@@ -108,7 +116,7 @@ struct Tasks {
 impl Server {
     /// Checks the options and binds the listeners. Needs a tokio runtime.
     pub fn bind(options: Options) -> Result<Self> {
-        let exposed = options.listen.iter().find(|address| !address.ip().is_loopback());
+        let exposed = options.listen.iter().chain(&options.rdfc_listen).find(|address| !address.ip().is_loopback());
         if let (Some(exposed), None, false) = (exposed, &options.auth, options.no_auth) {
             return Err(Error::Forbidden(format!(
                 "listening on {exposed} would let anyone on the network read and change the data; \
@@ -119,12 +127,13 @@ impl Server {
             tracing::warn!("credentials will cross the network unencrypted; use --secure, or a proxy that ends TLS");
         }
         let (listeners, addresses): (Vec<_>, Vec<_>) =
-            options.listen.iter().map(listen::bind).collect::<Result<_>>()?;
+            options.listen.iter().map(|address| listen::bind(address, "--listen")).collect::<Result<_>>()?;
         let base = base_url(&options, &addresses)?;
         let guard = Guard::new(&options, &addresses, &base)?;
         let certificate = options.tls.as_ref().map(|tls| Certificate::open(tls, base.host_str())).transpose()?;
         let gate = Gate::new(options.auth.clone().map(Auth::open).transpose()?, &options.client_limits);
-        Ok(Self { listeners, addresses, base, guard, gate, certificate, options })
+        let runner = channels::bind(&options, &base)?;
+        Ok(Self { listeners, addresses, runner, base, guard, gate, certificate, options })
     }
 
     /// The address of each listener, with the port that it really has.
@@ -136,29 +145,44 @@ impl Server {
     /// notifications and closes every socket.
     pub async fn serve(self, broker: Broker, stop: impl Future<Output = ()>) -> Result<()> {
         let tls = self.certificate.as_ref().map(Certificate::server_config).transpose()?;
+        let (gate, requests, (port, runner)) = (Arc::new(self.gate), Tasks::default(), self.runner.unzip());
+        let channels = rdfc::Context {
+            broker: broker.clone(),
+            gate: Arc::clone(&gate),
+            base: self.base.to_string(),
+            stopping: requests.finish.child_token(),
+            tasks: requests.tracker.clone(),
+        };
         let app = Arc::new(App {
             mirrors: Mirrors::start(broker.clone())?,
             broker,
             options: self.options,
             guard: self.guard,
-            gate: Arc::new(self.gate),
+            gate,
             lobby: Quota::new(LOBBY, "connections that are being refused"),
             tls: tls.map(|config| Arc::new(config).into()),
             nobody: Identity::nobody(),
             owners: owners::Owners::default(),
+            pushes: Pushes::new(channels.clone()),
+            channels,
+            runner,
             base: self.base.into(),
             failure: OnceLock::new(),
-            requests: Tasks::default(),
+            requests,
             sockets: Tasks::default(),
             abandon: CancellationToken::new(),
         });
         let _abandon_on_return = app.abandon.clone().drop_guard();
         let following = owners::follow(Arc::clone(&app));
         owners::adopt(&app).await?;
+        app.pushes.resume().await;
         let mut accepting: JoinSet<()> =
             self.listeners.into_iter().map(|listener| listen::accept(listener, Arc::clone(&app))).collect();
         accepting.spawn(keep_current(Arc::clone(&app.gate), self.certificate));
         accepting.spawn(following);
+        if let Some(port) = port {
+            accepting.spawn(channels::accept(port, Arc::clone(&app)));
+        }
 
         let mut stop = pin!(stop);
         tokio::select! {

@@ -15,6 +15,10 @@ pub struct Options {
     pub listen: Vec<SocketAddr>,
     /// The base of the IRIs that the broker mints. By default, the first listener.
     pub public_url: Option<Url>,
+    /// Where RDF-Connect orchestrators reach the broker as a runner.
+    pub rdfc_listen: Option<SocketAddr>,
+    /// That address as `host:port`, if they know it by another.
+    pub rdfc_address: Option<String>,
     /// Origins whose pages may use the broker, or `*`.
     pub allow_origins: Vec<String>,
     /// Further names, as `host` or `host:port`, by which clients may address the broker, or `*`.
@@ -46,6 +50,8 @@ impl Default for Options {
         Self {
             listen: Self::usual_listeners(false),
             public_url: None,
+            rdfc_listen: None,
+            rdfc_address: None,
             allow_origins: Vec::new(),
             allow_hosts: Vec::new(),
             no_auth: false,

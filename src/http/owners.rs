@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use super::App;
 use crate::auth::{Identity, Party, Permit, Rule};
 use crate::broker::{Caller, Defined, Definition, Precondition, Subscription};
+use crate::rdfc::push::Target;
 use crate::{Error, Result};
 
 /// For each user of an outside issuer, the rules that the token of their last PUT matched. No token is kept.
@@ -59,7 +60,9 @@ pub(super) async fn define(
         Err(refusal) if find(app, name).is_none() => return Err(refusal),
         place => place.ok(),
     };
+    Target::check(&app.broker, caller, &definition).await?;
     let (subscription, defined) = app.broker.define(caller, name, definition, precondition).await?;
+    app.pushes.review(name).await;
     settle(app, name, place.filter(|_| subscription.caller().owner() == caller.owner()));
     if defined == Defined::Changed {
         app.gate.sharing.send_replace(());
@@ -77,6 +80,7 @@ pub(super) async fn define(
 pub(super) async fn undefine(app: &App, caller: &Caller, name: &str, precondition: Precondition) -> Result<()> {
     app.broker.undefine(caller, name, precondition).await?;
     settle(app, name, None);
+    app.pushes.review(name).await;
     Ok(())
 }
 

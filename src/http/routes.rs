@@ -13,7 +13,9 @@ use super::body::RequestBody;
 use super::peer::Peer;
 use super::reply::Outcome;
 use super::sparql::Endpoint;
-use super::{App, events, graph_store, guard, home, media, mirrors, named, oauth, sparql, status, streams, upgrade};
+use super::{
+    App, channels, events, graph_store, guard, home, media, mirrors, named, oauth, sparql, status, streams, upgrade,
+};
 use crate::Error;
 use crate::auth::{Identity, Party, Permit, Scope, require, require_credentials};
 use crate::broker::Caller;
@@ -72,6 +74,8 @@ enum Route<'a> {
     Subscribe {
         secure: bool,
     },
+    Ingest,
+    Runner,
     Store,
     /// A graph whose name is this very URL.
     Graph,
@@ -98,6 +102,8 @@ impl<'a> Route<'a> {
             "/sparql" | "/sparql/" | "/secure/sparql" => Self::Sparql(Endpoint::Both),
             "/subscribe" => Self::Subscribe { secure: false },
             "/secure/subscribe" => Self::Subscribe { secure: true },
+            "/ingest" => Self::Ingest,
+            "/rdfc.ttl" => Self::Runner,
             "/store" => Self::Store,
             "/subscriptions" => Self::Subscriptions,
             "/oauth/token" | "/oauth/register" => Self::OAuth,
@@ -136,7 +142,7 @@ impl<'a> Route<'a> {
     #[deny(clippy::wildcard_enum_match_arm)]
     fn access(self, method: &Method) -> Access {
         match self {
-            Self::Sparql(Endpoint::Update) => Access::Scope(Scope::Write),
+            Self::Sparql(Endpoint::Update) | Self::Ingest => Access::Scope(Scope::Write),
             Self::Sparql(Endpoint::Query) => Access::Scope(Scope::Read),
             Self::Sparql(Endpoint::Both) => Access::PerOperation,
             Self::Subscribe { .. } => Access::PerMessage,
@@ -146,7 +152,7 @@ impl<'a> Route<'a> {
             }
             Self::Mirrors | Self::Mirror(_) => Access::Scope(Scope::Write),
             Self::Catalog => Access::Filtered,
-            Self::OAuth | Self::Keys | Self::Vocabulary | Self::Health | Self::Home => Access::Open,
+            Self::OAuth | Self::Keys | Self::Vocabulary | Self::Runner | Self::Health | Self::Home => Access::Open,
         }
     }
 
@@ -169,6 +175,12 @@ impl<'a> Route<'a> {
             }
             _ => false,
         }
+    }
+
+    /// Whether it is for the stock writers of RDF-Connect, which cannot send an Authorization header.
+    fn takes_token_parameter(self, method: &Method) -> bool {
+        let writes = matches!(self, Self::Sparql(Endpoint::Update | Endpoint::Both) | Self::Store | Self::Graph);
+        writes && method == Method::POST || matches!(self, Self::Ingest)
     }
 
     fn allows(self, method: &Method) -> bool {
@@ -209,7 +221,7 @@ async fn dispatch(
     app: &Arc<App>,
     peer: &Peer,
     head: &Parts,
-    body: RequestBody,
+    mut body: RequestBody,
     route: Option<Route<'_>>,
     is_public: bool,
 ) -> Outcome {
@@ -226,13 +238,16 @@ async fn dispatch(
     let access = if is_public { Access::Open } else { route.access(&head.method) };
     let from = peer.origin_of(&head.headers, &app.options.trusted_proxies);
     let shown;
+    let mut credentials = None;
     let identity = if let Access::Open = access {
         &app.nobody
     } else {
         shown = match route.streams_events(head) {
             true => Box::pin(events::identify(app, head, from)).await?,
             false => {
-                app.gate.identify(head.headers.get(header::AUTHORIZATION).map(HeaderValue::as_bytes), from).await?
+                credentials =
+                    channels::credentials(app, head, &mut body, route.takes_token_parameter(&head.method)).await?;
+                app.gate.identify(credentials.as_deref(), from).await?
             }
         };
         if let Err(refusal) = peer.seat.move_to(&app.gate.connections, Party::of(shown.caller(), from)) {
@@ -247,6 +262,8 @@ async fn dispatch(
     match route {
         Route::Sparql(endpoint) => sparql::handle(call, endpoint, body).await,
         Route::Subscribe { secure } => upgrade::subscribe(call, secure),
+        Route::Ingest => Box::pin(channels::ingest(call, credentials.map(Into::into))).await,
+        Route::Runner => channels::description(app),
         Route::Store => Box::pin(graph_store::handle(call, None, body)).await,
         Route::Graph => Box::pin(graph_store::handle(call, Some(path), body)).await,
         Route::Subscriptions => Box::pin(status::subscriptions(call)).await,

@@ -7,7 +7,7 @@ use super::media::{self, MediaType};
 use super::parameters::{Parameters, utf8};
 use super::reply::{self, Outcome, unsupported_media_type};
 use super::routes::Call;
-use super::{description, events, results};
+use super::{channels, description, events, results};
 use crate::Error;
 use crate::auth::{Permit, Scope, require};
 use crate::broker::Request;
@@ -39,6 +39,9 @@ pub(super) async fn handle(call: Call<'_>, endpoint: Endpoint, body: RequestBody
     // Any page can make a browser follow a URL, so a URL alone never changes data.
     if parameters.take("update")?.is_some() {
         return Err(Failure::invalid("an update must be sent in the body of a POST, not in the URL"));
+    }
+    if let Some(format) = channels::statements(head).filter(|_| endpoint != Endpoint::Query) {
+        return Box::pin(channels::insert(call, format, body)).await;
     }
     let operation = if head.method == Method::POST {
         posted(call, &mut parameters, body).await?

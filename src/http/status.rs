@@ -96,6 +96,7 @@ fn describe(app: &App, subscription: &Subscription, caller: &Caller) -> Value {
         "viewsSharingPlan": status.views_sharing_plan,
         "rowsHeld": status.rows_held,
         "secondsSpent": status.time_spent.as_secs_f64(),
+        "push": subscription.is_managed_by(caller).then(|| app.pushes.status(subscription.id())),
         "links": links,
     })
 }

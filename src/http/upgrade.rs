@@ -5,10 +5,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use axum::http::{Method, StatusCode, header};
 use axum::response::IntoResponse;
-use hyper::upgrade::OnUpgrade;
+use hyper::upgrade::{OnUpgrade, Upgraded};
 use hyper_util::rt::TokioIo;
 use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
 
+use super::Tasks;
 use super::reply::Outcome;
 use super::routes::Call;
 use crate::sepa::{Failure, Session};
@@ -16,20 +17,8 @@ use crate::sepa::{Failure, Session};
 const PURPOSE: &str = "this path takes SPARQL subscriptions over WebSocket (version 13): connect to it with a ws:// URL, \
     send {\"subscribe\":{\"sparql\":\"SELECT ...\"}}, and get the result and then every change to it";
 
-pub(super) fn subscribe(Call { app, head, peer, from, .. }: Call<'_>, secure: bool) -> Outcome {
-    let has = |name, wanted: &str| {
-        head.headers.get(name).is_some_and(|value| value.as_bytes().eq_ignore_ascii_case(wanted.as_bytes()))
-    };
-    let is_handshake =
-        head.method == Method::GET && has(header::UPGRADE, "websocket") && has(header::SEC_WEBSOCKET_VERSION, "13");
-    let (true, Some(key), Some(upgrade)) =
-        (is_handshake, head.headers.get(header::SEC_WEBSOCKET_KEY), head.extensions.get::<OnUpgrade>().cloned())
-    else {
-        let headers = [(header::UPGRADE, "websocket"), (header::SEC_WEBSOCKET_VERSION, "13")];
-        return Ok((headers, Failure::new(StatusCode::UPGRADE_REQUIRED, "upgrade_required", PURPOSE)).into_response());
-    };
-
-    peer.may_stall.store(true, Relaxed);
+pub(super) fn subscribe(call: Call<'_>, secure: bool) -> Outcome {
+    let Call { app, head, peer, from, .. } = call;
     let session = Session {
         broker: app.broker.clone(),
         gate: Arc::clone(&app.gate),
@@ -42,9 +31,32 @@ pub(super) fn subscribe(Call { app, head, peer, from, .. }: Call<'_>, secure: bo
         ping_interval: app.options.ping_interval,
         closing: app.sockets.finish.child_token(),
     };
-    app.sockets.tracker.spawn(app.abandon.child_token().run_until_cancelled_owned(async move {
+    accept(call, PURPOSE, &app.sockets, |connection| session.run(connection))
+}
+
+/// Answers a handshake, and has its connection served as one of `tasks`. Any other request is told the path's `purpose`.
+pub(super) fn accept<F: Future<Output = ()> + Send>(
+    Call { app, head, peer, .. }: Call<'_>,
+    purpose: &'static str,
+    tasks: &Tasks,
+    serve: impl FnOnce(TokioIo<Upgraded>) -> F + Send + 'static,
+) -> Outcome {
+    let has = |name, wanted: &str| {
+        head.headers.get(name).is_some_and(|value| value.as_bytes().eq_ignore_ascii_case(wanted.as_bytes()))
+    };
+    let is_handshake =
+        head.method == Method::GET && has(header::UPGRADE, "websocket") && has(header::SEC_WEBSOCKET_VERSION, "13");
+    let (true, Some(key), Some(upgrade)) =
+        (is_handshake, head.headers.get(header::SEC_WEBSOCKET_KEY), head.extensions.get::<OnUpgrade>().cloned())
+    else {
+        let headers = [(header::UPGRADE, "websocket"), (header::SEC_WEBSOCKET_VERSION, "13")];
+        return Ok((headers, Failure::new(StatusCode::UPGRADE_REQUIRED, "upgrade_required", purpose)).into_response());
+    };
+
+    peer.may_stall.store(true, Relaxed);
+    tasks.tracker.spawn(app.abandon.child_token().run_until_cancelled_owned(async move {
         match upgrade.await {
-            Ok(connection) => session.run(TokioIo::new(connection)).await,
+            Ok(connection) => serve(TokioIo::new(connection)).await,
             Err(error) => tracing::debug!(%error, "a WebSocket handshake was not completed"),
         }
     }));

@@ -99,6 +99,16 @@ vocabulary! {
     POSITION "position"
     EPOCH "epoch"
     QUOTED "quoted"
+    SUBSCRIBE "Subscribe"
+    INGEST "Ingest"
+}
+
+vocabulary! {
+    /// The envelopes in which pipelines carry a stream's members.
+    sds, "sds", "https://w3id.org/sds#",
+    DATA_DESCRIPTION "DataDescription"
+    STREAM "stream"
+    PAYLOAD "payload"
 }
 
 vocabulary! {

@@ -1,9 +1,9 @@
-//! A GET whose every answer is the caller's to judge, and that ends when its future is dropped.
+//! Requests whose every answer is the caller's to judge, and that end when their future is dropped.
 
 use std::time::Duration;
 
 use reqwest::header::{HeaderMap, HeaderName};
-use reqwest::{Client, StatusCode};
+use reqwest::{Client, RequestBuilder, Response, StatusCode};
 use url::{Origin, Url};
 
 use super::{
@@ -46,30 +46,44 @@ impl Fetched {
 impl Outbound {
     /// Follows redirects to allowed hosts, and reads at most `limit` bytes.
     pub async fn get(&self, url: &Url, headers: HeaderMap, credentials: &Credentials, limit: usize) -> Result<Fetched> {
+        let (end, mut response) =
+            self.follow(url, credentials, |client, url| client.get(url).headers(headers.clone())).await?;
+        let (status, mut body) = (response.status(), Vec::new());
+        while status.is_success()
+            && let Some(chunk) = response.chunk().await.map_err(|error| failure(url.as_str(), root_cause(&error)))?
+        {
+            if body.len() + chunk.len() > limit {
+                return Err(too_large(limit));
+            }
+            body.extend_from_slice(&chunk);
+        }
+        Ok(Fetched { url: end, status, headers: std::mem::take(response.headers_mut()), body })
+    }
+
+    /// Repeats a request at each redirect to an allowed host. Returns the last URL, and the head of its answer.
+    pub(crate) async fn follow(
+        &self,
+        url: &Url,
+        credentials: &Credentials,
+        request: impl Fn(&Client, Url) -> RequestBuilder,
+    ) -> Result<(Url, Response)> {
         let failed = |error: reqwest::Error| failure(url.as_str(), root_cause(&error));
         let mut next = self.permitted(url.as_str())?;
         let client = self.async_client.get_or_init(new_client).as_ref().map_err(Error::clone)?;
         for _ in 0..=MAX_REDIRECTS {
             next.set_fragment(None);
-            let mut request = client.get(next.clone()).headers(headers.clone());
-            if next.origin() == credentials.origin {
-                request = request.headers(credentials.headers.clone());
-            }
-            let mut response = request.send().await.map_err(failed)?;
-            if let Some(target) = redirection(&next, response.status(), response.headers()) {
-                next = self.permitted(target.as_str())?;
-                continue;
-            }
-            let (status, mut body) = (response.status(), Vec::new());
-            while status.is_success()
-                && let Some(chunk) = response.chunk().await.map_err(failed)?
-            {
-                if body.len() + chunk.len() > limit {
-                    return Err(too_large(limit));
+            let secrets =
+                if next.origin() == credentials.origin { credentials.headers.clone() } else { HeaderMap::new() };
+            let request = request(client, next.clone()).headers(secrets).build().map_err(failed)?;
+            let is_safe = request.method().is_safe();
+            let response = client.execute(request).await.map_err(failed)?;
+            // "See Other" never asks for a body to be sent again.
+            match redirection(&next, response.status(), response.headers()) {
+                Some(target) if is_safe || response.status() != StatusCode::SEE_OTHER => {
+                    next = self.permitted(target.as_str())?
                 }
-                body.extend_from_slice(&chunk);
+                _ => return Ok((next, response)),
             }
-            return Ok(Fetched { url: next, status, headers: std::mem::take(response.headers_mut()), body });
         }
         Err(failure(url.as_str(), format_args!("it redirected more than {MAX_REDIRECTS} times")))
     }

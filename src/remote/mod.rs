@@ -1,4 +1,4 @@
-//! Outbound HTTP for LOAD, SERVICE and mirrors, to the hosts that the operator allows and no others.
+//! Outbound HTTP for LOAD, SERVICE, mirrors and pushes, to the hosts that the operator allows and no others.
 
 mod allowed;
 mod fetch;

@@ -17,6 +17,7 @@ mod mirrors;
 mod named;
 mod outbound;
 mod overload;
+mod rdfc;
 mod reported_cases;
 mod republish;
 mod resume;

@@ -45,6 +45,9 @@ const DECISIONS: &[Decision] = &[
     ("Sparql", "POST /sparql", FORM_UPDATE, Needs::Write),
     ("Subscribe", "GET /subscribe", NONE, Needs::Socket),
     ("Subscribe", "GET /secure/subscribe", NONE, Needs::Socket),
+    ("Sparql", "POST /sparql", ("application/n-quads", "<urn:s> <urn:p> <urn:o> ."), Needs::Write),
+    ("Ingest", "GET /ingest", NONE, Needs::Write),
+    ("Runner", "GET /rdfc.ttl", NONE, Needs::Nothing),
     ("Store", "GET /store", NONE, Needs::Read),
     ("Store", "HEAD /store?default", NONE, Needs::Read),
     ("Store", "POST /store", TURTLE, Needs::Write),
@@ -113,7 +116,7 @@ fn status(request: RequestBuilder) -> u16 {
 
 #[test]
 fn every_route_keeps_to_its_decision() {
-    let site = Site::new(&["--allow-outbound", "127.0.0.1"]);
+    let site = Site::new(&["--allow-outbound", "127.0.0.1", "--rdfc-listen", "127.0.0.1:0"]);
     let [owner, stranger] = ["owner", "stranger"].map(|name| site.log_in(&format!("{name} --scope read,write")));
     let [reader, writer, admin] = ["read", "write", "admin"].map(|it| site.log_in(&format!("{it} --scope {it}")));
     let (bad_tokens, (_socket, id)) = (bad_tokens(&site, &owner), site.subscribe(&owner));
@@ -167,6 +170,7 @@ fn every_route_keeps_to_its_decision() {
             define_named();
         }
         assert_eq!(everything(), before, "{line} was refused, but changed the store");
-        assert!(as_holder_of(&owner) < 300, "{line}");
+        // 426 asks for a WebSocket, of a caller who has been let in.
+        assert!(matches!(as_holder_of(&owner), 200..300 | 426), "{line}");
     }
 }

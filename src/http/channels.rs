@@ -1,0 +1,125 @@
+//! What RDF-Connect needs of the server: a port for orchestrators, a description of it, and ways in for stock writers.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use axum::http::request::Parts;
+use axum::http::{Method, header};
+use oxigraph::io::RdfFormat;
+use tokio::net::TcpListener;
+use url::Url;
+
+use super::body::RequestBody;
+use super::media::{self, MediaType};
+use super::parameters::Parameters;
+use super::reply::{self, Outcome};
+use super::routes::Call;
+use super::sparql::FORM_TYPE;
+use super::{App, Options, listen, upgrade};
+use crate::auth::{Scope, require};
+use crate::broker::Write;
+use crate::rdf::{Term, parse_document};
+use crate::rdfc::{Ingest, pipeline, socket};
+use crate::sepa::Failure;
+use crate::{Error, Result};
+
+/// Where the stock SPARQL ingest processor puts its token, in a form or in the URL.
+const TOKEN: &str = "access-token";
+
+const PURPOSE: &str = "this path commits each message of a WebSocket (version 13): connect to it with a ws:// URL";
+
+/// The port for orchestrators, and the Turtle that points them to it.
+pub(super) fn bind(options: &Options, base: &Url) -> Result<Option<(TcpListener, String)>> {
+    let Some(wanted) = &options.rdfc_listen else {
+        let alone = Error::Invalid("--rdfc-address needs --rdfc-listen".into());
+        return if options.rdfc_address.is_some() { Err(alone) } else { Ok(None) };
+    };
+    let (listener, bound) = listen::bind(wanted, "--rdfc-listen")?;
+    if !bound.ip().is_loopback() && options.auth.is_some() {
+        tracing::warn!("RDF-Connect has no TLS, so tokens and data cross the network to --rdfc-listen unencrypted");
+    }
+    let address = options.rdfc_address.clone().unwrap_or_else(|| match base.host_str() {
+        Some(host) if bound.ip().is_unspecified() => format!("{host}:{}", bound.port()),
+        _ => bound.to_string(),
+    });
+    let description = pipeline::description(&address)?;
+    tracing::info!(address = %bound, "listening for RDF-Connect orchestrators");
+    Ok(Some((listener, description)))
+}
+
+pub(super) async fn accept(listener: TcpListener, app: Arc<App>) {
+    let Options { max_header_time: handshake, ping_interval, max_stall_time: stall, .. } = app.options;
+    pipeline::accept(listener, app.channels.clone(), pipeline::Timing { handshake, ping_interval, stall }).await;
+}
+
+pub(super) fn description(app: &App) -> Outcome {
+    let off = || Error::NotFound("the broker is not a runner of RDF-Connect; start it with --rdfc-listen".into());
+    Ok(reply::with_type("text/turtle; charset=utf-8", app.runner.clone().ok_or_else(off)?))
+}
+
+/// The Authorization header. Without one, a request that `may_write` can bring its token as a parameter.
+pub(super) async fn credentials<'a>(
+    app: &App,
+    head: &'a Parts,
+    body: &mut RequestBody,
+    may_write: bool,
+) -> Result<Option<Cow<'a, [u8]>>> {
+    let header = head.headers.get(header::AUTHORIZATION).map(|value| value.as_bytes().into());
+    if header.is_some() || !may_write || app.gate.auth.is_none() {
+        return Ok(header);
+    }
+    let find = |encoded: &[u8]| {
+        let field =
+            encoded.split(|&byte| byte == b'&').find_map(|it| it.strip_prefix(TOKEN.as_bytes())?.strip_prefix(b"="));
+        form_urlencoded::parse(field?).next().map(|(token, _)| token.as_bytes().to_vec().into())
+    };
+    let mut token = head.uri.query().and_then(|query| find(query.as_bytes()));
+    if token.is_none()
+        && head.method == Method::POST
+        && MediaType::parse(media::content_type(&head.headers)).is(FORM_TYPE)
+    {
+        // A stranger may have no more held for it than on a WebSocket.
+        token = Box::pin(body.peek(app.options.max_frame)).await?.and_then(find);
+    }
+    Ok(token)
+}
+
+/// The syntax of a POST of bare statements, which the stock processor sends to the same URL as its updates.
+pub(super) fn statements(head: &Parts) -> Option<RdfFormat> {
+    let media_type = MediaType::parse(media::content_type(&head.headers));
+    let format = [RdfFormat::NQuads, RdfFormat::NTriples].into_iter().find(|it| media_type.is(it.media_type()));
+    format.filter(|_| head.method == Method::POST)
+}
+
+pub(super) async fn insert(call: Call<'_>, format: RdfFormat, body: RequestBody) -> Outcome {
+    require(call.caller, Scope::Write)?;
+    MediaType::parse(media::content_type(&call.head.headers)).require_utf8()?;
+    let quads =
+        body.read_with(call, move |input| Ok(parse_document(input, format, None, Term::default_graph(), true)?));
+    call.app.broker.write(call.caller, Write::Insert(quads.await?)).await?;
+    Ok(reply::done())
+}
+
+pub(super) async fn ingest(call: Call<'_>, authorization: Option<Vec<u8>>) -> Outcome {
+    let (app, mut parameters) = (call.app, Parameters::of_url(&call.head.uri)?);
+    let [mode, graph, format, _] = ["mode", "graph", "format", TOKEN].map(|name| parameters.take(name));
+    // With a misspelt graph, the mode replace-graph would wipe another.
+    if let Some(unknown) = parameters.names().next() {
+        return Err(Failure::invalid(format!(
+            "the parameter \"{unknown}\" is unknown; there are mode, graph and format"
+        )));
+    }
+    let settings = [mode?, graph?, format?];
+    let writer = socket::Writer {
+        ingest: Ingest::open(app.channels.clone(), settings.each_ref().map(Option::as_deref), authorization, call.from)
+            .await?,
+        max_frame: app.options.max_frame,
+        ping_interval: app.options.ping_interval,
+        stopping: app.requests.finish.child_token(),
+    };
+    let seat = Arc::clone(&call.peer.seat);
+    upgrade::accept(call, PURPOSE, &app.requests, async move |connection| {
+        let _until_closed = seat;
+        writer.run(connection).await;
+    })
+}

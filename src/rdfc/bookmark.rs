@@ -1,0 +1,71 @@
+//! A reader's durable place in a named subscription's feed.
+//!
+//! It is stored a moment after each acknowledgement and never before, so a crash can repeat notifications but not skip any.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tokio::sync::watch;
+use tokio::task::JoinHandle;
+
+use crate::broker::{Broker, Caller};
+use crate::{Error, Result};
+
+/// Between two stores, so that a fast reader costs few syncs.
+const PAUSE: Duration = Duration::from_millis(10);
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Place {
+    pub epoch: String,
+    pub sequence: u64,
+    /// If not, the reader is still owed its first message: the whole result at `sequence`.
+    pub is_acknowledged: bool,
+}
+
+impl Place {
+    pub(super) fn read(broker: &Broker, key: &str) -> Result<Option<Self>> {
+        let note = broker.notes(key).into_iter().find(|(found, _)| found == key);
+        let malformed = |error| Error::Storage(format!("a stored cursor is malformed: {error}"));
+        note.map(|(_, json)| serde_json::from_slice(&json).map_err(malformed)).transpose()
+    }
+
+    /// With `None`, the key is forgotten.
+    pub(super) async fn store(broker: &Broker, key: &str, place: Option<&Self>) -> Result<()> {
+        let json = place.map(serde_json::to_vec).transpose().map_err(|error| Error::Internal(error.to_string()))?;
+        broker.write_noting(&Caller::trusted(), Vec::new(), Some((key.into(), json.map(Into::into)))).await.map(drop)
+    }
+}
+
+pub(super) struct Bookmark {
+    acknowledged: watch::Sender<u64>,
+    storing: JoinHandle<()>,
+}
+
+impl Bookmark {
+    pub(super) fn new(broker: Broker, key: String, epoch: String) -> Self {
+        let (acknowledged, mut latest) = watch::channel(0);
+        let storing = tokio::spawn(async move {
+            let mut place = Place { epoch, sequence: 0, is_acknowledged: true };
+            while latest.changed().await.is_ok() {
+                place.sequence = *latest.borrow_and_update();
+                match Place::store(&broker, &key, Some(&place)).await {
+                    Ok(()) => {}
+                    Err(Error::Busy(_)) => latest.mark_changed(),
+                    Err(error) => tracing::warn!(%error, "a cursor could not be stored; notifications may repeat"),
+                }
+                tokio::time::sleep(PAUSE).await;
+            }
+        });
+        Self { acknowledged, storing }
+    }
+
+    pub(super) fn advance(&self, sequence: u64) {
+        self.acknowledged.send_replace(sequence);
+    }
+
+    /// Waits until the last place is stored.
+    pub(super) async fn close(self) {
+        drop(self.acknowledged);
+        _ = self.storing.await;
+    }
+}

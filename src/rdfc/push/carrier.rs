@@ -1,0 +1,141 @@
+//! The way of one message to a reader that listens: a POST, or a text frame.
+
+use std::time::Duration;
+
+use axum::http::{HeaderValue, StatusCode, header};
+use bytes::Bytes;
+use futures_util::{SinkExt, StreamExt};
+use reqwest::{Client, RequestBuilder, Response, Upgraded};
+use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::handshake::client::generate_key;
+use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
+use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
+use tokio_tungstenite::tungstenite::{Message as Frame, Utf8Bytes};
+use url::Url;
+
+use super::target::Target;
+use crate::broker::Subscription;
+use crate::rdfc::format::Message;
+use crate::remote::{Credentials, Outbound, root_cause};
+use crate::{Error, Result};
+
+/// For one attempt, with its connection and redirects.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// A reader has nothing to say, so little of what it does say is read.
+const LONGEST_REPLY: usize = 1 << 20;
+
+fn failure(error: impl std::error::Error) -> Error {
+    Error::Remote(root_cause(&error))
+}
+
+pub(super) struct Carrier {
+    to: Destination,
+    is_socket: bool,
+    socket: Option<WebSocketStream<Upgraded>>,
+}
+
+struct Destination {
+    outbound: Outbound,
+    url: Url,
+    credentials: Credentials,
+    media_type: &'static str,
+    subscription: String,
+    epoch: String,
+}
+
+impl Carrier {
+    pub(super) fn new(outbound: Outbound, target: &Target, subscription: &Subscription) -> Result<Self> {
+        let (url, is_socket) = target.address()?;
+        let credentials = Credentials { origin: url.origin(), headers: target.headers()? };
+        let (epoch, subscription) = (subscription.epoch().unwrap_or_default().into(), subscription.id().into());
+        let media_type = target.encoding()?.format.media_type();
+        Ok(Self {
+            to: Destination { outbound, url, credentials, media_type, subscription, epoch },
+            is_socket,
+            socket: None,
+        })
+    }
+
+    /// Succeeds only if the reader has the message.
+    pub(super) async fn deliver(&mut self, message: &Message) -> Result<()> {
+        let attempt = async { if self.is_socket { self.write(message).await } else { self.to.post(message).await } };
+        let late =
+            |_| Error::Remote(format!("the reader did not answer within {}", humantime::format_duration(PATIENCE)));
+        tokio::time::timeout(PATIENCE, attempt).await.map_err(late)?
+    }
+
+    /// Answers the reader's pings between messages, and notices if it leaves.
+    pub(super) async fn idle(&mut self) -> std::convert::Infallible {
+        if let Some(socket) = &mut self.socket {
+            while let Some(Ok(_)) = socket.next().await {}
+        }
+        self.socket = None;
+        std::future::pending().await
+    }
+
+    /// The protocol has no acknowledgement, but a reader answers a ping only after it has read what came before.
+    async fn write(&mut self, message: &Message) -> Result<()> {
+        let mut socket = match self.socket.take() {
+            Some(socket) => socket,
+            None => self.to.connect().await?,
+        };
+        let mark = Bytes::from(message.sequence.to_string());
+        socket.feed(Frame::Text(Utf8Bytes::try_from(message.body.clone()).map_err(failure)?)).await.map_err(failure)?;
+        socket.send(Frame::Ping(mark.clone())).await.map_err(failure)?;
+        while let Some(frame) = socket.next().await {
+            if matches!(frame.map_err(failure)?, Frame::Pong(answer) if answer == mark) {
+                self.socket = Some(socket);
+                return Ok(());
+            }
+        }
+        Err(Error::Remote("the reader closed the connection".into()))
+    }
+}
+
+impl Destination {
+    async fn post(&self, message: &Message) -> Result<()> {
+        let request = |client: &Client, url| {
+            let request = client.post(url).header(header::CONTENT_TYPE, self.media_type);
+            request.header("triplewire-sequence", message.sequence).body(message.body.clone())
+        };
+        let mut response = self.send(request, StatusCode::is_success).await?;
+        // A connection is used again only once its reply has been read.
+        if response.content_length().is_some_and(|length| length <= LONGEST_REPLY as u64) {
+            while let Ok(Some(_)) = response.chunk().await {}
+        }
+        Ok(())
+    }
+
+    async fn connect(&self) -> Result<WebSocketStream<Upgraded>> {
+        let key = generate_key();
+        let request = |client: &Client, url| {
+            let request = client.get(url).header(header::CONNECTION, "Upgrade").header(header::UPGRADE, "websocket");
+            request.header(header::SEC_WEBSOCKET_VERSION, "13").header(header::SEC_WEBSOCKET_KEY, &key)
+        };
+        let response = self.send(request, |status| *status == StatusCode::SWITCHING_PROTOCOLS).await?;
+        let accept = response.headers().get(header::SEC_WEBSOCKET_ACCEPT).map(HeaderValue::as_bytes);
+        if accept != Some(derive_accept_key(key.as_bytes()).as_bytes()) {
+            return Err(Error::Remote("the reader's answer is not a WebSocket handshake".into()));
+        }
+        let limit = Some(LONGEST_REPLY);
+        let config = WebSocketConfig::default().read_buffer_size(2048).max_frame_size(limit).max_message_size(limit);
+        let connection = response.upgrade().await.map_err(failure)?;
+        Ok(WebSocketStream::from_raw_socket(connection, Role::Client, Some(config)).await)
+    }
+
+    async fn send(
+        &self,
+        request: impl Fn(&Client, Url) -> RequestBuilder,
+        is_wanted: fn(&StatusCode) -> bool,
+    ) -> Result<Response> {
+        let labelled = |client: &Client, url| {
+            request(client, url)
+                .header("triplewire-subscription", &self.subscription)
+                .header("triplewire-epoch", &self.epoch)
+        };
+        let (_, response) = self.outbound.follow(&self.url, &self.credentials, labelled).await?;
+        let status = response.status();
+        is_wanted(&status).then_some(response).ok_or_else(|| Error::Remote(format!("the reader answered {status}")))
+    }
+}

@@ -1,0 +1,179 @@
+//! Named subscriptions that go to a reader who listens: in order, at least once, and for as long as it takes.
+
+mod carrier;
+mod target;
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
+
+use self::carrier::Carrier;
+pub(crate) use self::target::{MEMBER, Target};
+use super::Context;
+use super::bookmark::Place;
+use super::follower::{Follower, News};
+use crate::broker::{Caller, Subscription};
+use crate::{Error, Result};
+
+const CURSORS: &str = "push/";
+
+/// The wait after a failure doubles from the first to the second.
+const SHORTEST_WAIT: Duration = Duration::from_millis(100);
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
+
+pub(crate) struct Pushes {
+    context: Context,
+    /// By the name of the subscription. The lock is held for a whole review, so that a cursor never has two writers.
+    running: tokio::sync::Mutex<HashMap<String, Running>>,
+    progress: Mutex<HashMap<String, Arc<Mutex<Progress>>>>,
+}
+
+struct Running {
+    target: Target,
+    epoch: Option<String>,
+    stop: CancellationToken,
+    task: JoinHandle<()>,
+}
+
+#[derive(Default)]
+struct Progress {
+    delivered: Option<u64>,
+    /// Since the last delivery.
+    failures: u32,
+    last_error: Option<(String, SystemTime)>,
+    has_stopped: bool,
+}
+
+impl Progress {
+    fn fail(&mut self, name: &str, cause: &Error) {
+        if self.failures == 0 {
+            // The cause may name the URL, which for many webhooks is their only secret.
+            tracing::warn!(subscription = name, "a push has failed; the subscription's status says why");
+        }
+        (self.failures, self.last_error) =
+            (self.failures.saturating_add(1), Some((cause.to_string(), SystemTime::now())));
+    }
+}
+
+impl Pushes {
+    pub(crate) fn new(context: Context) -> Self {
+        Self { context, running: Default::default(), progress: Mutex::default() }
+    }
+
+    /// Takes up the pushes that the broker has started with, and forgets the cursors that a crash has left behind.
+    pub(crate) async fn resume(&self) {
+        let broker = &self.context.broker;
+        let named = broker.subscriptions(&Caller::trusted()).into_iter().map(|it| it.id().to_owned());
+        let noted = broker.notes(CURSORS).into_iter().map(|(key, _)| key[CURSORS.len()..].to_owned());
+        for name in named.chain(noted).collect::<std::collections::BTreeSet<_>>() {
+            self.review(&name).await;
+        }
+    }
+
+    /// Starts, restarts or ends the push of a name, to match what it is defined as now. A failing one is tried at once.
+    pub(crate) async fn review(&self, name: &str) {
+        let (broker, key) = (&self.context.broker, [CURSORS, name].concat());
+        let mut running = self.running.lock().await;
+        let subscription = broker.subscription(&Caller::trusted(), name).ok();
+        let wanted = subscription.and_then(|it| Some((Target::of(&it.definition()?)?, it)));
+        let is_failing = self.progress.lock().get(name).is_some_and(|progress| progress.lock().failures > 0);
+        if let (Some((target, subscription)), Some(old), false) = (&wanted, running.get(name), is_failing)
+            && (target, subscription.epoch()) == (&old.target, old.epoch.as_deref())
+        {
+            return;
+        }
+        if let Some(old) = running.remove(name) {
+            old.stop.cancel();
+            _ = old.task.await;
+        }
+        let place = Place::read(broker, &key).ok().flatten();
+        let Some((target, subscription)) = wanted else {
+            self.progress.lock().remove(name);
+            if place.is_some()
+                && let Err(error) = Place::store(broker, &key, None).await
+            {
+                tracing::warn!(%error, subscription = name, "the cursor of a push could not be removed");
+            }
+            return;
+        };
+        let epoch = subscription.epoch().map(str::to_owned);
+        let delivered =
+            place.filter(|it| it.is_acknowledged && Some(&it.epoch) == epoch.as_ref()).map(|it| it.sequence);
+        let progress = Arc::new(Mutex::new(Progress { delivered, ..Progress::default() }));
+        self.progress.lock().insert(name.into(), Arc::clone(&progress));
+        let (opened, stop) = (self.open(&target, subscription, key).await, self.context.stopping.child_token());
+        let task = self.context.tasks.spawn(run(name.into(), opened, progress, stop.clone()));
+        running.insert(name.into(), Running { target, epoch, stop, task });
+    }
+
+    async fn open(&self, target: &Target, subscription: Arc<Subscription>, key: String) -> Result<(Follower, Carrier)> {
+        let carrier = Carrier::new(self.context.broker.config().outbound.clone(), target, &subscription)?;
+        Ok((Follower::of_feed(&self.context, subscription, target.encoding()?, Some(key)).await?, carrier))
+    }
+
+    /// How the push of a name is doing, or `null` if it has none.
+    pub(crate) fn status(&self, name: &str) -> Value {
+        let Some(progress) = self.progress.lock().get(name).cloned() else { return Value::Null };
+        let Progress { delivered, failures, last_error, has_stopped } = &*progress.lock();
+        json!({
+            "state": if *has_stopped { "stopped" } else if *failures > 0 { "retrying" } else { "running" },
+            "delivered": delivered,
+            "failures": failures,
+            "lastError": last_error.as_ref().map(|(cause, _)| cause),
+            "lastErrorAt": last_error.as_ref().map(|(_, time)| humantime::format_rfc3339_millis(*time).to_string()),
+        })
+    }
+}
+
+async fn run(
+    name: String,
+    opened: Result<(Follower, Carrier)>,
+    progress: Arc<Mutex<Progress>>,
+    stop: CancellationToken,
+) {
+    let cause = match opened {
+        Err(cause) => cause,
+        Ok((mut follower, carrier)) => {
+            let ended = stop.run_until_cancelled(forward(&name, &mut follower, carrier, &progress)).await;
+            follower.close().await;
+            // A deleted subscription is no failure of its push.
+            let Some(Err(cause)) = ended.filter(|ended| !matches!(ended, Err(Error::NotFound(_)))) else { return };
+            cause
+        }
+    };
+    let mut progress = progress.lock();
+    progress.fail(&name, &cause);
+    progress.has_stopped = true;
+}
+
+async fn forward(
+    name: &str,
+    follower: &mut Follower,
+    mut carrier: Carrier,
+    progress: &Mutex<Progress>,
+) -> Result<Infallible> {
+    loop {
+        let news = tokio::select! {
+            news = follower.peek() => news?,
+            never = carrier.idle() => match never {},
+        };
+        let News::Message(message) = news else { continue };
+        let mut wait = SHORTEST_WAIT;
+        while !message.body.is_empty()
+            && let Err(cause) = carrier.deliver(&message).await
+        {
+            progress.lock().fail(name, &cause);
+            tokio::time::sleep(wait).await;
+            wait = LONGEST_WAIT.min(wait * 2);
+        }
+        follower.acknowledge();
+        let mut progress = progress.lock();
+        (progress.delivered, progress.failures) = (Some(message.sequence), 0);
+    }
+}

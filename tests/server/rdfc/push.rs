@@ -1,0 +1,162 @@
+//! Named subscriptions that go to a listening reader.
+
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::mpsc;
+
+use reqwest::Method;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use tokio_tungstenite::tungstenite::{self, Message};
+
+use super::{TRIPLES, brief, put, set, triple};
+use crate::harness::{Broker, Expect, PATIENCE, eventually, read_head};
+use crate::security::Site;
+
+const VALUES: &str = "SELECT ?o { ?s <urn:p> ?o }";
+
+/// A server whose every answer a test chooses.
+struct Reader {
+    address: String,
+    connections: mpsc::Receiver<TcpStream>,
+}
+
+impl Reader {
+    fn start() -> Self {
+        let (listener, (sender, connections)) = (TcpListener::bind("127.0.0.1:0").unwrap(), mpsc::channel());
+        let address = listener.local_addr().unwrap().to_string();
+        std::thread::spawn(move || listener.incoming().flatten().try_for_each(|connection| sender.send(connection)));
+        Self { address, connections }
+    }
+
+    fn url(&self) -> String {
+        format!("http://{}/hook", self.address)
+    }
+
+    fn accept(&self) -> TcpStream {
+        let connection = self.connections.recv_timeout(PATIENCE).unwrap();
+        connection.set_read_timeout(Some(PATIENCE)).unwrap();
+        connection
+    }
+
+    /// Answers the next request with a status and maybe more headers, and returns its head and body.
+    fn answer(&self, status: &str) -> (String, String) {
+        let (mut connection, mut body) = (self.accept(), String::new());
+        let head = read_head(&mut connection);
+        let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+        (&connection).take(length.unwrap()).read_to_string(&mut body).unwrap();
+        write!(connection, "HTTP/1.1 {status}\r\nconnection: close\r\ncontent-length: 0\r\n\r\n").unwrap();
+        (head, body)
+    }
+}
+
+fn status(broker: &Broker) -> Value {
+    broker.get("/subscriptions/hook").expect(200).json()["push"].take()
+}
+
+#[test]
+fn a_webhook_gets_everything_in_order_across_failures_and_restarts() {
+    let (folder, reader) = (TempDir::new().unwrap(), Reader::start());
+    let start = || Broker::on_disk(folder.path(), &["--allow-outbound", &reader.address]);
+    let broker = start();
+    set(&broker, "a");
+    let push = json!({ "url": reader.url(), "headers": { "X-Key": "sesame" } });
+    let reply = put(&broker, "hook", &json!({ "sparql": VALUES, "push": push })).expect(201);
+    let (head, _) = reader.answer("503 -");
+    for line in ["POST /hook ", "x-key: sesame", "content-type: application/json", "triplewire-sequence: 0"] {
+        assert!(head.contains(line), "{head}");
+    }
+    ["b", "c"].iter().for_each(|value| set(&broker, value));
+    eventually(|| status(&broker)["state"] == "retrying");
+    assert_eq!(status(&broker)["lastError"], "the reader answered 503 Service Unavailable");
+    for shown in [reply, broker.get("/subscriptions").expect(200), broker.get("/subscriptions/hook").expect(200)] {
+        assert!(shown.body.contains(&reader.url()) && !shown.body.contains("sesame"), "{}", shown.body);
+    }
+
+    // Not even the first message has been taken, and the result has changed since.
+    let unanswered = reader.accept();
+    drop((broker, unanswered));
+    let broker = start();
+    let got = ["200 -", "500 -", "204 -", "200 -"].map(|answer| brief(&reader.answer(answer).1));
+    assert_eq!(got, ["0 reset +o=a", "1 +o=b -o=a", "1 +o=b -o=a", "2 +o=c -o=b"]);
+    eventually(|| status(&broker)["delivered"] == 2);
+    assert_eq!(status(&broker)["state"], "running");
+
+    // A change of target stores the cursor and keeps it.
+    put(&broker, "hook", &json!({ "sparql": VALUES, "push": reader.url() })).expect(200);
+    drop(broker);
+    let broker = start();
+    set(&broker, "d");
+    let (head, body) = reader.answer("200 -");
+    assert_eq!((brief(&body).as_str(), head.contains("sesame")), ("3 +o=d -o=c", false));
+
+    assert_eq!(put(&broker, "hook", &json!({ "sparql": VALUES })).expect(200).json()["push"], Value::Null);
+    set(&broker, "e");
+    put(&broker, "hook", &json!({ "sparql": VALUES, "push": reader.url() })).expect(200);
+    assert_eq!(brief(&reader.answer("200 -").1), "4 reset +o=e");
+    broker.request(Method::DELETE, "/subscriptions/hook").expect(204);
+}
+
+#[test]
+fn a_redirect_is_checked_and_takes_no_headers_to_another_origin() {
+    let [first, second, forbidden] = [(); 3].map(|()| Reader::start());
+    let broker = Broker::in_memory(&["--allow-outbound", &first.address, "--allow-outbound", &second.address]);
+    set(&broker, "a");
+    put(&broker, "hook", &json!({ "sparql": VALUES, "push": forbidden.url() })).expect_error(403, "--allow-outbound");
+    let push =
+        json!({ "url": first.url(), "format": "ntriples", "additionsOnly": true, "headers": { "X-Key": "sesame" } });
+    put(&broker, "hook", &json!({ "sparql": TRIPLES, "push": push })).expect(201);
+    first.answer(&format!("307 -\r\nlocation: {}", forbidden.url()));
+    eventually(|| status(&broker)["lastError"].as_str().is_some_and(|error| error.contains("--allow-outbound")));
+    first.answer(&format!("307 -\r\nlocation: {}", second.url()));
+    let (head, body) = second.answer("200 -");
+    assert_eq!((body, head.contains("sesame")), (triple("a"), false));
+    assert!(forbidden.connections.try_recv().is_err());
+}
+
+#[test]
+fn a_websocket_reader_gets_again_what_it_has_not_confirmed() {
+    let reader = Reader::start();
+    let broker = Broker::in_memory(&["--allow-outbound", &reader.address]);
+    put(&broker, "hook", &json!({ "sparql": VALUES, "push": format!("ws://{}/", reader.address) })).expect(201);
+    set(&broker, "a");
+    let next = |socket: &mut tungstenite::WebSocket<TcpStream>| loop {
+        if let Message::Text(text) = socket.read().unwrap() {
+            return brief(&text);
+        }
+    };
+    let mut socket = tungstenite::accept(reader.accept()).unwrap();
+    assert_eq!([next(&mut socket), next(&mut socket)], ["0 reset", "1 +o=a"]);
+    drop(socket);
+    let mut socket = tungstenite::accept(reader.accept()).unwrap();
+    assert_eq!(next(&mut socket), "1 +o=a");
+    assert!(socket.read().unwrap().is_ping());
+    socket.flush().unwrap();
+    eventually(|| status(&broker)["delivered"] == 1);
+    // The first generation's reader drops a client that does not answer.
+    socket.send(Message::Ping("there?".into())).unwrap();
+    assert_eq!(socket.read().unwrap(), Message::Pong("there?".into()));
+}
+
+#[test]
+fn a_wrong_target_is_refused_and_only_the_owner_sees_one() {
+    let reader = Reader::start();
+    let (site, url) = (Site::new(&["--allow-outbound", &reader.address]), reader.url());
+    let [owner, friend] = ["owner", "friend"].map(|name| site.log_in(&format!("{name} --scope read")));
+    let request = |push| put(&site.broker, "hook", &json!({ "sparql": VALUES, "grant": ["friend"], "push": push }));
+    for (push, cause) in [
+        (json!(7), "a URL or an object"),
+        (json!("hook"), "http, https, ws or wss"),
+        (json!(url.replace("//", "//me:sesame@")), "belong in \"headers\""),
+        (json!({ "url": url, "fromat": "sds" }), "unknown field `fromat`"),
+        (json!({ "url": url, "format": "update" }), "need a CONSTRUCT"),
+        (json!({ "url": url, "format": "ntriples" }), "additionsOnly"),
+        (json!({ "url": url, "headers": "X-Key: sesame" }), "must be an object"),
+        (json!({ "url": url, "headers": { "X-Key": "sesame\r\nX: y" } }), "one line"),
+        (json!({ "url": url, "headers": { "Host": "sesame" } }), "the broker's to set"),
+    ] {
+        assert!(!request(push).bearer_auth(&owner).expect_error(400, cause).body.contains("sesame"));
+    }
+    assert!(request(json!(url)).bearer_auth(&owner).expect(201).body.contains(&url));
+    assert!(!site.broker.get("/subscriptions/hook").bearer_auth(&friend).expect(200).body.contains(&reader.address));
+}
