@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
-import { Console, launch, type Scope, scratchFolder, serve, triplewire } from "./harness";
+import { Console, eventually, launch, type Scope, scratchFolder, serve, triplewire } from "./harness";
 
 const browser = await launch();
 after(() => browser.close());
@@ -53,5 +53,32 @@ test("a client logs in with a token, and is told when that is revoked", async (t
   client("revoke", "zoë");
   await ui.sees("Ended");
   await ui.page.locator(".result .failed").waitFor();
+  assert.deepEqual(ui.problems, []);
+});
+
+test("a browser's EventSource logs in to a subscription's events", async (t) => {
+  const { broker, client, ui } = await start(t);
+  const token = client("token", "zoë");
+  const authorization = `Bearer ${token}`;
+  const headers = { authorization, "content-type": "application/sparql-query" };
+  await fetch(`${broker.url}/subscriptions/values`, { method: "PUT", headers, body: VALUES });
+  const listen = async (search: string) => {
+    const heard = await ui.page.evaluateHandle((url) => {
+      const events: string[][] = [];
+      const source = new EventSource(url);
+      source.onerror = () => events.push(["refused"]);
+      source.onmessage = ({ data }) => {
+        const added: { v: { value: string } }[] = JSON.parse(data).notification.addedResults.results.bindings;
+        events.push(added.map(({ v }) => v.value));
+      };
+      return events;
+    }, `/subscriptions/values/events${search}`);
+    return () => heard.jsonValue();
+  };
+  await eventually(await listen(""), [["refused"]]);
+  const heard = await listen(`?access_token=${token}`);
+  await eventually(heard, [[]]);
+  await broker.update("INSERT DATA { <urn:a> <urn:p> 7 }", { authorization });
+  await eventually(heard, [[], ["7"]]);
   assert.deepEqual(ui.problems, []);
 });
