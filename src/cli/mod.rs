@@ -2,8 +2,10 @@
 
 mod bridge;
 mod client;
+mod commands;
 mod health;
 mod layers;
+mod rdf_file;
 mod security;
 mod serve;
 mod settings;
@@ -22,6 +24,8 @@ enum Command {
     /// Run the broker
     #[command(after_help = layers::HELP)]
     Serve(Box<Settings>),
+    #[command(flatten)]
+    Other(Box<commands::Command>),
     /// Manage who may use a broker, also while it runs
     Client(client::Arguments),
     /// Exit with 0 if a broker is ready, and with 1 if not
@@ -39,6 +43,7 @@ pub fn main() -> ExitCode {
             Ok(settings) => serve::run(settings).map_err(failure),
             Err(error) => Err((error, ExitCode::from(2))),
         },
+        Command::Other(command) => return commands::run(*command),
         Command::Client(arguments) => client::run(arguments).map_err(failure),
         Command::RdfcBridge(arguments) => bridge::run(arguments).map_err(failure),
         Command::Health(arguments) => health::run(arguments).map_err(failure),

@@ -1,17 +1,16 @@
 //! `triplewire serve`: the process around the broker and its server.
 
-use std::fs::File;
 use std::io::{self, IsTerminal, Write as _};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use tracing_subscriber::EnvFilter;
 use tracing_subscriber::filter::LevelFilter;
-use url::Url;
 
+use super::rdf_file;
 use super::settings::Settings;
 use crate::broker::{Broker, Caller, Write};
 use crate::http::Server;
-use crate::rdf::{Quad, Term, format_of, parse_document};
+use crate::jsap::Profiles;
 use crate::{Error, Result};
 
 pub(super) fn run(settings: Settings) -> Result<()> {
@@ -41,7 +40,8 @@ pub(super) fn run(settings: Settings) -> Result<()> {
 
 async fn serve(settings: Settings) -> Result<()> {
     let config = settings.broker()?;
-    let options = settings.server()?;
+    let mut options = settings.server()?;
+    options.profiles = profiles(&settings.jsap, &config.prefixes)?.into();
     let scheme = options.scheme();
     let server = Server::bind(options)?;
     let broker = Broker::start(config).await?;
@@ -65,26 +65,22 @@ async fn load(broker: &Broker, files: &[PathBuf]) -> Result<()> {
     }
     let mut quads = Vec::new();
     for file in files {
-        quads.append(&mut read(file).map_err(|error| Error::Invalid(format!("{}: {error}", file.display())))?);
+        quads
+            .append(&mut rdf_file::read(file).map_err(|error| Error::Invalid(format!("{}: {error}", file.display())))?);
     }
     let written = broker.write(&Caller::trusted(), Write::Insert(quads)).await?;
     tracing::info!(quads = written.added, files = files.len(), "loaded");
     Ok(())
 }
 
-fn read(path: &Path) -> Result<Vec<Quad>> {
-    let unreadable = |error: io::Error| Error::Invalid(error.to_string());
-    let file = File::open(path).map_err(unreadable)?;
-    let format = format_of("", &path.to_string_lossy()).ok_or_else(|| {
-        Error::Invalid(
-            "the name must end in .ttl, .nt, .trig, .nq, .jsonld, .rdf, .owl or .n3, which gives the format".into(),
-        )
-    })?;
-    let url = Url::from_file_path(path.canonicalize().map_err(unreadable)?).ok();
-    // A URL may hold these characters, and an IRI may not.
-    let escapes = [("[", "%5B"), ("]", "%5D"), ("|", "%7C"), ("^", "%5E")];
-    let base = url.map(|url| escapes.iter().fold(String::from(url), |iri, (from, to)| iri.replace(from, to)));
-    parse_document(file, format, base.as_deref(), Term::default_graph(), true)
+fn profiles(files: &[PathBuf], predeclared: &[(String, String)]) -> Result<Profiles> {
+    let profiles = Profiles::read(files)?;
+    for (name, profile) in profiles.iter() {
+        for (kind, id, error) in profile.faults(predeclared) {
+            tracing::warn!(profile = name, %kind, id, %error, "an operation is invalid");
+        }
+    }
+    Ok(profiles)
 }
 
 /// Resolves at SIGTERM or Ctrl-C. The handlers are in place when this returns.

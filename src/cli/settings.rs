@@ -33,6 +33,9 @@ pub(super) struct Settings {
     /// RDF to start a new store with; a restart does not load it again (repeatable)
     #[arg(long, value_name = "FILE", help_heading = "Data")]
     pub(super) load: Vec<PathBuf>,
+    /// An application profile to serve, under the stem of its name (repeatable)
+    #[arg(long, value_name = "FILE", help_heading = "Data")]
+    pub(super) jsap: Vec<PathBuf>,
 
     /// Make the default graph the merge of all graphs
     #[arg(long, help_heading = "SPARQL")]

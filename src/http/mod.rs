@@ -31,6 +31,7 @@ mod options;
 mod owners;
 mod parameters;
 mod peer;
+mod profiles;
 mod reply;
 mod results;
 mod routes;

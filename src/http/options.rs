@@ -1,12 +1,14 @@
 //! The settings of a server.
 
 use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
 use std::time::Duration;
 
 use ipnet::IpNet;
 use url::Url;
 
 use crate::auth::{self, ClientLimits, Tls};
+use crate::jsap::Profiles;
 
 /// Where a [`Server`](super::Server) listens, and to whom.
 #[derive(Debug, Clone)]
@@ -31,6 +33,8 @@ pub struct Options {
     pub tls: Option<Tls>,
     /// Proxies whose `X-Forwarded-For` is believed.
     pub trusted_proxies: Vec<IpNet>,
+    /// The application profiles to serve.
+    pub profiles: Arc<Profiles>,
     /// What one client may hold at once.
     pub client_limits: ClientLimits,
     /// From a new connection to the end of its first request's head, with the TLS handshake.
@@ -58,6 +62,7 @@ impl Default for Options {
             auth: None,
             tls: None,
             trusted_proxies: Vec::new(),
+            profiles: Arc::default(),
             client_limits: ClientLimits::default(),
             max_header_time: Duration::from_secs(30),
             max_idle_time: Duration::from_secs(120),

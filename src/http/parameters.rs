@@ -29,6 +29,10 @@ impl Parameters {
         self.0.iter().map(|(name, _)| name.as_str())
     }
 
+    pub(super) fn pairs(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+
     pub(super) fn all(&self, wanted: &str) -> impl Iterator<Item = &str> {
         self.0.iter().filter(move |(name, _)| name == wanted).map(|(_, value)| value.as_str())
     }

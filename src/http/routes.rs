@@ -14,11 +14,13 @@ use super::peer::Peer;
 use super::reply::Outcome;
 use super::sparql::Endpoint;
 use super::{
-    App, channels, events, graph_store, guard, home, media, mirrors, named, oauth, sparql, status, streams, upgrade,
+    App, channels, events, graph_store, guard, home, media, mirrors, named, oauth, profiles, sparql, status, streams,
+    upgrade,
 };
 use crate::Error;
 use crate::auth::{Identity, Party, Permit, Scope, require, require_credentials};
 use crate::broker::Caller;
+use crate::jsap::Kind;
 use crate::sepa::Failure;
 
 /// A request that has passed the guard, without its body.
@@ -86,6 +88,9 @@ enum Route<'a> {
     Stream(streams::Target<'a>),
     Catalog,
     Vocabulary,
+    Profiles,
+    Profile(&'a str),
+    Operation(profiles::Target<'a>),
     OAuth,
     Keys,
     Mirrors,
@@ -114,6 +119,10 @@ impl<'a> Route<'a> {
             _ if let Some(name) = path.strip_prefix("/mirrors/") => Self::Mirror(name),
             "/health" => Self::Health,
             "/" => Self::Home,
+            "/jsap" => Self::Profiles,
+            _ if let Some(rest) = path.strip_prefix("/jsap/") => {
+                profiles::Target::of(rest).map_or(Self::Profile(rest), Self::Operation)
+            }
             _ if path.strip_prefix("/store/").is_some_and(|name| !name.is_empty()) => Self::Graph,
             _ => {
                 let rest = path.strip_prefix("/subscriptions/")?;
@@ -133,7 +142,8 @@ impl<'a> Route<'a> {
             Self::Sparql(_) => "POST, GET, HEAD, OPTIONS",
             Self::Store | Self::Graph => "POST, GET, HEAD, PUT, DELETE, OPTIONS",
             Self::Subscription(_) | Self::Mirror(_) => "GET, HEAD, PUT, DELETE, OPTIONS",
-            Self::OAuth => "POST, OPTIONS",
+            Self::Operation(profiles::Target { kind: Kind::Query, .. }) => "POST, GET, HEAD, OPTIONS",
+            Self::OAuth | Self::Operation(_) => "POST, OPTIONS",
             _ => "GET, HEAD, OPTIONS",
         }
     }
@@ -145,6 +155,8 @@ impl<'a> Route<'a> {
             Self::Sparql(Endpoint::Update) | Self::Ingest => Access::Scope(Scope::Write),
             Self::Sparql(Endpoint::Query) => Access::Scope(Scope::Read),
             Self::Sparql(Endpoint::Both) => Access::PerOperation,
+            Self::Profiles | Self::Profile(_) => Access::PerOperation,
+            Self::Operation(target) => Access::Scope(target.kind.scope()),
             Self::Subscribe { .. } => Access::PerMessage,
             Self::Store | Self::Graph => Access::Scope(if method.is_safe() { Scope::Read } else { Scope::Write }),
             Self::Subscriptions | Self::Subscription(_) | Self::Results(_) | Self::Events(_) | Self::Stream(_) => {
@@ -275,6 +287,9 @@ async fn dispatch(
         Route::Catalog => Box::pin(streams::catalog(call)).await,
         Route::Vocabulary => streams::vocabulary(call),
         Route::Events(id) => Box::pin(events::feed(call, id)).await,
+        Route::Profiles => profiles::list(call),
+        Route::Profile(name) => profiles::profile(call, name),
+        Route::Operation(target) => Box::pin(profiles::run(call, target, body)).await,
         Route::OAuth => Box::pin(oauth::handle(call, body)).await,
         Route::Keys => oauth::keys(app),
         Route::Mirrors => Ok(mirrors::list(call)),

@@ -34,7 +34,7 @@ enum Operation {
 }
 
 pub(super) async fn handle(call: Call<'_>, endpoint: Endpoint, body: RequestBody) -> Outcome {
-    let Call { app, caller, head, .. } = call;
+    let Call { app, head, .. } = call;
     let mut parameters = Parameters::of_url(&head.uri)?;
     // Any page can make a browser follow a URL, so a URL alone never changes data.
     if parameters.take("update")?.is_some() {
@@ -64,14 +64,7 @@ pub(super) async fn handle(call: Call<'_>, endpoint: Endpoint, body: RequestBody
         (Operation::Update(_), Endpoint::Query) => Err(Failure::invalid("this is an update; send it to /update")),
         (Operation::Query(_), Endpoint::Update) => Err(Failure::invalid("this is a query; send it to /query")),
         (Operation::Update(text), _) => {
-            require(caller, Scope::Write)?;
-            let _until_done = permit_for(call, &text)?;
-            match app.broker.update(caller, request(text, ["using-graph-uri", "using-named-graph-uri"])?).await {
-                Ok(_) => Ok(reply::done()),
-                // SEPA's Java client takes a 404 for a timeout, and sends the update again.
-                Err(Error::NotFound(cause)) => Err(Failure::invalid(cause)),
-                Err(error) => Err(error.into()),
-            }
+            update(call, request(text, ["using-graph-uri", "using-named-graph-uri"])?).await
         }
         (Operation::Query(text), _) => {
             Box::pin(query(call, request(text, ["default-graph-uri", "named-graph-uri"])?)).await
@@ -79,7 +72,18 @@ pub(super) async fn handle(call: Call<'_>, endpoint: Endpoint, body: RequestBody
     }
 }
 
-async fn query(call: Call<'_>, request: Request) -> Outcome {
+pub(super) async fn update(call: Call<'_>, request: Request) -> Outcome {
+    require(call.caller, Scope::Write)?;
+    let _until_done = permit_for(call, &request.text)?;
+    match call.app.broker.update(call.caller, request).await {
+        Ok(_) => Ok(reply::done()),
+        // SEPA's Java client takes a 404 for a timeout, and sends the update again.
+        Err(Error::NotFound(cause)) => Err(Failure::invalid(cause)),
+        Err(error) => Err(error.into()),
+    }
+}
+
+pub(super) async fn query(call: Call<'_>, request: Request) -> Outcome {
     let Call { app, caller, head, .. } = call;
     require(caller, Scope::Read)?;
     let parsing = permit_for(call, &request.text)?;

@@ -26,6 +26,7 @@ pub(super) fn subscribe(call: Call<'_>, secure: bool) -> Outcome {
         from,
         seat: Arc::clone(&peer.seat),
         base: app.base.clone(),
+        profiles: Arc::clone(&app.options.profiles),
         secure: secure || app.gate.auth.is_some(),
         max_frame: app.options.max_frame,
         ping_interval: app.options.ping_interval,

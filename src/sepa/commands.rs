@@ -3,16 +3,17 @@
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::sync::Notify;
 
 use super::joins::{JoinNews, Joins};
 use super::request::{Command, Envelope, Joining};
 use super::roster::Roster;
-use super::{Failure, Follower, Session, notification};
+use super::{Failure, Follower, Session, notification, profiles};
 use crate::Error;
 use crate::auth::{Identity, Party, Scope, readable, require};
 use crate::broker::{Event, Inbox, Request};
+use crate::jsap::Kind;
 
 /// What a message leaves for the writing half to do.
 #[derive(Default)]
@@ -70,6 +71,7 @@ impl<'a> Subscriber<'a> {
                 self.subscribe(request, envelope.alias, authorization).await.map(|()| Answer::default())
             }
             Command::Join(joining) => self.join(joining, envelope.alias, authorization).await,
+            Command::Operation(kind, body) => self.operate(kind, body, envelope.alias, authorization).await,
             // Only the socket that made a subscription can end it, so this needs no credentials.
             Command::Unsubscribe { spuid } => {
                 let id = notification::id_of(&spuid);
@@ -138,6 +140,23 @@ impl<'a> Subscriber<'a> {
     async fn sender(&self, authorization: Option<Vec<u8>>) -> Result<Identity, Failure> {
         let authorization = authorization.or_else(|| self.standing_credentials.lock().clone());
         self.identify(authorization.as_deref()).await
+    }
+
+    async fn operate(
+        &self,
+        kind: Kind,
+        body: Value,
+        alias: Option<String>,
+        authorization: Option<Vec<u8>>,
+    ) -> Result<Answer, Failure> {
+        let identity = self.sender(authorization.clone()).await?;
+        require(identity.caller(), kind.scope())?;
+        let request = profiles::fill(self.session, kind, body).await?;
+        if kind == Kind::Query {
+            return self.subscribe(request, alias, authorization).await.map(|()| Answer::default());
+        }
+        self.session.broker.update(identity.caller(), request).await?;
+        Ok(json!({ "updated": { "alias": alias } }).to_string().into())
     }
 
     async fn identify(&self, authorization: Option<&[u8]>) -> Result<Identity, Failure> {

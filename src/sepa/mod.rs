@@ -7,6 +7,7 @@ mod frames;
 mod joins;
 mod metered;
 mod notification;
+mod profiles;
 mod request;
 mod results;
 mod roster;

@@ -5,12 +5,15 @@ use serde_json::Value;
 
 use super::Position;
 use crate::broker::Request;
+use crate::jsap::Kind;
 use crate::rdf::Term;
 use crate::{Error, Result};
 
 pub(super) enum Command {
     Subscribe(Request),
     Join(Joining),
+    /// A subscribe or an update that names an operation of a profile.
+    Operation(Kind, Value),
     Unsubscribe {
         spuid: String,
     },
@@ -40,12 +43,18 @@ impl Envelope {
             Err(error) => return Self::invalid(format!("the message is not JSON: {error}")),
         };
         let (body, command) = match (message.get("subscribe"), message.get("unsubscribe")) {
+            (Some(body), None) if !body["jsap"].is_null() && body["sparql"].is_null() => {
+                (body, Ok(Command::Operation(Kind::Query, body.clone())))
+            }
             (Some(body), None) => (body, subscribe(body)),
             (None, Some(body)) => (body, text(body, "spuid").map(|spuid| Command::Unsubscribe { spuid })),
+            (None, None) if let Some(body) = message.get("update") => {
+                (body, Ok(Command::Operation(Kind::Update, body.clone())))
+            }
             (None, None) if message["authorize"].is_string() => (&message, Ok(Command::Authorize)),
             _ => {
                 return Self::invalid(
-                    r#"a message must have one of "subscribe", "unsubscribe" and "authorize""#.into(),
+                    r#"a message must have one of "subscribe", "unsubscribe", "update" and "authorize""#.into(),
                 );
             }
         };

@@ -30,6 +30,7 @@ use super::{Failure, Heading, News, tail};
 use crate::Error;
 use crate::auth::{Gate, Seat};
 use crate::broker::{Broker, Change, Delivery, Event};
+use crate::jsap::Profiles;
 
 /// Replies that may wait for a client before its further requests do.
 const WAITING_REPLIES: usize = 1024;
@@ -56,6 +57,7 @@ pub(crate) struct Session {
     pub(crate) seat: Arc<Seat>,
     /// The base IRI of its queries.
     pub(crate) base: String,
+    pub(crate) profiles: Arc<Profiles>,
     /// Whether the client came by the secure path, or has to log in.
     pub(crate) secure: bool,
     pub(crate) max_frame: usize,

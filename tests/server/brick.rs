@@ -1,13 +1,11 @@
 //! A real building: Soda Hall in the Brick schema, with readings and re-wirings streaming in.
 
-use std::path::PathBuf;
-
 use oxigraph::io::RdfFormat;
 use oxigraph::sparql::SparqlEvaluator;
 use oxigraph::sparql::results::{QueryResultsFormat, QueryResultsSerializer};
 use oxigraph::store::Store;
 
-use crate::harness::{Broker, Expect, rows};
+use crate::harness::{Broker, Expect, rows, shared};
 use crate::subscriber::Subscriber;
 
 const PREFIXES: &str = "PREFIX brick: <https://brickschema.org/schema/Brick#> \
@@ -22,20 +20,6 @@ const QUERIES: [&str; 6] = [
     "SELECT ?ahu (COUNT(?vav) AS ?boxes) { ?ahu a brick:AHU ; brick:feeds ?vav . ?vav a brick:VAV } GROUP BY ?ahu",
     "SELECT ?s ?t { ?s a brick:Zone_Air_Temperature_Sensor OPTIONAL { ?s :value ?t } }",
 ];
-
-fn building() -> Option<PathBuf> {
-    let beside = || PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../shared");
-    let file =
-        std::env::var_os("TRIPLEWIRE_SHARED").map_or_else(beside, PathBuf::from).join("data/brick/soda_brick.ttl");
-    if file.exists() {
-        return Some(file);
-    }
-    assert!(std::env::var_os("CI").is_none(), "{} is missing", file.display());
-    // Written past the test runner's capture, so that it is seen.
-    let notice = format!("skipped the Brick test: {} is missing; TRIPLEWIRE_SHARED names its folder\n", file.display());
-    std::io::Write::write_all(&mut std::io::stderr(), notice.as_bytes()).unwrap();
-    None
-}
 
 /// The answer of plain Oxigraph, which has been sent the same data and updates.
 fn judge(store: &Store, query: &str) -> Vec<String> {
@@ -52,7 +36,7 @@ fn judge(store: &Store, query: &str) -> Vec<String> {
 
 #[test]
 fn every_subscriber_keeps_the_state_of_a_fresh_query() {
-    let Some(file) = building() else { return };
+    let Some(file) = shared("data/brick/soda_brick.ttl") else { return };
     let broker = Broker::in_memory(&["--load", file.to_str().unwrap()]);
     let oxigraph = Store::new().unwrap();
     oxigraph.load_from_slice(RdfFormat::Turtle, &std::fs::read(&file).unwrap()).unwrap();

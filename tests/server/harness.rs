@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
+use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
@@ -31,6 +32,20 @@ pub fn triplewire() -> Command {
         command.env_remove(name);
     }
     command
+}
+
+/// Other people's test data, which is not part of the project. Without it a test is skipped, except in CI.
+pub fn shared(path: &str) -> Option<PathBuf> {
+    let beside = || PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../shared");
+    let file = std::env::var_os("TRIPLEWIRE_SHARED").map_or_else(beside, PathBuf::from).join(path);
+    if file.exists() {
+        return Some(file);
+    }
+    assert!(std::env::var_os("CI").is_none(), "{} is missing", file.display());
+    // Written past the test runner's capture, so that it is seen.
+    let notice = format!("skipped a test: {} is missing; TRIPLEWIRE_SHARED names its folder\n", file.display());
+    std::io::stderr().write_all(notice.as_bytes()).unwrap();
+    None
 }
 
 /// `triplewire serve` with these arguments.

@@ -2,6 +2,9 @@
 #![expect(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking")]
 
 mod brick;
+mod commands;
+mod commands_harness;
+mod commands_moving;
 mod configuration;
 mod console;
 mod durability;
@@ -9,6 +12,8 @@ mod events;
 mod graph_store;
 mod guard;
 mod harness;
+mod jsap;
+mod jsap_real;
 mod ldes;
 mod lifecycle;
 mod limits;

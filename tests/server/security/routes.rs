@@ -19,6 +19,7 @@ enum Needs {
     NoBadCredentials,
     Read,
     Write,
+    ReadOrWrite,
     /// To be the owner of the subscription in the path, or an admin.
     Ownership,
     /// To read, in each message.
@@ -75,6 +76,11 @@ const DECISIONS: &[Decision] = &[
     ("Mirror", "PUT /mirrors/m", MIRROR, Needs::Write),
     ("Mirror", "GET /mirrors/m", NONE, Needs::Write),
     ("Mirror", "DELETE /mirrors/m", NONE, Needs::Write),
+    ("Profiles", "GET /jsap", NONE, Needs::ReadOrWrite),
+    ("Profile", "GET /jsap/chat", NONE, Needs::ReadOrWrite),
+    ("Operation", "GET /jsap/chat/queries/MESSAGES", NONE, Needs::Read),
+    ("Operation", "POST /jsap/chat/queries/MESSAGES", NONE, Needs::Read),
+    ("Operation", "POST /jsap/chat/updates/SAY", ("application/json", r#"{"bindings":{"text":"hi"}}"#), Needs::Write),
     ("OAuth", "OPTIONS /oauth/token", NONE, Needs::Nothing),
     ("Keys", "GET /.well-known/jwks.json", NONE, Needs::Nothing),
     ("Health", "GET /health", NONE, Needs::Nothing),
@@ -116,7 +122,8 @@ fn status(request: RequestBuilder) -> u16 {
 
 #[test]
 fn every_route_keeps_to_its_decision() {
-    let site = Site::new(&["--allow-outbound", "127.0.0.1", "--rdfc-listen", "127.0.0.1:0"]);
+    let chat = concat!(env!("CARGO_MANIFEST_DIR"), "/jsap/chat.jsap");
+    let site = Site::new(&["--allow-outbound", "127.0.0.1", "--rdfc-listen", "127.0.0.1:0", "--jsap", chat]);
     let [owner, stranger] = ["owner", "stranger"].map(|name| site.log_in(&format!("{name} --scope read,write")));
     let [reader, writer, admin] = ["read", "write", "admin"].map(|it| site.log_in(&format!("{it} --scope {it}")));
     let (bad_tokens, (_socket, id)) = (bad_tokens(&site, &owner), site.subscribe(&owner));
@@ -164,6 +171,10 @@ fn every_route_keeps_to_its_decision() {
         }
         assert_eq!(request().expect(401).headers.get_all("www-authenticate").iter().count(), 2, "{line}");
         assert_eq!(status(request().basic_auth(line.replace(':', ""), Some("wrong"))), 401, "{line}");
+        if needs == Needs::ReadOrWrite {
+            assert_eq!((as_holder_of(&reader), as_holder_of(&writer)), (200, 200), "{line}");
+            continue;
+        }
         assert_eq!(as_holder_of(if needs == Needs::Write { &reader } else { &writer }), 403, "{line}");
         if needs == Needs::Ownership {
             assert_eq!((as_holder_of(&stranger), as_holder_of(&admin) / 100), (403, 2), "{line}");

@@ -1,0 +1,79 @@
+//! `triplewire export`.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use flate2::Compression;
+use flate2::read::GzEncoder;
+use oxigraph::io::RdfFormat;
+use reqwest::Method;
+use reqwest::header::ACCEPT;
+
+use super::connection::{Context, Settings};
+use super::progress::{Progress, Unit};
+use super::screen::Screen;
+use super::stop::{Outcome, Stop};
+use crate::cli::rdf_file;
+
+#[derive(clap::Args)]
+#[group(id = "export")]
+pub(in crate::cli) struct Arguments {
+    /// One graph, or `default` [default: every graph]
+    #[arg(long, value_name = "IRI")]
+    graph: Option<String>,
+    /// A file to write, which may end in .gz [default: standard output]
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// nq, trig or jsonld; for one graph also ttl, nt, rdf or n3 [default: by the file's name, and else nq]
+    #[arg(long, value_parser = rdf_file::format_named)]
+    format: Option<RdfFormat>,
+    /// Show no progress
+    #[arg(long, short)]
+    quiet: bool,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+pub(super) fn run(Arguments { graph, output, format, quiet, settings }: Arguments, screen: &mut Screen) -> Outcome {
+    let (context, output) = (Context::new(settings)?, output.filter(|path| path != "-"));
+    let format = format.or_else(|| rdf_file::format(output.as_ref()?).ok()).unwrap_or(RdfFormat::NQuads);
+    if graph.is_none() && !format.supports_datasets() {
+        let cause =
+            format!("{} holds one graph; give --graph IRI or --graph default, or use nq or trig", format.name());
+        return Err(Stop::usage(cause));
+    }
+    let connection = context.connect(None)?;
+    let request = connection.client.request(Method::GET, &["store"]).header(ACCEPT, format.media_type());
+    let mut data = connection.send(match graph.map(|graph| context.graph(&graph)).transpose()? {
+        None => request,
+        Some(graph) if graph.is_default_graph() => request.query(&[("default", "")]),
+        Some(graph) => request.query(&[("graph", graph.text())]),
+    })?;
+    let Some(path) = output else { return Ok(io::copy(&mut data, screen).map(drop)?) };
+    let progress = Progress::start(quiet, "exporting", Unit::Bytes, None);
+    let mut data = progress.counting(data);
+    let saved = if rdf_file::is_gzip(&path) {
+        save(&mut GzEncoder::new(data, Compression::default()), &path)
+    } else {
+        save(&mut data, &path)
+    };
+    saved.map_err(|error| Stop::from(error).about(path.display()))
+}
+
+/// An earlier export is replaced only by a whole new one.
+fn save(data: &mut impl Read, path: &Path) -> io::Result<()> {
+    let earlier = path.metadata().ok();
+    if earlier.as_ref().is_some_and(|device| !device.is_file()) {
+        return io::copy(data, &mut File::create(path)?).map(drop);
+    }
+    let path = path.canonicalize().unwrap_or_else(|_| path.into());
+    let partial = path.with_added_extension(format!("{}.part", std::process::id()));
+    let mut file = File::create_new(&partial)?;
+    let saved = earlier
+        .map_or(Ok(()), |earlier| file.set_permissions(earlier.permissions()))
+        .and_then(|()| io::copy(data, &mut file))
+        .and_then(|_| file.sync_all())
+        .and_then(|()| fs::rename(&partial, path));
+    saved.inspect_err(|_| _ = fs::remove_file(&partial))
+}

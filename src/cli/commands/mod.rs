@@ -1,0 +1,88 @@
+//! The commands that are clients of a running broker, and those that need no broker at all.
+
+mod check;
+mod connection;
+mod copy;
+mod export;
+mod load;
+mod progress;
+mod query;
+mod rejects;
+mod rows;
+mod screen;
+mod source;
+mod stop;
+mod subscription;
+mod update;
+mod watch;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::CommandFactory;
+
+use self::screen::Screen;
+use self::stop::Outcome;
+
+const HELP: &str = "Exit codes: 0 done; 1 the broker refused, or the input is invalid; 2 wrong arguments, id or bindings; \
+    3 no connection; 4 no credentials or no right.";
+
+#[derive(clap::Subcommand)]
+pub(super) enum Command {
+    /// Ask a query, and print its result
+    #[command(after_help = HELP)]
+    Query(query::Arguments),
+    /// Run an update
+    #[command(after_help = HELP)]
+    Update(update::Arguments),
+    /// Print a query's result, and then every change to it
+    #[command(after_help = HELP)]
+    Watch(watch::Arguments),
+    /// Add RDF files, or the data of another SPARQL endpoint, as one commit
+    #[command(after_help = HELP)]
+    Load(load::Arguments),
+    /// Write out the data as RDF
+    #[command(after_help = HELP)]
+    Export(export::Arguments),
+    /// List, make and delete subscriptions
+    #[command(after_help = HELP)]
+    Subscription(subscription::Arguments),
+    /// Work with application profiles
+    #[command(subcommand)]
+    Jsap(check::Action),
+    /// Print a script that completes these commands in a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+pub(super) fn run(command: Command) -> ExitCode {
+    let mut screen = Screen::new();
+    let outcome = carry_out(command, &mut screen);
+    let flushed = screen.flush();
+    outcome.and_then(|()| Ok(flushed?)).map_or_else(stop::Stop::report, |()| ExitCode::SUCCESS)
+}
+
+fn carry_out(command: Command, screen: &mut Screen) -> Outcome {
+    match command {
+        Command::Query(arguments) => query::run(arguments, screen),
+        Command::Update(arguments) => update::run(arguments, screen),
+        Command::Watch(arguments) => watch::run(arguments, screen),
+        Command::Load(arguments) => load::run(arguments),
+        Command::Export(arguments) => export::run(arguments, screen),
+        Command::Subscription(arguments) => subscription::run(arguments, screen),
+        Command::Jsap(action) => check::run(action, screen),
+        Command::Completions { shell } => {
+            // The generator panics if its output fails, so it writes to memory.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut super::Command::command(), "triplewire", &mut script);
+            Ok(screen.write_all(&script)?)
+        }
+    }
+}
+
+/// A line for the user, beside the output. It may quote data, or another server.
+fn say(message: impl std::fmt::Display) {
+    _ = writeln!(io::stderr(), "{}", screen::escaped(&message.to_string()));
+}

@@ -1,0 +1,153 @@
+//! `triplewire subscription`.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use reqwest::header::{ACCEPT, IF_MATCH};
+use reqwest::{Method, RequestBuilder};
+use serde_json::{Map, Value, json};
+
+use super::connection::{Connection, Context, Settings, read_text};
+use super::query;
+use super::rows::{Choice, Format, Grid, write_json};
+use super::screen::Screen;
+use super::source::Source;
+use super::stop::{Outcome, Stop};
+use crate::client::{ClientError, ROWS_TYPE, Topic};
+use crate::jsap::Kind;
+
+const COLUMNS: [&str; 5] = ["id", "state", "strategy", "sequence", "query"];
+
+#[derive(clap::Args)]
+#[group(id = "subscription")]
+pub(in crate::cli) struct Arguments {
+    #[command(subcommand)]
+    action: Action,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List those that this client may see
+    List(Choice),
+    /// Print one's query, settings, state, plan and links
+    #[command(visible_alias = "get")]
+    Show { id: String },
+    /// Print one's current result
+    Results {
+        id: String,
+        #[command(flatten)]
+        format: Choice,
+    },
+    /// Make a named subscription, or set its settings anew
+    #[command(visible_aliases = ["add", "create"])]
+    Put(Box<Definition>),
+    /// Delete a named subscription and its history
+    #[command(visible_alias = "remove")]
+    Delete { name: String },
+}
+
+#[derive(clap::Args)]
+struct Definition {
+    name: String,
+    #[command(flatten)]
+    source: Source,
+    /// How long its notifications are kept, such as P7D or PT12H
+    #[arg(long, value_name = "DURATION")]
+    retention: Option<String>,
+    /// Notifications on a page of its stream
+    #[arg(long, value_name = "N")]
+    page_size: Option<u64>,
+    /// Let anyone read it
+    #[arg(long)]
+    public: bool,
+    /// Another client that may read it (repeatable)
+    #[arg(long, value_name = "CLIENT")]
+    grant: Vec<String>,
+    /// A JSON object with further settings, such as metadata
+    #[arg(long = "settings", value_name = "FILE")]
+    more: Option<PathBuf>,
+    /// Replace the other query that the name has
+    #[arg(long)]
+    replace: bool,
+}
+
+pub(super) fn run(Arguments { action, settings }: Arguments, screen: &mut Screen) -> Outcome {
+    let context = Context::new(settings)?;
+    let connection = context.connect(None)?;
+    let request = |method, path: &[&str]| connection.client.request(method, &[&["subscriptions"], path].concat());
+    match action {
+        Action::List(format) => {
+            list(&fetch(&connection, request(Method::GET, &[]))?, format.on(screen), &context, screen)
+        }
+        Action::Show { id } => show(&fetch(&connection, request(Method::GET, &[&id]))?, screen),
+        Action::Results { id, format } => {
+            let reply = connection.send(request(Method::GET, &[&id, "results"]).header(ACCEPT, ROWS_TYPE))?;
+            query::print(reply, format.on(screen), &context.namespaces, screen)
+        }
+        Action::Put(definition) => {
+            let put = || request(Method::PUT, &[&definition.name]);
+            let body = definition.to_json(&context)?;
+            let reply = match connection.runtime.block_on(connection.client.send(put().json(&body))) {
+                Err(ClientError::Refused { status: 409, .. }) if definition.replace => {
+                    connection.send(put().json(&body).header(IF_MATCH, "*"))?
+                }
+                Err(ClientError::Refused { status: 409, description, .. }) if description.contains("If-Match") => {
+                    return Err(Stop::failed("the name has another query; --replace replaces it"));
+                }
+                reply => connection.body(async { reply })?,
+            };
+            show(&json_in(reply)?, screen)
+        }
+        Action::Delete { name } => connection.send(request(Method::DELETE, &[&name])).map(drop),
+    }
+}
+
+impl Definition {
+    fn to_json(&self, context: &Context) -> Outcome<Map<String, Value>> {
+        let mut members: Map<String, Value> = match &self.more {
+            Some(path) => serde_json::from_str(&read_text(path)?).map_err(|error| Stop::file(path, error))?,
+            None => Map::new(),
+        };
+        let query = Topic::Query(self.source.request(Kind::Query, context)?.0).to_json();
+        let flags = json!({
+            "retention": self.retention,
+            "pageSize": self.page_size,
+            "public": self.public.then_some(true),
+            "grant": Some(&self.grant).filter(|clients| !clients.is_empty()),
+        });
+        let given = [&query, &flags].into_iter().filter_map(Value::as_object).flatten();
+        members.extend(given.filter(|(_, value)| !value.is_null()).map(|(name, value)| (name.clone(), value.clone())));
+        Ok(members)
+    }
+}
+
+fn fetch(connection: &Connection, request: RequestBuilder) -> Outcome<Value> {
+    json_in(connection.send(request)?)
+}
+
+fn json_in(mut reply: impl io::Read) -> Outcome<Value> {
+    let mut whole = Vec::new();
+    reply.read_to_end(&mut whole)?;
+    Ok(serde_json::from_slice(&whole).map_err(|error| ClientError::Reply(error.to_string()))?)
+}
+
+fn show(subscription: &Value, screen: &mut Screen) -> Outcome {
+    Ok(if screen.is_terminal { writeln!(screen, "{subscription:#}") } else { write_json(screen, subscription) }?)
+}
+
+fn list(all: &Value, format: Format, context: &Context, screen: &mut Screen) -> Outcome {
+    let mut all = all.as_array().into_iter().flatten();
+    if format == Format::Jsonl {
+        return Ok(all.try_for_each(|one| write_json(screen, one))?);
+    }
+    let mut grid = Grid::new(format, COLUMNS.map(String::from).into(), &context.namespaces);
+    let cell = |value: &Value| match value {
+        Value::Null => String::new(),
+        Value::String(text) => grid.text(text),
+        other => other.to_string(),
+    };
+    let lines: Vec<Vec<_>> = all.map(|one| COLUMNS.map(|column| cell(&one[column])).into()).collect();
+    Ok(grid.write(screen, &lines)?)
+}

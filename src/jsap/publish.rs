@@ -1,0 +1,71 @@
+//! A profile as a broker hands it out.
+//!
+//! It is built from a list of known members, so that nothing secret gets out under a name that nobody thought of.
+
+use serde_json::{Map, Value, json};
+use url::Url;
+
+use super::{Kind, Profile};
+
+/// `extended` is free-form, and applications keep their passwords for other systems there.
+const SECRET_WORDS: [&str; 8] = ["secret", "passw", "passphrase", "token", "jwt", "credential", "apikey", "privatekey"];
+
+impl Profile {
+    /// In the current layout, in one piece, pointed at `base`, which ends in a slash.
+    pub fn published(&self, base: &Url, needs_login: bool) -> Value {
+        let (port, path) = (base.port_or_known_default(), |name: &str| format!("{}{name}", base.path()));
+        let route = |name| json!({ "path": path(name), "method": "POST", "format": "JSON" });
+        let socket = if base.scheme() == "https" { "wss" } else { "ws" };
+        let mut published = json!({
+            "host": base.host_str(),
+            "oauth": { "enable": needs_login },
+            "sparql11protocol": { "protocol": base.scheme(), "port": port, "query": route("query"), "update": route("update") },
+            "sparql11seprotocol": {
+                "protocol": socket,
+                "availableProtocols": { socket: { "scheme": socket, "port": port, "path": path("subscribe") } },
+            },
+            "namespaces": self.namespaces.iter().collect::<Value>(),
+        });
+        if needs_login {
+            published["oauth"]["register"] = format!("{base}oauth/register").into();
+            published["oauth"]["tokenRequest"] = format!("{base}oauth/token").into();
+        }
+        for (name, value) in only(&self.document, &["graphs", "extended"]) {
+            published[name] = without_secrets(value);
+        }
+        for member in Kind::ALL.map(Kind::member) {
+            let entries = self.document[member].as_object().into_iter().flatten();
+            let kept = |entry| only(entry, &["sparql", "forcedBindings", "graphs"]);
+            published[member] = entries.map(|(id, entry)| (id.as_str(), kept(entry))).collect();
+        }
+        published
+    }
+}
+
+fn only(object: &Value, names: &[&str]) -> Map<String, Value> {
+    let present = names.iter().filter(|name| !object[**name].is_null());
+    present.map(|name| ((*name).to_owned(), object[*name].clone())).collect()
+}
+
+fn without_secrets(value: Value) -> Value {
+    let is_secret = |name: &str| {
+        let name = name.to_ascii_lowercase().replace(['_', '-'], "");
+        matches!(name.as_str(), "pass" | "pwd" | "authorization") || SECRET_WORDS.iter().any(|word| name.contains(word))
+    };
+    match value {
+        Value::Object(members) => members
+            .into_iter()
+            .filter(|(name, _)| !is_secret(name))
+            .map(|(name, it)| (name, without_secrets(it)))
+            .collect(),
+        Value::Array(items) => items.into_iter().map(without_secrets).collect(),
+        Value::String(text) => match Url::parse(&text) {
+            Ok(mut url) if url.password().is_some() => {
+                _ = url.set_password(None);
+                url.as_str().into()
+            }
+            _ => text.into(),
+        },
+        other => other,
+    }
+}

@@ -1,0 +1,36 @@
+//! Messages that name an operation of an application profile, in place of SPARQL.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::Session;
+use crate::broker::Request;
+use crate::jsap::Kind;
+use crate::{Error, Result};
+
+/// An update with its values under any other name would quietly write its defaults.
+const MEMBERS: [&str; 5] = ["jsap", "id", "bindings", "alias", "authorization"];
+
+/// The request that the body of a `subscribe` or an `update` stands for.
+pub(super) async fn fill(session: &Session, kind: Kind, body: Value) -> Result<Request> {
+    let mut names = body.as_object().into_iter().flat_map(|members| members.keys());
+    if let Some(other) = names.find(|name| kind == Kind::Update && !MEMBERS.contains(&name.as_str())) {
+        let known = MEMBERS.join(", ");
+        return Err(Error::Invalid(format!("an update cannot have \"{other:.200}\"; its members are {known}")));
+    }
+    let has_rows =
+        |value: &Value| value.is_array() || value.as_object().is_some_and(|it| it.values().any(Value::is_array));
+    let (is_long, profiles) = (has_rows(&body["bindings"]), Arc::clone(&session.profiles));
+    let fill = move || {
+        let unnamed = || Error::Invalid("the request needs \"jsap\" and \"id\" members that are strings".into());
+        let (profile, id) = body["jsap"].as_str().zip(body["id"].as_str()).ok_or_else(unnamed)?;
+        profiles.get(profile)?.operation(kind, id)?.fill(&body["bindings"])
+    };
+    let request = if is_long {
+        tokio::task::spawn_blocking(fill).await.map_err(|error| Error::Internal(error.to_string()))??
+    } else {
+        fill()?
+    };
+    Ok(Request { base: Some(session.base.clone()), ..request })
+}
