@@ -32,7 +32,7 @@ impl Auth {
         Some(rules.filter(|rule| rule.matches(claims)).cloned().collect())
     }
 
-    /// An owner with its rights of now, unless it may read nothing. An outside user has those of the rules that it `met`.
+    /// An owner with its rights of now, unless it has been removed. An outside user has those of the rules that it `met`.
     pub(crate) fn owner(&self, name: &str, met: impl FnOnce() -> Vec<Rule>) -> Option<Caller> {
         let edition = self.clients.current();
         let clients = &edition.registry.clients;
@@ -46,6 +46,6 @@ impl Auth {
             }
         };
         let (rights, is_admin) = grant::rights(&grants, None, &self.config.public_read);
-        (!rights.read.is_empty()).then(|| Caller::new(name, rights, is_admin))
+        Some(Caller::new(name, rights, is_admin))
     }
 }

@@ -155,7 +155,7 @@ impl Server {
             tasks: requests.tracker.clone(),
         };
         let app = Arc::new(App {
-            mirrors: Mirrors::start(broker.clone())?,
+            mirrors: Mirrors::start(broker.clone(), owners::may_write(Arc::clone(&gate), broker.clone()))?,
             broker,
             options: self.options,
             guard: self.guard,

@@ -1,4 +1,5 @@
-//! What ties a named subscription to its owner: it counts against the owner's limit, and follows the owner's rights.
+//! What ties a named subscription or a mirror to its owner, whose rights it follows. A subscription also counts against
+//! the owner's limit.
 
 use std::net::{IpAddr, Ipv4Addr};
 use std::sync::Arc;
@@ -7,8 +8,9 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use super::App;
-use crate::auth::{Identity, Party, Permit, Rule};
-use crate::broker::{Caller, Defined, Definition, Precondition, Subscription};
+use crate::auth::{Gate, Identity, Party, Permit, Rule};
+use crate::broker::{Broker, Caller, Defined, Definition, Precondition, Subscription};
+use crate::ldes::mirror::{self, MayWrite};
 use crate::rdfc::push::Target;
 use crate::{Error, Result};
 
@@ -77,6 +79,26 @@ pub(super) async fn define(
     Ok((find(app, name).unwrap_or(subscription), defined))
 }
 
+pub(super) async fn define_mirror(
+    app: &App,
+    identity: &Identity,
+    name: &str,
+    definition: mirror::Definition,
+) -> Result<Defined> {
+    // First, since the mirror goes by the noted rules from its first request.
+    if note_rules(app, identity).await? {
+        reauthorize(app).await?;
+    }
+    app.mirrors.define(identity.caller(), name, definition).await
+}
+
+pub(super) fn may_write(gate: Arc<Gate>, broker: Broker) -> MayWrite {
+    Arc::new(move |name, graph| {
+        let Some(auth) = &gate.auth else { return true };
+        auth.owner(name, || noted_rules(&broker, name)).is_some_and(|owner| owner.rights().write.contains(graph))
+    })
+}
+
 pub(super) async fn undefine(app: &App, caller: &Caller, name: &str, precondition: Precondition) -> Result<()> {
     app.broker.undefine(caller, name, precondition).await?;
     settle(app, name, None);
@@ -104,24 +126,26 @@ async fn reauthorize(app: &App) -> Result<()> {
     applied
 }
 
-/// An owner with its rights of now, unless it has none.
+/// An owner with its rights of now, unless it may read nothing.
 fn current(app: &App, owner: &Caller) -> Option<Caller> {
     match (&app.gate.auth, owner.owner()) {
-        (Some(auth), Some(name)) => auth.owner(name, || noted_rules(app, name)),
+        (Some(auth), Some(name)) => {
+            auth.owner(name, || noted_rules(&app.broker, name)).filter(|it| !it.rights().read.is_empty())
+        }
         _ => Some(owner.clone()),
     }
 }
 
-fn noted_rules(app: &App, owner: &str) -> Vec<Rule> {
+fn noted_rules(broker: &Broker, owner: &str) -> Vec<Rule> {
     let key = [RULES, owner].concat();
-    let note = app.broker.notes(&key).into_iter().find(|(found, _)| *found == key);
+    let note = broker.notes(&key).into_iter().find(|(found, _)| *found == key);
     note.and_then(|(_, rules)| serde_json::from_slice(&rules).ok()).unwrap_or_default()
 }
 
 /// Says whether they differ from those noted before.
 async fn note_rules(app: &App, identity: &Identity) -> Result<bool> {
     let (Some(auth), Some(owner)) = (&app.gate.auth, identity.caller().owner()) else { return Ok(false) };
-    let Some(rules) = auth.rules_met_by(identity).filter(|rules| *rules != noted_rules(app, owner)) else {
+    let Some(rules) = auth.rules_met_by(identity).filter(|rules| *rules != noted_rules(&app.broker, owner)) else {
         return Ok(false);
     };
     let json = serde_json::to_vec(&rules).map_err(|error| Error::Internal(error.to_string()))?;

@@ -10,7 +10,7 @@ use super::{
     MAX_REDIRECTS, Outbound, USER_AGENT, client_failure, failure, install_tls_provider, redirection, root_cause,
 };
 use crate::capped::too_large;
-use crate::{Error, Result};
+use crate::{Error, Result, memory};
 
 /// How long a server may take to connect or to send its next bytes, and how long for a whole answer.
 const STALL_TIME: Duration = Duration::from_secs(30);
@@ -55,7 +55,7 @@ impl Outbound {
             if body.len() + chunk.len() > limit {
                 return Err(too_large(limit));
             }
-            body.extend_from_slice(&chunk);
+            memory::append(&mut body, &chunk)?;
         }
         Ok(Fetched { url: end, status, headers: std::mem::take(response.headers_mut()), body })
     }

@@ -30,6 +30,8 @@ pub(super) const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
 pub(super) const LONGEST_PAUSE: Duration = Duration::from_secs(86_400);
 const FIRST_RETRY: Duration = Duration::from_millis(200);
 const SLOWEST_RETRY: Duration = Duration::from_secs(60);
+/// How soon a paused mirror notices that it may go on.
+const MANDATE_PAUSE: Duration = Duration::from_millis(500);
 
 pub(super) struct Follower {
     name: String,
@@ -77,6 +79,7 @@ impl Follower {
                     self.record.definition.poll_interval().or(interval).unwrap_or(USUAL_PAUSE)
                 }
                 Err(Fault { error: Error::Stopping, .. }) => return,
+                Err(_) if self.source.mandate.check().is_err() => MANDATE_PAUSE,
                 Err(Fault { error, is_transient, retry_after }) => {
                     if self.status.lock().fail(&error, is_transient) {
                         tracing::warn!(mirror = self.name, %error, "a mirror cannot go on, and will try again");
@@ -196,6 +199,7 @@ impl Follower {
         let budget = Budget::new(Work::Update, broker.config().limits.update_time, usize::MAX);
         let writes = batch.into_writes(&self.destination.graph, &broker.snapshot(), &budget).map_err(Error::from)?;
         let note = (progress_key(&self.name), Some(encode(&round.progress)?));
+        self.source.mandate.check()?;
         self.source.runtime.block_on(broker.write_noting(&Caller::trusted(), writes, Some(note)))?;
         self.status.lock().show(self.progress.insert(round.progress.clone()));
         Ok(())

@@ -4,6 +4,7 @@ mod batch;
 mod definition;
 mod follower;
 mod key;
+mod mandate;
 mod message;
 mod page;
 mod record;
@@ -22,6 +23,8 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::definition::Definition;
 use self::follower::Follower;
+use self::mandate::Mandate;
+pub use self::mandate::MayWrite;
 use self::record::{RECORDS, Record, encode, progress_key, record_key};
 use self::source::Source;
 use self::status::Status;
@@ -34,6 +37,7 @@ const MOST_MIRRORS: usize = 256;
 /// A broker's mirrors. Whoever may write a mirror's graph may see, change and delete the mirror.
 pub struct Mirrors {
     broker: Broker,
+    may_write: MayWrite,
     running: Mutex<BTreeMap<String, Mirror>>,
     /// Held for the whole of a change.
     changing: tokio::sync::Mutex<()>,
@@ -43,6 +47,7 @@ pub struct Mirrors {
 #[derive(Clone)]
 struct Mirror {
     record: Arc<Record>,
+    mandate: Mandate,
     status: Arc<Mutex<Status>>,
     stop: CancellationToken,
     stopped: CancellationToken,
@@ -60,7 +65,11 @@ impl Mirror {
             "name": name, "stream": stream, "graph": graph, "hasCredentials": token.is_some() || !headers.is_empty(),
             "pollSeconds": poll_seconds, "timezone": timezone,
         });
-        if let (Value::Object(object), Value::Object(status)) = (&mut object, json!(*self.status.lock())) {
+        let mut status = self.status.lock().clone();
+        if let Err(cause) = self.mandate.check() {
+            status.pause(&cause);
+        }
+        if let (Value::Object(object), Value::Object(status)) = (&mut object, json!(status)) {
             object.extend(status);
         }
         object
@@ -68,7 +77,11 @@ impl Mirror {
 }
 
 fn check_rights(caller: &Caller, definition: &Definition) -> Result<()> {
-    if caller.is_admin() || caller.rights().write.contains(&definition.target()) {
+    if caller.is_admin() { Ok(()) } else { check_writer(caller, definition) }
+}
+
+fn check_writer(caller: &Caller, definition: &Definition) -> Result<()> {
+    if caller.rights().write.contains(&definition.target()) {
         return Ok(());
     }
     Err(Error::Forbidden("this client may not write to the mirror's graph".into()))
@@ -76,9 +89,9 @@ fn check_rights(caller: &Caller, definition: &Definition) -> Result<()> {
 
 impl Mirrors {
     /// Resumes the mirrors that the broker has stored, on the current tokio runtime.
-    pub fn start(broker: Broker) -> Result<Arc<Self>> {
+    pub fn start(broker: Broker, may_write: MayWrite) -> Result<Arc<Self>> {
         let (running, changing, stop) = Default::default();
-        let mirrors = Self { broker, running, changing, stop };
+        let mirrors = Self { broker, may_write, running, changing, stop };
         for (key, stored) in mirrors.broker.notes(RECORDS) {
             let unreadable = |_| Error::Storage(format!("the stored definition of {key} cannot be read"));
             mirrors
@@ -99,7 +112,10 @@ impl Mirrors {
 
     fn launch(&self, name: &str, record: Arc<Record>) -> Result<()> {
         let (stop, definition) = (self.stop.child_token(), &record.definition);
+        let mandate =
+            Mandate { owner: record.owner.clone(), graph: definition.target(), may_write: Arc::clone(&self.may_write) };
         let source = Source {
+            mandate: mandate.clone(),
             broker: self.broker.clone(),
             root: definition.root()?,
             credentials: definition.credentials()?,
@@ -107,7 +123,7 @@ impl Mirrors {
             runtime: Handle::current(),
             stop: stop.clone(),
         };
-        let mirror = Mirror { record, status: Arc::default(), stop, stopped: CancellationToken::new() };
+        let mirror = Mirror { record, mandate, status: Arc::default(), stop, stopped: CancellationToken::new() };
         let follower = Follower::new(name, Arc::clone(&mirror.record), source, Arc::clone(&mirror.status));
         let running = mirror.stopped.clone().drop_guard();
         self.running.lock().insert(name.into(), mirror);
@@ -145,11 +161,11 @@ impl Mirrors {
     pub async fn define(&self, caller: &Caller, name: &str, definition: Definition) -> Result<Defined> {
         check_name(name)?;
         definition.check()?;
-        check_rights(caller, &definition)?;
+        check_writer(caller, &definition)?;
         self.broker.config().outbound.check(&definition.stream)?;
         let _changing = self.changing.lock().await;
         let old = self.find(caller, name)?;
-        let record = Arc::new(self.successor(name, old.as_ref().map(|old| &*old.record), definition)?);
+        let record = Arc::new(self.successor(caller, name, old.as_ref().map(|old| &*old.record), definition)?);
         self.note(record_key(name), Some(encode(&*record)?)).await?;
         if let Some(old) = &old {
             old.halt().await;
@@ -162,7 +178,7 @@ impl Mirrors {
         })
     }
 
-    fn successor(&self, name: &str, old: Option<&Record>, definition: Definition) -> Result<Record> {
+    fn successor(&self, caller: &Caller, name: &str, old: Option<&Record>, definition: Definition) -> Result<Record> {
         let running = self.running.lock();
         if running.iter().any(|(other, mirror)| other != name && mirror.record.definition.graph == definition.graph) {
             return Err(Error::Conflict(format!("another mirror writes to the graph <{}>", definition.graph)));
@@ -174,7 +190,8 @@ impl Mirrors {
         let owns_graph = here.is_some_and(|old| old.may_clear || old.progress(name, &self.broker).is_some());
         let same = here.filter(|old| old.definition.root() == definition.root());
         let id = same.map_or_else(|| uuid::Uuid::new_v4().as_u128(), |old| old.id);
-        let record = Record { id, may_clear: definition.replace || owns_graph, definition };
+        let owner = caller.owner().map(ToString::to_string);
+        let record = Record { id, owner, may_clear: definition.replace || owns_graph, definition };
         if here.is_none() && !record.may_clear && self.broker.snapshot().has_graph(&record.definition.target()) {
             return Err(record.occupied());
         }

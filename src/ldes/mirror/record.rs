@@ -29,6 +29,8 @@ pub(super) struct Record {
     pub definition: Definition,
     /// Random and secret. It lasts while the stream and the graph stay the same.
     pub id: u128,
+    /// Who last defined it, unless the broker asked for no credentials then.
+    pub owner: Option<String>,
     /// Whether what the graph held before the mirror's first commit may go.
     pub may_clear: bool,
 }

@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use super::key::{Key, Sequence};
+use super::mandate::Mandate;
 use super::message::Message;
 use super::page::{Link, Outline, Page};
 use super::stream::Stream;
@@ -63,6 +64,7 @@ enum Answer {
 #[derive(Clone)]
 pub(super) struct Source {
     pub broker: Broker,
+    pub mandate: Mandate,
     pub root: Url,
     pub credentials: Credentials,
     pub zone: Option<String>,
@@ -120,6 +122,7 @@ impl Source {
     }
 
     fn fetch(&self, url: &Url, etag: Option<&str>) -> Result<Answer, Fault> {
+        self.mandate.check()?;
         let mut headers = HeaderMap::new();
         headers.insert(ACCEPT, HeaderValue::from_static(TYPES));
         headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("gzip"));

@@ -18,6 +18,8 @@ enum State {
     Retrying,
     /// The last round failed in a way that someone has to mend. It is tried again all the same.
     Failed,
+    /// Its owner may not write the graph.
+    Paused,
 }
 
 #[derive(Clone, Default, Serialize)]
@@ -55,6 +57,10 @@ impl Status {
 
     pub(super) fn caught_up(&mut self, time: SystemTime) {
         (self.state, self.error, self.caught_up_at) = (State::Following, None, timestamp(time));
+    }
+
+    pub(super) fn pause(&mut self, cause: &Error) {
+        (self.state, self.error) = (State::Paused, Some(cause.to_string()));
     }
 
     /// Returns whether the error is news.

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::others::Publisher;
 use super::{COPY, LOOPBACK, assert_fails, caught_up, definition, follow, status};
-use crate::harness::{Broker, Expect};
+use crate::harness::{Broker, Expect, eventually};
 use crate::outbound::response;
 use crate::security::Site;
 
@@ -113,4 +113,59 @@ fn a_server_that_never_answers_holds_up_neither_a_change_nor_a_stop() {
     assert!(mirror.wait().success());
     assert!(started.elapsed().as_secs() < 25, "it waited for the request to time out");
     drop((first, second));
+}
+
+#[test]
+fn an_admin_makes_a_mirror_only_where_it_may_write() {
+    let (publisher, site) = (Publisher::of_one(), Site::new(&LOOPBACK));
+    let (keeper, admin) =
+        (site.log_in("keeper --scope write"), site.log_in("admin --scope admin --write-graph urn:other"));
+    let put = || site.broker.put("/mirrors/m", JSON, definition(&publisher.url("/root"), &json!({ "replace": true })));
+    put().bearer_auth(&admin).expect_error(403, "may not write");
+    put().bearer_auth(&keeper).expect(201);
+    site.broker.request(Method::DELETE, "/mirrors/m").bearer_auth(&admin).expect(204);
+}
+
+#[test]
+fn a_mirror_pauses_while_its_owner_may_not_write_its_graph() {
+    let (source, site) = (Broker::in_memory(&[]), Site::new(&LOOPBACK));
+    source.put("/subscriptions/all", "application/sparql-query", "CONSTRUCT WHERE { ?s ?p ?o }").expect(201);
+    let (keeper, admin) = (site.log_in("keeper --scope write"), site.log_in("admin --scope admin"));
+    let stream = source.url("/subscriptions/all/ldes");
+    let put = |name: &str, more: Value, token: &str| {
+        site.broker.put(&format!("/mirrors/{name}"), JSON, definition(&stream, &more)).bearer_auth(token)
+    };
+    let status = |name: &str| site.broker.get(&format!("/mirrors/{name}")).bearer_auth(&admin).expect(200).json();
+    put("m", Value::Null, &keeper).expect(201);
+    put("witness", json!({ "graph": "urn:witness" }), &admin).expect(201);
+    eventually(|| status("m")["sequence"] == 0);
+
+    let miss = |words: &str, sequence: u64| {
+        site.client(words);
+        eventually(|| status("m")["state"] == "paused");
+        source.update(&format!("INSERT DATA {{ <urn:s> <urn:p> {sequence} }}"));
+        eventually(|| status("witness")["sequence"] == sequence);
+        for _ in 0..3 {
+            let last = status("witness")["caughtUpAt"].clone();
+            eventually(|| status("witness")["caughtUpAt"] != last);
+        }
+        let paused = status("m");
+        assert!(paused["sequence"] == sequence - 1 && paused["error"].as_str().unwrap().contains("owner"), "{paused}");
+    };
+    miss("set keeper --write-graph urn:other", 1);
+    site.client("set keeper --write-graph urn:copy");
+    eventually(|| status("m")["sequence"] == 1 && status("m")["state"] == "following");
+    miss("remove keeper", 2);
+    put("m", Value::Null, &admin).expect(200);
+    eventually(|| status("m")["sequence"] == 2);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_page_is_not_downloaded_past_the_memory_limit() {
+    let publisher = Publisher::new();
+    publisher.answer("/root", response(200, "Content-Type: image/png", &" ".repeat(4 << 20)));
+    let mirror = Broker::in_memory(&[&LOOPBACK[..], &["--max-memory", "1MiB", "--max-body", "1GiB"]].concat());
+    follow(&mirror, &publisher.url("/root"), &Value::Null);
+    assert_fails(&mirror, "failed", "--max-memory");
 }
