@@ -55,6 +55,12 @@ impl Gate {
             None => Ok(self.trusted.clone()),
         }
     }
+
+    /// As [`Auth::confirm`].
+    pub(crate) fn confirm(&self, identity: &Identity) -> Result<(), Error> {
+        let Some(auth) = &self.auth else { return Ok(()) };
+        auth.confirm(identity).map_err(|denial| Error::Unauthorized(denial.to_string()))
+    }
 }
 
 /// Fails unless the caller has `scope` for at least one graph. Which graphs is for the broker to enforce.

@@ -161,6 +161,20 @@ impl Auth {
         Identity::new(Arc::clone(&identity.proof), &self.clients.current(), &self.config.public_read)
     }
 
+    /// Fails once the list of clients has taken a right from a request that is under way. It may outlast its token.
+    pub(crate) fn confirm(&self, identity: &Identity) -> Result<(), Denial> {
+        let before = identity.caller();
+        if before.owner().is_none() || identity.revision == self.clients.revision() {
+            return Ok(());
+        }
+        let now = Identity::new(Arc::clone(&identity.proof), &self.clients.current(), &self.config.public_read)?.caller;
+        let writes_all = now.rights().write.covers(&before.rights().write);
+        if writes_all && now.reads_all_of(before) && (now.is_admin() || !before.is_admin()) {
+            return Ok(());
+        }
+        Err(Denial::Token("the client has lost rights since the request began; send it again"))
+    }
+
     /// Changes whenever [`Self::review`] may have another answer, other than by the passing of time.
     pub fn changes(&self) -> watch::Receiver<Arc<Edition>> {
         self.clients.changes()

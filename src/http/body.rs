@@ -1,6 +1,9 @@
 //! Request bodies, within the size limit both as sent and after decompression.
+//!
+//! A body can take days to arrive, so its sender's rights are confirmed before any of it is used.
 
 use std::io::{self, Read};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::http::{HeaderMap, header};
@@ -13,6 +16,7 @@ use tokio::runtime::Handle;
 use super::blocking;
 use super::reply::unsupported_media_type;
 use super::routes::Call;
+use crate::auth::{Gate, Identity};
 use crate::capped::{Capped, read_rest, too_large};
 use crate::sepa::Failure;
 use crate::{Error, Result, memory};
@@ -66,6 +70,7 @@ impl RequestBody {
         while let Some(chunk) = self.next_chunk().await? {
             memory::append(&mut whole, &chunk)?;
         }
+        call.app.gate.confirm(call.identity)?;
         Ok(whole)
     }
 
@@ -76,7 +81,8 @@ impl RequestBody {
         consume: impl FnOnce(&mut dyn Read) -> Result<T, Failure> + Send + 'static,
     ) -> Result<T, Failure> {
         let (is_gzip, limit, permit) = (is_gzip(&call.head.headers)?, self.limit, call.long_request()?);
-        let mut reader = BlockingReader { body: self, chunk: Bytes::new(), runtime: Handle::current() };
+        let (gate, sender) = (Arc::clone(&call.app.gate), call.identity.clone());
+        let mut reader = BlockingReader { body: self, gate, sender, chunk: Bytes::new(), runtime: Handle::current() };
         blocking(move || {
             let _until_done = permit;
             if is_gzip { consume(&mut Capped::new(MultiGzDecoder::new(reader), limit)) } else { consume(&mut reader) }
@@ -127,6 +133,8 @@ impl Drop for RequestBody {
 
 struct BlockingReader {
     body: RequestBody,
+    gate: Arc<Gate>,
+    sender: Identity,
     chunk: Bytes,
     runtime: Handle,
 }
@@ -134,7 +142,9 @@ struct BlockingReader {
 impl Read for BlockingReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while self.chunk.is_empty() {
-            match self.runtime.block_on(self.body.next_chunk()).map_err(io::Error::other)? {
+            let next = self.runtime.block_on(self.body.next_chunk()).map_err(io::Error::other)?;
+            self.gate.confirm(&self.sender).map_err(io::Error::other)?;
+            match next {
                 Some(chunk) => self.chunk = chunk,
                 None => return Ok(0),
             }

@@ -1,10 +1,12 @@
 //! Rights per graph, as the routes show them.
 
+use std::io::Write;
+
 use reqwest::Method;
 use serde_json::json;
 
 use super::{EVERY_QUAD, Site};
-use crate::harness::{Expect, rows};
+use crate::harness::{Expect, eventually, read_head, rows};
 use crate::subscriber::Socket;
 
 /// A site with a triple in each of four graphs, and an admin's token.
@@ -84,4 +86,45 @@ fn an_admin_sees_a_subscription_as_its_owner_does_or_not_at_all() {
     let results = |token| site.broker.get(&format!("/subscriptions/{id}/results")).bearer_auth(token);
     assert_eq!(results(&admin).expect(200).rows(), ["g=<urn:b> o=b"]);
     results(&narrow_admin).expect_error(403, "may not read");
+}
+
+#[test]
+fn a_body_that_is_still_arriving_has_no_effect_once_its_client_loses_a_right() {
+    let site = Site::new(&[]);
+    let admin = site.log_in("admin --scope admin");
+    let holds = |value: u8| {
+        let ask = site.broker.query_request(&format!("ASK {{ <urn:s> <urn:p> {value} }}"));
+        ask.bearer_auth(&admin).expect(200).json()["boolean"] == true
+    };
+    let log = "VERSION \"1.2-messages\"\n<urn:s> <urn:p> 1 .\nMESSAGE\n";
+    let triple = "<urn:s> <urn:p> 2 .\n";
+    let requests = [
+        ("/store?default", "text/turtle", log, triple),
+        ("/store?default", "text/turtle", "", triple),
+        ("/update", "application/sparql-update", "INSERT DATA ", "{ <urn:s> <urn:p> 2 }"),
+    ];
+    for (name, change) in [("ada", "remove ada"), ("bob", "set bob --write-graph urn:other")] {
+        let token = site.log_in(&format!("{name} --scope write"));
+        let begun = requests.map(|(path, media_type, start, rest)| {
+            let (mut stream, length) = (site.broker.connect(), start.len() + rest.len());
+            let head = format!("POST {path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {token}\r\n");
+            write!(
+                stream,
+                "{head}Content-Type: {media_type}\r\nContent-Length: {length}\r\nExpect: 100-continue\r\n\r\n"
+            )
+            .unwrap();
+            assert!(read_head(&mut stream).starts_with("HTTP/1.1 100"));
+            stream.write_all(start.as_bytes()).unwrap();
+            (stream, rest)
+        });
+        eventually(|| holds(1));
+        site.client(change);
+        eventually(|| site.update(&token, "INSERT DATA { <urn:s> <urn:p> 3 }").send().unwrap().status() != 200);
+        for (mut stream, rest) in begun {
+            stream.write_all(rest.as_bytes()).unwrap();
+            let head = read_head(&mut stream);
+            assert!(head.starts_with("HTTP/1.1 401"), "{change}: {head}");
+        }
+        assert!(!holds(2), "{change}");
+    }
 }
