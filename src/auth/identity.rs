@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::Denial;
 use super::clients::Edition;
 use super::grant::{self, Graphs};
 use super::owner::{CLIENT, OUTSIDE};
 use super::token::{self, Claims};
+use super::{Denial, Scope};
 use crate::broker::Caller;
 
 /// A fact that a signature or a secret has established, so that it need not be checked again.
@@ -89,6 +89,14 @@ impl Identity {
         match *self.proof {
             Proof::Outside { expires, ends_subscriptions: true, .. } => Some(expires),
             _ => None,
+        }
+    }
+
+    /// Fails for a token that was asked for without `scope`, whatever is public and whatever its client may do.
+    pub(crate) fn require_in_token(&self, scope: Scope) -> Result<(), Denial> {
+        match &*self.proof {
+            Proof::Token(Claims { scopes: Some(scopes), .. }) if !scope.is_within(scopes) => Err(Denial::Lacks(scope)),
+            _ => Ok(()),
         }
     }
 

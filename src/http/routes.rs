@@ -60,12 +60,16 @@ enum Access {
 }
 
 impl Access {
-    fn check(self, caller: &Caller) -> Result<(), Failure> {
+    fn check(self, identity: &Identity) -> Result<(), Failure> {
+        let caller = identity.caller();
         Ok(match self {
             Self::Open | Self::PerMessage | Self::Filtered => Ok(()),
             Self::PerOperation => require(caller, Scope::Write).or_else(|_| require(caller, Scope::Read)),
             Self::Scope(scope) => require(caller, scope),
-            Self::Owner => require_credentials(caller).and_then(|()| require(caller, Scope::Read)),
+            // A named subscription runs with all of its client's rights, which a narrowed token must not borrow.
+            Self::Owner => require_credentials(caller)
+                .and_then(|()| require(caller, Scope::Read))
+                .and_then(|()| identity.require_in_token(Scope::Read)),
         }?)
     }
 }
@@ -268,7 +272,7 @@ async fn dispatch(
         &shown
     };
     let caller = identity.caller();
-    access.check(caller)?;
+    access.check(identity)?;
     let call = Call { app, identity, caller, head, peer, from };
     // The rarer handlers are boxed, since this future is moved, whole, for every update.
     match route {

@@ -87,8 +87,12 @@ pub(super) async fn catalog(call: Call<'_>) -> Outcome {
     let wish = Wish::of(call, &[TURTLE, TRIG, N_TRIPLES, N_QUADS], false)?;
     let caller = if require(call.caller, Scope::Read).is_ok() { call.caller } else { call.app.nobody.caller() };
     let (app, caller, iri) = (Arc::clone(call.app), caller.clone(), call.app.url_of(call.head.uri.path()));
+    let permit = call.long_request()?;
     blocking(move || {
-        Ok(wish.whole(ldes::catalog(&mut app.broker.subscriptions(&caller), &app.base, &iri, wish.syntax()))?)
+        let _until_done = permit;
+        let mut listed = app.broker.subscriptions(&caller);
+        listed.retain(|one| readable(&app.broker, &caller, one.id()).is_ok());
+        Ok(wish.whole(ldes::catalog(&mut listed, &app.base, &iri, wish.syntax()))?)
     })
     .await
 }

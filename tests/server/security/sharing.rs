@@ -126,6 +126,21 @@ fn an_admin_gets_no_rows_from_graphs_that_it_may_not_read() {
         site.broker.get(&format!("/subscriptions/v/{part}")).bearer_auth(&admin).expect_error(403, "may not read");
     }
     site.define(&admin, &json!({ "public": true })).expect(403);
+    let is_listed = |token| site.broker.get("/catalog").bearer_auth(token).expect(200).body.contains("/v/ldes");
+    assert_eq!((is_listed(&owner), is_listed(&admin)), (true, false));
+}
+
+#[test]
+fn a_token_narrowed_to_writing_cannot_publish_what_its_client_may_read() {
+    let site = Site::new(&["--public-read", "urn:open"]);
+    let secret = site.add("owner --scope read,write");
+    let form = [("grant_type", "client_credentials"), ("scope", "write")];
+    let narrowed = super::text(&site.token_request("owner", &secret).form(&form).expect(200).json()["access_token"]);
+    let publish = || site.define(&narrowed, &json!({ "public": true }));
+    publish().expect_error(403, "scope");
+    site.define(&site.token("owner", &secret), &json!({})).expect(201);
+    publish().expect_error(403, "scope");
+    site.broker.get("/subscriptions/v/results").expect(401);
 }
 
 #[test]
