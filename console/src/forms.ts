@@ -24,6 +24,12 @@ export interface Operation extends Entry {
   prefixes: Prefixes;
 }
 
+interface Field {
+  name: string;
+  input: HTMLInputElement | HTMLTextAreaElement;
+  label: HTMLElement;
+}
+
 const EXAMPLES: Record<string, string> = {
   IRI: "prefix:name or https://…",
   "xsd:boolean": "true or false",
@@ -38,20 +44,22 @@ function kindOf({ type, datatype, language }: ForcedBinding, prefixes: Prefixes)
   return datatype ? shorten(datatype, prefixes).replace(/^xsd:string$/, "text") : "text";
 }
 
-/** Only text may be empty, or have several lines. */
-function fieldOf(name: string, binding: ForcedBinding, prefixes: Prefixes): HTMLElement {
+/** Only text may be empty, or have several lines. An input has no name, since that would hide a member of its form. */
+function fieldOf(name: string, binding: ForcedBinding, prefixes: Prefixes): Field {
   const kind = kindOf(binding, prefixes);
-  const shared = { name, value: String(binding.value ?? "") };
+  const value = String(binding.value ?? "");
   const input = /^text( |$)/.test(kind)
-    ? element("textarea", { ...shared, rows: 1 })
-    : element("input", { ...shared, required: true, spellcheck: false, placeholder: EXAMPLES[kind] ?? "" });
-  return element("label", {}, element("span", {}, `${name} `, element("small", {}, kind)), input);
+    ? element("textarea", { value, rows: 1 })
+    : element("input", { value, required: true, spellcheck: false, placeholder: EXAMPLES[kind] ?? "" });
+  const label = element("label", {}, element("span", {}, `${name} `, element("small", {}, kind)), input);
+  return { name, input, label };
 }
 
 export function formOf(operation: Operation, results: ResultsPane): HTMLElement {
   const { jsap, kind, id, sparql, prefixes, forcedBindings = {} } = operation;
   const fields = Object.entries(forcedBindings).map(([name, binding]) => fieldOf(name, binding, prefixes));
-  const form = element("form", { ariaLabel: id }, element("pre", { tabIndex: 0 }, sparql), ...fields);
+  const labels = fields.map(({ label }) => label);
+  const form = element("form", { ariaLabel: id }, element("pre", { tabIndex: 0 }, sparql), ...labels);
   const output = element("output");
 
   const path = ["jsap", jsap, kind, id].map(encodeURIComponent).join("/");
@@ -63,7 +71,8 @@ export function formOf(operation: Operation, results: ResultsPane): HTMLElement 
   const attempt = async (act: (bindings: object) => Promise<unknown>): Promise<void> => {
     if (!form.reportValidity()) return;
     report(output, "");
-    report(output, (await act(Object.fromEntries(new FormData(form))).catch((error) => error)) ?? "");
+    const bindings = Object.fromEntries(fields.map(({ name, input }) => [name, input.value]));
+    report(output, (await act(bindings).catch((error) => error)) ?? "");
   };
   const send = (bindings: object) => update(callWith(bindings));
   const subscribe = (bindings: object) => results.subscribe(sourceWith(bindings), { jsap, id, bindings });

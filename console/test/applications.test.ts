@@ -12,8 +12,13 @@ const NOTES = {
   namespaces: { n: "urn:notes:" },
   queries: {
     NOTES: {
-      sparql: "SELECT ?text ?stars { ?room n:note [ n:text ?text ; n:stars ?stars ] }",
-      forcedBindings: { room },
+      // These bindings have the names of a form's methods.
+      sparql: "SELECT ?text ?stars { ?room ?append [ ?reportValidity ?text ; n:stars ?stars ] }",
+      forcedBindings: {
+        room,
+        append: { type: "uri", value: "n:note" },
+        reportValidity: { type: "uri", value: "n:text" },
+      },
     },
   },
   updates: {
