@@ -1,5 +1,6 @@
 //! The way of one message to a reader that listens: a POST, or a text frame.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::http::{HeaderValue, StatusCode, header};
@@ -30,6 +31,7 @@ fn failure(error: impl std::error::Error) -> Error {
 }
 
 pub(super) struct Carrier {
+    source: Arc<Subscription>,
     to: Destination,
     is_socket: bool,
     socket: Option<WebSocketStream<Upgraded>>,
@@ -45,12 +47,13 @@ struct Destination {
 }
 
 impl Carrier {
-    pub(super) fn new(outbound: Outbound, target: &Target, subscription: &Subscription) -> Result<Self> {
+    pub(super) fn new(outbound: Outbound, target: &Target, source: Arc<Subscription>) -> Result<Self> {
         let (url, is_socket) = target.address()?;
         let credentials = Credentials { origin: url.origin(), headers: target.headers()? };
-        let (epoch, subscription) = (subscription.epoch().unwrap_or_default().into(), subscription.id().into());
+        let (epoch, subscription) = (source.epoch().unwrap_or_default().into(), source.id().into());
         let media_type = target.encoding()?.format.media_type();
         Ok(Self {
+            source,
             to: Destination { outbound, url, credentials, media_type, subscription, epoch },
             is_socket,
             socket: None,
@@ -59,6 +62,10 @@ impl Carrier {
 
     /// Succeeds only if the reader has the message.
     pub(super) async fn deliver(&mut self, message: &Message) -> Result<()> {
+        // An owner who may no longer read gets nothing more, not even what was waiting.
+        if let Some(cause @ Error::Forbidden(_)) = self.source.paused_because() {
+            return Err(cause);
+        }
         let attempt = async { if self.is_socket { self.write(message).await } else { self.to.post(message).await } };
         let late =
             |_| Error::Remote(format!("the reader did not answer within {}", humantime::format_duration(PATIENCE)));

@@ -113,7 +113,7 @@ impl Pushes {
     }
 
     async fn open(&self, target: &Target, subscription: Arc<Subscription>, key: String) -> Result<(Follower, Carrier)> {
-        let carrier = Carrier::new(self.context.broker.config().outbound.clone(), target, &subscription)?;
+        let carrier = Carrier::new(self.context.broker.config().outbound.clone(), target, Arc::clone(&subscription))?;
         Ok((Follower::of_feed(&self.context, subscription, target.encoding()?, Some(key)).await?, carrier))
     }
 

@@ -160,3 +160,20 @@ fn a_wrong_target_is_refused_and_only_the_owner_sees_one() {
     assert!(request(json!(url)).bearer_auth(&owner).expect(201).body.contains(&url));
     assert!(!site.broker.get("/subscriptions/hook").bearer_auth(&friend).expect(200).body.contains(&reader.address));
 }
+
+#[test]
+fn a_push_waits_while_its_owner_may_not_read() {
+    let reader = Reader::start();
+    let site = Site::new(&["--allow-outbound", &reader.address]);
+    let [admin, owner] = ["root --scope admin", "owner --scope read"].map(|words| site.log_in(words));
+    let shown = || site.broker.get("/subscriptions/hook").bearer_auth(&admin).expect(200).json();
+    put(&site.broker, "hook", &json!({ "sparql": VALUES, "push": reader.url() })).bearer_auth(&owner).expect(201);
+    let unanswered = reader.accept();
+    site.client("set owner --scope write");
+    eventually(|| shown()["state"] == "paused");
+    drop(unanswered);
+    eventually(|| shown()["push"]["lastError"].as_str().is_some_and(|cause| cause.contains("may no longer read")));
+    assert!(reader.connections.try_recv().is_err());
+    site.client("set owner --scope read");
+    assert_eq!(brief(&reader.answer("200 -").1), "0 reset");
+}
