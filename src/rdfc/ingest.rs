@@ -68,19 +68,22 @@ impl Ingest {
         let format = format.map(|name| format_of(name, "").ok_or_else(|| unknown(name))).transpose()?;
         let graph = graph.map(|iri| graph_name("graph", iri)).transpose()?;
         let ingest = Self { context, mode, graph, format, authorization, from };
-        let caller = ingest.caller().await?;
-        match &ingest.graph {
+        ingest.caller().await?;
+        Ok(Arc::new(ingest))
+    }
+
+    /// The credentials are checked for each message, as they are for each request. Losing the channel's own graph is no
+    /// message's fault.
+    async fn caller(&self) -> Result<Caller, Denial> {
+        let identity = self.context.gate.identify(self.authorization.as_deref(), self.from).await?;
+        let caller = identity.caller();
+        require(caller, Scope::Write)?;
+        match &self.graph {
             Some(graph) if !caller.rights().write.contains(graph) => {
                 Err(Error::Forbidden(format!("this client may not write to the graph {graph}")).into())
             }
-            _ => Ok(Arc::new(ingest)),
+            _ => Ok(caller.clone()),
         }
-    }
-
-    /// The credentials are checked for each message, as they are for each request.
-    async fn caller(&self) -> Result<Caller, Denial> {
-        let identity = self.context.gate.identify(self.authorization.as_deref(), self.from).await?;
-        require(identity.caller(), Scope::Write).map(|()| identity.caller().clone())
     }
 
     /// An error is not the message's fault. It must not be acknowledged, and nothing after it may be committed.

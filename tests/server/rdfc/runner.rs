@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::orchestrator::{Orchestrator, runner_address};
 use super::{RUNNER, TRIPLES, brief, put, triple};
-use crate::harness::{Broker, Expect, connect, refusal, serve};
+use crate::harness::{Broker, Expect, connect, eventually, refusal, serve};
 use crate::security::{EVERY_QUAD, Site};
 
 #[test]
@@ -63,6 +63,19 @@ fn processors_have_the_rights_of_their_token() {
     reading.expect_failure("revoked");
     writing.send("<urn:g> { <urn:s> <urn:p> 'late' }");
     writing.expect_failure("revoked");
+}
+
+#[test]
+fn a_writer_that_loses_its_graph_ends_and_acknowledges_nothing_more() {
+    let site = Site::new(&RUNNER);
+    let token = site.log_in("ada --scope write --write-graph urn:g");
+    let mut writing = Orchestrator::start(&site.broker, &[json!({ "input": "in", "graph": "urn:g", "token": token })]);
+    writing.ingest(triple("early"));
+    site.client("set ada --write-graph urn:other");
+    let update = || site.update(&token, "INSERT DATA { GRAPH <urn:g> { <urn:s> <urn:p> 1 } }");
+    eventually(|| update().send().unwrap().status() != 200);
+    writing.send(triple("late"));
+    writing.expect_failure("the processor has ended: this client may not write to the graph <urn:g>");
 }
 
 #[test]
