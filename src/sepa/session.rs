@@ -7,10 +7,11 @@ use std::net::IpAddr;
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
+use std::task::Poll;
 use std::time::Duration;
 
 use axum::http::StatusCode;
-use futures_util::stream::SelectAll;
+use futures_util::stream::{FuturesUnordered, SelectAll};
 use futures_util::{FutureExt, Sink, Stream, StreamExt, TryStreamExt};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc;
@@ -73,6 +74,15 @@ enum Ended {
     NoRoom(Error),
 }
 
+/// Polls the future only when it has itself been woken, and not for each notification that wakes the session.
+fn when_woken<F: Future>(future: F) -> impl Future<Output = F::Output> {
+    let mut alone: FuturesUnordered<_> = [future].into_iter().collect();
+    std::future::poll_fn(move |context| match alone.poll_next_unpin(context) {
+        Poll::Ready(Some(output)) => Poll::Ready(output),
+        Poll::Ready(None) | Poll::Pending => Poll::Pending,
+    })
+}
+
 impl Session {
     /// Serves a connection whose handshake is done, until either side closes it.
     pub(crate) async fn run(self, connection: impl AsyncRead + AsyncWrite + Unpin) {
@@ -92,8 +102,8 @@ impl Session {
         };
         let written = tokio::select! {
             written = self.write(&mut frames, &subscriber, waiting) => written,
-            () = reading => Ok(()),
-            never = subscriber.roster.enforce(self.gate.auth.as_ref()) => match never {},
+            () = when_woken(reading) => Ok(()),
+            never = when_woken(subscriber.roster.enforce(self.gate.auth.as_ref())) => match never {},
         };
         drop((subscriber, frames));
         if let Err(error) = written {
@@ -140,7 +150,7 @@ impl Session {
     ) -> Result<(), SocketError> {
         let mut pings = tokio::time::interval_at(Instant::now() + self.ping_interval, self.ping_interval);
         pings.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let mut closing = pin!(self.closing.cancelled());
+        let mut closing = pin!(when_woken(self.closing.cancelled()));
         let (mut events, mut joins) = (Vec::new(), SelectAll::new());
         loop {
             tokio::select! {
