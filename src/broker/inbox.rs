@@ -56,6 +56,15 @@ struct Backlog {
     overflow: HashMap<Arc<str>, (Arc<Subscription>, Net)>,
 }
 
+impl Backlog {
+    /// Many stalled readers could together hold more than the process may, so a shortage makes each merge early.
+    /// Once it merges it goes on doing so until it is read, since a later change must not overtake the merged ones.
+    fn is_full(&self, limit: usize) -> bool {
+        const SMALL: usize = 64 << 10;
+        self.bytes > limit || !self.overflow.is_empty() || self.bytes > SMALL && crate::memory::check().is_err()
+    }
+}
+
 /// The side of an inbox that the broker fills.
 #[derive(Default)]
 pub(super) struct Mailbox {
@@ -83,7 +92,7 @@ impl Subscription {
             backlog.since.get_or_insert(change.time);
         }
         match news {
-            News::Next(change) if backlog.bytes > self.source.config.limits.backlog => {
+            News::Next(change) if backlog.is_full(self.source.config.limits.backlog) => {
                 let entry = backlog.overflow.entry(Arc::clone(&self.id));
                 entry.or_insert_with(|| (Arc::clone(self), Net::default())).1.add(change);
             }
