@@ -89,6 +89,9 @@ async fn compare_with_none(
     let none = report.rate("no subscriptions", &run(Vec::new()).await?);
     let many = report.rate(&label, &run(watches).await?);
     report.judge("with them / with none", many / none, Target::AtLeast(0.5));
+    // With none, no notification is sent. This run sends as many, so it shows what the shapes themselves cost.
+    let one_shape = report.rate("a subscription for each road, of one shape", &run(Watch::every_road(city, "")).await?);
+    report.value("with them / with one shape", many / one_shape, "");
     Ok(())
 }
 
