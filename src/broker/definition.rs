@@ -68,6 +68,8 @@ pub(super) struct Stored {
     pub owner: Caller,
     /// Whether its owner has been removed.
     pub suspended: bool,
+    /// Whether its feed may hold rows of an earlier query.
+    pub requeried: bool,
     pub definition: Definition,
 }
 
@@ -90,6 +92,10 @@ pub fn check_name(name: &str) -> Result<()> {
 }
 
 impl Definition {
+    pub(super) fn is_open_to_more_than(&self, other: &Self) -> bool {
+        !other.public && (self.public || self.grant.iter().any(|name| !other.grant.contains(name)))
+    }
+
     pub(super) fn settings(&self) -> Settings {
         Settings { page_size: self.page_size, retention: self.retention, class: self.entities.clone() }
     }

@@ -165,29 +165,34 @@ impl Broker {
         {
             return Err(Error::Forbidden("the subscription reads graphs that this client may not".into()));
         }
+        let is_same_query =
+            before.as_ref().is_some_and(|it| it.1.definition.request.asks_the_same_as(&definition.request));
+        // Opening a query to more readers must not show them the rows of an earlier one.
+        let keeps_feed = before.as_ref().is_some_and(|(_, stored, _)| {
+            let would_expose =
+                definition.is_open_to_more_than(&stored.definition) && (stored.requeried || !is_same_query);
+            stored.definition.entities == definition.entities && !would_expose
+        });
         if let Some((subscription, stored, feed)) = &before {
-            let (old, new) = (&stored.definition, &definition);
-            if old.request.asks_the_same_as(&new.request) && old.entities == new.entities {
+            let old = &stored.definition;
+            if is_same_query && keeps_feed {
                 let definition = Definition { request: old.request.clone(), ..definition };
                 return self.adjust(subscription, feed, Stored { definition, ..Stored::clone(stored) }).await;
             }
             if !matches!(precondition, Precondition::IfMatch(_)) {
-                return Err(Error::Conflict(
-                    "the name has another query; to replace it, send its ETag in If-Match".into(),
-                ));
+                let change = if is_same_query { "this change starts a new feed" } else { "the name has another query" };
+                return Err(Error::Conflict(format!("{change}; to replace it, send its ETag in If-Match")));
             }
         }
         let (compiled, _) = self.plan(&caller, definition.request.clone()).await?;
         if definition.entities.is_some() && compiled.form != Form::Graph {
             return Err(Error::Invalid("members can be entities only for a CONSTRUCT or DESCRIBE query".into()));
         }
-        let kept = before
-            .filter(|(_, stored, _)| stored.definition.entities == definition.entities)
-            .map(|(.., feed)| Arc::clone(feed));
+        let kept = before.filter(|_| keeps_feed).map(|(.., feed)| Arc::clone(feed));
         let feed = kept.unwrap_or_else(|| {
             self.register(Feed::new(Some(name), self.0.public.ledger.archive.clone(), definition.settings(), 0))
         });
-        let stored = Stored { feed: feed.id, owner: caller, suspended: false, definition };
+        let stored = Stored { feed: feed.id, owner: caller, suspended: false, requeried: keeps_feed, definition };
         self.store(name, &stored).await?;
         Ok((
             self.launch(name, stored, feed).await?,
@@ -236,8 +241,7 @@ impl Broker {
         if let Some(old) = self.0.subscriptions.insert(name.into(), Arc::clone(&subscription)) {
             match old.own_feed() {
                 Some(same) if same.id == feed.id => self.stop_view(old),
-                _ => self
-                    .end(old, Error::NotFound("the subscription has been replaced by one with other members".into())),
+                _ => self.end(old, Error::NotFound("the subscription has been replaced by one with a new feed".into())),
             }
         }
         match compiled {

@@ -56,8 +56,8 @@ impl Broker {
 
     /// A subscription's result at the last synced commit.
     pub fn results(&self, subscription: &Subscription) -> Result<Query> {
-        if let Some(cause) = subscription.paused_because() {
-            return Err(cause);
+        if subscription.paused_because().is_some() {
+            return Err(Subscription::paused());
         }
         Ok(self.bind(subscription.source.compile(Purpose::Poll)?))
     }

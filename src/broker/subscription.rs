@@ -151,6 +151,11 @@ impl Subscription {
         self.own_feed()?.paused_because()
     }
 
+    /// What anyone may be told of a pause.
+    pub fn paused() -> Error {
+        Error::Conflict("the subscription is paused; its status says why".into())
+    }
+
     /// Whether the caller is its owner or an admin.
     pub fn is_managed_by(&self, caller: &Caller) -> bool {
         caller.oversees(self.caller())

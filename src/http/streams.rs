@@ -65,6 +65,8 @@ pub(super) async fn page(call: Call<'_>, Target { id, view, below }: Target<'_>)
         Ok::<_, Error>((response, if is_wanted { Some((rest.chunk()?, rest)) } else { None }))
     })
     .await?;
+    // One PUT can close a subscription and give it another query, whose rows the document may have by now.
+    readable(&app.broker, caller, id)?;
     *response.body_mut() = match begun {
         // Its length is unknown, and must not be given as 0.
         None if is_head => Body::from_stream(stream::empty::<Result<Vec<u8>>>()),

@@ -92,12 +92,19 @@ impl Follower {
     /// A page that cannot be read is no pause: trying again would only fail again.
     fn interrupted_by(&self, cause: Error) -> News {
         let named = self.subscription().ok().filter(|it| it.epoch().is_some() && !self.cursor.feed().has_ended());
+        let caller = self.identity.caller();
+        // The cause may quote the query, which a public subscription does not show.
+        let may_know = named.as_ref().is_some_and(|it| it.is_managed_by(caller) || it.is_granted_to(caller));
         let goes_on = named.is_some_and(|named| match cause {
             Error::Storage(_) => false,
             Error::Internal(_) => named.paused_because().is_some(),
             _ => true,
         });
-        if goes_on { News::Paused(cause.into()) } else { News::Ended(cause.into()) }
+        if goes_on {
+            News::Paused(if may_know { cause } else { Subscription::paused() }.into())
+        } else {
+            News::Ended(cause.into())
+        }
     }
 
     /// The subscription that fills its feed now, and not a later one of the same name.

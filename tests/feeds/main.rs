@@ -304,3 +304,23 @@ async fn a_plain_subscriptions_history_stays_within_its_budget_and_ends_with_it(
     drop(inbox);
     assert!(feed.has_ended());
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn new_readers_never_get_the_rows_of_an_earlier_query() {
+    const NARROW: &str = "SELECT ?v { <urn:s0> <urn:v> ?v }";
+    let (broker, caller) = (Broker::start(Config::default()).await.unwrap(), Caller::trusted());
+    write_values(&broker, 0..3, 0).await;
+    let (public, any) = (Definition { public: true, ..definition(NARROW) }, Precondition::IfMatch(vec!["*".into()]));
+    for (name, in_two_steps) in [("one", false), ("two", true)] {
+        let private = define(&broker, name, definition(VALUES)).await;
+        if in_two_steps {
+            broker.define(&caller, name, definition(NARROW), any.clone()).await.unwrap();
+        }
+        let unconfirmed = broker.define(&caller, name, public.clone(), Precondition::None).await;
+        assert!(matches!(unconfirmed, Err(Error::Conflict(_))));
+        broker.define(&caller, name, public.clone(), any.clone()).await.unwrap();
+        let opened = feed_of(&broker, name).await;
+        assert_ne!(opened.epoch(), private.epoch());
+        assert_eq!((opened.sequence(), State::of_feed(&opened)), (Some(0), State::of_query(&broker, NARROW).await));
+    }
+}

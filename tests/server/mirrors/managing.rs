@@ -23,6 +23,7 @@ fn a_bad_definition_is_refused_with_its_cause() {
         (json!({ "graph": "copy" }), "absolute IRI"),
         (json!({ "stream": "root" }), "no URL"),
         (json!({ "stream": url.replace("//", "//me:secret@") }), "credentials in headers"),
+        (json!({ "stream": format!("{url}?access_token=secret") }), "credentials in headers"),
         (json!({ "grpah": "urn:g" }), "unknown field `grpah`"),
         (json!({ "pollSeconds": -1 }), "pollSeconds must be"),
         (json!({ "timezone": "CET" }), "timezone must be"),
