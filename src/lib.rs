@@ -18,6 +18,7 @@ pub mod memory;
 pub mod rdf;
 mod rdfc;
 pub mod remote;
+mod secret_names;
 mod sepa;
 pub mod sparql;
 pub mod store;

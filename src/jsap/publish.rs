@@ -6,9 +6,7 @@ use serde_json::{Map, Value, json};
 use url::Url;
 
 use super::{Kind, Profile};
-
-/// `extended` is free-form, and applications keep their passwords for other systems there.
-const SECRET_WORDS: [&str; 8] = ["secret", "passw", "passphrase", "token", "jwt", "credential", "apikey", "privatekey"];
+use crate::secret_names::{has_secret, is_secret_member, is_secret_parameter};
 
 impl Profile {
     /// In the current layout, in one piece, pointed at `base`, which ends in a slash.
@@ -47,21 +45,24 @@ fn only(object: &Value, names: &[&str]) -> Map<String, Value> {
     present.map(|name| ((*name).to_owned(), object[*name].clone())).collect()
 }
 
+/// `extended` is free-form, and applications keep their passwords for other systems there.
 fn without_secrets(value: Value) -> Value {
-    let is_secret = |name: &str| {
-        let name = name.to_ascii_lowercase().replace(['_', '-'], "");
-        matches!(name.as_str(), "pass" | "pwd" | "authorization") || SECRET_WORDS.iter().any(|word| name.contains(word))
-    };
     match value {
         Value::Object(members) => members
             .into_iter()
-            .filter(|(name, _)| !is_secret(name))
+            .filter(|(name, _)| !is_secret_member(name))
             .map(|(name, it)| (name, without_secrets(it)))
             .collect(),
         Value::Array(items) => items.into_iter().map(without_secrets).collect(),
         Value::String(text) => match Url::parse(&text) {
-            Ok(mut url) if url.password().is_some() => {
-                _ = url.set_password(None);
+            Ok(mut url) if has_secret(&url) => {
+                let kept: Vec<_> =
+                    url.query_pairs().into_owned().filter(|(name, _)| !is_secret_parameter(name)).collect();
+                _ = (url.set_password(None), url.set_username(""));
+                url.set_query(None);
+                if !kept.is_empty() {
+                    url.query_pairs_mut().extend_pairs(kept);
+                }
                 url.as_str().into()
             }
             _ => text.into(),

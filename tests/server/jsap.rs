@@ -27,7 +27,7 @@ fn notes() -> Value {
         "host": "elsewhere.example",
         "oauth": { "enable": false, "client_id": "app", "client_secret": "hush" },
         "oauthX": { "jwt": "hush" },
-        "extended": { "rooms": 2, "mqtt": [{ "Password": "hush", "url": "mqtt://app:hush@queue.example" }] },
+        "extended": { "rooms": 2, "mqtt": [{ "Password": "hush", "api key": "hush", "url": "mqtt://hush:hush@queue.example/?qos=1&token=hush" }] },
         "namespaces": { "ex": "urn:ex:" },
         "updates": {
             "WRITE": {
@@ -84,7 +84,7 @@ fn a_profile_is_published_for_this_broker_and_without_secrets() {
     assert_eq!(broker.get("/jsap").expect(200).json(), json!([{ "name": "notes", "url": broker.url("/jsap/notes") }]));
     let reply = broker.get("/jsap/notes").expect(200);
     assert!(!reply.body.contains("hush") && !reply.body.contains("elsewhere"), "{}", reply.body);
-    assert_eq!(reply.json()["extended"], json!({ "rooms": 2, "mqtt": [{ "url": "mqtt://app@queue.example" }] }));
+    assert_eq!(reply.json()["extended"], json!({ "rooms": 2, "mqtt": [{ "url": "mqtt://queue.example/?qos=1" }] }));
 
     let published = save(_folder.path(), "published.jsap", &reply.body);
     let watcher = Watcher::start(triplewire().args(["watch", "--jsap", &published, "READ"]));

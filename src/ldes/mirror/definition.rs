@@ -72,10 +72,7 @@ impl Definition {
 
     pub(super) fn root(&self) -> Result<Url> {
         let mut url = Url::parse(&self.stream).map_err(|error| Error::Invalid(format!("stream is no URL: {error}")))?;
-        let is_secret =
-            |name: &str| ["token", "secret", "password", "key"].iter().any(|it| name.to_lowercase().ends_with(it));
-        if !url.username().is_empty() || url.password().is_some() || url.query_pairs().any(|(name, _)| is_secret(&name))
-        {
+        if crate::secret_names::has_secret(&url) {
             return Err(Error::Invalid("the stream's URL is shown to others, so give credentials in headers".into()));
         }
         url.set_fragment(None);
