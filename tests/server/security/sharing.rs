@@ -184,7 +184,7 @@ fn a_named_subscription_follows_its_owners_rights_also_across_restarts() {
     assert_eq!(site.broker.get("/subscriptions/v/results").expect(200).rows(), ["g=<urn:b> o=b"]);
     let site = restart(site, "remove owner", &["--auth"]);
     assert!(site.status(&admin)["pausedBecause"].as_str().unwrap().contains("owner"));
-    site.broker.get("/subscriptions/v/results").expect_error(403, "owner");
+    site.broker.get("/subscriptions/v/results").expect_error(409, "paused");
     let site = restart(site, "list", &[]);
     assert_eq!(site.status("")["state"], "running");
     let site = restart(site, "list", &["--auth"]);
