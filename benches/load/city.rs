@@ -30,6 +30,10 @@ impl City {
         lamp % self.roads
     }
 
+    pub fn longest_road(self) -> usize {
+        self.lamps.div_ceil(self.roads)
+    }
+
     pub fn lamps_on(self, road: usize) -> impl Iterator<Item = usize> {
         (road..self.lamps).step_by(self.roads)
     }

@@ -1,7 +1,6 @@
 //! The lamp workload, with every notification checked.
 //!
-//! Each update gives a lamp a level that no other update uses, so a level names its update. At most one subscription
-//! watches a road.
+//! Each update gives a lamp a level that no other update uses, so a level names its update.
 
 use std::time::{Duration, Instant};
 
@@ -61,15 +60,15 @@ impl<'a> LampLoad<'a> {
             });
         }
         let roads: Vec<_> = watches.into_iter().map(|watch| watch.road).collect();
-        let mut watched = vec![false; city.roads];
-        roads.iter().flatten().for_each(|&road| watched[road] = true);
+        let mut watchers = vec![0; city.roads];
+        roads.iter().flatten().for_each(|&road| watchers[road] += 1);
         let lamps = Lamps {
             city,
+            levels: vec![None; roads.len() * city.longest_road()],
             roads,
-            watched,
+            watchers,
             targets: targets.into_iter().collect(),
             random: fastrand::Rng::with_seed(1),
-            levels: vec![None; city.lamps],
             unseen: Vec::new(),
             commits_owed: 0,
         };
@@ -97,6 +96,19 @@ impl<'a> LampLoad<'a> {
         let mut run = writers.run(length, |out| self.next_update(out)).await?;
         self.settle().await?;
         run.extend_to(self.subscribers.latest());
+        run.notifications = self.subscribers.notifications() - before;
+        Ok(run)
+    }
+
+    /// Sends each update once every subscriber has the last.
+    pub async fn one_at_a_time(&self, time: Duration) -> Result<Run> {
+        let send = async |http: &mut Http, update: &mut Vec<u8>, _| {
+            self.next_update(update)?;
+            http.update(update).await?;
+            self.settle().await
+        };
+        let (mut writer, before) = (Writers::connect(self.server, 1).await?, self.subscribers.notifications());
+        let mut run = writer.run_with(Length::Time(time), send).await?;
         run.notifications = self.subscribers.notifications() - before;
         Ok(run)
     }
@@ -132,13 +144,13 @@ struct Lamps {
     /// By subscription.
     roads: Vec<Option<usize>>,
     /// By road.
-    watched: Vec<bool>,
+    watchers: Vec<usize>,
     targets: Vec<usize>,
     random: fastrand::Rng,
-    /// By lamp: its level as its subscriber knows it.
+    /// By subscription, then by lamp of its road: the level as that subscriber knows it.
     levels: Vec<Option<usize>>,
-    /// By update: its lamp, until a notification adds its level.
-    unseen: Vec<Option<usize>>,
+    /// By update: its lamp, and how many subscribers have not been told of its level.
+    unseen: Vec<(usize, usize)>,
     commits_owed: usize,
 }
 
@@ -146,8 +158,9 @@ impl Lamps {
     fn next_update(&mut self, out: &mut Vec<u8>) -> Result {
         let lamp = *self.random.choice(&self.targets).ok_or("no lamp to update")?;
         let level = LEVELS + self.unseen.len();
-        self.unseen.push(Some(lamp));
-        self.commits_owed += usize::from(self.watched[self.city.road_of(lamp)]);
+        let watchers = self.watchers[self.city.road_of(lamp)];
+        self.unseen.push((lamp, watchers));
+        self.commits_owed += watchers;
         city::overwrite(out, lamp, "dim", level, "")
     }
 
@@ -176,7 +189,8 @@ impl Check for Lamps {
     type Row<'a> = LampRow<'a>;
 
     fn apply(&mut self, Change { subscription, sequence, commits, added, removed }: Change<LampRow<'_>>) -> Result {
-        let road = self.roads[subscription];
+        let (road, city) = (self.roads[subscription], self.city);
+        let place = |lamp: usize| subscription * city.longest_road() + lamp / city.roads;
         if sequence == 0 {
             let lamps = road.map_or(0, |road| self.city.lamps_on(road).count());
             ensure!(added.len() == lamps && removed.is_empty(), "the first result should have {lamps} rows");
@@ -186,16 +200,22 @@ impl Check for Lamps {
         }
         for row in &removed {
             let (lamp, level) = self.lamp_and_level(row, road)?;
-            ensure!(self.levels[lamp].take() == Some(level), "lamp {lamp} was not at {level}");
+            ensure!(self.levels[place(lamp)].take() == Some(level), "lamp {lamp} was not at {level}");
         }
         for row in &added {
             let (lamp, level) = self.lamp_and_level(row, road)?;
             let expected = match level.checked_sub(LEVELS) {
-                Some(update) => self.unseen.get_mut(update).and_then(Option::take) == Some(lamp),
+                Some(update) => match self.unseen.get_mut(update) {
+                    Some((updated, untold @ 1..)) => {
+                        *untold -= 1;
+                        *updated == lamp
+                    }
+                    _ => false,
+                },
                 None => sequence == 0 && level == city::first_level(lamp),
             };
             ensure!(expected, "no update set lamp {lamp} to {level}, or it was notified before");
-            ensure!(self.levels[lamp].replace(level).is_none(), "lamp {lamp} keeps its old level too");
+            ensure!(self.levels[place(lamp)].replace(level).is_none(), "lamp {lamp} keeps its old level too");
         }
         Ok(())
     }

@@ -1,10 +1,15 @@
 //! Drives the built broker and its peers over loopback sockets, and prints ratios from one run.
 
+mod answer;
 mod city;
 mod client;
+mod contest;
 mod lamp_check;
+mod market;
 mod options;
 mod peers;
+mod process;
+mod readers;
 mod report;
 mod scenarios;
 mod server;
@@ -40,20 +45,22 @@ fn main() -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     let mut scenarios = scenarios::all();
-    scenarios.retain(|(name, _)| options.selects(name));
+    scenarios.retain(|scenario| {
+        options.selects(&scenario.name) && (scenario.is_usual || options.list || !options.filters.is_empty())
+    });
     ensure!(!scenarios.is_empty(), "no scenario has such a name; see --list");
     // `cargo test --all-targets` also runs this program, without `--bench`.
     if options.list || !options.bench {
-        scenarios.iter().for_each(|(name, _)| println!("{name}"));
+        scenarios.iter().for_each(|scenario| println!("{}", scenario.name));
         return Ok(ExitCode::SUCCESS);
     }
 
     let mut report = Report::new(&options);
-    for (name, scenario) in scenarios {
-        report.begin(name);
+    for scenario in scenarios {
+        report.begin(scenario.name);
         // One thread, because the load generator shares the machine with the server.
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        if let Err(error) = tokio::task::LocalSet::new().block_on(&runtime, scenario.run(&options, &mut report)) {
+        if let Err(error) = tokio::task::LocalSet::new().block_on(&runtime, (scenario.run)(&options, &mut report)) {
             report.failed(&error.to_string());
         }
     }

@@ -4,20 +4,27 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::peers::Peer;
+use crate::readers::Query;
 
 /// Measures the broker beside its peers. Exits with 1 if a check fails; a missed target is only printed.
-#[derive(clap::Parser)]
+#[derive(Clone, clap::Parser)]
 #[command(bin_name = "cargo bench --")]
 pub struct Options {
     /// Runs only the scenarios whose name contains one of these
-    filters: Vec<String>,
+    pub filters: Vec<String>,
+    /// Within a scenario that has cases, such as queries, runs only those whose name contains this (repeatable)
+    #[arg(long)]
+    pub case: Vec<String>,
+    /// Leaves the peers out of the scenarios that run Oxigraph's server, and with them ratios and comparisons of answers
+    #[arg(long)]
+    pub alone: bool,
     /// Prints the scenarios' names
     #[arg(long)]
     pub list: bool,
     /// A few seconds a scenario, at a tenth of the size
     #[arg(long)]
     pub quick: bool,
-    /// Multiplies the numbers of lamps, subscriptions and edges
+    /// Multiplies the numbers of quads, lamps, subscriptions and sockets
     #[arg(long, default_value_t = 1.0, default_value_if("quick", "true", "0.1"))]
     pub scale: f64,
     /// The length of each measurement
@@ -26,11 +33,14 @@ pub struct Options {
     /// Connections that send updates at once
     #[arg(long, default_value_t = 64, value_parser = clap::value_parser!(u16).range(1..))]
     pub writers: u16,
+    /// Updates a second where their rate is fixed: beside queries, and in the soak
+    #[arg(long, default_value_t = 1_000, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    pub rate: u32,
     /// The most WebSockets that a scenario's subscriptions are spread over
     #[arg(long, default_value_t = 1_000, value_parser = clap::value_parser!(u16).range(1..))]
     pub sockets: u16,
     /// The broker's executable
-    #[arg(long, default_value = env!("CARGO_BIN_EXE_triplewire"), hide_default_value = true)]
+    #[arg(long, env = "TRIPLEWIRE_BIN", default_value = env!("CARGO_BIN_EXE_triplewire"), hide_default_value = true)]
     pub broker: PathBuf,
     /// Passed by `cargo bench`
     #[arg(long, hide = true)]
@@ -42,12 +52,24 @@ pub struct Options {
 
 impl Options {
     pub fn selects(&self, name: &str) -> bool {
-        self.filters.is_empty() || self.filters.iter().any(|filter| name.contains(filter))
+        matches(&self.filters, name)
+    }
+
+    pub fn has_case(&self, name: &str) -> bool {
+        matches(&self.case, name)
+    }
+
+    pub fn cases<'a>(&self, queries: &'a [Query]) -> impl Iterator<Item = &'a Query> {
+        queries.iter().filter(|query| self.has_case(query.name))
     }
 
     pub fn scaled(&self, full_size: usize) -> usize {
         ((full_size as f64 * self.scale).round() as usize).max(2)
     }
+}
+
+fn matches(filters: &[String], name: &str) -> bool {
+    filters.is_empty() || filters.iter().any(|filter| name.contains(filter))
 }
 
 fn seconds(text: &str) -> crate::Result<Duration> {

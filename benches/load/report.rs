@@ -8,6 +8,7 @@ use crate::writers::Run;
 #[derive(Clone, Copy)]
 pub enum Target {
     AtLeast(f64),
+    AtMost(f64),
     Under(f64),
 }
 
@@ -45,17 +46,14 @@ impl Report {
         if run.notifications > 0 {
             unit += &format!(", {} notifications", run.notifications);
         }
-        if let Some(cpu) = run.cpu {
-            let [server, generator] = cpu.map(|time| time.as_secs_f64() * 1e6 / run.updates as f64);
-            unit += &format!("; CPU µs each: server {server:.0}, generator {generator:.0}");
-        }
-        self.value(label, run.rate(), &(unit + ")"));
+        self.value(label, run.rate(), &(unit + &run.cpu_each(run.updates) + ")"));
         run.rate()
     }
 
     pub fn judge(&mut self, label: &str, value: f64, target: Target) {
         let (met, target) = match target {
             Target::AtLeast(bound) => (value >= bound, format!("target at least {bound}")),
+            Target::AtMost(bound) => (value <= bound, format!("target at most {bound}")),
             Target::Under(bound) => (value < bound, format!("target under {bound}")),
         };
         self.value(label, value, &format!("{target}: {}", if met { "met" } else { "MISSED" }));

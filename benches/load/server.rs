@@ -1,12 +1,9 @@
 //! A server in a child process, which ends when this handle is dropped.
 
-use std::fs;
-use std::io::{BufRead, BufReader};
 use std::net::SocketAddr;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::sync::Arc;
-use std::time::Duration;
 
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
@@ -15,6 +12,7 @@ use tokio_rustls::TlsConnector;
 
 use crate::client::{Endpoint, Http};
 use crate::options::Options;
+use crate::process::Process;
 use crate::{Result, ensure};
 
 /// Under `target/`, so that a sync reaches a real disk where the system's temporary folder is in memory.
@@ -34,8 +32,8 @@ impl Storage {
 
 pub struct Server {
     pub endpoint: Endpoint,
-    child: Child,
-    _folder: Option<TempDir>,
+    pub process: Process,
+    folder: Option<TempDir>,
 }
 
 impl Server {
@@ -62,7 +60,8 @@ impl Server {
         Ok(server)
     }
 
-    fn serve(options: &Options, folder: Option<TempDir>, arguments: &[&str]) -> Result<Self> {
+    /// A broker on this folder, or else with `--memory`.
+    pub fn serve(options: &Options, folder: Option<TempDir>, arguments: &[&str]) -> Result<Self> {
         let mut command = Command::new(&options.broker);
         command.args(["serve", "--listen", "127.0.0.1:0"]).args(arguments);
         match &folder {
@@ -77,16 +76,14 @@ impl Server {
 
     /// Starts a server that is going to listen on `address`.
     pub fn start(command: &mut Command, address: SocketAddr, folder: Option<TempDir>) -> Result<Self> {
-        let child = command.spawn().map_err(|error| format!("cannot run {:?}: {error}", command.get_program()))?;
-        Ok(Self { endpoint: Endpoint { address, token: None, tls: None }, child, _folder: folder })
+        Ok(Self { endpoint: Endpoint { address, token: None, tls: None }, process: Process::start(command)?, folder })
     }
 
     /// Starts a server that prints its address once it is ready.
     pub fn announcing(mut command: Command, folder: Option<TempDir>) -> Result<Self> {
         let mut server = Self::start(command.stdout(Stdio::piped()), ([127, 0, 0, 1], 0).into(), folder)?;
-        let mut line = String::new();
-        BufReader::new(server.child.stdout.as_mut().ok_or("no standard output")?).read_line(&mut line)?;
-        let address = line.trim_end().strip_prefix("Listening on ").and_then(|url| Some(url.split_once("://")?.1));
+        let line = server.process.first_line()?;
+        let address = line.strip_prefix("Listening on ").and_then(|url| Some(url.split_once("://")?.1));
         server.endpoint.address = address.ok_or_else(|| format!("the server did not start: {line:?}"))?.parse()?;
         Ok(server)
     }
@@ -95,37 +92,13 @@ impl Server {
     pub async fn load(&self, turtle: &str) -> Result {
         let mut http = Http::connect(&self.endpoint).await?;
         http.post("/store?default", "text/turtle", "*/*", turtle.as_bytes()).await?;
-        self.until_idle().await;
+        self.process.until_idle().await;
         Ok(())
     }
 
-    pub fn resident_bytes(&self) -> Result<f64> {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id()))
-            .map_err(|error| format!("measuring memory needs Linux's /proc: {error}"))?;
-        let size = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB"));
-        Ok(size.ok_or("the server has ended")?.trim().parse::<f64>()? * 1024.0)
-    }
-
-    /// Waits, for up to half a minute, until the server uses no processor time.
-    pub async fn until_idle(&self) {
-        for _ in 0..300 {
-            let before = cpu_time(self.child.id());
-            tokio::time::sleep(Duration::from_millis(100)).await;
-            if cpu_time(self.child.id()) == before {
-                break;
-            }
-        }
-    }
-
-    /// The processor time of the server and of this process so far, on Linux.
-    pub fn cpu_times(&self) -> Option<[Duration; 2]> {
-        Some([cpu_time(self.child.id())?, cpu_time(std::process::id())?])
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        self.child.kill().and_then(|()| self.child.wait()).ok();
+    /// Kills the server.
+    pub fn into_folder(self) -> Option<TempDir> {
+        self.folder
     }
 }
 
@@ -136,11 +109,4 @@ fn trusting(certificate: &Path) -> Result<TlsConnector> {
     let builder = rustls::ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
     Ok(Arc::new(builder.with_safe_default_protocol_versions()?.with_root_certificates(roots).with_no_client_auth())
         .into())
-}
-
-fn cpu_time(process: u32) -> Option<Duration> {
-    const TICK: Duration = Duration::from_millis(10);
-    let stat = fs::read_to_string(format!("/proc/{process}/stat")).ok()?;
-    let user_and_system = stat.rsplit_once(") ")?.1.split(' ').skip(11).take(2);
-    user_and_system.map(|ticks| Some(TICK * ticks.parse().ok()?)).sum()
 }

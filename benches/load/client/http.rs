@@ -8,11 +8,16 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use super::{Endpoint, PATIENCE, Transport};
 use crate::{Result, ensure};
 
+/// A larger body is written from where it is, and a reply is read in pieces of up to this size.
+const LARGE: usize = 256 * 1024;
+
 pub struct Http {
     stream: Box<dyn Transport>,
     common_headers: String,
     request: Vec<u8>,
     input: Vec<u8>,
+    /// How much of `input` has been used.
+    offset: usize,
     body: Vec<u8>,
 }
 
@@ -28,11 +33,19 @@ impl Http {
         let mut common_headers = format!("Host: {}\r\n", endpoint.address);
         common_headers.extend(endpoint.authorization().map(|value| format!("Authorization: {value}\r\n")));
         let stream = endpoint.connect().await?;
-        Ok(Self { stream, common_headers, request: Vec::new(), input: Vec::new(), body: Vec::new() })
+        Ok(Self { stream, common_headers, request: Vec::new(), input: Vec::new(), offset: 0, body: Vec::new() })
     }
 
     pub async fn update(&mut self, sparql: &[u8]) -> Result {
         self.post("/update", "application/sparql-update", "*/*", sparql).await.map(drop)
+    }
+
+    pub async fn query(&mut self, sparql: &str, accept: &str) -> Result<&[u8]> {
+        self.post("/query", "application/sparql-query", accept, sparql.as_bytes()).await
+    }
+
+    pub fn last_reply(&self) -> &[u8] {
+        &self.body
     }
 
     pub async fn put_query(&mut self, path: &str, sparql: &str) -> Result {
@@ -48,7 +61,29 @@ impl Http {
     }
 
     /// Returns the reply's body. A status other than 2xx is an error.
-    async fn send(&mut self, method: &str, path: &str, content_type: &str, accept: &str, body: &[u8]) -> Result<&[u8]> {
+    pub async fn send(
+        &mut self,
+        method: &str,
+        path: &str,
+        content_type: &str,
+        accept: &str,
+        body: &[u8],
+    ) -> Result<&[u8]> {
+        let exchange = async {
+            let head = self.ask(method, path, content_type, accept, body).await?;
+            match head.content_length {
+                Some(length) => self.read_body(length).await?,
+                None => while self.read_chunk().await? {},
+            }
+            Result::Ok(head.status)
+        };
+        let status = tokio::time::timeout(PATIENCE, exchange).await.map_err(|_| format!("{path} timed out"))??;
+        ensure!(status / 100 == 2, "{path} answered {status}: {}", String::from_utf8_lossy(&self.body));
+        Ok(&self.body)
+    }
+
+    /// Sends a request, and reads as far as the reply's body.
+    async fn ask(&mut self, method: &str, path: &str, content_type: &str, accept: &str, body: &[u8]) -> Result<Head> {
         self.request.clear();
         write!(
             self.request,
@@ -56,59 +91,54 @@ impl Http {
             self.common_headers,
             body.len()
         )?;
-        self.request.extend_from_slice(body);
-        let status =
-            tokio::time::timeout(PATIENCE, self.exchange()).await.map_err(|_| format!("{path} timed out"))??;
-        ensure!(status / 100 == 2, "{path} answered {status}: {}", String::from_utf8_lossy(&self.body));
-        Ok(&self.body)
-    }
-
-    async fn exchange(&mut self) -> Result<u16> {
+        let (start, rest) = body.split_at(body.len().min(LARGE));
+        self.request.extend_from_slice(start);
         self.stream.write_all(&self.request).await?;
+        self.stream.write_all(rest).await?;
         self.stream.flush().await?;
-        self.input.clear();
         self.body.clear();
-        let head = loop {
-            self.read_to(self.input.len() + 1).await?;
+        loop {
+            self.read_more().await?;
             if let Some(head) = parse_head(&self.input)? {
-                break head;
+                self.offset = head.size;
+                return Ok(head);
             }
-        };
-        match head.content_length {
-            Some(length) => self.read_body(head.size, length).await?,
-            None => self.read_chunks(head.size).await?,
         }
-        Ok(head.status)
     }
 
-    async fn read_chunks(&mut self, mut offset: usize) -> Result {
+    /// Adds a chunk to the body. Returns whether more follow.
+    async fn read_chunk(&mut self) -> Result<bool> {
         loop {
-            match httparse::parse_chunk_size(&self.input[offset..]).map_err(|error| error.to_string())? {
-                Status::Partial => self.read_to(self.input.len() + 1).await?,
+            match httparse::parse_chunk_size(&self.input[self.offset..]).map_err(|error| error.to_string())? {
+                Status::Partial => self.read_more().await?,
                 Status::Complete((line, length)) => {
-                    self.read_body(offset + line, length as usize).await?;
-                    offset += line + length as usize + "\r\n".len();
-                    self.read_to(offset).await?;
-                    if length == 0 {
-                        return Ok(());
-                    }
+                    self.offset += line;
+                    self.read_body(length as usize + "\r\n".len()).await?;
+                    self.body.truncate(self.body.len() - "\r\n".len());
+                    return Ok(length > 0);
                 }
             }
         }
     }
 
-    async fn read_body(&mut self, offset: usize, length: usize) -> Result {
-        self.read_to(offset + length).await?;
-        self.body.extend_from_slice(&self.input[offset..offset + length]);
-        Ok(())
+    async fn read_body(&mut self, mut length: usize) -> Result {
+        loop {
+            let ready = length.min(self.input.len() - self.offset);
+            self.body.extend_from_slice(&self.input[self.offset..][..ready]);
+            self.offset += ready;
+            length -= ready;
+            if length == 0 {
+                return Ok(());
+            }
+            self.read_more().await?;
+        }
     }
 
-    async fn read_to(&mut self, length: usize) -> Result {
-        while self.input.len() < length {
-            self.input.reserve(1024);
-            let read = self.stream.read_buf(&mut self.input).await?;
-            ensure!(read > 0, "the server closed the connection");
-        }
+    async fn read_more(&mut self) -> Result {
+        self.input.drain(..std::mem::take(&mut self.offset));
+        self.input.reserve(self.body.len().clamp(4096, LARGE));
+        let read = self.stream.read_buf(&mut self.input).await?;
+        ensure!(read > 0, "the server closed the connection");
         Ok(())
     }
 }

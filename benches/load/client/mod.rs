@@ -15,7 +15,7 @@ use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
 /// How long a server may stay silent when it owes an answer.
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_secs(300);
 /// How long a subscriber may lack a change that has been acknowledged.
 pub const CATCH_UP: Duration = Duration::from_secs(10);
 

@@ -9,12 +9,13 @@ use serde::{Deserialize, Serialize};
 
 use super::Http;
 use crate::Result;
+use crate::answer::{JSON, N_TRIPLES};
 
 pub const TRIPLE_VARIABLES: [&str; 3] = ["subject", "predicate", "object"];
 
 pub type Row = BTreeMap<String, JsonTerm>;
 
-/// A term of SPARQL's JSON results. The benchmark's data has no language tags.
+/// A term of SPARQL's JSON results. Subscribed data has no language tags.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct JsonTerm {
     r#type: String,
@@ -59,8 +60,8 @@ pub async fn fresh_rows(http: &mut Http, query: &str) -> Result<Vec<Row>> {
     use spargebra::Query::{Ask, Construct, Describe, Select};
     let form = spargebra::SparqlParser::new().parse_query(query)?;
     let is_graph = matches!(form, Construct { .. } | Describe { .. });
-    let accept = if is_graph { "application/n-triples" } else { "application/sparql-results+json" };
-    let body = http.post("/query", "application/sparql-query", accept, query.as_bytes()).await?;
+    let accept = if is_graph { N_TRIPLES } else { JSON };
+    let body = http.query(query, accept).await?;
     let mut rows = match form {
         Select { .. } => serde_json::from_slice::<Results<Row>>(body)?.results.bindings,
         Ask { .. } => {

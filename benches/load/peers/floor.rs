@@ -1,4 +1,5 @@
-//! The floor: each POST becomes one WebSocket frame, with no SPARQL and no store.
+//! The floor: each POST becomes one WebSocket frame, with no SPARQL and no store. Where many sockets watch a road,
+//! it is a bare broadcast of that frame.
 //!
 //! It picks the numbers out of the lamp workload's text, so that its frames pass the same check as the broker's.
 
@@ -22,6 +23,8 @@ struct State {
     lamps: Vec<Lamp>,
     /// By road.
     feeds: HashMap<usize, Feed>,
+    /// By road: its first result.
+    rows: HashMap<usize, Vec<String>>,
 }
 
 #[derive(Clone, Copy)]
@@ -36,14 +39,16 @@ impl Service for Floor {
         let lamps = turtle.lines().skip(1).enumerate().map(|(number, line)| {
             Ok(Lamp { number, road: number_after(line, " :road :road")?, level: number_after(line, ":dim ")? })
         });
-        self.0.lock().lamps = lamps.collect::<Result<_>>()?;
+        let state = &mut *self.0.lock();
+        state.lamps = lamps.collect::<Result<_>>()?;
+        state.lamps.iter().for_each(|lamp| state.rows.entry(lamp.road).or_default().push(lamp.to_string()));
         Ok(())
     }
 
     fn update(&self, sparql: &str) -> Result {
         let (_, insert) = sparql.split_once("INSERT").ok_or("not a lamp update")?;
         let (number, level) = (number_after(insert, ":lamp")?, number_after(insert, ":dim ")?);
-        let State { lamps, feeds } = &mut *self.0.lock();
+        let State { lamps, feeds, .. } = &mut *self.0.lock();
         let lamp = lamps.get_mut(number).ok_or("no such lamp")?;
         let old = *lamp;
         lamp.level = level;
@@ -56,10 +61,13 @@ impl Service for Floor {
 
     fn subscribe(&self, sparql: &str, mut feed: Feed) -> Result {
         let road = number_after(sparql, " :road :road")?;
-        let mut state = self.0.lock();
-        let rows: Vec<String> = state.lamps.iter().filter(|lamp| lamp.road == road).map(Lamp::to_string).collect();
-        feed.notify(VARIABLES, rows.join(","), "")?;
-        state.feeds.insert(road, feed);
+        let State { feeds, rows, .. } = &mut *self.0.lock();
+        let rows = rows.get(&road).ok_or("no such road")?.join(",");
+        if let Some(first) = feeds.get_mut(&road) {
+            return first.share_with(feed, VARIABLES, &rows);
+        }
+        feed.notify(VARIABLES, rows, "")?;
+        feeds.insert(road, feed);
         Ok(())
     }
 }

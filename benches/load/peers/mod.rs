@@ -1,5 +1,6 @@
-//! What the broker is measured against. The floor and the baseline are this executable, started again.
+//! What the broker is measured against. All but Oxigraph's server are this executable, started again.
 
+mod bare_store;
 mod baseline;
 mod floor;
 mod oxigraph_server;
@@ -7,7 +8,9 @@ mod protocol;
 
 use std::process::Command;
 
+pub use bare_store::start as bare_store;
 pub use oxigraph_server::start as oxigraph;
+use tokio::runtime::Runtime;
 
 use crate::Result;
 use crate::server::Server;
@@ -16,23 +19,29 @@ use crate::server::Server;
 pub const BASELINE_WRITERS: u16 = 2;
 
 #[derive(Debug, Clone, Copy, clap::ValueEnum)]
+#[value(rename_all = "verbatim")]
 pub enum Peer {
     Floor,
     Baseline,
+    BareStore,
 }
 
 impl Peer {
     pub fn start(self) -> Result<Server> {
+        Server::announcing(self.command()?, None)
+    }
+
+    fn command(self) -> Result<Command> {
         let mut command = Command::new(std::env::current_exe()?);
-        command.arg("--peer").arg(format!("{self:?}").to_lowercase());
-        Server::announcing(command, None)
+        command.arg("--peer").arg(format!("{self:?}"));
+        Ok(command)
     }
 }
 
 pub fn serve(peer: Peer) -> Result {
-    let runtime = tokio::runtime::Runtime::new()?;
     match peer {
-        Peer::Floor => runtime.block_on(protocol::serve(floor::Floor::default())),
-        Peer::Baseline => runtime.block_on(protocol::serve(baseline::Baseline::new()?)),
+        Peer::Floor => Runtime::new()?.block_on(protocol::serve(floor::Floor::default())),
+        Peer::Baseline => Runtime::new()?.block_on(protocol::serve(baseline::Baseline::new()?)),
+        Peer::BareStore => bare_store::hold_standard_input(),
     }
 }

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
+use axum::extract::ws::{Message, Utf8Bytes, WebSocket, WebSocketUpgrade};
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::StatusCode;
 use axum::routing::{get, post};
@@ -23,24 +23,33 @@ pub trait Service: Send + Sync + 'static {
     fn subscribe(&self, sparql: &str, feed: Feed) -> Result;
 }
 
-/// Numbers and sends one subscription's notifications.
+/// Numbers and sends notifications, each encoded once for all its sockets.
 pub struct Feed {
-    /// The members that come before the sequence.
-    identity: String,
+    spuid: String,
+    /// As JSON.
+    alias: String,
     sequence: u64,
-    socket: UnboundedSender<String>,
+    sockets: Vec<UnboundedSender<Utf8Bytes>>,
 }
 
 impl Feed {
     /// Takes the contents of three JSON arrays.
     pub fn notify(&mut self, variables: &str, added: impl Display, removed: impl Display) -> Result {
-        let Self { identity, sequence, socket } = self;
-        socket.send(format!(
-            "{{\"notification\":{{{identity},\"sequence\":{sequence},\
+        let Self { spuid, alias, sequence, sockets } = self;
+        let text = Utf8Bytes::from(format!(
+            "{{\"notification\":{{\"spuid\":\"{spuid}\",\"alias\":{alias},\"sequence\":{sequence},\
              \"addedResults\":{{\"head\":{{\"vars\":[{variables}]}},\"results\":{{\"bindings\":[{added}]}}}},\
              \"removedResults\":{{\"head\":{{\"vars\":[{variables}]}},\"results\":{{\"bindings\":[{removed}]}}}}}}}}"
-        ))?;
+        ));
         *sequence += 1;
+        Ok(sockets.iter().try_for_each(|socket| socket.send(text.clone()))?)
+    }
+
+    /// Sends `other` its first result, and from then on the very frames of this feed, which must have had no change.
+    pub fn share_with(&mut self, mut other: Self, variables: &str, rows: &str) -> Result {
+        other.spuid.clone_from(&self.spuid);
+        other.notify(variables, rows, "")?;
+        self.sockets.append(&mut other.sockets);
         Ok(())
     }
 }
@@ -74,16 +83,15 @@ async fn upgrade<S: Service>(State(service): State<Arc<S>>, request: WebSocketUp
 }
 
 async fn converse(service: &impl Service, socket: &mut WebSocket) -> Result {
-    let (sender, mut outbox) = mpsc::unbounded_channel::<String>();
+    let (sender, mut outbox) = mpsc::unbounded_channel();
     loop {
         tokio::select! {
-            Some(text) = outbox.recv() => socket.send(Message::text(text)).await?,
+            Some(text) = outbox.recv() => socket.send(Message::Text(text)).await?,
             message = socket.recv() => {
                 let Some(Ok(Message::Text(text))) = message else { return Ok(()) };
                 let request = &serde_json::from_str::<Value>(&text)?["subscribe"];
-                let (id, alias) = (uuid::Uuid::new_v4(), &request["alias"]);
-                let identity = format!(r#""spuid":"sepa://subscription/{id}","alias":{alias}"#);
-                let feed = Feed { identity, sequence: 0, socket: sender.clone() };
+                let spuid = format!("sepa://subscription/{}", uuid::Uuid::new_v4());
+                let feed = Feed { spuid, alias: request["alias"].to_string(), sequence: 0, sockets: vec![sender.clone()] };
                 service.subscribe(request["sparql"].as_str().ok_or("no sparql member")?, feed)?;
             }
         }

@@ -42,7 +42,7 @@ pub async fn replay(options: &Options, report: &mut Report) -> Result {
     let load = LampLoad::start(options, &server, city, Vec::new(), 0..city.lamps).await?;
     let write = async |count| {
         let run = load.run(&mut Writers::connect(&server, options.writers).await?, Length::Updates(count)).await;
-        server.until_idle().await;
+        server.process.until_idle().await;
         run
     };
     let (few, many) = (options.scaled(1_000).max(FEWEST_MEMBERS), options.scaled(1_000_000));
@@ -50,7 +50,7 @@ pub async fn replay(options: &Options, report: &mut Report) -> Result {
     write(few).await?;
     let short = Replay::of(&server, few).await?.costs(&server, options.seconds).await?;
     let written = report.rate("writing, synced", &write(many).await?);
-    let before = server.resident_bytes()?;
+    let before = server.process.resident_bytes()?;
     let replay = Replay::of(&server, few + many).await?;
     let (rate, megabytes) = (replay.members as f64 / replay.time.as_secs_f64(), replay.bytes as f64 / 1e6);
     let unit = format!("members/s  ({} members, {} pages, {megabytes:.0} MB)", replay.members, replay.pages.len());
@@ -92,7 +92,7 @@ impl Replay {
             replay.bytes += body.len();
             if !path.contains("/page/") {
                 waiting.extend(links(body, &path)?.into_iter().rev());
-                replay.peak = replay.peak.max(server.resident_bytes()?);
+                replay.peak = replay.peak.max(server.process.resident_bytes()?);
                 continue;
             }
             for sequence in following(body, b"tw:sequence ", b' ') {
@@ -101,7 +101,7 @@ impl Replay {
             }
             replay.pages.push(path);
         }
-        (replay.time, replay.peak) = (started.elapsed(), replay.peak.max(server.resident_bytes()?));
+        (replay.time, replay.peak) = (started.elapsed(), replay.peak.max(server.process.resident_bytes()?));
         ensure!(replay.members == updates + 1, "{} members after {updates} updates", replay.members);
         Ok(replay)
     }

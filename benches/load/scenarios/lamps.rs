@@ -1,36 +1,58 @@
-//! The lamp workload beside the peers: a subscription for each road, and updates to one lamp at a time.
+//! The lamp workload beside the peers: subscriptions to roads, and updates to one lamp at a time.
 
 use super::lamp_run;
 use crate::Result;
 use crate::city::City;
 use crate::lamp_check::{LampLoad, Watch};
 use crate::options::Options;
-use crate::peers::{self, BASELINE_WRITERS, Peer};
+use crate::peers::{self, Peer};
 use crate::report::{Report, Target};
 use crate::server::{Server, Storage};
 
+/// 10,000 subscriptions, each to a road of its own, so that an update is one notification, as it is for the floor.
 pub async fn throughput(options: &Options, report: &mut Report) -> Result {
-    let city = City::standard(options);
-    let rate = async |name: &str, server: Server, subscriptions: usize, writers: u16| -> Result<f64> {
-        let watches = (0..subscriptions).map(|road| Watch::road(road, "")).collect();
-        let run = lamp_run(options, server, city, watches, writers).await?;
+    rates(options, report, City::with_roads(options.scaled(10_000)), 1).await
+}
+
+/// 10,000 subscriptions to 1,000 roads, so that an update is ten notifications, on as many sockets.
+pub async fn shared_roads(options: &Options, report: &mut Report) -> Result {
+    rates(options, report, City::standard(options), 10).await
+}
+
+async fn rates(options: &Options, report: &mut Report, city: City, on_each_road: usize) -> Result {
+    let rate = async |name: &str, server: Server, subscriptions: usize| -> Result<f64> {
+        let watches = (0..subscriptions).map(|index| Watch::road(index / on_each_road, "")).collect();
+        let run = lamp_run(options, server, city, watches, options.writers).await?;
         Ok(report.rate(&format!("{name}, {subscriptions} subscriptions"), &run))
     };
-    let (all, writers) = (city.roads, options.writers);
-    let synced = rate("broker, every commit synced", Server::broker(options, Storage::Disk)?, all, writers).await?;
-    let on_disk = rate("Oxigraph's server, disk, no sync", peers::oxigraph(Storage::Disk)?, 0, writers).await?;
-    let in_memory = rate("Oxigraph's server, memory", peers::oxigraph(Storage::Memory)?, 0, writers).await?;
-    let unsynced = rate("broker, --memory", Server::broker(options, Storage::Memory)?, all, writers).await?;
-    let floor = rate("floor", Peer::Floor.start()?, all, writers).await?;
-    let baseline = rate("baseline", Peer::Baseline.start()?, all, BASELINE_WRITERS).await?;
-    report.judge("synced / the faster Oxigraph", synced / on_disk.max(in_memory), Target::AtLeast(1.0));
-    report.value("synced / baseline", synced / baseline, "");
-    report.value("--memory / floor", unsynced / floor, "");
+    let all = city.roads * on_each_road;
+    let synced = rate("broker, every commit synced", Server::broker(options, Storage::Disk)?, all).await?;
+    let unsynced = rate("broker, --memory", Server::broker(options, Storage::Memory)?, all).await?;
+    if options.alone {
+        return Ok(());
+    }
+    let floor = rate("floor", Peer::Floor.start()?, all).await?;
+    let on_disk = rate("Oxigraph on disk, no sync", peers::oxigraph(Storage::Disk)?, 0).await?;
+    let in_memory = rate("Oxigraph in memory", peers::oxigraph(Storage::Memory)?, 0).await?;
+    report.judge("synced / Oxigraph on disk", synced / on_disk, Target::AtLeast(2.0));
+    report.judge("synced / Oxigraph in memory", synced / in_memory, Target::AtLeast(2.0));
+    report.judge("--memory / floor", unsynced / floor, Target::AtLeast(0.5));
     Ok(())
 }
 
 pub async fn delay(options: &Options, report: &mut Report) -> Result {
-    let city = City::standard(options);
+    let ratio = delay_beside(options, report, City::with_roads(options.scaled(10_000)), Peer::Floor).await?;
+    report.judge("median delay / the floor's", ratio, Target::AtMost(2.0));
+    Ok(())
+}
+
+pub async fn baseline(options: &Options, report: &mut Report) -> Result {
+    let ratio = delay_beside(options, report, City::standard(options), Peer::Baseline).await?;
+    report.judge("median delay / the baseline's", ratio, Target::Under(0.01));
+    Ok(())
+}
+
+async fn delay_beside(options: &Options, report: &Report, city: City, peer: Peer) -> Result<f64> {
     let median = async |name: &str, server: Server| -> Result<f64> {
         server.load(&city.turtle()).await?;
         let load = LampLoad::start(options, &server, city, Watch::every_road(city, ""), 0..city.lamps).await?;
@@ -41,10 +63,27 @@ pub async fn delay(options: &Options, report: &mut Report) -> Result {
         Ok(median)
     };
     let broker = median("broker, --memory", Server::broker(options, Storage::Memory)?).await?;
-    let floor = median("floor", Peer::Floor.start()?).await?;
-    let baseline = median("baseline", Peer::Baseline.start()?).await?;
-    report.judge("broker / baseline", broker / baseline, Target::Under(0.01));
-    report.value("broker / floor", broker / floor, "");
+    Ok(broker / median(&format!("{peer:?}").to_lowercase(), peer.start()?).await?)
+}
+
+/// Every socket watches the same road.
+pub async fn broadcast(options: &Options, report: &mut Report) -> Result {
+    let (city, sockets) = (City::with_roads(1), options.scaled(5_000));
+    let options = &Options { sockets: sockets.try_into()?, ..options.clone() };
+    let rate = async |name: &str, server: Server| -> Result<f64> {
+        server.load(&city.turtle()).await?;
+        let watches = (0..sockets).map(|_| Watch::road(0, "")).collect();
+        let run = LampLoad::start(options, &server, city, watches, 0..city.lamps)
+            .await?
+            .one_at_a_time(options.seconds)
+            .await?;
+        let unit = format!("deliveries/s  ({} changes{})", run.updates, run.cpu_each(run.notifications));
+        report.value(&format!("{name}, {sockets} sockets"), run.rate() * sockets as f64, &unit);
+        Ok(run.rate())
+    };
+    let broker = rate("broker, every commit synced", Server::broker(options, Storage::Disk)?).await?;
+    let bare = rate("a bare broadcast", Peer::Floor.start()?).await?;
+    report.judge("deliveries / a bare broadcast's", broker / bare, Target::AtLeast(0.8));
     Ok(())
 }
 

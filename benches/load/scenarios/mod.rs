@@ -1,10 +1,14 @@
-//! What is measured. Every measurement gets a new server, and only one server runs at a time.
+//! What is measured. Only one server runs at a time.
 
 mod feeds;
 mod lamps;
+mod loading;
 mod operators;
+mod queries;
 mod store;
 mod subscriptions;
+
+use futures_util::future::LocalBoxFuture;
 
 use crate::Result;
 use crate::city::City;
@@ -14,60 +18,47 @@ use crate::report::Report;
 use crate::server::Server;
 use crate::writers::Run;
 
-#[derive(Clone, Copy)]
-pub enum Scenario {
-    Throughput,
-    Delay,
-    Secure,
-    Named,
-    Replay,
-    Overwrites,
-    Hub,
-    Operator(&'static operators::Operator),
-    OneShape,
-    UnrelatedShapes,
-    RelatedShapes,
-    LowestThreshold,
-    MiddleThreshold,
+type Measure = dyn for<'a> Fn(&'a Options, &'a mut Report) -> LocalBoxFuture<'a, Result>;
+
+pub struct Scenario {
+    pub name: String,
+    /// Whether it runs when no names are given.
+    pub is_usual: bool,
+    pub run: Box<Measure>,
 }
 
-pub fn all() -> Vec<(String, Scenario)> {
-    let named = [
-        ("lamps/throughput", Scenario::Throughput),
-        ("lamps/delay", Scenario::Delay),
-        ("lamps/secure", Scenario::Secure),
-        ("feeds/named", Scenario::Named),
-        ("feeds/replay", Scenario::Replay),
-        ("store/overwrites", Scenario::Overwrites),
-        ("store/hub", Scenario::Hub),
-        ("subscriptions/one-shape", Scenario::OneShape),
-        ("subscriptions/shapes-unrelated", Scenario::UnrelatedShapes),
-        ("subscriptions/shapes-same-predicate", Scenario::RelatedShapes),
-        ("subscriptions/threshold-lowest", Scenario::LowestThreshold),
-        ("subscriptions/threshold-middle", Scenario::MiddleThreshold),
+fn scenario(name: &str, run: impl AsyncFn(&Options, &mut Report) -> Result + Copy + 'static) -> Scenario {
+    let run: Box<Measure> = Box::new(move |options, report| Box::pin(async move { run(options, report).await }));
+    Scenario { name: name.into(), is_usual: true, run }
+}
+
+pub fn all() -> Vec<Scenario> {
+    let mut all = vec![
+        scenario("lamps/throughput", lamps::throughput),
+        scenario("lamps/shared-roads", lamps::shared_roads),
+        scenario("lamps/delay", lamps::delay),
+        scenario("lamps/baseline", lamps::baseline),
+        scenario("lamps/broadcast", lamps::broadcast),
+        scenario("lamps/secure", lamps::secure),
+        scenario("queries/selective", queries::selective),
+        scenario("queries/scans", queries::scans),
+        scenario("store/load", loading::load),
+        scenario("store/memory", loading::memory),
+        scenario("store/overwrites", store::overwrites),
+        scenario("store/hub", store::hub),
+        scenario("feeds/named", feeds::named),
+        scenario("feeds/replay", feeds::replay),
+        scenario("subscriptions/one-shape", subscriptions::one_shape),
+        scenario("subscriptions/shapes-unrelated", subscriptions::unrelated_shapes),
+        scenario("subscriptions/shapes-same-predicate", subscriptions::related_shapes),
+        scenario("subscriptions/threshold-lowest", async |o, r| subscriptions::thresholds(o, r, "?l ?v", 0).await),
+        scenario("subscriptions/threshold-middle", async |o, r| subscriptions::thresholds(o, r, "?l", 50).await),
     ];
-    let operators = operators::ALL.iter().map(|each| (format!("operator/{}", each.name), Scenario::Operator(each)));
-    named.into_iter().map(|(name, scenario)| (name.into(), scenario)).chain(operators).collect()
-}
-
-impl Scenario {
-    pub async fn run(self, options: &Options, report: &mut Report) -> Result {
-        match self {
-            Self::Throughput => lamps::throughput(options, report).await,
-            Self::Delay => lamps::delay(options, report).await,
-            Self::Secure => lamps::secure(options, report).await,
-            Self::Named => feeds::named(options, report).await,
-            Self::Replay => feeds::replay(options, report).await,
-            Self::Overwrites => store::overwrites(options, report).await,
-            Self::Hub => store::hub(options, report).await,
-            Self::Operator(operator) => operator.compare(options, report).await,
-            Self::OneShape => subscriptions::one_shape(options, report).await,
-            Self::UnrelatedShapes => subscriptions::unrelated_shapes(options, report).await,
-            Self::RelatedShapes => subscriptions::related_shapes(options, report).await,
-            Self::LowestThreshold => subscriptions::thresholds(options, report, "?l ?v", 0).await,
-            Self::MiddleThreshold => subscriptions::thresholds(options, report, "?l", 50).await,
-        }
-    }
+    all.extend(operators::ALL.iter().map(|operator| {
+        scenario(&format!("operator/{}", operator.name), async move |o, r| operator.compare(o, r).await)
+    }));
+    all.push(Scenario { is_usual: false, ..scenario("growth", loading::growth) });
+    all
 }
 
 /// Loads the city and measures updates to all its lamps.

@@ -20,7 +20,7 @@ pub async fn overwrites(options: &Options, report: &mut Report) -> Result {
     let (mut rates, mut sizes) = (Vec::new(), Vec::new());
     for part in 1..=10 {
         let run = load.run(&mut writers, Length::Updates(tenth)).await?;
-        let megabytes = server.resident_bytes()? / 1e6;
+        let megabytes = server.process.resident_bytes()? / 1e6;
         rates.push(report.rate(&format!("tenth {part}, {} quads, {megabytes:.0} MB resident", city.lamps * 4), &run));
         sizes.push(megabytes);
     }

@@ -40,7 +40,7 @@ pub async fn one_shape(options: &Options, report: &mut Report) -> Result {
         let watches = roads.iter().map(|&road| Watch::road(road, "")).collect();
         let load = LampLoad::start(options, &server, city, watches, (0..city.lamps).step_by(100)).await?;
         let run = load.measure(options, options.writers).await?;
-        let size = server.resident_bytes()?;
+        let size = server.process.resident_bytes()?;
         Ok((report.rate(&format!("{} subscriptions, {:.0} MB resident", roads.len(), size / 1e6), &run), size))
     };
     let (few_rate, few_size) = measure(100).await?;
