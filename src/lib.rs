@@ -15,6 +15,7 @@ pub mod jsap;
 pub mod ldes;
 pub mod limits;
 pub mod memory;
+mod metrics;
 pub mod rdf;
 mod rdfc;
 pub mod remote;

@@ -49,6 +49,12 @@ pub(crate) fn watch(limit: usize) {
     measure();
 }
 
+/// The bytes that the process has in memory now.
+pub(crate) fn resident() -> usize {
+    measure();
+    USED.load(Relaxed)
+}
+
 fn measure() {
     let mut system = SYSTEM.lock();
     *system = system.take().or_else(|| System::new().ok());

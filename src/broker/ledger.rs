@@ -11,9 +11,10 @@ use parking_lot::Mutex;
 
 use super::feed::{Feed, Image, Recovering, Staged};
 use super::release::Group;
+use super::tally::Tally;
 use crate::Result;
 use crate::journal::encoding::{Input, TermEncoder, put_bytes, put_number, put_text};
-use crate::journal::{Archive, Checkpoint};
+use crate::journal::{Archive, BackupWriter, Checkpoint};
 
 const NOTE: u8 = 1;
 const NO_NOTE: u8 = 2;
@@ -40,6 +41,7 @@ pub(super) struct Ledger {
 pub(super) struct Staging {
     /// For the journal.
     pub item: Vec<u8>,
+    pub tally: Tally,
     notes: Vec<Note>,
     news: Vec<(Arc<Feed>, Staged)>,
     entries: Vec<u8>,
@@ -55,6 +57,7 @@ fn put_note(out: &mut Vec<u8>, key: &str, value: Option<&Bytes>) {
 impl Staging {
     /// Takes the notes, and the news for feeds, out of a group.
     pub(super) fn take_from(&mut self, group: &mut Group) {
+        self.tally.add(group);
         group.notes.iter().for_each(|(key, value)| put_note(&mut self.item, key, value.as_ref()));
         self.notes.append(&mut group.notes);
         for (audience, news) in group.news.extract_if(.., |(audience, _)| audience[0].own_feed().is_some()) {
@@ -99,8 +102,34 @@ fn set(notes: &mut BTreeMap<String, Bytes>, key: String, value: Option<Bytes>) {
 
 /// The ledger between two batches.
 pub(super) struct LedgerImage {
-    notes: BTreeMap<String, Bytes>,
+    pub notes: BTreeMap<String, Bytes>,
     feeds: Vec<Image>,
+}
+
+impl LedgerImage {
+    /// Each feed's item is made just after `prepare` has put its pages in their place.
+    fn put<S>(
+        self,
+        sink: &mut S,
+        push_item: fn(&mut S, &[u8]) -> Result<()>,
+        mut prepare: impl FnMut(&mut Image, &mut S) -> Result<()>,
+    ) -> Result<()> {
+        let mut item = Vec::new();
+        self.notes.iter().for_each(|(key, value)| put_note(&mut item, key, Some(value)));
+        push_item(sink, &item)?;
+        for mut image in self.feeds {
+            prepare(&mut image, sink)?;
+            item = vec![FEED];
+            put_number(&mut item, image.feed.id);
+            image.put(&mut item);
+            push_item(sink, &item)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn export(self, backup: &mut BackupWriter<'_>) -> Result<()> {
+        self.put(backup, BackupWriter::push_item, Image::export)
+    }
 }
 
 impl Ledger {
@@ -109,23 +138,15 @@ impl Ledger {
     }
 
     pub(super) fn image(&self) -> LedgerImage {
-        let feeds = self.all_feeds().iter().filter(|feed| feed.is_durable()).map(Feed::image).collect();
+        let feeds = self.all_feeds().iter().filter(|feed| feed.name().is_some()).map(Feed::image).collect();
         LedgerImage { notes: self.notes.lock().clone(), feeds }
     }
 
     /// Adds the image to a checkpoint, finishes that, and removes the files that nothing needs any more.
     pub(super) fn finish(&self, image: LedgerImage, mut checkpoint: Checkpoint) -> Result<()> {
         let Some(archive) = &self.archive else { return checkpoint.finish() };
-        let (mut item, mut needed) = (Vec::new(), HashSet::default());
-        image.notes.iter().for_each(|(key, value)| put_note(&mut item, key, Some(value)));
-        checkpoint.push_item(&item)?;
-        for mut image in image.feeds {
-            needed.extend(image.file(archive)?);
-            item = vec![FEED];
-            put_number(&mut item, image.feed.id);
-            image.put(&mut item);
-            checkpoint.push_item(&item)?;
-        }
+        let mut needed = HashSet::default();
+        image.put(&mut checkpoint, Checkpoint::push_item, |feed, _| feed.file(archive).map(|it| needed.extend(it)))?;
         archive.sync()?;
         checkpoint.finish_and(|| {
             needed.extend(self.all_feeds().iter().flat_map(|feed| feed.files()));

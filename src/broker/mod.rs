@@ -16,6 +16,7 @@
 //! # broker.stop().await }
 //! ```
 
+mod backup;
 mod caller;
 mod change;
 mod config;
@@ -40,6 +41,7 @@ mod start;
 mod subscribe;
 mod subscription;
 mod sync;
+mod tally;
 mod threads;
 mod update;
 mod upkeep;
@@ -54,6 +56,7 @@ use bytes::Bytes;
 use dashmap::DashMap;
 use tokio::sync::{Semaphore, mpsc, oneshot};
 
+pub use self::backup::Backup;
 pub use self::caller::Caller;
 pub use self::change::Change;
 pub use self::config::Config;

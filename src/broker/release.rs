@@ -7,6 +7,7 @@ use std::thread::JoinHandle;
 use parking_lot::Mutex;
 use tokio::sync::{oneshot, watch};
 
+use super::backup::CutRequest;
 use super::inbox::News;
 use super::ledger::{Ledger, Note, Staging};
 use super::{Subscription, Written, sync, threads};
@@ -33,11 +34,14 @@ pub(super) struct Group {
     pub replies: Vec<(Reply, Result<Written>)>,
     /// Told once everything before them is out.
     pub waiters: Vec<oneshot::Sender<()>>,
+    /// Backups that begin after it.
+    pub cuts: Vec<CutRequest>,
 }
 
 impl Group {
     pub(super) fn is_empty(&self) -> bool {
-        self.moment.is_none() && self.news.is_empty() && self.replies.is_empty() && self.waiters.is_empty()
+        let is_awaited = !(self.replies.is_empty() && self.waiters.is_empty() && self.cuts.is_empty());
+        self.moment.is_none() && self.news.is_empty() && !is_awaited
     }
 
     pub(super) fn tell(&mut self, subscription: Arc<Subscription>, news: News) {
@@ -82,7 +86,8 @@ impl Public {
             let _freed_after_the_lock = std::mem::replace(&mut *self.moment.lock(), moment);
         }
         staging.publish(&self.ledger, failure);
-        for group in groups {
+        staging.tally.count(failure.is_none());
+        for group in groups.iter_mut() {
             for (audience, news) in group.news.drain(..) {
                 let news = failure.map_or(news, |error| News::Failed(error.clone()));
                 audience.iter().for_each(|subscription| subscription.tell(&news));
@@ -92,6 +97,8 @@ impl Public {
             }
             group.waiters.drain(..).for_each(|waiter| _ = waiter.send(()));
         }
+        staging.tally.time();
+        groups.iter_mut().flat_map(|group| group.cuts.drain(..)).for_each(|request| self.cut(request, failure));
     }
 }
 

@@ -71,6 +71,7 @@ pub(super) struct Cost {
 impl Cost {
     pub(super) fn spend(&self, time: Duration) {
         self.nanos.fetch_add(time.as_nanos() as u64, Relaxed);
+        crate::metrics::METRICS.view_nanos.inc_by(time.as_nanos() as u64);
     }
 }
 

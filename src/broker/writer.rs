@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::{mpsc, oneshot};
 
+use super::backup::Cut;
 use super::draft::Draft;
 use super::errand::Errand;
 use super::history::Bookmark;
@@ -40,6 +41,7 @@ pub(super) enum Job {
     Tell(Arc<Subscription>, News),
     /// Sends on a group even if it is empty, so that the journal looks whether a checkpoint is due.
     Nudge,
+    Cut(oneshot::Sender<Result<Cut>>),
     Returned(ShapeId, Box<Errand>, Flow),
     Folded(Result<Folded>),
     Settle(oneshot::Sender<()>),
@@ -144,6 +146,7 @@ impl Writer {
             Job::Unsubscribe(subscription) => self.views.unsubscribe(&subscription),
             Job::Tell(subscription, news) => self.group.tell(subscription, news),
             Job::Nudge => self.unpublished = true,
+            Job::Cut(reply) => self.group.cuts.push((self.position.number, reply)),
             Job::Returned(id, errand, outcome) => self.views.returned(id, *errand, outcome, &mut self.group),
             Job::Folded(Ok(folded)) => {
                 self.store.finish_fold(folded);

@@ -32,6 +32,28 @@ pub(super) fn resolve(flags: Option<&ArgMatches>) -> Result<Settings> {
     parse(chosen.values().flatten())
 }
 
+/// One setting's value, from the first place that has it, whatever is wrong with the others.
+pub(super) fn peek(name: &str) -> Option<String> {
+    let flag = format!("--{name}");
+    let mut words = std::env::args_os().map(|word| word.to_string_lossy().into_owned());
+    while let Some(word) = words.next() {
+        match word.split_once('=') {
+            Some((given, value)) if given == flag => return Some(value.into()),
+            None if word == flag => return words.next(),
+            _ => {}
+        }
+    }
+    std::env::var(variable(name)).ok().filter(|value| !value.is_empty()).or_else(|| {
+        let file = if name == "config" { None } else { peek("config") };
+        let table: toml::Table = std::fs::read_to_string(file?).ok()?.parse().ok()?;
+        Some(table.iter().find(|(key, _)| key.replace('_', "-") == name)?.1.as_str()?.into())
+    })
+}
+
+fn variable(name: &str) -> String {
+    format!("TRIPLEWIRE_{}", name.to_uppercase().replace('-', "_"))
+}
+
 fn add_beneath(chosen: &mut Layer, mut lower: Layer) {
     // These two are one choice, so either overrides both.
     let storage = ["data", "memory"];
@@ -58,7 +80,7 @@ fn from_flags(arguments: &[&Arg], flags: &ArgMatches) -> Layer {
 fn from_variables(arguments: &[&Arg]) -> Result<Layer> {
     let mut layer = Layer::new();
     for argument in arguments {
-        let variable = format!("TRIPLEWIRE_{}", name(argument).to_uppercase().replace('-', "_"));
+        let variable = variable(name(argument));
         let Some(value) = std::env::var_os(&variable).filter(|value| !value.is_empty()) else { continue };
         let values = match value.to_str() {
             Some(list) if is_repeatable(argument) => list.split(',').map(|item| item.trim().into()).collect(),

@@ -5,6 +5,7 @@ mod client;
 mod commands;
 mod health;
 mod layers;
+mod logs;
 mod rdf_file;
 mod security;
 mod serve;
@@ -15,6 +16,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
 
+use self::logs::LogFormat;
 use self::settings::Settings;
 
 /// A SPARQL publish-subscribe broker with exact, incremental notifications
@@ -36,12 +38,19 @@ enum Command {
 
 /// Runs the command that the process was started with. Exits with 2 for a wrong setting and 1 for any other failure.
 pub fn main() -> ExitCode {
-    let matches = Command::command().get_matches();
+    let matches = Command::command().try_get_matches().unwrap_or_else(|error| exit_for(&error));
+    let mut format = LogFormat::Text;
     let failure = |error| (error, ExitCode::FAILURE);
-    let outcome = match Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()) {
+    let outcome = match Command::from_arg_matches(&matches).unwrap_or_else(|error| exit_for(&error)) {
         Command::Serve(_) => match layers::resolve(matches.subcommand_matches("serve")) {
-            Ok(settings) => serve::run(settings).map_err(failure),
-            Err(error) => Err((error, ExitCode::from(2))),
+            Ok(settings) => {
+                format = settings.log_format;
+                serve::run(settings).map_err(failure)
+            }
+            Err(error) => {
+                format = LogFormat::of_failed_start();
+                Err((error, ExitCode::from(2)))
+            }
         },
         Command::Other(command) => return commands::run(*command),
         Command::Client(arguments) => client::run(arguments).map_err(failure),
@@ -50,9 +59,19 @@ pub fn main() -> ExitCode {
     };
     outcome.map_or_else(
         |(error, code)| {
-            eprintln!("error: {error}");
+            format.report(error);
             code
         },
         |()| ExitCode::SUCCESS,
     )
+}
+
+/// Ends the process after a wrong flag, or a request for help.
+fn exit_for(error: &clap::Error) -> ! {
+    let is_serving = std::env::args_os().nth(1).is_some_and(|command| command == "serve");
+    if is_serving && error.use_stderr() && LogFormat::of_failed_start() == LogFormat::Json {
+        LogFormat::Json.report(error.to_string().trim_start_matches("error: ").trim_end());
+        std::process::exit(error.exit_code());
+    }
+    error.exit()
 }

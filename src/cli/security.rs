@@ -21,6 +21,9 @@ pub(super) struct SecuritySettings {
     /// Serve callers without credentials even beyond loopback
     #[arg(long, conflicts_with_all = ["secure", "auth", "clients", "public_read", "oidc_issuer"])]
     pub(super) no_auth: bool,
+    /// Without --auth, let anyone's backup have clients, keys, and the credentials of mirrors and pushes
+    #[arg(long)]
+    pub(super) allow_backup_secrets: bool,
     /// The certificate chain, in PEM; turns TLS on [default: self-signed, in DIR/tls/cert.pem]
     #[arg(long, value_name = "FILE")]
     tls_cert: Option<PathBuf>,

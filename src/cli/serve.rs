@@ -1,10 +1,7 @@
 //! `triplewire serve`: the process around the broker and its server.
 
-use std::io::{self, IsTerminal, Write as _};
+use std::io;
 use std::path::PathBuf;
-
-use tracing_subscriber::EnvFilter;
-use tracing_subscriber::filter::LevelFilter;
 
 use super::rdf_file;
 use super::settings::Settings;
@@ -14,19 +11,7 @@ use crate::jsap::Profiles;
 use crate::{Error, Result};
 
 pub(super) fn run(settings: Settings) -> Result<()> {
-    let levels = EnvFilter::builder().with_default_directive(LevelFilter::INFO.into()).from_env_lossy();
-    tracing_subscriber::fmt()
-        // At their finer levels these libraries print whole messages, and so tokens.
-        .with_env_filter(
-            ["tungstenite=warn", "tokio_tungstenite=warn"]
-                .iter()
-                .flat_map(|it| it.parse())
-                .fold(levels, EnvFilter::add_directive),
-        )
-        .with_writer(io::stderr)
-        .with_ansi(io::stderr().is_terminal())
-        .with_target(false)
-        .init();
+    settings.log_format.start();
     // Each subscriber holds a descriptor, and the usual soft limit is 1,024.
     if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
         tracing::warn!(%error, "the limit on open files could not be raised");
@@ -48,8 +33,7 @@ async fn serve(settings: Settings) -> Result<()> {
     load(&broker, &settings.load).await?;
     let stop = stop_signal().map_err(cannot_start)?;
     for address in server.addresses() {
-        // A closed standard output is no reason not to serve.
-        _ = writeln!(io::stdout(), "Listening on {scheme}://{address}");
+        settings.log_format.announce(&format!("{scheme}://{address}"));
     }
     server.serve(broker, stop).await
 }

@@ -7,6 +7,7 @@ use bytesize::ByteSize;
 use humantime::Duration;
 use url::Url;
 
+use super::logs::LogFormat;
 use super::security::SecuritySettings;
 use super::values::{address, bytes, count, prefix, shown, size, time};
 use crate::Result;
@@ -23,6 +24,9 @@ pub(super) struct Settings {
     /// A TOML file of settings
     #[arg(long, value_name = "FILE")]
     pub(super) config: Option<PathBuf>,
+    /// How log lines are written; RUST_LOG sets their level
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    pub(super) log_format: LogFormat,
 
     /// Where data is kept
     #[arg(long, value_name = "DIR", default_value = "./triplewire-data", help_heading = "Data")]
@@ -181,6 +185,7 @@ impl Settings {
             allow_origins: self.allow_origin.clone(),
             allow_hosts: self.allow_host.clone(),
             no_auth: self.security.no_auth,
+            allow_backup_secrets: self.security.allow_backup_secrets,
             auth: self.security.auth(self.data())?,
             tls,
             trusted_proxies: self.security.trusted_proxy.clone(),

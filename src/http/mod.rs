@@ -13,6 +13,7 @@
 //! # Ok(()) }
 //! ```
 
+mod backup;
 mod body;
 mod channels;
 mod definition;
@@ -24,6 +25,7 @@ mod guard;
 mod home;
 mod listen;
 mod media;
+mod metrics;
 mod mirrors;
 mod named;
 mod oauth;
@@ -53,6 +55,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use url::Url;
 
+pub(crate) use self::backup::LEFT_OUT;
 use self::guard::Guard;
 pub use self::options::Options;
 use crate::auth::{Auth, Certificate, Gate, Identity, Quota};

@@ -27,6 +27,8 @@ pub struct Options {
     pub allow_hosts: Vec<String>,
     /// Whether to serve callers without credentials even beyond loopback.
     pub no_auth: bool,
+    /// Whether a backup has keys and credentials even though nobody is asked who they are.
+    pub allow_backup_secrets: bool,
     /// Whose credentials are accepted. Without it, none are needed.
     pub auth: Option<auth::Config>,
     /// Makes every listener speak TLS.
@@ -59,6 +61,7 @@ impl Default for Options {
             allow_origins: Vec::new(),
             allow_hosts: Vec::new(),
             no_auth: false,
+            allow_backup_secrets: false,
             auth: None,
             tls: None,
             trusted_proxies: Vec::new(),

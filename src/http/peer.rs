@@ -15,6 +15,7 @@ use tokio::net::TcpStream;
 use tokio::time::Sleep;
 
 use crate::auth::Seat;
+use crate::metrics::OpenConnection;
 
 pub(super) struct Peer {
     /// As [`network_of`] gives it.
@@ -24,12 +25,20 @@ pub(super) struct Peer {
     pub(super) has_asked: AtomicBool,
     /// Set for a subscriber, which may stop reading for as long as it likes, since its backlog is merged.
     pub(super) may_stall: AtomicBool,
+    _counted: OpenConnection,
 }
 
 impl Peer {
     pub(super) fn new(address: IpAddr, proxies: &[IpNet]) -> Self {
         let (address, is_proxy) = (network_of(address), is_among(address, proxies));
-        Self { address, is_proxy, seat: Arc::default(), has_asked: false.into(), may_stall: false.into() }
+        Self {
+            address,
+            is_proxy,
+            seat: Arc::default(),
+            has_asked: false.into(),
+            may_stall: false.into(),
+            _counted: OpenConnection::new(),
+        }
     }
 
     /// Where a request came from. Each proxy appends the address that it saw, so the last one that is not a trusted

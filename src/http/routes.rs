@@ -14,8 +14,8 @@ use super::peer::Peer;
 use super::reply::Outcome;
 use super::sparql::Endpoint;
 use super::{
-    App, channels, events, graph_store, guard, home, media, mirrors, named, oauth, profiles, sparql, status, streams,
-    upgrade,
+    App, backup, channels, events, graph_store, guard, home, media, metrics, mirrors, named, oauth, profiles, sparql,
+    status, streams, upgrade,
 };
 use crate::Error;
 use crate::auth::{Identity, Party, Permit, Scope, require, require_credentials};
@@ -99,6 +99,8 @@ enum Route<'a> {
     Keys,
     Mirrors,
     Mirror(&'a str),
+    Backup,
+    Metrics,
     Health,
     Home,
 }
@@ -121,6 +123,8 @@ impl<'a> Route<'a> {
             "/ns" => Self::Vocabulary,
             "/mirrors" => Self::Mirrors,
             _ if let Some(name) = path.strip_prefix("/mirrors/") => Self::Mirror(name),
+            "/backup" => Self::Backup,
+            "/metrics" => Self::Metrics,
             "/health" => Self::Health,
             "/" => Self::Home,
             "/jsap" => Self::Profiles,
@@ -167,6 +171,7 @@ impl<'a> Route<'a> {
                 Access::Owner
             }
             Self::Mirrors | Self::Mirror(_) => Access::Scope(Scope::Write),
+            Self::Backup | Self::Metrics => Access::Scope(Scope::Admin),
             Self::Catalog => Access::Filtered,
             Self::OAuth | Self::Keys | Self::Vocabulary | Self::Runner | Self::Health | Self::Home => Access::Open,
         }
@@ -298,6 +303,8 @@ async fn dispatch(
         Route::Keys => oauth::keys(app),
         Route::Mirrors => Ok(mirrors::list(call)),
         Route::Mirror(name) => Box::pin(mirrors::handle(call, name, body)).await,
+        Route::Backup => Box::pin(backup::send(call)).await,
+        Route::Metrics => Box::pin(metrics::scrape(call)).await,
         Route::Health => status::health(app),
         Route::Home => Ok(home::page(&head.headers)),
     }

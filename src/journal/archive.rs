@@ -5,6 +5,8 @@
 use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::SystemTime;
 
 use bytes::Bytes;
@@ -13,6 +15,8 @@ use super::encoding::{Input, put_number};
 use super::folder::{FORMAT, create_private_file, create_private_folder, entries, sync_folder};
 use super::{Context, damaged};
 use crate::Result;
+
+pub(super) const FEEDS: &str = "feeds";
 
 /// Where some bytes are in the archive.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -41,12 +45,39 @@ impl Location {
 pub struct Archive {
     folder: PathBuf,
     identity: String,
+    /// Whether a sweep has been put off. Each [`Hold`] has a reference.
+    put_off: Arc<AtomicBool>,
+}
+
+/// While there is one, no file is removed.
+pub struct Hold(Arc<AtomicBool>);
+
+impl Hold {
+    /// Returns whether files may have been kept for its sake.
+    pub fn release(self) -> bool {
+        self.0.load(SeqCst)
+    }
+}
+
+pub(super) fn file_name(number: u64) -> String {
+    format!("{number:016x}.pages")
+}
+
+/// The number of a new file, and where each of the pieces will be in it.
+pub(super) fn lay_out(pieces: &[Bytes]) -> (u64, Vec<Location>) {
+    let (file, mut offset) = (uuid::Uuid::new_v4().as_u64_pair().1, 0);
+    let locate = |piece: &Bytes| {
+        let len = piece.len() as u64;
+        offset += len;
+        Location { file, offset: offset - len, len, checksum: crc32fast::hash(piece).into() }
+    };
+    (file, pieces.iter().map(locate).collect())
 }
 
 impl Archive {
     /// The archive of a data folder that a journal has opened.
     pub fn open(root: &Path) -> Result<Self> {
-        let (folder, format) = (std::path::absolute(root).context("find", root)?.join("feeds"), root.join(FORMAT));
+        let (folder, format) = (std::path::absolute(root).context("find", root)?.join(FEEDS), root.join(FORMAT));
         create_private_folder(&folder)?;
         let metadata = fs::metadata(&format).context("read", &format)?;
         let nanos = |time: std::io::Result<SystemTime>| {
@@ -55,7 +86,8 @@ impl Archive {
         let born = nanos(metadata.created());
         #[cfg(unix)]
         let born = born.or(Some(std::os::unix::fs::MetadataExt::ino(&metadata).into()));
-        Ok(Self { folder, identity: format!("{} {}", born.unwrap_or(0), nanos(metadata.modified()).unwrap_or(0)) })
+        let identity = format!("{} {}", born.unwrap_or(0), nanos(metadata.modified()).unwrap_or(0));
+        Ok(Self { folder, identity, put_off: Arc::default() })
     }
 
     /// The same for one data folder across restarts and renames, and different for a copy of it.
@@ -64,25 +96,20 @@ impl Archive {
     }
 
     fn path(&self, file: u64) -> PathBuf {
-        self.folder.join(format!("{file:016x}.pages"))
+        self.folder.join(file_name(file))
     }
 
     /// Writes the pieces to a new file. Its name is durable after [`Self::sync`].
     pub fn store(&self, pieces: &[Bytes]) -> Result<Vec<Location>> {
-        let number = uuid::Uuid::new_v4().as_u64_pair().1;
+        let (number, locations) = lay_out(pieces);
         let path = self.path(number);
-        let (mut file, mut offset) = (create_private_file(&path)?, 0);
+        let mut file = create_private_file(&path)?;
         pieces
             .iter()
             .try_for_each(|piece| file.write_all(piece))
             .and_then(|()| file.sync_data())
             .context("write", &path)?;
-        let locate = |piece: &Bytes| {
-            let len = piece.len() as u64;
-            offset += len;
-            Location { file: number, offset: offset - len, len, checksum: crc32fast::hash(piece).into() }
-        };
-        Ok(pieces.iter().map(locate).collect())
+        Ok(locations)
     }
 
     /// Makes the names of new files durable.
@@ -103,8 +130,18 @@ impl Archive {
         Ok(bytes.into())
     }
 
-    /// Removes each file that is not needed.
+    /// Keeps every file that a feed refers to now. A sweep that is under way already counts those as needed.
+    pub fn hold(&self) -> Hold {
+        Hold(Arc::clone(&self.put_off))
+    }
+
+    /// Removes each file that is not needed, unless there is a hold.
     pub fn sweep(&self, is_needed: impl Fn(u64) -> bool) -> Result<()> {
+        let is_held = Arc::strong_count(&self.put_off) > 1;
+        self.put_off.store(is_held, SeqCst);
+        if is_held {
+            return Ok(());
+        }
         for path in entries(&self.folder)? {
             let number = path.file_stem().and_then(|stem| u64::from_str_radix(stem.to_str()?, 16).ok());
             if number.is_some_and(|number| path == self.path(number) && !is_needed(number)) {

@@ -52,18 +52,27 @@ impl Folder {
         }
         let folder = Self { journal: root.join(JOURNAL), lock: lock(root)? };
         if !has_format(root)? {
-            folder.initialize(root)?;
+            create_private_folder(&folder.journal)?;
+            folder.initialize(root, 1)?;
         }
         Ok(folder)
     }
 
+    /// Locks a folder that a restore has found empty. Until [`Self::initialize`], it is not a data folder.
+    pub(super) fn claim(root: &Path) -> Result<Self> {
+        let folder = Self { journal: root.join(JOURNAL), lock: lock(root)? };
+        if folder.journal.exists() {
+            return Err(Error::Conflict(format!("{} has just been used by another broker", root.display())));
+        }
+        create_private_folder(&folder.journal).map(|()| folder)
+    }
+
     /// The format file comes last, so a folder that has one also has a segment.
-    fn initialize(&self, root: &Path) -> Result<()> {
-        create_private_folder(&self.journal)?;
-        self.create_segment(1)?;
+    pub(super) fn initialize(&self, root: &Path, first_record: u64) -> Result<()> {
+        self.create_segment(first_record)?;
         let draft = root.join(FORMAT_DRAFT);
         let mut file = create_private_file(&draft)?;
-        writeln!(file, "{FORMAT_PREFIX}{VERSION}").and_then(|()| file.sync_all()).context("write", &draft)?;
+        file.write_all(format_line().as_bytes()).and_then(|()| file.sync_all()).context("write", &draft)?;
         fs::rename(&draft, root.join(FORMAT)).context("rename", &draft)?;
         sync_folder(root)
     }
@@ -122,11 +131,20 @@ fn has_format(root: &Path) -> Result<bool> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(false),
         result => result.context("read", &path)?,
     };
-    match text.trim_end().strip_prefix(FORMAT_PREFIX).and_then(|version| version.parse().ok()) {
-        Some(VERSION) => Ok(true),
+    check_format(&text, &path).map(|()| true)
+}
+
+pub(super) fn format_line() -> String {
+    format!("{FORMAT_PREFIX}{VERSION}\n")
+}
+
+/// `path` is where the line is from.
+pub(super) fn check_format(line: &str, path: &Path) -> Result<()> {
+    match line.trim_end().strip_prefix(FORMAT_PREFIX).and_then(|version| version.parse().ok()) {
+        Some(VERSION) => Ok(()),
         Some(version) if version > VERSION => Err(Error::Storage(format!(
-            "{} has data format {version}, from a newer Triplewire; this one reads format {VERSION}",
-            root.display()
+            "{} names data format {version}, from a newer Triplewire; this one reads format {VERSION}",
+            path.display()
         ))),
         _ => Err(Error::Storage(format!("{} does not name a Triplewire data format", path.display()))),
     }

@@ -1,4 +1,4 @@
-//! Checksummed frames, which segments and checkpoints consist of.
+//! Checksummed frames, which segments, checkpoints and backups consist of.
 //!
 //! A frame starts on a sector boundary, so no two share a sector, and a reader that has lost its place can look for
 //! later ones. Its header names its own offset, so a copy elsewhere is not taken for a frame.
@@ -28,10 +28,25 @@ pub(super) enum FrameKind {
     Items = 4,
     /// The end of a checkpoint, with its position.
     Complete = 5,
+    /// The start of a backup, with its format.
+    Backup = 6,
+    /// In a backup, a file of the archive.
+    Pages = 7,
+    /// In a backup, a list of clients, a key or a certificate.
+    Secret = 8,
 }
 
 impl FrameKind {
-    const ALL: [Self; 5] = [Self::Records, Self::Stopped, Self::Continued, Self::Items, Self::Complete];
+    const ALL: [Self; 8] = [
+        Self::Records,
+        Self::Stopped,
+        Self::Continued,
+        Self::Items,
+        Self::Complete,
+        Self::Backup,
+        Self::Pages,
+        Self::Secret,
+    ];
 }
 
 struct Header {
@@ -68,7 +83,13 @@ pub(super) fn size(payload: &[u8]) -> u64 {
 }
 
 /// Writes a frame and then `trailer` at the file's cursor, which must be at `offset`.
-pub(super) fn write(mut file: &File, offset: u64, kind: FrameKind, payload: &[u8], trailer: &[u8]) -> io::Result<()> {
+pub(super) fn write(
+    mut file: impl Write,
+    offset: u64,
+    kind: FrameKind,
+    payload: &[u8],
+    trailer: &[u8],
+) -> io::Result<()> {
     let header = Header { kind, length: payload.len() as u64, checksum: crc32fast::hash(payload) }.encode(offset);
     let padding = &[0; SECTOR][..size(payload) as usize - HEADER - payload.len()];
     let mut parts = [&header, payload, padding, trailer].map(IoSlice::new);
@@ -101,9 +122,9 @@ pub(super) enum Tail {
     Damaged,
 }
 
-pub(super) struct FrameReader<'a> {
+pub(super) struct FrameReader<'a, R = File> {
     path: &'a Path,
-    file: BufReader<File>,
+    file: BufReader<R>,
     length: u64,
     offset: u64,
     buffer: Vec<u8>,
@@ -113,7 +134,34 @@ impl<'a> FrameReader<'a> {
     pub(super) fn open(path: &'a Path) -> Result<Self> {
         let file = File::open(path).context("open", path)?;
         let length = file.metadata().context("read", path)?.len();
-        Ok(Self { path, file: BufReader::with_capacity(1 << 18, file), length, offset: 0, buffer: Vec::new() })
+        Ok(Self { length, ..Self::of_stream(file, path) })
+    }
+
+    pub(super) fn tail(&mut self) -> Result<Tail> {
+        self.file.seek(SeekFrom::Start(self.offset)).context("read", self.path)?;
+        let mut tail = Tail::Blank;
+        for offset in (self.offset..self.length).step_by(SECTOR) {
+            self.read(SECTOR as u64)?;
+            if offset > self.offset && Header::decode(&self.buffer, offset).is_some() {
+                return Ok(Tail::Damaged);
+            }
+            if !is_blank(&self.buffer) {
+                tail = Tail::Torn;
+            }
+        }
+        Ok(tail)
+    }
+}
+
+impl<'a, R: Read> FrameReader<'a, R> {
+    /// `path` is only for messages.
+    pub(super) fn of_stream(input: R, path: &'a Path) -> Self {
+        let file = BufReader::with_capacity(1 << 18, input);
+        Self { path, file, length: 1 << 62, offset: 0, buffer: Vec::new() }
+    }
+
+    pub(super) fn is_at_end(&mut self) -> Result<bool> {
+        self.read(1).map(|()| self.buffer.is_empty())
     }
 
     /// Where the intact frames read so far end.
@@ -136,31 +184,18 @@ impl<'a> FrameReader<'a> {
         let intact = self
             .buffer
             .split_at_checked(header.length as usize)
+            .filter(|_| (HEADER + self.buffer.len()) as u64 == size)
             .filter(|(payload, padding)| crc32fast::hash(payload) == header.checksum && is_blank(padding));
         let Some((payload, _)) = intact else { return Ok(None) };
         self.offset += size;
         Ok(Some(Frame { offset, kind: header.kind, payload: Input(payload) }))
     }
 
-    pub(super) fn tail(&mut self) -> Result<Tail> {
-        self.file.seek(SeekFrom::Start(self.offset)).context("read", self.path)?;
-        let mut tail = Tail::Blank;
-        for offset in (self.offset..self.length).step_by(SECTOR) {
-            self.read(SECTOR as u64)?;
-            if offset > self.offset && Header::decode(&self.buffer, offset).is_some() {
-                return Ok(Tail::Damaged);
-            }
-            if !is_blank(&self.buffer) {
-                tail = Tail::Torn;
-            }
-        }
-        Ok(tail)
-    }
-
     /// Fills the buffer with the next `count` bytes, or as many as the file has.
     fn read(&mut self, count: u64) -> Result<()> {
         self.buffer.clear();
-        self.buffer.reserve_exact(count as usize);
+        // The length of a stream is not known, so its headers are believed only so far.
+        self.buffer.reserve_exact(count.min(1 << 26) as usize);
         self.file.by_ref().take(count).read_to_end(&mut self.buffer).map(drop).context("read", self.path)
     }
 }

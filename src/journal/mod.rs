@@ -4,12 +4,14 @@
 //! has acknowledged, numbered without a gap. Only the last frame of the last segment can be unsynced.
 
 mod archive;
+mod backup;
 mod checkpoint;
 pub(crate) mod encoding;
 mod folder;
 mod frame;
 mod record;
 mod recovery;
+mod restore;
 mod schedule;
 mod segment;
 #[cfg(test)]
@@ -19,14 +21,18 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-pub(crate) use archive::{Archive, Location};
+pub(crate) use archive::{Archive, Hold, Location};
+pub(crate) use backup::BackupWriter;
+pub use backup::{Secret, check_backup};
 pub use checkpoint::Checkpoint;
 use folder::Folder;
 use frame::FrameKind;
 pub use record::{Batch, Position, Recovered};
+pub use restore::restore;
 use schedule::Schedule;
 use segment::Segment;
 
+use crate::metrics::METRICS;
 use crate::{Error, Result};
 
 /// The one writer of a data folder.
@@ -54,7 +60,8 @@ impl Journal {
     /// it was before the call. After a failed sync every later call fails too.
     pub fn append(&mut self, batch: &Batch) -> Result<()> {
         let Some(last) = batch.last_after(self.last)? else { return Ok(()) };
-        let size = self.segment.append(FrameKind::Records, batch.bytes())?;
+        let size = METRICS.sync.time(|| self.segment.append(FrameKind::Records, batch.bytes()))?;
+        METRICS.journal_bytes.inc_by(size);
         self.schedule.appended(size);
         self.last = last;
         Ok(())
@@ -69,11 +76,6 @@ impl Journal {
     /// False while one is being written.
     pub fn wants_checkpoint(&self, garbage: bool) -> bool {
         self.schedule.is_due(garbage && self.last.number > 0)
-    }
-
-    /// Sets the least size of journal, in bytes, that is worth a checkpoint. The default is 32 MiB.
-    pub fn set_checkpoint_floor(&mut self, bytes: u64) {
-        self.schedule.set_floor(bytes);
     }
 
     /// Starts a checkpoint of the state after the last appended record.

@@ -2,8 +2,6 @@
 //!
 //! A record is a type, a position and a list of tagged items. New kinds of either take a new tag.
 
-use std::mem;
-
 use super::encoding::{Input, TermDecoder, TermEncoder, put_bytes, put_number};
 use crate::rdf::{Quad, QuadRef};
 use crate::{Error, Result};
@@ -69,7 +67,8 @@ impl Batch {
     }
 
     fn push(&mut self, at: Position, put_items: impl FnOnce(&mut Vec<u8>, &mut TermEncoder)) {
-        self.extend_span(at.number, at);
+        self.has_gap |= self.span.is_some_and(|(_, previous)| previous.number + 1 != at.number);
+        self.span = Some((self.span.map_or(at.number, |(first, _)| first), at));
         self.bytes.push(DATA_RECORD);
         at.put(&mut self.bytes);
         put_items(&mut self.bytes, &mut self.encoder);
@@ -88,23 +87,6 @@ impl Batch {
         self.bytes.shrink_to(KEPT_CAPACITY);
         self.span = None;
         self.has_gap = false;
-    }
-
-    /// Moves the records of `later` to the end of this batch.
-    pub fn append(&mut self, later: &mut Self) {
-        if self.is_empty() {
-            mem::swap(self, later);
-        } else if let Some((first, last)) = later.span {
-            self.extend_span(first, last);
-            self.has_gap |= later.has_gap;
-            self.bytes.extend_from_slice(&later.bytes);
-            later.clear();
-        }
-    }
-
-    fn extend_span(&mut self, first: u64, last: Position) {
-        self.has_gap |= self.span.is_some_and(|(_, previous)| previous.number + 1 != first);
-        self.span = Some((self.span.map_or(first, |(first, _)| first), last));
     }
 
     pub(super) fn bytes(&self) -> &[u8] {

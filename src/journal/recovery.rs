@@ -78,7 +78,8 @@ fn read_segment(path: &Path, last: &mut Position, replay: &mut Replay<'_>) -> Re
     let mut last_frame = None;
     while let Some(mut frame) = reader.next()? {
         let damage = |reason: &str| damaged(path, frame.offset, reason);
-        if last_frame == Some(FrameKind::Continued) || matches!(frame.kind, FrameKind::Items | FrameKind::Complete) {
+        let is_of_a_segment = matches!(frame.kind, FrameKind::Records | FrameKind::Stopped | FrameKind::Continued);
+        if last_frame == Some(FrameKind::Continued) || !is_of_a_segment {
             return Err(damage("the frame does not belong here"));
         }
         last_frame = Some(frame.kind);

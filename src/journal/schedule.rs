@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use crate::metrics::METRICS;
 use crate::{Error, Result};
 
 const DEFAULT_FLOOR: u64 = 32 << 20;
@@ -43,6 +44,7 @@ impl Schedule {
         }))
     }
 
+    #[cfg(test)]
     pub(super) fn set_floor(&self, bytes: u64) {
         self.0.lock().floor = bytes;
     }
@@ -88,12 +90,14 @@ impl Drop for Attempt {
         let mut state = self.schedule.0.lock();
         state.writing = false;
         if let Some(size) = self.size {
+            METRICS.checkpoints.inc();
             state.checkpoint_size = size;
             state.journal_size -= self.covers;
             state.retry_at = Instant::now();
             state.rested_at = Instant::now() + LEAST_REST.max(self.begun.elapsed() * REST_SHARE);
             state.back_off = FIRST_BACK_OFF;
         } else {
+            METRICS.checkpoint_failures.inc();
             state.retry_at = Instant::now() + state.back_off;
             state.back_off = LONGEST_BACK_OFF.min(state.back_off * 2);
         }

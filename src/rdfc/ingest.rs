@@ -103,7 +103,10 @@ impl Ingest {
                     | Error::Cancelled
                     | Error::Stopping),
                 ) => return Err(cause),
-                Err(cause) => return Ok(Verdict::Rejected(cause)),
+                Err(cause) => {
+                    return Ok(Verdict::Rejected(cause))
+                        .inspect(|_| _ = crate::metrics::METRICS.rejected_messages.inc());
+                }
             }
         }
     }

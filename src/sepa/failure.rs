@@ -21,6 +21,7 @@ pub(crate) struct Failure {
 
 impl Failure {
     pub(crate) fn new(status: StatusCode, code: &'static str, description: impl Into<String>) -> Self {
+        crate::metrics::METRICS.refused(code, status.as_u16());
         Self { status, code, description: description.into(), retry_after: Duration::from_secs(1) }
     }
 

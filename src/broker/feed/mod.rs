@@ -219,9 +219,13 @@ impl Feed {
     }
 
     fn decode(&self, blob: Blob) -> Result<Vec<Arc<Entry>>> {
+        Entry::take_all(&self.read(blob)?)
+    }
+
+    fn read(&self, blob: Blob) -> Result<bytes::Bytes> {
         match (blob, &self.archive) {
-            (Blob::Held(bytes), _) => Entry::take_all(&bytes),
-            (Blob::Filed(location), Some(archive)) => Entry::take_all(&archive.read(location)?),
+            (Blob::Held(bytes), _) => Ok(bytes),
+            (Blob::Filed(location), Some(archive)) => archive.read(location),
             (Blob::Filed(_), None) => Err(Error::Internal("a feed without an archive has a filed page".into())),
         }
     }

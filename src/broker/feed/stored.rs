@@ -10,7 +10,7 @@ use super::shelf::{Blob, Outline};
 use super::{Entry, Feed, Key, PageInfo, Settings, SnapshotInfo, State};
 use crate::Result;
 use crate::journal::encoding::{Input, TermDecoder, TermEncoder, put_bytes, put_number};
-use crate::journal::{Archive, Location};
+use crate::journal::{Archive, BackupWriter, Location};
 
 /// Disk comes back a file at a time, so a file holds about this much.
 const FILE_BYTES: usize = 1 << 20;
@@ -67,6 +67,21 @@ impl Image {
             }
         }
         Ok(self.blobs.iter().filter_map(|blob| if let Blob::Filed(at) = blob { Some(at.file) } else { None }).collect())
+    }
+
+    /// Copies the pages to files of a backup, and refers to those instead. The feed itself stays as it is.
+    pub(in crate::broker) fn export(&mut self, backup: &mut BackupWriter<'_>) -> Result<()> {
+        let (mut blobs, mut size, mut pieces) = (std::mem::take(&mut self.blobs).into_iter().peekable(), 0, Vec::new());
+        while let Some(blob) = blobs.next() {
+            size += blob.len() as usize;
+            pieces.push(self.feed.read(blob)?);
+            if size >= if blobs.peek().is_some() { FILE_BYTES } else { LEAST_FILED } {
+                self.blobs.extend(backup.store(&pieces)?.into_iter().map(Blob::Filed));
+                (size, pieces) = (0, Vec::new());
+            }
+        }
+        self.blobs.extend(pieces.into_iter().map(Blob::Held));
+        Ok(())
     }
 
     fn filed(&mut self, place: usize, location: Location) {

@@ -1,17 +1,15 @@
 //! `triplewire export`.
 
-use std::fs::{self, File};
-use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::io;
+use std::path::PathBuf;
 
-use flate2::Compression;
-use flate2::read::GzEncoder;
 use oxigraph::io::RdfFormat;
 use reqwest::Method;
 use reqwest::header::ACCEPT;
 
 use super::connection::{Context, Settings};
 use super::progress::{Progress, Unit};
+use super::save::{Readers, save};
 use super::screen::Screen;
 use super::stop::{Outcome, Stop};
 use crate::cli::rdf_file;
@@ -52,28 +50,5 @@ pub(super) fn run(Arguments { graph, output, format, quiet, settings }: Argument
     })?;
     let Some(path) = output else { return Ok(io::copy(&mut data, screen).map(drop)?) };
     let progress = Progress::start(quiet, "exporting", Unit::Bytes, None);
-    let mut data = progress.counting(data);
-    let saved = if rdf_file::is_gzip(&path) {
-        save(&mut GzEncoder::new(data, Compression::default()), &path)
-    } else {
-        save(&mut data, &path)
-    };
-    saved.map_err(|error| Stop::from(error).about(path.display()))
-}
-
-/// An earlier export is replaced only by a whole new one.
-fn save(data: &mut impl Read, path: &Path) -> io::Result<()> {
-    let earlier = path.metadata().ok();
-    if earlier.as_ref().is_some_and(|device| !device.is_file()) {
-        return io::copy(data, &mut File::create(path)?).map(drop);
-    }
-    let path = path.canonicalize().unwrap_or_else(|_| path.into());
-    let partial = path.with_added_extension(format!("{}.part", std::process::id()));
-    let mut file = File::create_new(&partial)?;
-    let saved = earlier
-        .map_or(Ok(()), |earlier| file.set_permissions(earlier.permissions()))
-        .and_then(|()| io::copy(data, &mut file))
-        .and_then(|_| file.sync_all())
-        .and_then(|()| fs::rename(&partial, path));
-    saved.inspect_err(|_| _ = fs::remove_file(&partial))
+    save(progress.counting(data), &path, Readers::Usual, |_| Ok(()))
 }

@@ -1,5 +1,6 @@
 //! The commands that are clients of a running broker, and those that need no broker at all.
 
+mod backup;
 mod check;
 mod connection;
 mod copy;
@@ -9,6 +10,7 @@ mod progress;
 mod query;
 mod rejects;
 mod rows;
+mod save;
 mod screen;
 mod source;
 mod stop;
@@ -44,6 +46,11 @@ pub(super) enum Command {
     /// Write out the data as RDF
     #[command(after_help = HELP)]
     Export(export::Arguments),
+    /// Save all that a running broker keeps
+    #[command(after_help = HELP)]
+    Backup(backup::Arguments),
+    /// Make a data folder from a backup
+    Restore(backup::Restore),
     /// List, make and delete subscriptions
     #[command(after_help = HELP)]
     Subscription(subscription::Arguments),
@@ -71,6 +78,8 @@ fn carry_out(command: Command, screen: &mut Screen) -> Outcome {
         Command::Watch(arguments) => watch::run(arguments, screen),
         Command::Load(arguments) => load::run(arguments),
         Command::Export(arguments) => export::run(arguments, screen),
+        Command::Backup(arguments) => backup::run(arguments, screen),
+        Command::Restore(arguments) => backup::restore(arguments),
         Command::Subscription(arguments) => subscription::run(arguments, screen),
         Command::Jsap(action) => check::run(action, screen),
         Command::Completions { shell } => {

@@ -62,7 +62,7 @@ fn one_is_wanted_past_the_floor_and_the_size_of_the_last() {
     let mut journal = open_at(folder.path(), 0);
     journal.append(&batch(1..=1_000)).unwrap();
     assert!(!journal.wants_checkpoint(false));
-    journal.set_checkpoint_floor(1_000);
+    journal.schedule.set_floor(1_000);
     assert!(journal.wants_checkpoint(false));
     write_checkpoint(&mut journal, 1_000);
     journal.append(&batch(1_001..=1_100)).unwrap();
@@ -70,7 +70,7 @@ fn one_is_wanted_past_the_floor_and_the_size_of_the_last() {
     drop(journal);
 
     let mut journal = open_at(folder.path(), 1_100);
-    journal.set_checkpoint_floor(1_000);
+    journal.schedule.set_floor(1_000);
     assert!(!journal.wants_checkpoint(false));
     journal.append(&batch(1_101..=1_400)).unwrap();
     assert!(journal.wants_checkpoint(false));
@@ -81,7 +81,7 @@ fn an_abandoned_one_leaves_no_file_and_is_retried_later() {
     let folder = tempdir().unwrap();
     let folder = folder.path();
     let mut journal = open_at(folder, 0);
-    journal.set_checkpoint_floor(0);
+    journal.schedule.set_floor(0);
     journal.append(&batch([1])).unwrap();
     let checkpoint = journal.begin_checkpoint().unwrap();
     assert!(!journal.wants_checkpoint(false));

@@ -50,18 +50,16 @@ fn more_terms_than_are_remembered_come_back_from_a_record_and_a_checkpoint() {
 }
 
 #[test]
-fn batches_merge_and_are_reused_across_restarts() {
+fn batches_are_reused_across_restarts() {
     let folder = tempdir().unwrap();
-    let mut merged = Batch::default();
+    let mut reused = Batch::default();
     for last in [0, 3, 6] {
-        for mut later in [batch([last + 1]), Batch::default(), batch(last + 2..=last + 3)] {
-            merged.append(&mut later);
-            assert!(later.is_empty());
-        }
+        (last + 1..=last + 3).for_each(|number| reused.push_data(at(number), [(&quad(number), true)].into_iter()));
         let mut journal = open_at(folder.path(), last);
-        journal.append(&merged).unwrap();
-        merged.clear();
-        journal.append(&merged).unwrap();
+        journal.append(&reused).unwrap();
+        reused.clear();
+        assert!(reused.is_empty());
+        journal.append(&reused).unwrap();
     }
     open_at(folder.path(), 9);
 }
@@ -80,9 +78,7 @@ fn a_gap_or_a_repeat_is_never_written() {
     let folder = tempdir().unwrap();
     let mut journal = open_at(folder.path(), 0);
     journal.append(&batch([1])).unwrap();
-    let mut merged = batch([2]);
-    merged.append(&mut batch([3, 5]));
-    for refused in [batch([1]), batch([3]), batch([2, 4]), merged] {
+    for refused in [batch([1]), batch([3]), batch([2, 4]), batch([2, 3, 5])] {
         assert!(journal.append(&refused).unwrap_err().to_string().contains("without a gap"));
     }
     drop(journal);

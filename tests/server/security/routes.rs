@@ -20,6 +20,7 @@ enum Needs {
     Read,
     Write,
     ReadOrWrite,
+    Admin,
     /// To be the owner of the subscription in the path, or an admin.
     Ownership,
     /// To read, in each message.
@@ -83,6 +84,8 @@ const DECISIONS: &[Decision] = &[
     ("Operation", "POST /jsap/chat/updates/SAY", ("application/json", r#"{"bindings":{"text":"hi"}}"#), Needs::Write),
     ("OAuth", "OPTIONS /oauth/token", NONE, Needs::Nothing),
     ("Keys", "GET /.well-known/jwks.json", NONE, Needs::Nothing),
+    ("Backup", "GET /backup", NONE, Needs::Admin),
+    ("Metrics", "GET /metrics", NONE, Needs::Admin),
     ("Health", "GET /health", NONE, Needs::Nothing),
     ("Home", "GET /", NONE, Needs::Nothing),
 ];
@@ -171,6 +174,10 @@ fn every_route_keeps_to_its_decision() {
         }
         assert_eq!(request().expect(401).headers.get_all("www-authenticate").iter().count(), 2, "{line}");
         assert_eq!(status(request().basic_auth(line.replace(':', ""), Some("wrong"))), 401, "{line}");
+        if needs == Needs::Admin {
+            assert_eq!((as_holder_of(&owner), as_holder_of(&admin)), (403, 200), "{line}");
+            continue;
+        }
         if needs == Needs::ReadOrWrite {
             assert_eq!((as_holder_of(&reader), as_holder_of(&writer)), (200, 200), "{line}");
             continue;

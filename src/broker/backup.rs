@@ -1,0 +1,80 @@
+//! A backup: the state between two batches, written out while updates go on.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use tokio::sync::oneshot;
+
+use super::Broker;
+use super::ledger::LedgerImage;
+use super::release::Public;
+use super::writer::Job;
+use crate::engine::Moment;
+use crate::journal::{BackupWriter, Hold, Position, Secret};
+use crate::{Error, Result};
+
+/// Whoever waits for a [`Cut`], with the number of the last commit before the request.
+pub(super) type CutRequest = (u64, oneshot::Sender<Result<Cut>>);
+
+/// Quads, notes and feeds that agree with each other. It shares them with the running broker.
+pub(super) struct Cut {
+    number: u64,
+    moment: Moment,
+    ledger: LedgerImage,
+    hold: Option<Hold>,
+}
+
+impl Public {
+    /// Only between two batches, and on the thread that releases them.
+    pub(super) fn cut(&self, (number, reply): CutRequest, failure: Option<&Error>) {
+        let cut = match failure {
+            // Feeds have been numbered past what was synced.
+            Some(error) => Err(Error::Storage(format!(
+                "there can be no backup until a restart, but `export` works, and the data folder can be copied: {error}"
+            ))),
+            None => {
+                // First, so that no file that the image names can go.
+                let hold = self.ledger.archive.as_ref().map(|archive| archive.hold());
+                Ok(Cut { number, moment: self.moment(), ledger: self.ledger.image(), hold })
+            }
+        };
+        let _client_may_have_left = reply.send(cut);
+    }
+}
+
+/// All that a broker keeps, as of one commit. While it lives, the disk of trimmed pages is not given back.
+pub struct Backup {
+    cut: Cut,
+    public: Arc<Public>,
+}
+
+impl Broker {
+    /// Fixes the content of a backup, which has every update that has been answered.
+    pub async fn backup(&self) -> Result<Backup> {
+        Ok(Backup { cut: self.ask(Job::Cut).await??, public: Arc::clone(&self.0.public) })
+    }
+}
+
+impl Backup {
+    /// Its notes, by key.
+    pub fn notes(&self) -> impl Iterator<Item = (&String, &Bytes)> {
+        self.cut.ledger.notes.iter()
+    }
+
+    /// Writes it, with these files, in the form that [`crate::journal::restore`] reads. This blocks.
+    pub fn write(self, secrets: &[(Secret, Vec<u8>)], out: &mut dyn Write) -> Result<()> {
+        let Cut { number, moment: Moment { snapshot, time }, ledger, hold } = self.cut;
+        let written = BackupWriter::new(out, secrets).and_then(|mut writer| {
+            snapshot.scan([None; 4], &mut |quad| Ok(writer.push(quad)?))?;
+            drop(snapshot);
+            ledger.export(&mut writer)?;
+            // A restored store is never a new one, which `--load` would add to.
+            writer.finish(Position { number: number.max(1), time })
+        });
+        if hold.is_some_and(Hold::release) {
+            self.public.ask_for_checkpoint();
+        }
+        written
+    }
+}
