@@ -36,9 +36,8 @@ fn an_embedded_server_notifies_pings_and_stops() {
 #[cfg(unix)]
 mod signals {
     use std::io::Write;
-    use std::process::{Command, Stdio};
 
-    use crate::harness::{Broker, Expect, eventually, read_head};
+    use crate::harness::{Broker, eventually, read_head};
     use crate::subscriber::Subscriber;
 
     #[test]
@@ -64,23 +63,5 @@ mod signals {
             assert!(broker.wait().success());
             assert!(Broker::on_disk(folder.path(), &[]).ask("ASK { ?s ?p 'last' }"));
         }
-    }
-
-    #[test]
-    fn after_a_failed_write_health_says_so_and_reads_go_on() {
-        let folder = tempfile::tempdir().unwrap();
-        // With the signal ignored, a write past the limit on file size fails as it would on a full disk.
-        let script = r#"trap '' XFSZ; ulimit -f 16384; exec "$0" serve --listen 127.0.0.1:0 --data "$1""#;
-        let mut command = Command::new("sh");
-        command.args(["-c", script, env!("CARGO_BIN_EXE_triplewire")]).arg(folder.path());
-        let broker = Broker::start(command.stdout(Stdio::piped()).stderr(Stdio::null()), 1);
-        broker.update("INSERT DATA { <urn:s> <urn:p> 'kept' }");
-
-        let lines: String =
-            (0..20).map(|line| format!("<urn:s> <urn:p> \"{line}{}\" .\n", "x".repeat(1 << 20))).collect();
-        broker.post("/store?default", "application/n-triples", lines).expect_error(500, "");
-        eventually(|| broker.get("/health").send().unwrap().status() == 503);
-        assert_eq!(broker.select("SELECT ?o { ?s ?p ?o }"), ["o=kept"]);
-        assert!(broker.update_request("CLEAR ALL").send().unwrap().status().is_server_error());
     }
 }

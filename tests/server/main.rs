@@ -20,6 +20,7 @@ mod limits;
 mod messages;
 mod mirrors;
 mod named;
+mod operations;
 mod outbound;
 mod overload;
 mod rdfc;
