@@ -11,6 +11,7 @@ use crate::market::Documents;
 use crate::options::Options;
 use crate::report::{Report, Target};
 use crate::server::{Server, Storage};
+use crate::writers::Run;
 use crate::{Result, ensure, peers};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -35,13 +36,17 @@ impl Contender {
         }
     }
 
+    pub fn start(self, options: &Options) -> Result<Server> {
+        match self {
+            Self::Broker => Server::broker(options, Storage::Disk),
+            Self::OxigraphOnDisk => peers::oxigraph(Storage::Disk),
+            Self::OxigraphInMemory => peers::oxigraph(Storage::Memory),
+        }
+    }
+
     /// Starts the server, and returns it with the time until the last document was acknowledged.
     pub async fn loaded(self, options: &Options, documents: &Documents) -> Result<(Server, Duration)> {
-        let server = match self {
-            Self::Broker => Server::broker(options, Storage::Disk)?,
-            Self::OxigraphOnDisk => peers::oxigraph(Storage::Disk)?,
-            Self::OxigraphInMemory => peers::oxigraph(Storage::Memory)?,
-        };
+        let server = self.start(options)?;
         // Oxigraph's bulk loader is not atomic, but is its fastest way to disk.
         let parameters = [
             (documents.format != RdfFormat::NQuads).then_some("default"),
@@ -67,34 +72,40 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    /// Of requests that were sent many at a time.
+    pub fn of_run(run: &Run, requests: &str, answer: Answer) -> Self {
+        let detail = format!("{:.0} {requests}/s{}", run.rate(), run.cpu_each(run.updates));
+        Self { time: Duration::from_secs_f64(run.rate().recip()), answer, detail }
+    }
+
     pub fn print(&self, report: &Report, label: &str) {
         let Self { time, answer, detail } = self;
         report.value(label, time.as_secs_f64() * 1e3, &format!("ms  ({} rows; {detail})", answer.rows));
     }
 }
 
-/// By case, the broker's outcome first.
+/// By case: its target, and the outcomes, the broker's first.
 #[derive(Default)]
-pub struct Contest(IndexMap<String, Vec<(Contender, Outcome)>>);
+pub struct Contest(IndexMap<String, (Target, Vec<(Contender, Outcome)>)>);
 
 impl Contest {
-    pub fn record(&mut self, report: &Report, case: &str, contender: Contender, outcome: Outcome) {
+    pub fn record(&mut self, report: &Report, case: &str, contender: Contender, outcome: Outcome, target: Target) {
         outcome.print(report, &format!("{}: {case}", contender.name()));
-        self.0.entry(case.into()).or_default().push((contender, outcome));
+        self.0.entry(case.into()).or_insert((target, Vec::new())).1.push((contender, outcome));
     }
 
     /// Judges the broker's speed, as a multiple of the faster peer's, in each case whose answers are equal.
-    pub fn judge(self, report: &mut Report, target: Target) -> Result {
+    pub fn judge(self, report: &mut Report) -> Result {
         ensure!(!self.0.is_empty(), "no case has such a name");
         let mut wrong = Vec::new();
-        for (case, outcomes) in &self.0 {
+        for (case, (target, outcomes)) in &self.0 {
             let [(_, broker), peers @ ..] = &outcomes[..] else { continue };
             if let Some((peer, _)) = peers.iter().find(|(_, outcome)| outcome.answer != broker.answer) {
                 wrong.push(format!("{case}: the answer differs from that of {}", peer.name()));
             } else if broker.answer.rows == 0 {
                 wrong.push(format!("{case}: the answer is empty"));
             } else if let Some(fastest) = peers.iter().map(|(_, outcome)| outcome.time).min() {
-                report.judge(&format!("{case}: speed / Oxigraph's"), fastest.div_duration_f64(broker.time), target);
+                report.judge(&format!("{case}: speed / Oxigraph's"), fastest.div_duration_f64(broker.time), *target);
             }
         }
         ensure!(wrong.is_empty(), "{}", wrong.join("; "));

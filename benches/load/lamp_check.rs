@@ -11,24 +11,24 @@ use crate::city::{self, City, LEVELS, NAMESPACE};
 use crate::client::{Change, Check, Http, Subscribers, fresh_rows};
 use crate::options::Options;
 use crate::server::Server;
-use crate::writers::{FEWEST_UPDATES, Length, Run, Writers};
+use crate::writers::{Length, Run, Writers};
 use crate::{Result, ensure};
 
 /// A query for `?l` and `?v`, and the road whose lamps it gives. With no road its result is always empty.
 pub struct Watch {
     pub query: String,
     pub road: Option<usize>,
-    /// Whether it is defined over HTTP and then joined.
-    pub is_named: bool,
+    /// The settings with which it is defined over HTTP, to be joined by name.
+    pub named: Option<serde_json::Value>,
 }
 
 impl Watch {
     pub fn road(road: usize, more: &str) -> Self {
-        Self { query: city::road_query(road, more), road: Some(road), is_named: false }
+        Self { query: city::road_query(road, more), road: Some(road), named: None }
     }
 
     pub fn named(self) -> Self {
-        Self { is_named: true, ..self }
+        Self { named: Some(json!({})), ..self }
     }
 
     pub fn every_road(city: City, more: &str) -> Vec<Self> {
@@ -51,9 +51,9 @@ impl<'a> LampLoad<'a> {
         targets: impl IntoIterator<Item = usize>,
     ) -> Result<Self> {
         let (mut http, mut requests) = (Http::connect(&server.endpoint).await?, Vec::new());
-        for (index, Watch { query, is_named, .. }) in watches.iter().enumerate() {
-            requests.push(if *is_named {
-                http.put_query(&format!("/subscriptions/watch{index}"), query).await?;
+        for (index, Watch { query, named, .. }) in watches.iter().enumerate() {
+            requests.push(if let Some(settings) = named {
+                http.define(&format!("watch{index}"), query, settings).await?;
                 json!({ "name": format!("watch{index}") })
             } else {
                 json!({ "sparql": query })
@@ -70,6 +70,7 @@ impl<'a> LampLoad<'a> {
             targets: targets.into_iter().collect(),
             random: fastrand::Rng::with_seed(1),
             unseen: Vec::new(),
+            delays: Vec::new(),
             commits_owed: 0,
         };
         let subscribers = Subscribers::start(&server.endpoint, &requests, options.sockets, lamps).await?;
@@ -113,28 +114,20 @@ impl<'a> LampLoad<'a> {
         Ok(run)
     }
 
-    /// The times from sending an update to getting its notification, one update at a time, in ascending order.
-    pub async fn delays(&self, time: Duration) -> Result<Vec<Duration>> {
-        let mut http = Http::connect(&self.server.endpoint).await?;
-        let (mut delays, mut update, started) = (Vec::new(), Vec::new(), Instant::now());
-        while delays.len() < FEWEST_UPDATES || started.elapsed() < time {
-            update.clear();
-            self.next_update(&mut update)?;
-            let sent = Instant::now();
-            http.update(&update).await?;
-            self.settle().await?;
-            delays.push(self.subscribers.latest().filter(|&latest| latest > sent).ok_or("no notification")? - sent);
-        }
+    /// The times from sending an update to getting its notification, since the last call, in ascending order.
+    pub fn take_delays(&self) -> Vec<Duration> {
+        let mut delays = std::mem::take(&mut self.subscribers.check_mut().delays);
         delays.sort_unstable();
-        Ok(delays)
+        delays
     }
 
-    fn next_update(&self, out: &mut Vec<u8>) -> Result {
+    pub fn next_update(&self, out: &mut Vec<u8>) -> Result {
         self.subscribers.all_right()?;
         self.subscribers.check_mut().next_update(out)
     }
 
-    async fn settle(&self) -> Result {
+    /// Waits until every subscriber has had every update.
+    pub async fn settle(&self) -> Result {
         self.subscribers.until(|lamps| lamps.commits_owed == 0).await
     }
 }
@@ -149,8 +142,9 @@ struct Lamps {
     random: fastrand::Rng,
     /// By subscription, then by lamp of its road: the level as that subscriber knows it.
     levels: Vec<Option<usize>>,
-    /// By update: its lamp, and how many subscribers have not been told of its level.
-    unseen: Vec<(usize, usize)>,
+    /// By update: its lamp, how many subscribers have not been told of its level, and when it was sent.
+    unseen: Vec<(usize, usize, Instant)>,
+    delays: Vec<Duration>,
     commits_owed: usize,
 }
 
@@ -159,7 +153,7 @@ impl Lamps {
         let lamp = *self.random.choice(&self.targets).ok_or("no lamp to update")?;
         let level = LEVELS + self.unseen.len();
         let watchers = self.watchers[self.city.road_of(lamp)];
-        self.unseen.push((lamp, watchers));
+        self.unseen.push((lamp, watchers, Instant::now()));
         self.commits_owed += watchers;
         city::overwrite(out, lamp, "dim", level, "")
     }
@@ -206,7 +200,8 @@ impl Check for Lamps {
             let (lamp, level) = self.lamp_and_level(row, road)?;
             let expected = match level.checked_sub(LEVELS) {
                 Some(update) => match self.unseen.get_mut(update) {
-                    Some((updated, untold @ 1..)) => {
+                    Some((updated, untold @ 1.., sent)) => {
+                        self.delays.push(sent.elapsed());
                         *untold -= 1;
                         *updated == lamp
                     }

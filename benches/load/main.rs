@@ -9,6 +9,7 @@ mod market;
 mod options;
 mod peers;
 mod process;
+mod ratios;
 mod readers;
 mod report;
 mod scenarios;
@@ -44,14 +45,18 @@ fn main() -> Result<ExitCode> {
         peers::serve(peer)?;
         return Ok(ExitCode::SUCCESS);
     }
+    let runs_the_usual = options.filters.is_empty() && !options.list && options.plot.is_none();
     let mut scenarios = scenarios::all();
-    scenarios.retain(|scenario| {
-        options.selects(&scenario.name) && (scenario.is_usual || options.list || !options.filters.is_empty())
-    });
+    scenarios.retain(|scenario| options.selects(&scenario.name) && (scenario.is_usual || !runs_the_usual));
     ensure!(!scenarios.is_empty(), "no scenario has such a name; see --list");
     // `cargo test --all-targets` also runs this program, without `--bench`.
     if options.list || !options.bench {
         scenarios.iter().for_each(|scenario| println!("{}", scenario.name));
+        return Ok(ExitCode::SUCCESS);
+    }
+    if let Some(file) = &options.plot {
+        let names: Vec<_> = scenarios.iter().map(|scenario| scenario.name.as_str()).collect();
+        std::fs::write(file, ratios::plot(&ratios::read(&options.ratios_file())?, &names)?)?;
         return Ok(ExitCode::SUCCESS);
     }
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use crate::peers::Peer;
 use crate::readers::Query;
+use crate::server::SCRATCH;
 
 /// Measures the broker beside its peers. Exits with 1 if a check fails; a missed target is only printed.
 #[derive(Clone, clap::Parser)]
@@ -39,6 +40,15 @@ pub struct Options {
     /// The most WebSockets that a scenario's subscriptions are spread over
     #[arg(long, default_value_t = 1_000, value_parser = clap::value_parser!(u16).range(1..))]
     pub sockets: u16,
+    /// The length of the soak
+    #[arg(long, value_parser = minutes, default_value = "20")]
+    pub minutes: Duration,
+    /// The file that keeps the latest of each ratio [default: one under target/tmp for each scale and profile]
+    #[arg(long, value_name = "FILE")]
+    pub ratios: Option<PathBuf>,
+    /// Runs nothing, and draws the kept ratios of the selected scenarios into this SVG file
+    #[arg(long, value_name = "FILE")]
+    pub plot: Option<PathBuf>,
     /// The broker's executable
     #[arg(long, env = "TRIPLEWIRE_BIN", default_value = env!("CARGO_BIN_EXE_triplewire"), hide_default_value = true)]
     pub broker: PathBuf,
@@ -63,6 +73,11 @@ impl Options {
         queries.iter().filter(|query| self.has_case(query.name))
     }
 
+    pub fn ratios_file(&self) -> PathBuf {
+        let profile = if cfg!(debug_assertions) { "debug" } else { "release" };
+        self.ratios.clone().unwrap_or_else(|| format!("{SCRATCH}/ratios-{profile}-{}.json", self.scale).into())
+    }
+
     pub fn scaled(&self, full_size: usize) -> usize {
         ((full_size as f64 * self.scale).round() as usize).max(2)
     }
@@ -70,6 +85,10 @@ impl Options {
 
 fn matches(filters: &[String], name: &str) -> bool {
     filters.is_empty() || filters.iter().any(|filter| name.contains(filter))
+}
+
+fn minutes(text: &str) -> crate::Result<Duration> {
+    Ok(seconds(text)?.saturating_mul(60))
 }
 
 fn seconds(text: &str) -> crate::Result<Duration> {

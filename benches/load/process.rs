@@ -48,6 +48,10 @@ impl Process {
         Ok(size.ok_or("the process has ended")?.trim().parse::<f64>()? * 1024.0)
     }
 
+    pub fn open_files(&self) -> Result<usize> {
+        Ok(fs::read_dir(format!("/proc/{}/fd", self.0.id()))?.count())
+    }
+
     /// Waits, for up to two minutes, until the process uses no processor time.
     pub async fn until_idle(&self) {
         for _ in 0..1200 {

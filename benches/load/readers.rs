@@ -59,13 +59,12 @@ impl Query {
         for (number, body) in replies.take() {
             answer.include(number, self.answer(&body)?);
         }
-        let detail = format!("{:.0} queries/s{}", run.rate(), run.cpu_each(run.updates));
-        Ok(Outcome { time: Duration::from_secs_f64(run.rate().recip()), answer, detail })
+        Ok(Outcome::of_run(&run, "queries", answer))
     }
 
     /// Sends `text`, one request at a time. The answer is left in the connection, as its last reply.
     pub async fn repeat(&self, options: &Options, http: &mut Http, text: &str) -> Result<Timings> {
-        Timings::of(options.seconds / 5, async || http.query(text, self.accept).await.map(drop)).await
+        Timings::of(options.seconds / 5, async |_| http.query(text, self.accept).await.map(drop)).await
     }
 
     pub fn answer(&self, body: &[u8]) -> Result<Answer> {
@@ -77,11 +76,12 @@ impl Query {
 pub struct Timings(Vec<Duration>);
 
 impl Timings {
-    pub async fn of(length: Duration, mut request: impl AsyncFnMut() -> Result) -> Result<Self> {
+    /// `request` gets the number of the request.
+    pub async fn of(length: Duration, mut request: impl AsyncFnMut(usize) -> Result) -> Result<Self> {
         let (mut times, started) = (Vec::new(), Instant::now());
         while times.is_empty() || started.elapsed() < length {
             let asked = Instant::now();
-            request().await?;
+            request(times.len()).await?;
             times.push(asked.elapsed());
         }
         Ok(Self(times))

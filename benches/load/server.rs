@@ -76,7 +76,11 @@ impl Server {
 
     /// Starts a server that is going to listen on `address`.
     pub fn start(command: &mut Command, address: SocketAddr, folder: Option<TempDir>) -> Result<Self> {
-        Ok(Self { endpoint: Endpoint { address, token: None, tls: None }, process: Process::start(command)?, folder })
+        Ok(Self {
+            endpoint: Endpoint { address, token: None, tls: None, uses_events: false },
+            process: Process::start(command)?,
+            folder,
+        })
     }
 
     /// Starts a server that prints its address once it is ready.
@@ -94,6 +98,10 @@ impl Server {
         http.post("/store?default", "text/turtle", "*/*", turtle.as_bytes()).await?;
         self.process.until_idle().await;
         Ok(())
+    }
+
+    pub fn folder(&self) -> Option<&Path> {
+        self.folder.as_ref().map(TempDir::path)
     }
 
     /// Kills the server.

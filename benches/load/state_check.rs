@@ -1,5 +1,6 @@
 //! Any queries under any updates, with each subscriber's final state checked against a fresh query.
 
+use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
@@ -20,9 +21,8 @@ pub async fn measure(
     window: Option<Duration>,
     mut next: impl FnMut(&mut Vec<u8>) -> Result,
 ) -> Result<Run> {
-    let states = States(vec![HashMap::default(); queries.len()]);
-    let requests: Vec<_> = queries.iter().map(|query| serde_json::json!({ "sparql": query })).collect();
-    let subscribers = Subscribers::start(&server.endpoint, &requests, options.sockets, states).await?;
+    let followers = Followers::start(options, server, queries).await?;
+    let subscribers = &followers.subscribers;
     let mut writers = Writers::connect(server, writers).await?;
     writers.warm_up(options.seconds, &mut next).await?;
     let before = subscribers.notifications();
@@ -37,13 +37,67 @@ pub async fn measure(
         Some(window) => tokio::time::sleep(window).await,
         None => run.extend_to(subscribers.latest()),
     }
-    let mut http = Http::connect(&server.endpoint).await?;
-    for (index, query) in queries.iter().enumerate() {
-        compare(&subscribers, &mut http, index, query).await?;
-    }
+    followers.compare().await?;
     run.notifications = subscribers.notifications() - before;
-    ensure!(run.notifications > 0, "{} updates caused no notification", run.updates);
+    ensure!(run.notifications > 0 || queries.is_empty(), "{} updates caused no notification", run.updates);
     Ok(run)
+}
+
+/// Measures updates that each change every result, sending each once the notifications of the last have arrived.
+pub async fn in_step(
+    options: &Options,
+    server: &Server,
+    queries: &[String],
+    next: impl FnMut(&mut Vec<u8>) -> Result,
+) -> Result<Run> {
+    let (followers, next) = (Followers::start(options, server, queries).await?, RefCell::new(next));
+    let send = async |http: &mut Http, update: &mut Vec<u8>, number: usize| {
+        next.borrow_mut()(update)?;
+        http.update(update).await?;
+        followers.subscribers.until(|states| states.commits >= (number + 1) * queries.len()).await
+    };
+    let mut run = Writers::connect(server, 1).await?.run_with(Length::Time(options.seconds), send).await?;
+    followers.account_for(run.updates * queries.len(), &mut run).await?;
+    Ok(run)
+}
+
+/// Subscribers that keep their results.
+pub struct Followers<'a> {
+    server: &'a Server,
+    queries: Vec<String>,
+    subscribers: Subscribers<States>,
+}
+
+impl<'a> Followers<'a> {
+    pub async fn start(options: &Options, server: &'a Server, queries: &[String]) -> Result<Self> {
+        let states = States { rows: vec![HashMap::default(); queries.len()], commits: 0 };
+        let requests: Vec<_> = queries.iter().map(|query| serde_json::json!({ "sparql": query })).collect();
+        let subscribers = Subscribers::start(&server.endpoint, &requests, options.sockets, states).await?;
+        Ok(Self { server, queries: queries.into(), subscribers })
+    }
+
+    pub fn all_right(&self) -> Result {
+        self.subscribers.all_right()
+    }
+
+    /// Waits for the notifications that `run` owes, which must be all that have come since the last call, and right.
+    pub async fn account_for(&self, owed: usize, run: &mut Run) -> Result {
+        self.subscribers.until(|states| states.commits >= owed).await?;
+        run.extend_to(self.subscribers.latest());
+        self.compare().await?;
+        run.notifications = std::mem::take(&mut self.subscribers.check_mut().commits);
+        ensure!(run.notifications == owed, "{} notifications arrived, and not {owed}", run.notifications);
+        Ok(())
+    }
+
+    /// Each subscriber's state must come to equal a fresh query.
+    pub async fn compare(&self) -> Result {
+        let mut http = Http::connect(&self.server.endpoint).await?;
+        for (index, query) in self.queries.iter().enumerate() {
+            compare(&self.subscribers, &mut http, index, query).await?;
+        }
+        Ok(())
+    }
 }
 
 async fn compare(subscribers: &Subscribers<States>, http: &mut Http, index: usize, query: &str) -> Result {
@@ -66,12 +120,16 @@ async fn compare(subscribers: &Subscribers<States>, http: &mut Http, index: usiz
     }
 }
 
-/// By subscription: how often it holds each row. Rows stay unparsed during the run, which is much cheaper.
-struct States(Vec<HashMap<Box<str>, usize>>);
+struct States {
+    /// By subscription: how often it holds each row. Rows stay unparsed during the run, which is much cheaper.
+    rows: Vec<HashMap<Box<str>, usize>>,
+    /// The notifications after the first results, a merged one counting as all that it stands for.
+    commits: usize,
+}
 
 impl States {
     fn rows(&self, subscription: usize) -> Result<Vec<Row>> {
-        let texts = self.0[subscription].iter().flat_map(|(text, &count)| std::iter::repeat_n(text, count));
+        let texts = self.rows[subscription].iter().flat_map(|(text, &count)| std::iter::repeat_n(text, count));
         let mut rows = texts.map(|text| Ok(serde_json::from_str(text)?)).collect::<Result<Vec<Row>>>()?;
         rows.sort_unstable();
         Ok(rows)
@@ -83,7 +141,8 @@ impl Check for States {
 
     fn apply(&mut self, Change { subscription, sequence, commits, added, removed }: Change<&RawValue>) -> Result {
         ensure!(sequence == 0 || commits > 1 || added.len() + removed.len() > 0, "a notification without a change");
-        let state = &mut self.0[subscription];
+        self.commits += if sequence == 0 { 0 } else { commits };
+        let state = &mut self.rows[subscription];
         for row in removed {
             let (text, count) = state.remove_entry(row.get()).ok_or("a removed row was not there")?;
             if count > 1 {

@@ -12,7 +12,7 @@ use crate::client::Http;
 use crate::server::Server;
 
 /// A timed run goes on for this many updates, so that a slow peer's rate rests on more than one or two.
-pub const FEWEST_UPDATES: usize = 20;
+const FEWEST_UPDATES: usize = 20;
 pub const PACED_WRITERS: usize = 8;
 
 #[derive(Clone, Copy)]

@@ -3,9 +3,11 @@
 use std::io::Write;
 
 use httparse::Status;
+use serde_json::Value;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::{Endpoint, PATIENCE, Transport};
+use crate::answer::{Answer, JSON};
 use crate::{Result, ensure};
 
 /// A larger body is written from where it is, and a reply is read in pieces of up to this size.
@@ -48,8 +50,40 @@ impl Http {
         &self.body
     }
 
-    pub async fn put_query(&mut self, path: &str, sparql: &str) -> Result {
-        self.send("PUT", path, "application/sparql-query", "*/*", sparql.as_bytes()).await.map(drop)
+    pub async fn count_rows(&mut self, sparql: &str) -> Result<usize> {
+        Ok(Answer::of(self.query(sparql, JSON).await?, JSON, false)?.rows)
+    }
+
+    /// Defines a named subscription.
+    pub async fn define(&mut self, name: &str, sparql: &str, settings: &Value) -> Result {
+        let mut definition = settings.clone();
+        definition["sparql"] = sparql.into();
+        let (path, body) = (format!("/subscriptions/{name}"), definition.to_string());
+        self.send("PUT", &path, "application/json", "*/*", body.as_bytes()).await.map(drop)
+    }
+
+    /// Subscribes for the life of the connection.
+    pub async fn open_events(&mut self, sparql: &str) -> Result {
+        let head =
+            self.ask("POST", "/query", "application/sparql-query", "text/event-stream", sparql.as_bytes()).await?;
+        ensure!(head.status == 200 && head.content_length.is_none(), "no stream of events, but a {}", head.status);
+        Ok(())
+    }
+
+    /// Hands `take` the `data` of the next event, if it has any. The broker puts that on one line.
+    pub async fn next_event(&mut self, take: impl FnOnce(&str) -> Result) -> Result {
+        let mut searched = 0;
+        let end = loop {
+            if let Some(place) = memchr::memmem::find(&self.body[searched..], b"\n\n") {
+                break searched + place + 2;
+            }
+            searched = self.body.len().saturating_sub(1);
+            ensure!(self.read_chunk().await?, "the server ended a stream of events");
+        };
+        let data = str::from_utf8(&self.body[..end])?.lines().find_map(|line| line.strip_prefix("data:"));
+        data.map_or(Ok(()), take)?;
+        self.body.drain(..end);
+        Ok(())
     }
 
     pub async fn get(&mut self, path: &str, accept: &str) -> Result<&[u8]> {

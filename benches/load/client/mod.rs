@@ -13,15 +13,19 @@ pub use subscribers::{Change, Check, Subscribers};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
+use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 
 /// How long a server may stay silent when it owes an answer.
 const PATIENCE: Duration = Duration::from_secs(300);
 /// How long a subscriber may lack a change that has been acknowledged.
 pub const CATCH_UP: Duration = Duration::from_secs(10);
 
-trait Transport: AsyncRead + AsyncWrite + Unpin {}
+pub trait Transport: AsyncRead + AsyncWrite + Unpin {}
 
 impl<T: AsyncRead + AsyncWrite + Unpin> Transport for T {}
+
+pub type WebSocket = WebSocketStream<Box<dyn Transport>>;
 
 /// How to reach a server.
 pub struct Endpoint {
@@ -29,6 +33,8 @@ pub struct Endpoint {
     /// A bearer token to send with every request and subscription.
     pub token: Option<String>,
     pub tls: Option<TlsConnector>,
+    /// Whether each subscription is a stream of Server-Sent Events, and not on a WebSocket.
+    pub uses_events: bool,
 }
 
 impl Endpoint {
@@ -40,6 +46,13 @@ impl Endpoint {
             Some(tls) => Box::new(tls.connect(self.address.ip().into(), stream).await?),
             None => Box::new(stream),
         })
+    }
+
+    pub async fn websocket(&self) -> crate::Result<WebSocket> {
+        // The whole read buffer is zeroed before each read.
+        let config = WebSocketConfig::default().read_buffer_size(4096).max_message_size(None).max_frame_size(None);
+        let url = format!("ws://{}/subscribe", self.address);
+        Ok(tokio_tungstenite::client_async_with_config(url, self.connect().await?, Some(config)).await?.0)
     }
 
     fn authorization(&self) -> Option<String> {

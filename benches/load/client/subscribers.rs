@@ -1,4 +1,5 @@
-//! Subscriptions over WebSockets. Each notification must reach the right socket, in sequence, and pass a [`Check`].
+//! Subscriptions over WebSockets or Server-Sent Events. Each notification must reach the right socket, in sequence,
+//! and pass a [`Check`].
 
 use std::cell::{Ref, RefCell, RefMut};
 use std::rc::Rc;
@@ -11,12 +12,10 @@ use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
-use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::Message;
-use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 
 use super::rows::Results;
-use super::{CATCH_UP, Endpoint, PATIENCE, Transport};
+use super::{CATCH_UP, Endpoint, Http, PATIENCE, WebSocket};
 use crate::{Result, ensure};
 
 /// Subscriptions that may wait for their first result at once.
@@ -81,9 +80,10 @@ impl<C: Check> Subscribers<C> {
         let shared =
             Rc::new(Shared { check: RefCell::new(check), progress: RefCell::default(), changed: Notify::new() });
         let mut subscribers = Self { shared, readers: JoinSet::new() };
-        for first in 0..requests.len().min(sockets.into()) {
+        let sockets = if endpoint.uses_events { requests.len() } else { sockets.into() };
+        for first in 0..requests.len().min(sockets) {
             let mut socket = Socket::connect(endpoint, Rc::clone(&subscribers.shared)).await?;
-            let share: Vec<usize> = (first..requests.len()).step_by(sockets.into()).collect();
+            let share: Vec<usize> = (first..requests.len()).step_by(sockets).collect();
             for indexes in share.chunks(PIPELINE) {
                 let subscribed = timeout(PATIENCE, socket.subscribe(endpoint, requests, indexes)).await;
                 subscribed.map_err(|_| "a first result did not arrive")??;
@@ -127,8 +127,18 @@ impl<C: Check> Subscribers<C> {
     }
 }
 
+enum Stream {
+    WebSocket(Box<WebSocket>),
+    Events(Http),
+}
+
 struct Socket<C> {
-    stream: WebSocketStream<Box<dyn Transport>>,
+    stream: Stream,
+    ledger: Ledger<C>,
+}
+
+/// What one socket should get next.
+struct Ledger<C> {
     /// The subscriptions that have no first result yet.
     awaited: Vec<usize>,
     /// By `spuid`: the subscription and its last sequence.
@@ -138,26 +148,33 @@ struct Socket<C> {
 
 impl<C: Check> Socket<C> {
     async fn connect(endpoint: &Endpoint, shared: Rc<Shared<C>>) -> Result<Self> {
-        // The whole read buffer is zeroed before each read.
-        let config = WebSocketConfig::default().read_buffer_size(4096).max_message_size(None).max_frame_size(None);
-        let url = format!("ws://{}/subscribe", endpoint.address);
-        let transport = endpoint.connect().await?;
-        let (stream, _) = tokio_tungstenite::client_async_with_config(url, transport, Some(config)).await?;
-        Ok(Self { stream, awaited: Vec::new(), live: HashMap::default(), shared })
+        let stream = if endpoint.uses_events {
+            Stream::Events(Http::connect(endpoint).await?)
+        } else {
+            Stream::WebSocket(Box::new(endpoint.websocket().await?))
+        };
+        Ok(Self { stream, ledger: Ledger { awaited: Vec::new(), live: HashMap::default(), shared } })
     }
 
     async fn subscribe(&mut self, endpoint: &Endpoint, requests: &[Value], indexes: &[usize]) -> Result {
-        for &index in indexes {
-            let mut request = requests[index].clone();
-            request["alias"] = index.to_string().into();
-            if let Some(authorization) = endpoint.authorization() {
-                request["authorization"] = authorization.into();
+        match &mut self.stream {
+            Stream::Events(http) => {
+                http.open_events(requests[indexes[0]]["sparql"].as_str().ok_or("no query")?).await?
             }
-            self.stream.feed(Message::text(json!({ "subscribe": request }).to_string())).await?;
+            Stream::WebSocket(stream) => {
+                for &index in indexes {
+                    let mut request = requests[index].clone();
+                    request["alias"] = index.to_string().into();
+                    if let Some(authorization) = endpoint.authorization() {
+                        request["authorization"] = authorization.into();
+                    }
+                    stream.feed(Message::text(json!({ "subscribe": request }).to_string())).await?;
+                }
+                stream.flush().await?;
+            }
         }
-        self.stream.flush().await?;
-        self.awaited.extend(indexes);
-        while !self.awaited.is_empty() {
+        self.ledger.awaited.extend(indexes);
+        while !self.ledger.awaited.is_empty() {
             self.read().await?;
         }
         Ok(())
@@ -166,9 +183,9 @@ impl<C: Check> Socket<C> {
     async fn read_until_failure(mut self) {
         loop {
             let outcome = self.read().await;
-            self.shared.changed.notify_one();
+            self.ledger.shared.changed.notify_one();
             if let Err(error) = outcome {
-                self.shared.progress.borrow_mut().failure.get_or_insert(error.to_string());
+                self.ledger.shared.progress.borrow_mut().failure.get_or_insert(error.to_string());
                 // The socket stays open, so that no error that follows from closing it hides this one.
                 return std::future::pending().await;
             }
@@ -176,14 +193,18 @@ impl<C: Check> Socket<C> {
     }
 
     async fn read(&mut self) -> Result {
-        match self.stream.next().await.ok_or("the server closed a WebSocket")?? {
-            Message::Text(text) => {
-                Ok(self.apply(&text).map_err(|error| format!("{error}, in {:.900}", text.as_str()))?)
-            }
-            _ => Ok(()),
+        let mut apply = |text: &str| Ok(self.ledger.apply(text).map_err(|error| format!("{error}, in {text:.900}"))?);
+        match &mut self.stream {
+            Stream::Events(http) => http.next_event(apply).await,
+            Stream::WebSocket(stream) => match stream.next().await.ok_or("the server closed a WebSocket")?? {
+                Message::Text(text) => apply(&text),
+                _ => Ok(()),
+            },
         }
     }
+}
 
+impl<C: Check> Ledger<C> {
     fn apply(&mut self, text: &str) -> Result {
         let Envelope::<C::Row<'_>> { notification } = serde_json::from_str(text)?;
         let Notification { spuid, alias, sequence, merged, added_results, removed_results } = notification;
@@ -195,7 +216,11 @@ impl<C: Check> Socket<C> {
             progress.latest = Some(Instant::now());
             *subscription
         } else {
-            let subscription: usize = alias.ok_or("an unknown spuid without an alias")?.parse()?;
+            let subscription: usize = match (alias, &self.awaited[..]) {
+                (Some(alias), _) => alias.parse()?,
+                (None, &[only]) => only,
+                (None, _) => return Err("an unknown spuid without an alias".into()),
+            };
             let place = self.awaited.iter().position(|&awaited| awaited == subscription).filter(|_| sequence == 0);
             self.awaited.swap_remove(place.ok_or("not a first result that this socket awaits")?);
             self.live.insert(spuid.into(), (subscription, 0));

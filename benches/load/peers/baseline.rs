@@ -97,7 +97,9 @@ impl Service for Baseline {
 
     fn query(&self, sparql: &str) -> Result<Vec<u8>> {
         // This algorithm has no clock, so the rows of a time window only leave when it is made to look again.
-        self.change_and_refresh(|| Ok(()))?;
+        if sparql.contains("NOW()") {
+            self.change_and_refresh(|| Ok(()))?;
+        }
         let query = SparqlParser::new().parse_query(sparql)?;
         let table = self.evaluate(&query)?;
         let mut body = Vec::new();

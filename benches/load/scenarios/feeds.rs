@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use memchr::memmem;
+use serde_json::json;
 
 use super::lamp_run;
 use crate::city::{self, City};
@@ -14,7 +15,6 @@ use crate::server::{Server, Storage};
 use crate::writers::{Length, Writers};
 use crate::{Result, ensure};
 
-const SUBSCRIPTION: &str = "/subscriptions/lamps";
 const ROOT: &str = "/subscriptions/lamps/ldes";
 const TRIG: &str = "application/trig";
 
@@ -38,7 +38,7 @@ pub async fn replay(options: &Options, report: &mut Report) -> Result {
     let (city, server) = (City::standard(options), Server::broker(options, Storage::Disk)?);
     server.load(&city.turtle()).await?;
     let query = city::prefixed("SELECT ?l ?v { ?l :dim ?v }");
-    Http::connect(&server.endpoint).await?.put_query(SUBSCRIPTION, &query).await?;
+    Http::connect(&server.endpoint).await?.define("lamps", &query, &json!({})).await?;
     let load = LampLoad::start(options, &server, city, Vec::new(), 0..city.lamps).await?;
     let write = async |count| {
         let run = load.run(&mut Writers::connect(&server, options.writers).await?, Length::Updates(count)).await;

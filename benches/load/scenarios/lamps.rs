@@ -34,8 +34,8 @@ async fn rates(options: &Options, report: &mut Report, city: City, on_each_road:
     let floor = rate("floor", Peer::Floor.start()?, all).await?;
     let on_disk = rate("Oxigraph on disk, no sync", peers::oxigraph(Storage::Disk)?, 0).await?;
     let in_memory = rate("Oxigraph in memory", peers::oxigraph(Storage::Memory)?, 0).await?;
-    report.judge("synced / Oxigraph on disk", synced / on_disk, Target::AtLeast(2.0));
-    report.judge("synced / Oxigraph in memory", synced / in_memory, Target::AtLeast(2.0));
+    report.judge("synced / Oxigraph on disk", synced / on_disk, Target::TWICE);
+    report.judge("synced / Oxigraph in memory", synced / in_memory, Target::TWICE);
     report.judge("--memory / floor", unsynced / floor, Target::AtLeast(0.5));
     Ok(())
 }
@@ -56,7 +56,8 @@ async fn delay_beside(options: &Options, report: &Report, city: City, peer: Peer
     let median = async |name: &str, server: Server| -> Result<f64> {
         server.load(&city.turtle()).await?;
         let load = LampLoad::start(options, &server, city, Watch::every_road(city, ""), 0..city.lamps).await?;
-        let delays = load.delays(options.seconds).await?;
+        load.one_at_a_time(options.seconds).await?;
+        let delays = load.take_delays();
         let [median, p99] = [50, 99].map(|percent| delays[delays.len() * percent / 100].as_secs_f64() * 1e3);
         let unit = format!("ms, median from send to notification  (p99 {p99:.3} ms; {} updates)", delays.len());
         report.value(&format!("{name}, {} subscriptions, one writer", city.roads), median, &unit);

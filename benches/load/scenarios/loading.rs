@@ -23,7 +23,7 @@ pub async fn load(options: &Options, report: &mut Report) -> Result {
             let (server, time) = contender.loaded(options, &documents).await?;
             let outcome = load_outcome(&server, &documents, time).await?;
             let answer = outcome.answer;
-            contest.record(report, format.name(), contender, outcome);
+            contest.record(report, format.name(), contender, outcome, Target::TWICE);
             if contender == Contender::Broker && format == RdfFormat::NQuads {
                 let (server, restart) = restarted(options, server).await?;
                 ensure!(census(&server, documents.quads).await? == answer, "the data differs after a restart");
@@ -32,7 +32,7 @@ pub async fn load(options: &Options, report: &mut Report) -> Result {
             }
         }
     }
-    contest.judge(report, Target::AtLeast(2.0))
+    contest.judge(report)
 }
 
 pub async fn load_outcome(server: &Server, documents: &Documents, time: Duration) -> Result<Outcome> {

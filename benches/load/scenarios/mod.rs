@@ -1,10 +1,14 @@
 //! What is measured. Only one server runs at a time.
 
+mod brick;
 mod feeds;
+mod interfaces;
 mod lamps;
+mod lighting;
 mod loading;
 mod operators;
 mod queries;
+mod soak;
 mod store;
 mod subscriptions;
 
@@ -46,6 +50,12 @@ pub fn all() -> Vec<Scenario> {
         scenario("store/memory", loading::memory),
         scenario("store/overwrites", store::overwrites),
         scenario("store/hub", store::hub),
+        scenario("lighting", lighting::compare),
+        scenario("brick", brick::compare),
+        scenario("interfaces/graph-store", interfaces::graph_store),
+        scenario("interfaces/subscribe", interfaces::subscribe),
+        scenario("interfaces/events", interfaces::events),
+        scenario("interfaces/jsap", interfaces::jsap),
         scenario("feeds/named", feeds::named),
         scenario("feeds/replay", feeds::replay),
         scenario("subscriptions/one-shape", subscriptions::one_shape),
@@ -58,6 +68,7 @@ pub fn all() -> Vec<Scenario> {
         scenario(&format!("operator/{}", operator.name), async move |o, r| operator.compare(o, r).await)
     }));
     all.push(Scenario { is_usual: false, ..scenario("growth", loading::growth) });
+    all.push(Scenario { is_usual: false, ..scenario("soak", soak::run) });
     all
 }
 

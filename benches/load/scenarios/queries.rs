@@ -6,7 +6,7 @@ use fastrand::Rng;
 use foldhash::HashSet;
 use oxigraph::io::RdfFormat;
 
-use crate::answer::{Answer, JSON, N_TRIPLES, TSV, XML};
+use crate::answer::{N_TRIPLES, TSV, XML};
 use crate::client::Http;
 use crate::contest::{Contender, Contest};
 use crate::market::Market;
@@ -75,17 +75,17 @@ pub async fn selective(options: &Options, report: &mut Report) -> Result {
         let measure =
             async |query: &Query| query.throughput(options, &server, |t, random| market.fill(t, random)).await;
         for query in options.cases(SELECTIVE) {
-            contest.record(report, query.name, contender, measure(query).await?);
+            contest.record(report, query.name, contender, measure(query).await?, Target::TWICE);
         }
         let demand = Demand::new(market, &server);
         for query in options.cases(SELECTIVE) {
             let (mut outcome, updates) = demand.changing_during(options, measure(query)).await?;
             outcome.detail += &updates;
-            contest.record(report, &format!("{}, with writers", query.name), contender, outcome);
+            contest.record(report, &format!("{}, with writers", query.name), contender, outcome, Target::TWICE);
         }
         demand.check().await?;
     }
-    contest.judge(report, Target::AtLeast(2.0))
+    contest.judge(report)
 }
 
 pub async fn scans(options: &Options, report: &mut Report) -> Result {
@@ -99,11 +99,11 @@ pub async fn scans(options: &Options, report: &mut Report) -> Result {
             let (timings, updates) = demand.changing_during(options, query.repeat(options, &mut http, &text)).await?;
             let mut outcome = timings.outcome(query.answer(http.last_reply())?);
             outcome.detail += &updates;
-            contest.record(report, query.name, contender, outcome);
+            contest.record(report, query.name, contender, outcome, Target::NO_SLOWER);
         }
         demand.check().await?;
     }
-    contest.judge(report, Target::AtLeast(1.0))
+    contest.judge(report)
 }
 
 /// Overwrites the demand for offers at a fixed rate, so that every server has the same load beside its queries.
@@ -142,9 +142,9 @@ impl<'a> Demand<'a> {
 
     async fn check(&self) -> Result {
         let query = self.market.fill("SELECT ?offer { ?offer :demand ?d FILTER(?d >= 1) }", &mut Rng::new());
-        let found = Answer::of(Http::connect(&self.server.endpoint).await?.query(&query, JSON).await?, JSON, false)?;
+        let found = Http::connect(&self.server.endpoint).await?.count_rows(&query).await?;
         let changed = self.changed.borrow().len();
-        ensure!(found.rows == changed, "{changed} offers were updated, and {} show it", found.rows);
+        ensure!(found == changed, "{changed} offers were updated, and {found} show it");
         Ok(())
     }
 }

@@ -62,7 +62,7 @@ pub async fn unrelated_shapes(options: &Options, report: &mut Report) -> Result 
     watches.extend((0..city.roads * 9).map(|index| {
         let shape = 1 + index % (shapes - 1);
         let query = city::road_query(index, &clauses(shape)).replace(NAMESPACE, &format!("{NAMESPACE}{shape}/"));
-        Watch { query, road: None, is_named: false }
+        Watch { query, road: None, named: None }
     }));
     compare_with_none(options, report, city, watches, shapes).await
 }
