@@ -1,0 +1,42 @@
+"""`/metrics`, read by Prometheus's own Python client."""
+
+import re
+
+from prometheus_client.metrics_core import Metric
+from prometheus_client.parser import text_string_to_metric_families
+
+from harness.broker import Broker
+from harness.environment import ROOT
+
+
+def scrape(broker: Broker) -> dict[str, Metric]:
+    reply = broker.request("GET", "/metrics").ok()
+    assert (reply.media_type, reply.headers.get_param("version")) == ("text/plain", "0.0.4")
+    return {family.name: family for family in text_string_to_metric_families(reply.body.decode())}
+
+
+def test_every_metric_parses_and_is_documented_with_its_type(broker: Broker) -> None:
+    manual = (ROOT / "docs/operations.md").read_text(encoding="utf-8")
+    rows = re.findall(r"(?m)^\| (`.+?) \| (counter|gauge|histogram) \|", manual)
+    documented = {name: kind for names, kind in rows for name in re.findall(r"`(\w+)`", names)}
+    served = {}
+    for name, family in scrape(broker).items():
+        assert family.documentation
+        assert family.samples
+        suffix = "_total" if family.type == "counter" else ""
+        served[name.removeprefix("triplewire_") + suffix] = family.type
+    assert served == documented
+
+
+def test_a_histogram_adds_up(broker: Broker) -> None:
+    headers = {"Content-Type": "application/sparql-query"}
+    broker.request("PUT", "/subscriptions/timed", b"ASK { ?s ?p ?o }", headers).ok()
+    broker.update("INSERT DATA { <urn:s> <urn:p> 1 }")
+    broker.request("DELETE", "/subscriptions/timed").ok()
+    samples = scrape(broker)["triplewire_feed_lag_seconds"].samples
+    buckets = sorted((float(it.labels["le"]), it.value) for it in samples if it.labels)
+    counts = [count for _, count in buckets]
+    (total,) = (it.value for it in samples if it.name.endswith("_count"))
+    assert counts == sorted(counts)
+    assert buckets[-1] == (float("inf"), total)
+    assert total >= 1
