@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::clients::Edition;
 use super::grant::{self, Graphs};
-use super::owner::{CLIENT, OUTSIDE};
+use super::owner::OUTSIDE;
 use super::token::{self, Claims};
 use super::{Denial, Scope};
 use crate::broker::Caller;
@@ -56,27 +56,27 @@ impl Identity {
     pub(super) fn new(proof: Arc<Proof>, edition: &Edition, public: &[Graphs]) -> Result<Self, Denial> {
         let (list, revision) = (&edition.registry, edition.revision);
         let client = |name: &str| list.clients.get(name).ok_or(Denial::REVOKED);
-        let (owner, grants, wanted) = match &*proof {
+        let (owner, grantee, grants, wanted) = match &*proof {
             Proof::None => return Ok(Self::anonymous(public)),
             Proof::Secret { name, salt } => {
                 let client = client(name)?;
                 client.secret.as_ref().filter(|secret| secret.salt == *salt).ok_or(Denial::REVOKED)?;
-                (format!("{CLIENT}{name}"), vec![&client.grant], None)
+                (client.owner(name), Some(list.grantee(name)), vec![&client.grant], None)
             }
             Proof::Token(Claims { sub, generation, jti, scopes, .. }) => {
                 let client = client(sub)?;
                 if client.generation != *generation || jti.as_ref().is_some_and(|id| !client.tokens.contains_key(id)) {
                     return Err(Denial::REVOKED);
                 }
-                (format!("{CLIENT}{sub}"), vec![&client.grant], scopes.as_ref())
+                (client.owner(sub), Some(list.grantee(sub)), vec![&client.grant], scopes.as_ref())
             }
             Proof::Outside { owner, claims, .. } => {
                 let matching = list.clients.values().filter(|it| it.rule.as_ref().is_some_and(|it| it.matches(claims)));
-                (format!("{OUTSIDE}{owner}"), matching.map(|rule| &rule.grant).collect(), None)
+                (format!("{OUTSIDE}{owner}"), None, matching.map(|rule| &rule.grant).collect(), None)
             }
         };
         let (rights, is_admin) = grant::rights(&grants, wanted, public);
-        Ok(Self { caller: Caller::new(&owner, rights, is_admin), proof, revision })
+        Ok(Self { caller: Caller::new(&owner, rights, is_admin).granted_as(grantee), proof, revision })
     }
 
     /// Its name and rights, as the broker takes them.

@@ -1,15 +1,19 @@
 //! Owners by name, for what lasts longer than any credentials.
+//!
+//! A client's name may pass to another client, so it is not enough. What a client makes belongs to `client:NAME:ID`, with
+//! the id of its entry. A grant may be written before there is an entry, so it is for `client:NAME:REMOVALS`. Without an
+//! id, or without a removal, the last part is left out.
 
 use super::identity::Proof;
-use super::{Auth, Identity, Rule, grant};
+use super::{Auth, Client, Identity, Registry, Rule, grant};
 use crate::broker::Caller;
 use crate::{Error, Result};
 
 // These prefixes keep an outside user from ever passing for a client.
-pub(super) const CLIENT: &str = "client:";
+const CLIENT: &str = "client:";
 pub(super) const OUTSIDE: &str = "oidc:";
 
-/// The owner whom people know as `user`: a client's id, which has no colon, or an outside user's `ISSUER#SUBJECT`.
+/// The first holder of the name `user`: a client's id, which has no colon, or an outside user's `ISSUER#SUBJECT`.
 pub(crate) fn owner_name(user: &str) -> Result<String> {
     match user.split_once(':') {
         None if !user.is_empty() => Ok([CLIENT, user].concat()),
@@ -18,12 +22,48 @@ pub(crate) fn owner_name(user: &str) -> Result<String> {
     }
 }
 
-/// The inverse of [`owner_name`].
+/// The name by which people know an owner or a grantee.
 pub(crate) fn user_name(owner: &str) -> &str {
-    owner.split_once(':').map_or(owner, |(_, user)| user)
+    client_name(owner).or_else(|| owner.strip_prefix(OUTSIDE)).unwrap_or(owner)
+}
+
+fn client_name(owner: &str) -> Option<&str> {
+    owner.strip_prefix(CLIENT)?.split(':').next()
+}
+
+fn qualified(name: &str, part: Option<impl std::fmt::Display>) -> String {
+    part.map_or_else(|| [CLIENT, name].concat(), |part| format!("{CLIENT}{name}:{part}"))
+}
+
+impl Client {
+    pub(super) fn owner(&self, name: &str) -> String {
+        qualified(name, self.id.as_ref())
+    }
+}
+
+impl Registry {
+    /// What grants call the client that has this name, or else the next one to get it.
+    pub(super) fn grantee(&self, name: &str) -> String {
+        qualified(name, self.removals.get(name))
+    }
 }
 
 impl Auth {
+    /// Makes each grant one for whoever has its name now.
+    pub(crate) fn address_grants(&self, grants: &mut [String]) {
+        let edition = self.clients.fresh();
+        for grant in grants {
+            if let Some(name) = client_name(grant) {
+                *grant = edition.registry.grantee(name);
+            }
+        }
+    }
+
+    /// Whether the grant is for a client that has since been removed.
+    pub(crate) fn has_lapsed(&self, grant: &str) -> bool {
+        client_name(grant).is_some_and(|name| self.clients.current().registry.grantee(name) != grant)
+    }
+
     /// For the user of an outside issuer, the rules that give it its rights.
     pub(crate) fn rules_met_by(&self, identity: &Identity) -> Option<Vec<Rule>> {
         let Proof::Outside { claims, .. } = &*identity.proof else { return None };
@@ -36,8 +76,8 @@ impl Auth {
     pub(crate) fn owner(&self, name: &str, met: impl FnOnce() -> Vec<Rule>) -> Option<Caller> {
         let edition = self.clients.current();
         let clients = &edition.registry.clients;
-        let grants = match name.strip_prefix(CLIENT) {
-            Some(client) => vec![&clients.get(client)?.grant],
+        let grants = match client_name(name) {
+            Some(client) => vec![&clients.get(client).filter(|entry| entry.owner(client) == name)?.grant],
             None => {
                 user_name(name).strip_prefix(&self.issuer.as_ref()?.settings.issuer)?.strip_prefix('#')?;
                 let met = met();

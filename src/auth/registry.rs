@@ -18,6 +18,9 @@ pub(super) const LONGEST_NAME: usize = 200;
 pub struct Registry {
     /// Clients of the broker's own, and rules for the users of an outside issuer.
     pub clients: BTreeMap<String, Client>,
+    /// How often each name has been removed. A grant is for the holder between two removals.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) removals: BTreeMap<String, u64>,
 }
 
 /// One entry of the list.
@@ -35,6 +38,9 @@ pub struct Client {
     /// Makes the entry a rule: outside tokens that match get its rights.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rule: Option<Rule>,
+    /// Random, and never changed. It tells what this entry owns from what other holders of its name do.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
     /// Each token carries this, so a new value revokes them all, as does removing the client and adding it again.
     pub generation: String,
     /// Its long-lived tokens that are not revoked: when each expires, in seconds since 1970, by id.
@@ -98,7 +104,8 @@ fn is(claim: &Value, wanted: &str) -> bool {
 impl Client {
     /// An entry with these rights, and as yet no way to use them.
     pub fn new(grant: Grant) -> Self {
-        Self { grant, secret: None, approval: None, rule: None, generation: secret::random(), tokens: BTreeMap::new() }
+        let (id, generation) = (Some(secret::random()), secret::random());
+        Self { grant, secret: None, approval: None, rule: None, id, generation, tokens: BTreeMap::new() }
     }
 
     /// Makes every token that it has been given worthless.
@@ -145,6 +152,15 @@ impl Registry {
             return Err(Error::Invalid(format!("the client \"{name}\" exists already; `client set` changes it")));
         }
         self.clients.insert(name.into(), client);
+        Ok(())
+    }
+
+    /// Takes an entry away. Whoever gets its name later gets nothing else of it.
+    pub fn remove(&mut self, name: &str) -> Result<()> {
+        self.get_mut(name)?;
+        self.clients.remove(name);
+        let removals = self.removals.entry(name.into()).or_default();
+        *removals = removals.wrapping_add(1);
         Ok(())
     }
 

@@ -10,6 +10,9 @@ use crate::{Error, Result};
 #[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Caller {
     owner: Option<Arc<str>>,
+    /// What grants call it, where that is not `owner`.
+    #[serde(skip)]
+    grantee: Option<Arc<str>>,
     is_admin: bool,
     rights: Arc<Rights>,
 }
@@ -18,22 +21,31 @@ impl Caller {
     /// A caller who may do anything.
     pub fn trusted() -> Self {
         static ALL: LazyLock<Arc<Rights>> = LazyLock::new(|| Arc::new(Rights::all()));
-        Self { owner: None, is_admin: true, rights: Arc::clone(&ALL) }
+        Self { owner: None, grantee: None, is_admin: true, rights: Arc::clone(&ALL) }
     }
 
     /// A caller who owns what is made under the name `owner`. An admin may also look at what others own.
     pub fn new(owner: &str, rights: Rights, is_admin: bool) -> Self {
-        Self { owner: Some(owner.into()), is_admin, rights: Arc::new(rights) }
+        Self { owner: Some(owner.into()), grantee: None, is_admin, rights: Arc::new(rights) }
     }
 
     /// A caller without a name, who owns nothing beyond its own connection.
     pub fn anonymous(rights: Rights) -> Self {
-        Self { owner: None, is_admin: false, rights: Arc::new(rights) }
+        Self { owner: None, grantee: None, is_admin: false, rights: Arc::new(rights) }
     }
 
     /// The name that stays the same across tokens and restarts.
     pub fn owner(&self) -> Option<&Arc<str>> {
         self.owner.as_ref()
+    }
+
+    pub(crate) fn granted_as(self, grantee: Option<String>) -> Self {
+        Self { grantee: grantee.map(Arc::from), ..self }
+    }
+
+    /// The name under which a subscription is granted to the caller.
+    pub fn grantee(&self) -> Option<&Arc<str>> {
+        self.grantee.as_ref().or(self.owner())
     }
 
     /// Whether the caller may look at everyone's subscriptions.

@@ -22,7 +22,7 @@ pub struct Definition {
     pub page_size: usize,
     /// Whether anyone may read it.
     pub public: bool,
-    /// Who else may read it, by the names of [`Caller::owner`].
+    /// Who else may read it, by the names of [`Caller::grantee`].
     pub grant: Vec<String>,
     /// With the IRI of a class, the feed also has a version of each changed entity of that class.
     pub entities: Option<String>,

@@ -174,7 +174,7 @@ impl Subscription {
 
     /// Whether its grants name the caller.
     pub fn is_granted_to(&self, caller: &Caller) -> bool {
-        let (Some(stored), Some(name)) = (self.stored(), caller.owner()) else { return false };
+        let (Some(stored), Some(name)) = (self.stored(), caller.grantee()) else { return false };
         stored.definition.grant.iter().any(|granted| **granted == **name)
     }
 

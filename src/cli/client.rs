@@ -160,7 +160,7 @@ pub(super) fn run(Arguments { data, clients, action }: Arguments) -> Result<()> 
         Action::List => Registry::read(path)?.clients.iter().try_for_each(|(name, it)| print(describe(name, it))),
         Action::Remove { name } => {
             existing(&name)?;
-            Registry::edit(path, |registry| Ok(registry.clients.remove(&name))).map(drop)
+            Registry::edit(path, |registry| registry.remove(&name))
         }
         Action::Token { name, lifetime } => {
             existing(&name)?;

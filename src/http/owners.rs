@@ -54,9 +54,12 @@ pub(super) async fn define(
     identity: &Identity,
     from: IpAddr,
     name: &str,
-    definition: Definition,
+    mut definition: Definition,
     precondition: Precondition,
 ) -> Result<(Arc<Subscription>, Defined)> {
+    if let Some(auth) = &app.gate.auth {
+        auth.address_grants(&mut definition.grant);
+    }
     let caller = identity.caller();
     let place = match app.gate.subscriptions.take(Party::of(caller, from)) {
         Err(refusal) if find(app, name).is_none() => return Err(refusal),
@@ -77,6 +80,13 @@ pub(super) async fn define(
         reauthorize(app).await?;
     }
     Ok((find(app, name).unwrap_or(subscription), defined))
+}
+
+/// Without the grants of removed clients, which would go to the new holders of their names if it were sent back.
+pub(super) fn definition(app: &App, subscription: &Subscription) -> Option<Definition> {
+    let mut definition = subscription.definition()?;
+    definition.grant.retain(|grant| !app.gate.auth.as_ref().is_some_and(|auth| auth.has_lapsed(grant)));
+    Some(definition)
 }
 
 pub(super) async fn define_mirror(

@@ -74,7 +74,8 @@ fn is_disclosed_to(subscription: &Subscription, caller: &Caller) -> bool {
 
 fn describe(app: &App, subscription: &Subscription, caller: &Caller) -> Value {
     let (status, paused, url) = (subscription.status(), subscription.paused_because(), url(app, subscription.id()));
-    let settings = subscription.definition().map(|it| definition::to_json(&it, subscription.is_managed_by(caller)));
+    let settings = super::owners::definition(app, subscription)
+        .map(|it| definition::to_json(&it, subscription.is_managed_by(caller)));
     let mut links = json!({ "self": url });
     for link in ["results", "events", "ldes", "ldes1"] {
         links[link] = format!("{url}/{link}").into();

@@ -6,6 +6,7 @@ mod rights;
 mod routes;
 mod sharing;
 mod sockets;
+mod succession;
 mod tls;
 
 use std::path::Path;

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{EVERY_QUAD, Site};
 use crate::events::EventSource;
-use crate::harness::{Broker, Expect, assert_error, eventually, rows};
+use crate::harness::{Broker, Expect, assert_error, rows};
 use crate::named::{assert_notification, define};
 use crate::subscriber::Socket;
 
@@ -189,6 +189,4 @@ fn a_named_subscription_follows_its_owners_rights_also_across_restarts() {
     assert_eq!(site.status("")["state"], "running");
     let site = restart(site, "list", &["--auth"]);
     assert_eq!(site.status(&admin)["state"], "paused");
-    site.add("owner --scope read");
-    eventually(|| site.status(&admin)["sequence"] == 3);
 }
