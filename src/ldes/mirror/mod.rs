@@ -59,13 +59,16 @@ impl Mirror {
         self.stopped.cancelled().await;
     }
 
-    fn describe(&self, name: &str) -> Value {
+    fn describe(&self, caller: &Caller, name: &str) -> Value {
         let Definition { stream, graph, token, headers, poll_seconds, timezone, .. } = &self.record.definition;
         let mut object = json!({
             "name": name, "stream": stream, "graph": graph, "hasCredentials": token.is_some() || !headers.is_empty(),
             "pollSeconds": poll_seconds, "timezone": timezone,
         });
         let mut status = self.status.lock().clone();
+        if !reads_graph(caller, &self.record.definition) {
+            status.conceal(&self.record.occupied());
+        }
         if let Err(cause) = self.mandate.check() {
             status.pause(&cause);
         }
@@ -74,6 +77,10 @@ impl Mirror {
         }
         object
     }
+}
+
+fn reads_graph(caller: &Caller, definition: &Definition) -> bool {
+    caller.rights().read.contains(&definition.target())
 }
 
 fn check_rights(caller: &Caller, definition: &Definition) -> Result<()> {
@@ -145,14 +152,14 @@ impl Mirrors {
 
     /// A mirror's definition, without its secrets, and its state.
     pub fn describe(&self, caller: &Caller, name: &str) -> Result<Value> {
-        Ok(self.existing(caller, name)?.describe(name))
+        Ok(self.existing(caller, name)?.describe(caller, name))
     }
 
     /// Describes all that the caller may see.
     pub fn list(&self, caller: &Caller) -> Vec<Value> {
         let running = self.running.lock();
         let visible = running.iter().filter(|(_, mirror)| check_rights(caller, &mirror.record.definition).is_ok());
-        visible.map(|(name, mirror)| mirror.describe(name)).collect()
+        visible.map(|(name, mirror)| mirror.describe(caller, name)).collect()
     }
 
     /// Makes or changes a mirror, durably. For the same stream and graph it keeps its place, and tries again at once.
@@ -192,6 +199,12 @@ impl Mirrors {
         let id = same.map_or_else(|| uuid::Uuid::new_v4().as_u128(), |old| old.id);
         let owner = caller.owner().map(ToString::to_string);
         let record = Record { id, owner, may_clear: definition.replace || owns_graph, definition };
+        // Before any look at the graph, so that the answer says nothing about it.
+        if !record.may_clear && !reads_graph(caller, &record.definition) {
+            let cause =
+                "this client may not read the graph, so it must add \"replace\":true, which removes any data there";
+            return Err(Error::Forbidden(cause.into()));
+        }
         if here.is_none() && !record.may_clear && self.broker.snapshot().has_graph(&record.definition.target()) {
             return Err(record.occupied());
         }

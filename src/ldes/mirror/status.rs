@@ -63,6 +63,17 @@ impl Status {
         (self.state, self.error) = (State::Paused, Some(cause.to_string()));
     }
 
+    /// Leaves no trace of this error.
+    pub(super) fn conceal(&mut self, error: &Error) {
+        let text = error.to_string();
+        if self.error.take_if(|error| *error == text).is_some() {
+            self.state = State::Copying;
+        }
+        if self.last_error.take_if(|error| *error == text).is_some() {
+            self.last_error_at = None;
+        }
+    }
+
     /// Returns whether the error is news.
     pub(super) fn fail(&mut self, error: &Error, is_transient: bool) -> bool {
         self.state = if is_transient { State::Retrying } else { State::Failed };

@@ -85,7 +85,7 @@ fn a_mirror_keeps_its_place_until_its_stream_changes_and_leaves_its_graph_behind
 fn a_mirror_is_for_those_who_may_write_its_graph() {
     let (publisher, site) = (Publisher::of_one(), Site::new(&LOOPBACK));
     let [keeper, other] =
-        ["copy", "other"].map(|it| site.log_in(&format!("{it} --scope write --write-graph urn:{it}")));
+        ["copy", "other"].map(|it| site.log_in(&format!("{it} --scope read,write --write-graph urn:{it}")));
     let put = |token, more| {
         site.broker.put("/mirrors/m", JSON, definition(&publisher.url("/root"), &more)).bearer_auth(token)
     };
@@ -97,6 +97,35 @@ fn a_mirror_is_for_those_who_may_write_its_graph() {
     }
     let seen_by = |token| site.broker.get("/mirrors").bearer_auth(token).expect(200).json().as_array().unwrap().len();
     assert_eq!((seen_by(&keeper), seen_by(&other)), (1, 0));
+}
+
+#[test]
+fn a_client_that_may_not_read_a_graph_is_not_told_whether_it_has_data() {
+    let (publisher, site) = (Publisher::of_one(), Site::new(&LOOPBACK));
+    let (blind, admin) = (site.log_in("blind --scope write"), site.log_in("admin --scope admin"));
+    let put = |token, path, more| {
+        site.broker.put("/mirrors/m", JSON, definition(&publisher.url(path), &more)).bearer_auth(token)
+    };
+    let refusal = || put(&blind, "/root", Value::Null).expect_error(403, "\"replace\":true").body;
+    let while_empty = refusal();
+    site.update(&admin, MINE).expect(200);
+    assert_eq!(refusal(), while_empty);
+
+    // The data comes between another client's PUT and the mirror's first commit.
+    site.update(&admin, "CLEAR ALL").expect(200);
+    publisher.answer("/late", response(503, "Retry-After: 3600", ""));
+    put(&admin, "/late", Value::Null).expect(201);
+    site.update(&admin, MINE).expect(200);
+    put(&admin, "/root", Value::Null).expect(200);
+    let seen = |token, path| site.broker.get(path).bearer_auth(token).expect(200).body;
+    eventually(|| seen(&admin, "/mirrors/m").contains("other data"));
+    for path in ["/mirrors", "/mirrors/m"] {
+        let status = seen(&blind, path);
+        assert!(!status.contains("other data") && !status.contains("failed"), "{status}");
+    }
+    assert_eq!(refusal(), while_empty);
+    put(&blind, "/root", json!({ "replace": true })).expect(200);
+    eventually(|| seen(&blind, "/mirrors/m").contains("following"));
 }
 
 #[cfg(unix)]
@@ -131,7 +160,7 @@ fn an_admin_makes_a_mirror_only_where_it_may_write() {
 fn a_mirror_pauses_while_its_owner_may_not_write_its_graph() {
     let (source, site) = (Broker::in_memory(&[]), Site::new(&LOOPBACK));
     source.put("/subscriptions/all", "application/sparql-query", "CONSTRUCT WHERE { ?s ?p ?o }").expect(201);
-    let (keeper, admin) = (site.log_in("keeper --scope write"), site.log_in("admin --scope admin"));
+    let (keeper, admin) = (site.log_in("keeper --scope read,write"), site.log_in("admin --scope admin"));
     let stream = source.url("/subscriptions/all/ldes");
     let put = |name: &str, more: Value, token: &str| {
         site.broker.put(&format!("/mirrors/{name}"), JSON, definition(&stream, &more)).bearer_auth(token)
@@ -157,6 +186,8 @@ fn a_mirror_pauses_while_its_owner_may_not_write_its_graph() {
     site.client("set keeper --write-graph urn:copy");
     eventually(|| status("m")["sequence"] == 1 && status("m")["state"] == "following");
     miss("remove keeper", 2);
+    site.log_in("keeper --scope read,write");
+    assert_eq!(status("m")["state"], "paused");
     put("m", Value::Null, &admin).expect(200);
     eventually(|| status("m")["sequence"] == 2);
 }

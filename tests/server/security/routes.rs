@@ -31,7 +31,8 @@ const QUERY: (&str, &str) = ("application/sparql-query", "ASK {}");
 const UPDATE: (&str, &str) = ("application/sparql-update", "INSERT DATA { <urn:s> <urn:p> 1 }");
 const FORM_UPDATE: (&str, &str) = ("application/x-www-form-urlencoded", "update=INSERT DATA { <urn:s> <urn:p> 1 }");
 const TURTLE: (&str, &str) = ("text/turtle", "<urn:s> <urn:p> 1 .");
-const MIRROR: (&str, &str) = ("application/json", r#"{"stream":"http://SELF/none","graph":"urn:mirror"}"#);
+const MIRROR: (&str, &str) =
+    ("application/json", r#"{"stream":"http://SELF/none","graph":"urn:mirror","replace":true}"#);
 const NONE: (&str, &str) = ("text/plain", "");
 
 /// A variant of the server's `Route`, a request for it, and what that needs. `ID` stands for a subscription without a name.
