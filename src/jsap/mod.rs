@@ -82,6 +82,8 @@ pub struct Profile {
     /// In the current layout, with its includes merged in.
     document: Value,
     namespaces: Arc<Namespaces>,
+    /// What is published of its `extended`.
+    shared: Value,
     /// By [`Kind`], and then by id.
     operations: [IndexMap<String, Result<Operation>>; 2],
 }
@@ -119,7 +121,12 @@ impl Profile {
             let operation = |entry| Operation::new(kind, entry, &document, &namespaces);
             Ok(entries.map(|(id, entry)| (id.clone(), operation(entry))).collect())
         });
-        Ok(Self { operations: [queries?, updates?], document, namespaces })
+        Ok(Self {
+            operations: [queries?, updates?],
+            shared: publish::shared_extended(&document)?,
+            document,
+            namespaces,
+        })
     }
 
     /// The profile's prefixes.

@@ -2,11 +2,23 @@
 //!
 //! It is built from a list of known members, so that nothing secret gets out under a name that nobody thought of.
 
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use url::Url;
 
 use super::{Kind, Profile};
 use crate::secret_names::{has_secret, is_secret_member, is_secret_parameter};
+use crate::{Error, Result};
+
+/// The member of a profile that names what may be published of `extended`.
+const SHARED: &str = "publishExtended";
+
+/// `extended` is free-form, and applications keep their passwords for other systems there, under any name.
+pub(super) fn shared_extended(document: &Value) -> Result<Value> {
+    let names = Option::<Vec<&str>>::deserialize(&document[SHARED])
+        .map_err(|_| Error::Invalid(format!("\"{SHARED}\" must be an array of names of members of \"extended\"")))?;
+    Ok(without_secrets(only(&document["extended"], &names.unwrap_or_default()).into()))
+}
 
 impl Profile {
     /// In the current layout, in one piece, pointed at `base`, which ends in a slash.
@@ -23,12 +35,13 @@ impl Profile {
                 "availableProtocols": { socket: { "scheme": socket, "port": port, "path": path("subscribe") } },
             },
             "namespaces": self.namespaces.iter().collect::<Value>(),
+            "extended": self.shared,
         });
         if needs_login {
             published["oauth"]["register"] = format!("{base}oauth/register").into();
             published["oauth"]["tokenRequest"] = format!("{base}oauth/token").into();
         }
-        for (name, value) in only(&self.document, &["graphs", "extended"]) {
+        for (name, value) in only(&self.document, &["graphs"]) {
             published[name] = without_secrets(value);
         }
         for member in Kind::ALL.map(Kind::member) {
@@ -45,7 +58,7 @@ fn only(object: &Value, names: &[&str]) -> Map<String, Value> {
     present.map(|name| ((*name).to_owned(), object[*name].clone())).collect()
 }
 
-/// `extended` is free-form, and applications keep their passwords for other systems there.
+/// A second guard, for what is published on purpose and has a password somewhere inside.
 fn without_secrets(value: Value) -> Value {
     match value {
         Value::Object(members) => members

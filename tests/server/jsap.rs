@@ -27,7 +27,8 @@ fn notes() -> Value {
         "host": "elsewhere.example",
         "oauth": { "enable": false, "client_id": "app", "client_secret": "hush" },
         "oauthX": { "jwt": "hush" },
-        "extended": { "rooms": 2, "mqtt": [{ "Password": "hush", "api key": "hush", "url": "mqtt://hush:hush@queue.example/?qos=1&token=hush" }] },
+        "publishExtended": ["rooms", "mqtt", "absent"],
+        "extended": { "rooms": 2, "door": "hush", "pin": 1234, "mqtt": [{ "Password": "hush", "api key": "hush", "url": "mqtt://hush:hush@queue.example/?qos=1&token=hush" }] },
         "namespaces": { "ex": "urn:ex:" },
         "updates": {
             "WRITE": {
@@ -76,6 +77,16 @@ fn awkward_text_is_stored_as_it_is_by_every_way_in() {
     all.sort();
     assert_eq!(broker.select("SELECT ?s ?o { ?s <urn:ex:text> ?o }"), all);
     assert_eq!(broker.select("SELECT * { ?s ?p ?o }").len(), 2 * all.len());
+}
+
+#[test]
+fn nothing_of_extended_is_published_unasked() {
+    let (folder, mut profile) = (TempDir::new().unwrap(), json!({ "extended": { "door": "hush" } }));
+    let broker = Broker::in_memory(&["--jsap", &save(folder.path(), "door.jsap", profile.to_string())]);
+    assert_eq!(broker.get("/jsap/door").expect(200).json()["extended"], json!({}));
+    profile["publishExtended"] = true.into();
+    let file = save(folder.path(), "door.jsap", profile.to_string());
+    assert!(refusal(&mut serve(&["--memory", "--jsap", &file])).contains("must be an array of names"));
 }
 
 #[test]
