@@ -206,3 +206,24 @@ impl Settings {
         (!self.memory).then(|| self.data.clone())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    use super::Settings;
+
+    #[test]
+    fn the_default_ports_follow_tls() {
+        for (flags, listeners) in [
+            ("--memory", "[127.0.0.1:8000, 127.0.0.1:9000]"),
+            ("--auth", "[127.0.0.1:8000, 127.0.0.1:9000]"),
+            ("--secure", "[127.0.0.1:8443, 127.0.0.1:9443]"),
+            ("--tls-cert cert.pem --tls-key key.pem", "[127.0.0.1:8443, 127.0.0.1:9443]"),
+            ("--secure --listen 127.0.0.1:1", "[127.0.0.1:1]"),
+        ] {
+            let options = Settings::try_parse_from(flags.split(' ')).unwrap().server().unwrap();
+            assert_eq!(format!("{:?}", options.listen), listeners, "{flags}");
+        }
+    }
+}

@@ -2,11 +2,13 @@
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::sync::mpsc;
 use std::time::Duration;
 
 use serde_json::json;
 
-use crate::harness::{Broker, Expect, assert_error, eventually, read_head, serve};
+use crate::harness::{Broker, Expect, PATIENCE, assert_error, eventually, read_head, serve};
+use crate::outbound::{Mock, response};
 use crate::security::{Site, subscribe};
 use crate::streaming::{broker_with_numbers, product};
 use crate::subscriber::{Socket, Subscriber};
@@ -129,4 +131,29 @@ fn every_limit_of_the_command_line_is_in_the_table() {
     for flag in flags {
         assert!(include_str!("../../docs/limits.md").contains(&format!("`{flag}`")), "{flag}");
     }
+}
+
+#[test]
+fn an_update_that_finds_the_queue_full_gets_429_and_changes_nothing() {
+    let ((asked, is_asked), (release, released)) = (mpsc::channel(), mpsc::channel());
+    let service = Mock::reading(move |_, _| {
+        asked.send(()).unwrap();
+        released.recv().unwrap();
+        response(
+            200,
+            "Content-Type: application/sparql-results+json",
+            r#"{"head":{"vars":[]},"results":{"bindings":[]}}"#,
+        )
+    });
+    let broker = Broker::in_memory(&["--max-queue", "1", "--allow-outbound", &service.address]);
+    let insert = || broker.update_request("INSERT DATA { <urn:s> <urn:p> 1 }");
+    let slow = format!("INSERT {{ ?s ?p ?o }} WHERE {{ SERVICE <http://{}/> {{ ?s ?p ?o }} }}", service.address);
+    std::thread::scope(|scope| {
+        scope.spawn(|| broker.update(&slow));
+        is_asked.recv_timeout(PATIENCE).unwrap();
+        assert_ne!(insert().expect_error(429, "--max-queue").header("retry-after"), "");
+        assert!(!broker.ask("ASK { ?s ?p ?o }"));
+        release.send(()).unwrap();
+    });
+    insert().expect(200);
 }
