@@ -5,9 +5,10 @@
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use parking_lot::Mutex;
-use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
+use sysinfo::{Process, ProcessRefreshKind, ProcessesToUpdate, System};
 
 use crate::{Error, Result};
 
@@ -33,6 +34,11 @@ pub fn check() -> Result<()> {
     claim(0)
 }
 
+/// Whether [`check`] might fail. It does not measure.
+pub(crate) fn is_short() -> bool {
+    USED.load(Relaxed) > limit()
+}
+
 /// Fails unless there is room for this many bytes, which the caller takes at once.
 pub(crate) fn claim(bytes: usize) -> Result<()> {
     Reservation::default().grow_to(bytes)
@@ -56,32 +62,57 @@ pub(crate) fn resident() -> usize {
 }
 
 fn measure() {
+    let resident = inspect(ProcessRefreshKind::nothing().with_memory(), Process::memory);
+    USED.store(resident.and_then(|bytes| bytes.try_into().ok()).unwrap_or(0), Relaxed);
+}
+
+fn inspect(what: ProcessRefreshKind, read: fn(&Process) -> u64) -> Option<u64> {
     let mut system = SYSTEM.lock();
     *system = system.take().or_else(|| System::new().ok());
-    let resident = system.as_mut().zip(sysinfo::get_current_pid().ok()).and_then(|(system, pid)| {
-        let memory = ProcessRefreshKind::nothing().without_tasks().with_memory();
-        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, memory);
-        usize::try_from(system.process(pid)?.memory()).ok()
-    });
-    USED.store(resident.unwrap_or(0), Relaxed);
+    let (system, pid) = system.as_mut().zip(sysinfo::get_current_pid().ok())?;
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, what.without_tasks());
+    system.process(pid).map(read)
+}
+
+/// The processor time that the process has used.
+pub(crate) fn processor_time() -> Duration {
+    Duration::from_millis(inspect(ProcessRefreshKind::nothing().with_cpu(), Process::accumulated_cpu_time).unwrap_or(0))
+}
+
+/// Returns to the system what is free in the allocator's common pool, and in this thread's own pages.
+///
+/// By itself the allocator does that only in the course of later allocations, so never in an idle or refusing broker.
+pub(crate) fn give_back() {
+    // The allocator would let a second caller go on at once, to measure a process that has not shrunk yet.
+    static ALONE: Mutex<()> = Mutex::new(());
+    let _alone = ALONE.lock();
+    mimalloc::collect(true);
 }
 
 /// Room that is set aside for work that fills it over some time. Drop it when that is done.
 #[derive(Default)]
-pub(crate) struct Reservation(usize);
+pub(crate) struct Reservation {
+    bytes: usize,
+    is_urgent: bool,
+}
 
 impl Reservation {
+    /// For work that has to go on in a shortage. It may have three quarters of what the limit leaves of `--max-memory`.
+    pub(crate) fn urgent() -> Self {
+        Self { bytes: 0, is_urgent: true }
+    }
+
     pub(crate) fn grow_to(&mut self, bytes: usize) -> Result<()> {
-        let more = bytes.saturating_sub(self.0);
+        let more = bytes.saturating_sub(self.bytes);
+        let mark = if self.is_urgent { limit().saturating_add(limit() / 16 * 3) } else { limit() };
         let fits = || {
-            let room = limit().checked_sub(USED.load(Relaxed));
+            let room = mark.checked_sub(USED.load(Relaxed));
             let add = |reserved: usize| reserved.checked_add(more).filter(|&sum| Some(sum) <= room);
             RESERVED.fetch_update(Relaxed, Relaxed, add).is_ok()
         };
-        // The allocator keeps freed memory for a while, and for ever if it is left idle.
         let fits_afresh = |collect: bool| {
             if collect {
-                mimalloc::collect(true);
+                give_back();
             }
             measure();
             fits()
@@ -89,7 +120,7 @@ impl Reservation {
         if !(fits() || fits_afresh(false) || fits_afresh(true)) {
             return Err(Error::Full("the broker is short of memory (--max-memory)".into()));
         }
-        self.0 += more;
+        self.bytes += more;
         Ok(())
     }
 
@@ -101,9 +132,9 @@ impl Reservation {
 
 impl Drop for Reservation {
     fn drop(&mut self) {
-        if self.0 > 0 {
-            USED.fetch_add(self.0, Relaxed);
-            RESERVED.fetch_sub(self.0, Relaxed);
+        if self.bytes > 0 {
+            USED.fetch_add(self.bytes, Relaxed);
+            RESERVED.fetch_sub(self.bytes, Relaxed);
         }
     }
 }
@@ -115,6 +146,14 @@ pub(crate) fn claim_growth(before: usize, after: usize) -> Result<()> {
         0 => Ok(()),
         steps => claim(steps * LITTLE),
     }
+}
+
+/// Claims for `more` bytes of a head, body or message of which `before` have arrived. Even those below [`LITTLE`]
+/// add up, when thousands of connections each leave one unfinished.
+#[inline]
+pub(crate) fn claim_input(before: usize, more: usize) -> Result<()> {
+    const FREE: usize = 16 << 10;
+    if more > 0 && before + more > FREE { Reservation::urgent().grow_to(more) } else { Ok(()) }
 }
 
 /// Appends to a buffer, if there is room.

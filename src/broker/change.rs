@@ -23,7 +23,7 @@ pub struct Change {
     /// For a protocol to encode the rows into once, however many receive them.
     pub json: OnceLock<Bytes>,
     /// About what it costs to keep.
-    pub(super) bytes: usize,
+    pub(crate) bytes: usize,
 }
 
 impl Change {

@@ -23,8 +23,10 @@ impl super::Broker {
     }
 }
 
-/// What a quad takes among the recent changes. Deletions are not charged, since they are the way out of a shortage.
+/// What a quad takes among the recent changes.
 const BYTES_A_QUAD: usize = 500;
+/// A deleted one has its terms already.
+const BYTES_A_DELETION: usize = 400;
 
 pub(super) struct Draft {
     pub snapshot: Snapshot,
@@ -87,6 +89,9 @@ impl Draft {
             }
             let mut room = Reservation::default();
             room.cover(insert.len() * BYTES_A_QUAD)?;
+            // Deleting is the way out of a shortage.
+            let mut way_out = Reservation::urgent();
+            way_out.cover(delete.len().saturating_sub(insert.len()) * BYTES_A_DELETION)?;
             deltas.push(moment.snapshot.edit(delete, insert)?);
         }
         let delta = if deltas.len() == 1 { deltas.swap_remove(0) } else { Delta::net(&deltas) };

@@ -10,6 +10,9 @@ use super::{Broker, Shared, clock, threads};
 use crate::memory;
 
 const MEASURE_EVERY: Duration = Duration::from_millis(50);
+const GIVE_BACK_EVERY: Duration = Duration::from_millis(500);
+/// A broker is quiet while it uses less than one part in this many of a core.
+const QUIET_SHARE: u32 = 4;
 const TRIM_EVERY: Duration = Duration::from_millis(500);
 /// Trimming takes no more than about one part in this many of a core.
 const TRIM_SHARE: u32 = 10;
@@ -19,6 +22,7 @@ const RETRY: [Duration; 2] = [Duration::from_secs(10), Duration::from_secs(3600)
 /// Starts tasks that end with the broker.
 pub(super) fn start(broker: &Broker) {
     tokio::spawn(watch_memory(Arc::downgrade(&broker.0)));
+    tokio::spawn(give_back_when_quiet(Arc::downgrade(&broker.0)));
     tokio::spawn(look_after_feeds(Arc::downgrade(&broker.0)));
 }
 
@@ -32,6 +36,17 @@ async fn watch_memory(shared: Weak<Shared>) {
         tokio::time::sleep(MEASURE_EVERY).await;
     }
     memory::watch(usize::MAX);
+}
+
+/// A busy broker would only have to fetch the memory again, and its allocator returns some as it goes.
+async fn give_back_when_quiet(shared: Weak<Shared>) {
+    while running(&shared).is_some() {
+        let before = memory::processor_time();
+        tokio::time::sleep(GIVE_BACK_EVERY).await;
+        if memory::processor_time().saturating_sub(before) < GIVE_BACK_EVERY / QUIET_SHARE {
+            memory::give_back();
+        }
+    }
 }
 
 async fn look_after_feeds(shared: Weak<Shared>) {

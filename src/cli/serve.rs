@@ -16,7 +16,10 @@ pub(super) fn run(settings: Settings) -> Result<()> {
     if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
         tracing::warn!(%error, "the limit on open files could not be raised");
     }
-    let runtime = tokio::runtime::Runtime::new().map_err(cannot_start)?;
+    // An idle thread keeps the allocator's pages that it last used, until it ends.
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    let runtime =
+        runtime.enable_all().thread_keep_alive(std::time::Duration::from_millis(500)).build().map_err(cannot_start)?;
     let outcome = runtime.block_on(serve(settings));
     // Everything is synced by now, so a query that is still running need not be waited for.
     runtime.shutdown_background();

@@ -4,6 +4,7 @@
 
 use std::io::{self, Read};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use axum::http::{HeaderMap, header};
@@ -14,6 +15,7 @@ use hyper::body::{Body, Incoming};
 use tokio::runtime::Handle;
 
 use super::blocking;
+use super::peer::Peer;
 use super::reply::unsupported_media_type;
 use super::routes::Call;
 use crate::auth::{Gate, Identity};
@@ -30,6 +32,7 @@ const DISCARD_TIME: Duration = Duration::from_secs(10);
 pub(super) struct RequestBody {
     /// `None` once it has ended.
     incoming: Option<Incoming>,
+    peer: Arc<Peer>,
     /// What [`Self::peek`] has read, and gives again.
     peeked: Vec<u8>,
     received: usize,
@@ -40,8 +43,17 @@ pub(super) struct RequestBody {
 }
 
 impl RequestBody {
-    pub(super) fn new(incoming: Incoming, limit: usize, stall_time: Duration) -> Self {
-        Self { incoming: Some(incoming), peeked: Vec::new(), received: 0, limit, patience: stall_time, stall_time }
+    pub(super) fn new(incoming: Incoming, peer: Arc<Peer>, limit: usize, stall_time: Duration) -> Self {
+        peer.unparsed.store(0, Relaxed);
+        Self {
+            incoming: Some(incoming),
+            peer,
+            peeked: Vec::new(),
+            received: 0,
+            limit,
+            patience: stall_time,
+            stall_time,
+        }
     }
 
     pub(super) fn at_most(mut self, limit: usize) -> Self {
@@ -106,7 +118,9 @@ impl RequestBody {
             };
             self.patience = self.patience.saturating_sub(started.elapsed());
             let frame = frame.map_err(|error| Error::Invalid(format!("the body did not arrive whole: {error}")))?;
+            self.peer.unparsed.store(0, Relaxed);
             if let Ok(chunk) = frame.into_data() {
+                memory::claim_input(self.received, chunk.len())?;
                 self.received += chunk.len();
                 let earned = TIME_A_BYTE * u32::try_from(chunk.len()).unwrap_or(u32::MAX);
                 self.patience = self.stall_time.min(self.patience + earned);
@@ -125,7 +139,12 @@ impl Drop for RequestBody {
         if let Some(mut unread) = self.incoming.take().filter(|incoming| !incoming.is_end_stream())
             && let Ok(runtime) = Handle::try_current()
         {
-            let discard = async move { while let Some(Ok(_)) = unread.frame().await {} };
+            let peer = Arc::clone(&self.peer);
+            let discard = async move {
+                while let Some(Ok(_)) = unread.frame().await {
+                    peer.unparsed.store(0, Relaxed);
+                }
+            };
             runtime.spawn(tokio::time::timeout(DISCARD_TIME.min(self.patience), discard));
         }
     }

@@ -179,7 +179,14 @@ impl Events {
         reset: bool,
         change: &Arc<Change>,
     ) -> Result<()> {
-        let tail = tail(change).await?;
+        let tail = match tail(change).await {
+            Ok(tail) => tail,
+            Err(error) => {
+                // With the id of this event, which the reader must not take for one that it has had.
+                self.chunk.clear();
+                return self.report("failure", &heading.failed(&error.clone().into())).await.and(Err(error));
+            }
+        };
         self.chunk.extend_from_slice(b"data: ");
         heading.write(&mut self.chunk, sequence, reset, change);
         if self.chunk.len() + tail.len() > CHUNK {

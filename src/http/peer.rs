@@ -4,7 +4,7 @@ use std::io::{self, IoSlice};
 use std::net::{IpAddr, Ipv6Addr};
 use std::pin::Pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
@@ -15,7 +15,14 @@ use tokio::net::TcpStream;
 use tokio::time::Sleep;
 
 use crate::auth::Seat;
+use crate::memory;
 use crate::metrics::OpenConnection;
+
+/// More than a TLS record, so only a head keeps the HTTP parser waiting for this long.
+const LONG_HEAD: usize = 20 << 10;
+
+/// The HTTP parser doubles its buffer, from 8 KiB, whenever a read fills it. In a shortage none does.
+const SHORT_READ: usize = (8 << 10) - 1;
 
 pub(super) struct Peer {
     /// As [`network_of`] gives it.
@@ -25,20 +32,18 @@ pub(super) struct Peer {
     pub(super) has_asked: AtomicBool,
     /// Set for a subscriber, which may stop reading for as long as it likes, since its backlog is merged.
     pub(super) may_stall: AtomicBool,
+    /// Bytes that have been read since the HTTP parser last gave a head or a piece of a body, and so wait in its buffer.
+    pub(super) unparsed: AtomicUsize,
+    /// Set for a WebSocket, which claims memory for its messages itself.
+    pub(super) is_upgraded: AtomicBool,
     _counted: OpenConnection,
 }
 
 impl Peer {
     pub(super) fn new(address: IpAddr, proxies: &[IpNet]) -> Self {
         let (address, is_proxy) = (network_of(address), is_among(address, proxies));
-        Self {
-            address,
-            is_proxy,
-            seat: Arc::default(),
-            has_asked: false.into(),
-            may_stall: false.into(),
-            _counted: OpenConnection::new(),
-        }
+        let (seat, has_asked, may_stall, unparsed, is_upgraded) = Default::default();
+        Self { address, is_proxy, seat, has_asked, may_stall, unparsed, is_upgraded, _counted: OpenConnection::new() }
     }
 
     /// Where a request came from. Each proxy appends the address that it saw, so the last one that is not a trusted
@@ -98,7 +103,20 @@ impl Paced {
 
 impl AsyncRead for Paced {
     fn poll_read(mut self: Pin<&mut Self>, context: &mut Context<'_>, into: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_read(context, into)
+        let start = into.filled().len();
+        if memory::is_short() && into.remaining() > SHORT_READ {
+            let mut part = ReadBuf::new(into.initialize_unfilled_to(SHORT_READ));
+            ready!(Pin::new(&mut self.stream).poll_read(context, &mut part))?;
+            let count = part.filled().len();
+            into.advance(count);
+        } else {
+            ready!(Pin::new(&mut self.stream).poll_read(context, into))?;
+        }
+        let count = into.filled().len() - start;
+        match self.peer.unparsed.fetch_add(count, Relaxed) {
+            before if before < LONG_HEAD || self.peer.is_upgraded.load(Relaxed) => Poll::Ready(Ok(())),
+            before => Poll::Ready(memory::claim_input(before, count).map_err(io::Error::other)),
+        }
     }
 }
 

@@ -209,10 +209,10 @@ impl<'a> Route<'a> {
     }
 }
 
-pub(super) async fn respond(app: &Arc<App>, peer: &Peer, request: Request<Incoming>) -> Response {
+pub(super) async fn respond(app: &Arc<App>, peer: &Arc<Peer>, request: Request<Incoming>) -> Response {
     peer.has_asked.store(true, Relaxed);
     let (head, body) = request.into_parts();
-    let body = RequestBody::new(body, app.max_body(), app.options.max_stall_time);
+    let body = RequestBody::new(body, Arc::clone(peer), app.max_body(), app.options.max_stall_time);
     let route = Route::of(head.uri.path());
     let is_public = route.is_some_and(|route| route.is_public(app));
     let origin = match app.guard.admit(&head.headers, is_public) {

@@ -55,6 +55,7 @@ pub(super) fn accept<F: Future<Output = ()> + Send>(
     };
 
     peer.may_stall.store(true, Relaxed);
+    peer.is_upgraded.store(true, Relaxed);
     tasks.tracker.spawn(app.abandon.child_token().run_until_cancelled_owned(async move {
         match upgrade.await {
             Ok(connection) => serve(TokioIo::new(connection)).await,

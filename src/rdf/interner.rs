@@ -12,6 +12,8 @@ use parking_lot::Mutex;
 use super::{Kind, Term};
 
 const SHARDS: usize = 256;
+/// A shard with room for no more entries than this never shrinks.
+const ROOM_KEPT: usize = 256;
 
 pub(super) struct Entry {
     hash: u32,
@@ -75,6 +77,11 @@ fn remove(entry: &Arc<Entry>) {
         && let Ok(found) = table.find_entry(widen(entry.hash), |other| Arc::ptr_eq(other, entry))
     {
         found.remove();
+        // Or the table would stay as large as the largest burst has made it.
+        if table.len() < table.capacity() / 8 && table.capacity() > ROOM_KEPT {
+            let room = table.len() * 2;
+            table.shrink_to(room, |entry| widen(entry.hash));
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! A WebSocket whose every message is one commit. The first generation's writers speak this, and read no replies.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
 use futures_util::{SinkExt, StreamExt};
@@ -16,6 +17,7 @@ use super::Ingest;
 use super::ingest::Verdict;
 use crate::Error;
 use crate::sepa::Failure;
+use crate::sepa::metered::{self, Metered};
 
 /// How long a writer has to take its last messages and close its side.
 const PARTING_TIME: Duration = Duration::from_secs(2);
@@ -33,10 +35,15 @@ impl Writer {
         let limit = Some(self.max_frame);
         let config = WebSocketConfig::default().read_buffer_size(8 << 10).max_frame_size(limit).max_message_size(limit);
         let config = config.write_buffer_size(0).max_write_buffer_size(1 << 20);
+        let unfinished = &AtomicUsize::new(0);
+        let connection = Metered { connection, unfinished };
         let mut socket = WebSocketStream::from_raw_socket(connection, Role::Server, Some(config)).await;
         let (mut received, mut rejected) = (0_u64, 0_u64);
         let (cause, code) = loop {
             let next = self.stopping.run_until_cancelled(timeout(self.ping_interval, socket.next())).await;
+            if let Some(Ok(Some(Ok(message)))) = &next {
+                metered::finish(unfinished, message);
+            }
             let reply = match next {
                 None => break (Error::Stopping, CloseCode::Away),
                 Some(Err(_quiet)) => Message::Ping(Default::default()),
@@ -59,6 +66,10 @@ impl Writer {
                     let cause = format!("the message is larger than {} bytes (--max-frame)", self.max_frame);
                     break (Error::TooLarge(cause), CloseCode::Size);
                 }
+                Some(Ok(Some(Err(SocketError::Io(error))))) => match error.downcast() {
+                    Ok(no_room) => break (no_room, CloseCode::Again),
+                    Err(_) => return,
+                },
                 Some(Ok(Some(Err(_)) | None)) => return,
             };
             if !matches!(timeout(self.ping_interval, socket.send(reply)).await, Ok(Ok(()))) {
@@ -70,7 +81,7 @@ impl Writer {
             socket.send(Message::text(Failure::from(cause).to_value(None).to_string())).await?;
             socket.send(Message::Close(Some(CloseFrame { code, reason: "".into() }))).await?;
             // Closing with unread input would reset the connection, and the writer could lose the reason.
-            Ok::<_, SocketError>(tokio::io::copy(socket.get_mut(), &mut tokio::io::sink()).await?)
+            Ok::<_, SocketError>(tokio::io::copy(&mut socket.get_mut().connection, &mut tokio::io::sink()).await?)
         };
         _ = timeout(PARTING_TIME, part).await;
     }

@@ -11,14 +11,14 @@ use tokio_tungstenite::tungstenite::Message;
 
 use crate::memory;
 
-pub(super) struct Metered<'a, T> {
+pub(crate) struct Metered<'a, T> {
     pub connection: T,
     /// Bytes since the last whole message. The reader reports each to [`finish`].
     pub unfinished: &'a AtomicUsize,
 }
 
 /// A ping or a pong may come between the fragments of a message, so it takes away only its own bytes.
-pub(super) fn finish(unfinished: &AtomicUsize, message: &Message) {
+pub(crate) fn finish(unfinished: &AtomicUsize, message: &Message) {
     const CONTROL_HEADER: usize = 6;
     let finished = if message.is_ping() || message.is_pong() { CONTROL_HEADER + message.len() } else { usize::MAX };
     unfinished.store(unfinished.load(Relaxed).saturating_sub(finished), Relaxed);
@@ -30,7 +30,8 @@ impl<T: AsyncRead + Unpin> AsyncRead for Metered<'_, T> {
         ready!(Pin::new(&mut self.connection).poll_read(task, buffer))?;
         let count = buffer.filled().len() - start;
         let before = self.unfinished.fetch_add(count, Relaxed);
-        Poll::Ready(memory::claim_growth(before, before + count).map_err(io::Error::other))
+        let claimed = memory::claim_input(before, count).and_then(|()| memory::claim_growth(before, before + count));
+        Poll::Ready(claimed.map_err(io::Error::other))
     }
 }
 

@@ -5,7 +5,7 @@ mod failure;
 mod follower;
 mod frames;
 mod joins;
-mod metered;
+pub(crate) mod metered;
 mod notification;
 mod profiles;
 mod request;

@@ -3,17 +3,20 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::Failure;
 use super::results::{JsonRows, write_string};
 use crate::broker::{Change, Subscription};
+use crate::memory::{LITTLE, Reservation};
+use crate::rdf::Kind;
 use crate::{Error, Result};
 
 const SPUID_PREFIX: &str = "sepa://subscription/";
 
-/// A change with more rows is encoded off the reactor.
-const ROWS_ENCODED_IN_PLACE: usize = 1024;
+/// About what a term's JSON takes besides its name, text, datatype and language.
+const AROUND_A_TERM: usize = 48;
 
 /// The name by which SEPA's messages know a subscription.
 pub(crate) fn spuid(id: &str) -> String {
@@ -81,19 +84,39 @@ impl<'a> Heading<'a> {
     }
 }
 
-/// The rest of every notification of this change.
+/// The rest of every notification of this change. A large one is encoded off the reactor, and needs room.
 pub(crate) async fn tail(change: &Arc<Change>) -> Result<Bytes> {
-    if change.json.get().is_some() || change.added.len() + change.removed.len() <= ROWS_ENCODED_IN_PLACE {
-        return Ok(encoded(change));
+    if change.json.get().is_some() || change.bytes <= LITTLE {
+        return Ok(encoded(change, 0));
     }
     let change = Arc::clone(change);
-    tokio::task::spawn_blocking(move || encoded(&change)).await.map_err(|error| Error::Internal(error.to_string()))
+    tokio::task::spawn_blocking(move || encoded_if_room(&change))
+        .await
+        .map_err(|error| Error::Internal(error.to_string()))?
+}
+
+fn encoded_if_room(change: &Change) -> Result<Bytes> {
+    // The subscribers of one change take turns, so that only the first reserves room for it.
+    static TURNS: [Mutex<()>; 61] = [const { Mutex::new(()) }; _];
+    let _turn = TURNS[std::ptr::from_ref(change).addr() % TURNS.len()].lock();
+    if let Some(json) = change.json.get() {
+        return Ok(json.clone());
+    }
+    let cells = change.weighted().flat_map(|(row, _)| change.variables.iter().zip(row.iter()));
+    let texts = cells.filter_map(|(name, term)| {
+        let term = term.as_ref()?;
+        let datatype = term.datatype().filter(|_| matches!(term.kind(), Kind::Typed(_)));
+        Some(name.len() + term.text().len() + term.language().or(datatype).map_or(0, str::len))
+    });
+    let (size, mut room) = (texts.map(|bytes| bytes + AROUND_A_TERM).sum(), Reservation::urgent());
+    room.cover(size)?;
+    Ok(encoded(change, size))
 }
 
 /// Both sides are always there in full, because clients index into them without looking.
-fn encoded(change: &Change) -> Bytes {
+fn encoded(change: &Change, expected: usize) -> Bytes {
     let encode = || {
-        let mut out = Vec::with_capacity(768);
+        let mut out = Vec::with_capacity(expected + 768);
         for (member, rows) in [(r#","addedResults":"#, &change.added), (r#","removedResults":"#, &change.removed)] {
             out.extend_from_slice(member.as_bytes());
             let mut results = JsonRows::start(&mut out, &change.variables);

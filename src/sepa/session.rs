@@ -258,7 +258,14 @@ async fn notify(
     change: &Arc<Change>,
 ) -> Result<(), SocketError> {
     // Skipping a notification would corrupt the client's state, so this failure ends the connection.
-    let tail = tail(change).await.map_err(std::io::Error::other)?;
+    let tail = match tail(change).await {
+        Ok(tail) => tail,
+        Err(error) => {
+            frames.text(heading.failed(&error.clone().into()).to_string()).await?;
+            frames.close(CloseCode::Again, "a notification could not be sent").await?;
+            return Err(std::io::Error::other(error).into());
+        }
+    };
     let mut head = Vec::with_capacity(HEAD + tail.len().min(FRAGMENT));
     heading.write(&mut head, sequence, reset, change);
     frames.joined(head, tail).await

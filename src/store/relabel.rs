@@ -16,7 +16,11 @@ use self::graph::Graph;
 use super::Snapshot;
 use crate::engine::Budget;
 use crate::flow::Halt;
+use crate::memory::Reservation;
 use crate::rdf::{Kind, Quad, Term};
+
+/// About what the work takes for each place in a quad that has a blank node.
+const BYTES_A_MENTION: usize = 200;
 
 /// Renames blank nodes of `document` after their counterparts in `replaced`, which is all that some of the snapshot's
 /// graphs hold. Returns the stored nodes that the document now uses.
@@ -29,6 +33,8 @@ pub fn relabel(
     if blank_nodes(document).next().is_none() || blank_nodes(replaced).next().is_none() {
         return Ok(HashSet::default());
     }
+    let mut room = Reservation::default();
+    room.cover(blank_nodes(document).chain(blank_nodes(replaced)).count() * BYTES_A_MENTION)?;
     let stored: HashSet<&Term> = blank_nodes(replaced).collect();
     let mut fixed = used_elsewhere(&stored, replaced, snapshot, budget)?;
     fixed.extend(blank_nodes(document).filter(|node| stored.contains(node)).cloned());

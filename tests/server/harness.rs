@@ -164,8 +164,19 @@ impl Broker {
     /// The most resident bytes that the broker has ever had.
     #[cfg(target_os = "linux")]
     pub fn peak_memory(&self) -> usize {
+        self.size("VmHWM:")
+    }
+
+    /// Its resident bytes now, without those of its code.
+    #[cfg(target_os = "linux")]
+    pub fn heap(&self) -> usize {
+        self.size("RssAnon:")
+    }
+
+    #[cfg(target_os = "linux")]
+    fn size(&self, name: &str) -> usize {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.0.id())).unwrap();
-        let kibibytes = status.split_whitespace().skip_while(|word| *word != "VmHWM:").nth(1);
+        let kibibytes = status.split_whitespace().skip_while(|word| *word != name).nth(1);
         kibibytes.unwrap().parse::<usize>().unwrap() << 10
     }
 

@@ -17,6 +17,8 @@ mod jsap_real;
 mod ldes;
 mod lifecycle;
 mod limits;
+#[cfg(target_os = "linux")]
+mod memory;
 mod messages;
 mod mirrors;
 mod named;

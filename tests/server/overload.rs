@@ -34,20 +34,11 @@ const INPUTS: &[(&str, Input)] = &[
     ("large documents", large_documents),
     ("cross products", cross_products),
     ("computed strings", computed_strings),
+    ("store growth", store_growth),
 ];
 
 #[test]
 fn overload_stays_under_the_cap_and_spares_other_clients() {
-    withstands(INPUTS);
-}
-
-/// On a broker of its own, since what the allocator keeps after the other inputs counts against the store's room.
-#[test]
-fn a_growing_store_stops_under_the_cap_and_spares_other_clients() {
-    withstands(&[("store growth", store_growth)]);
-}
-
-fn withstands(inputs: &[(&str, Input)]) {
     let cap = CAP.to_string();
     let broker = &broker_with_numbers(&["--max-memory", &cap, "--max-backlog", "256KiB"]);
     broker.update(&format!("INSERT DATA {{ <urn:clock> <urn:long> '{}' }}", "x".repeat(20_000)));
@@ -65,7 +56,7 @@ fn withstands(inputs: &[(&str, Input)]) {
     // 20 MB of notifications, which is more than the kernel buffers for the stalled client.
     while tick() < 500 {}
 
-    for (name, send) in inputs {
+    for (name, send) in INPUTS {
         // An earlier input must not leave the broker refusing everything.
         eventually(|| broker.query_request(&sorted("ab")).send().unwrap().status() == 200);
         thread::scope(|scope| {
@@ -247,6 +238,9 @@ fn computed_strings(broker: &Broker) {
 }
 
 fn store_growth(broker: &Broker) {
+    // What the other inputs took must come back, since it would count against the store's room.
+    #[cfg(target_os = "linux")]
+    crate::memory::assert_settles(broker, CAP / 3);
     let filler = "x".repeat(2000);
     let batch = |batch: usize| -> String {
         (0..1000).map(|number| format!("<urn:s{batch}> <urn:filler> '{batch} {number} {filler}' .\n")).collect()
