@@ -139,7 +139,9 @@ impl Ingest {
                 vec![Write::Forget(subjects.into_iter().collect()), Write::Insert(quads)]
             }
             Mode::ReplaceGraph => {
-                let mut graphs: IndexMap<_, _> = self.graph.iter().map(|graph| (graph.clone(), Vec::new())).collect();
+                // A message about named graphs alone leaves the default graph, which nobody has asked to replace.
+                let own = self.graph.as_ref().or_else(|| quads.is_empty().then(Term::default_graph));
+                let mut graphs: IndexMap<_, _> = own.into_iter().map(|graph| (graph.clone(), Vec::new())).collect();
                 quads.into_iter().for_each(|quad| graphs.entry(quad.graph().clone()).or_default().push(quad));
                 graphs.into_iter().map(|(graph, quads)| Write::Replace(Target::Graph(graph), quads)).collect()
             }

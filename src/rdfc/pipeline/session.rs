@@ -32,14 +32,20 @@ pub(super) struct Stage {
     pub from: IpAddr,
     pub iri: String,
     pub arguments: Arguments,
+    /// Why it cannot have one of its channels.
+    conflict: Option<Error>,
     pub started: CancellationToken,
     /// Cancelled when the broker stops or the orchestrator has gone.
     pub ending: CancellationToken,
 }
 
 impl Stage {
-    /// Tells the orchestrator how the processor's preparation went. The pipeline starts either way.
-    pub(super) async fn initialized<T>(&self, outcome: Result<T>) -> Option<T> {
+    /// Prepares the processor, and tells the orchestrator how that went. The pipeline starts either way.
+    pub(super) async fn initialize<T>(&self, preparing: impl Future<Output = Result<T>>) -> Option<T> {
+        let outcome = match &self.conflict {
+            Some(conflict) => Err(conflict.clone()),
+            None => preparing.await,
+        };
         let error = outcome.as_ref().err().map(|cause| Text { text: cause.to_string() });
         let prepared = self.or_report(outcome).await;
         _ = self.link.report(Report::Initialized(Initialized { uri: self.iri.clone(), error })).await;
@@ -92,7 +98,7 @@ pub(super) async fn serve(runner: Arc<Runner>, connection: TcpStream, from: IpAd
     if outcome.is_err() {
         session.channels.close_all();
     }
-    _ = timeout(PARTING_TIME, async { while session.processors.join_next().await.is_some() {} }).await;
+    _ = timeout(PARTING_TIME, session.wind_down(&mut orders)).await;
     tokio::time::sleep(TIME_FOR_THE_LOG).await;
     drop(session);
     _ = timeout(PARTING_TIME, async { while let Ok(Some(_)) = orders.next().await {} }).await;
@@ -139,6 +145,20 @@ impl Session {
         Ok(())
     }
 
+    /// Waits for the processors, whose last messages may need acknowledgements.
+    async fn wind_down(&mut self, orders: &mut Orders) {
+        while !self.processors.is_empty() {
+            tokio::select! {
+                Ok(Some(order)) = orders.next() => {
+                    if let Some(Order::Processed(ack)) = order.inner {
+                        self.channels.acknowledge(ack);
+                    }
+                }
+                _ = self.processors.join_next() => {}
+            }
+        }
+    }
+
     async fn obey(&mut self, order: Order) -> Result<()> {
         match order {
             Order::Processor(processor) => return self.add(processor),
@@ -156,32 +176,31 @@ impl Session {
             let cause = format!("a pipeline may have {MOST_PROCESSORS} processors here, all named before it starts");
             return Err(Error::TooLarge(cause));
         }
-        let (link, channels) = (&self.link, &mut self.channels);
+        let mut claim = self.channels.claim(&self.link);
         let stage = Stage {
             runner: Arc::clone(&self.runner),
-            link: link.clone(),
+            link: self.link.clone(),
             from: self.from,
             iri: uri,
             arguments: Arguments::parse(&arguments),
+            conflict: None,
             started: self.started.clone(),
             ending: self.ending.clone(),
         };
         let (class, channel) = (stage.arguments.text("@type"), |name| stage.arguments.channel(name));
         match (channel("input"), channel("output")) {
             (None, Some(output)) if class == Some(tw::SUBSCRIBE.iri) => {
-                let removals = channel("removals").map(|removals| channels.output(link, removals));
-                let output = channels.output(link, output);
-                self.processors.spawn(source::run(stage, output, removals));
+                let (output, removals) = (claim.output(output), channel("removals").map(|it| claim.output(it)));
+                self.processors.spawn(source::run(Stage { conflict: claim.conflict, ..stage }, output, removals));
             }
             (Some(input), None) if class == Some(tw::INGEST.iri) => {
-                let rejects = channel("rejects").map(|rejects| channels.output(link, rejects));
-                let input = channels.input(link, input);
-                self.processors.spawn(sink::run(stage, input, rejects));
+                let (input, rejects) = (claim.input(input), channel("rejects").map(|it| claim.output(it)));
+                self.processors.spawn(sink::run(Stage { conflict: claim.conflict, ..stage }, input, rejects));
             }
             _ => {
                 let cause = "the broker runs only tw:Subscribe with a tw:output, and tw:Ingest with a tw:input";
-                self.processors
-                    .spawn(async move { _ = stage.initialized::<()>(Err(Error::Invalid(cause.into()))).await });
+                let refusal = std::future::ready(Err(Error::Invalid(cause.into())));
+                self.processors.spawn(async move { _ = stage.initialize::<()>(refusal).await });
             }
         }
         Ok(())

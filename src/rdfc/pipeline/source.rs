@@ -35,7 +35,7 @@ struct Pass {
 }
 
 pub(super) async fn run(stage: Stage, mut output: Output, mut removals: Option<Output>) {
-    let prepared = stage.initialized(prepare(&stage, removals.is_some()).await).await;
+    let prepared = stage.initialize(prepare(&stage, removals.is_some())).await;
     stage.start().await;
     if let Some((pass, mut follower)) = prepared {
         let Err(cause) = tokio::select! {
@@ -67,7 +67,7 @@ async fn forward(
         let news = tokio::select! {
             biased;
             () = output.closed() => return Err(Error::Cancelled),
-            Some(()) = OptionFuture::from(removals.as_mut().map(Output::closed)) => return Err(Error::Cancelled),
+            Some(()) = OptionFuture::from(removals.as_ref().map(Output::closed)) => return Err(Error::Cancelled),
             () = stage.ending.cancelled() => return Err(stage.end()),
             news = follower.peek() => news?,
         };

@@ -51,6 +51,12 @@ fn each_mode_makes_one_commit() {
     assert_eq!(quads(&broker), [new, r#"<a> <p> "newer" <g>"#]);
     open("replace-graph").ingest("");
     assert_eq!(quads(&broker), [new]);
+
+    let mut ungraphed = Orchestrator::start(&broker, &[json!({ "input": "in", "mode": "replace-graph" })]);
+    ungraphed.ingest("<urn:g> { <urn:a> <urn:p> 'other' }");
+    assert_eq!(quads(&broker), [new, left[0]]);
+    ungraphed.ingest("");
+    assert_eq!(quads(&broker), [left[0]]);
 }
 
 #[test]
@@ -62,17 +68,54 @@ fn a_bad_message_is_logged_counted_and_passed_on_without_holding_up_the_next() {
     pipeline.send(&half_good);
     assert_eq!(pipeline.reports(2), ["ack 1".into(), format!("bad: {half_good}")]);
     assert!(pipeline.logged().starts_with("error: message 1 is rejected (1 so far): invalid TriG at line 2"));
-    pipeline.ingest("[] <urn:p> 1 .");
+    pipeline.send("[] <urn:p> 1 .");
+    assert_eq!(pipeline.reports(2), ["ack 2", "bad: [] <urn:p> 1 ."]);
     assert!(pipeline.logged().contains("(2 so far): a blank node"));
     pipeline.ingest(" ".repeat(2000));
     assert!(pipeline.logged().contains("--max-body"));
     pipeline.ingest(triple("b"));
     pipeline.acknowledge("bad");
-    assert_eq!(pipeline.hold("bad"), "[] <urn:p> 1 .");
     pipeline.acknowledge("bad");
     pipeline.finish(&["in"]);
     assert_eq!(pipeline.logged(), "info: the input has ended: 1 committed, 3 rejected");
     assert_eq!(quads(&broker), [r#"<s> <p> "a""#]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_stop_loses_no_reject_to_a_slow_reader() {
+    let broker = Broker::in_memory(&RUNNER);
+    let mut pipeline = Orchestrator::start(&broker, &[json!({ "input": "in", "rejects": "bad" })]);
+    ["a", "b", "c"].iter().for_each(|message| pipeline.send(message));
+    (0..3).for_each(|_| assert!(pipeline.logged().contains("is rejected")));
+    broker.signal("TERM");
+    assert_eq!(pipeline.reports(6), ["ack 1", "ack 2", "ack 3", "bad: a", "bad: b", "bad: c"]);
+    pipeline.expect_failure("the broker is stopping");
+}
+
+#[test]
+fn a_silent_reader_of_rejects_holds_up_the_input_only_until_its_timeout() {
+    let broker = Broker::in_memory(&[RUNNER[0], RUNNER[1], "--max-backlog", "2KiB"]);
+    let mut pipeline = Orchestrator::start(&broker, &[json!({ "input": "in", "rejects": "bad", "ackTimeout": 1 })]);
+    ["a", "b", "c"].iter().for_each(|message| pipeline.send(message));
+    assert_eq!(pipeline.reports(5), ["ack 1", "ack 2", "ack 3", "bad: a", "bad: b"]);
+    let logged = [(); 4].map(|()| pipeline.logged());
+    assert!(logged[3].contains("only logged: the reader of <bad> did not acknowledge"), "{logged:?}");
+    pipeline.ingest(triple("good"));
+}
+
+#[test]
+fn a_second_writer_of_a_channel_is_refused_and_the_first_goes_on() {
+    let broker = Broker::in_memory(&RUNNER);
+    let ingest = |input| json!({ "input": input, "rejects": "bad" });
+    let mut pipeline = Orchestrator::start(&broker, &[ingest("in"), ingest("other"), ingest("in")]);
+    assert!(pipeline.logged().starts_with("error: the processor has ended: <bad> has a writer already"));
+    assert!(pipeline.logged().contains("already"));
+    assert_eq!(pipeline.closed(), "other");
+    pipeline.send("oops");
+    assert_eq!(pipeline.reports(2), ["ack 1", "bad: oops"]);
+    Orchestrator::start(&broker, &[json!({ "query": TRIPLES, "removals": "out" })])
+        .expect_failure("<out> has a writer already");
 }
 
 #[test]

@@ -177,6 +177,12 @@ impl Orchestrator {
         String::from_utf8(message.data).unwrap()
     }
 
+    /// The channel that the next report closes.
+    #[track_caller]
+    pub fn closed(&mut self) -> String {
+        self.report().close.unwrap().name
+    }
+
     pub fn acknowledge(&self, channel: &str) {
         self.order(7, &Numbered { channel: channel.into(), ..Numbered::default() });
     }
