@@ -65,6 +65,12 @@ struct Definition {
     /// Another client that may read it (repeatable)
     #[arg(long, value_name = "CLIENT")]
     grant: Vec<String>,
+    /// Send its notifications to this http, https, ws or wss URL
+    #[arg(long, value_name = "URL")]
+    push: Option<String>,
+    /// End the push that it has, and forget how far that has got
+    #[arg(long, conflicts_with = "push")]
+    no_push: bool,
     /// A JSON object with further settings, such as metadata
     #[arg(long = "settings", value_name = "FILE")]
     more: Option<PathBuf>,
@@ -89,6 +95,9 @@ pub(super) fn run(Arguments { action, settings }: Arguments, screen: &mut Screen
         Action::Put(definition) => {
             let put = || request(Method::PUT, &[&definition.name]);
             let body = definition.to_json(&context)?;
+            if !body.contains_key("push") {
+                refuse_if_pushed(&connection, request(Method::GET, &[&definition.name]))?;
+            }
             let reply = match connection.runtime.block_on(connection.client.send(put().json(&body))) {
                 Err(ClientError::Refused { status: 409, .. }) if definition.replace => {
                     connection.send(put().json(&body).header(IF_MATCH, "*"))?
@@ -119,8 +128,28 @@ impl Definition {
         });
         let given = [&query, &flags].into_iter().filter_map(Value::as_object).flatten();
         members.extend(given.filter(|(_, value)| !value.is_null()).map(|(name, value)| (name.clone(), value.clone())));
+        match (&self.push, members.get_mut("push")) {
+            (Some(url), Some(Value::Object(push))) => _ = push.insert("url".into(), json!(url)),
+            (url, _) if url.is_some() || self.no_push => _ = members.insert("push".into(), json!(url)),
+            _ => {}
+        }
         Ok(members)
     }
+}
+
+/// A push that is left out would end and lose its cursor. It cannot be carried over, as its headers are never shown.
+fn refuse_if_pushed(connection: &Connection, status: RequestBuilder) -> Outcome {
+    let status = match connection.runtime.block_on(connection.client.send(status)) {
+        // The name is free, or the PUT will say why it is not this client's.
+        Err(ClientError::Refused { status: 400 | 403 | 404, .. }) => return Ok(()),
+        reply => json_in(connection.body(async { reply })?)?,
+    };
+    if status["settings"]["push"].is_null() {
+        return Ok(());
+    }
+    Err(Stop::failed(
+        "the subscription has a push; give it again with --push or in --settings, or end it with --no-push",
+    ))
 }
 
 fn fetch(connection: &Connection, request: RequestBuilder) -> Outcome<Value> {

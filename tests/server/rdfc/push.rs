@@ -2,15 +2,17 @@
 
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 
 use reqwest::Method;
+use rustls::{ServerConfig, ServerConnection, StreamOwned};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio_tungstenite::tungstenite::{self, Message};
 
 use super::{TRIPLES, brief, put, set, triple};
-use crate::harness::{Broker, Expect, PATIENCE, eventually, read_head};
+use crate::commands_harness::{Run, command, save};
+use crate::harness::{Broker, Expect, PATIENCE, eventually, install_tls_provider, read_head, serve};
 use crate::security::Site;
 
 const VALUES: &str = "SELECT ?o { ?s <urn:p> ?o }";
@@ -39,15 +41,18 @@ impl Reader {
         connection
     }
 
-    /// Answers the next request with a status and maybe more headers, and returns its head and body.
     fn answer(&self, status: &str) -> (String, String) {
-        let (mut connection, mut body) = (self.accept(), String::new());
-        let head = read_head(&mut connection);
-        let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
-        (&connection).take(length.unwrap()).read_to_string(&mut body).unwrap();
-        write!(connection, "HTTP/1.1 {status}\r\nconnection: close\r\ncontent-length: 0\r\n\r\n").unwrap();
-        (head, body)
+        answer(self.accept(), status)
     }
+}
+
+/// Answers a request with a status and maybe more headers, and returns its head and body.
+fn answer(mut connection: impl Read + Write, status: &str) -> (String, String) {
+    let (head, mut body) = (read_head(&mut connection), String::new());
+    let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+    (&mut connection).take(length.unwrap()).read_to_string(&mut body).unwrap();
+    write!(connection, "HTTP/1.1 {status}\r\nconnection: close\r\ncontent-length: 0\r\n\r\n").unwrap();
+    (head, body)
 }
 
 fn status(broker: &Broker) -> Value {
@@ -136,6 +141,66 @@ fn a_websocket_reader_gets_again_what_it_has_not_confirmed() {
     // The first generation's reader drops a client that does not answer.
     socket.send(Message::Ping("there?".into())).unwrap();
     assert_eq!(socket.read().unwrap(), Message::Pong("there?".into()));
+}
+
+/// Only on Linux does `SSL_CERT_FILE` say whom the broker trusts.
+#[cfg(target_os = "linux")]
+#[test]
+fn https_and_wss_readers_get_messages_only_with_a_trusted_certificate() {
+    install_tls_provider();
+    let [(certificate, trusted), (_, unknown)] = [(); 2].map(|()| {
+        let made = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
+        let key = made.signing_key.serialize_der().try_into().unwrap();
+        let provider = Arc::clone(rustls::crypto::CryptoProvider::get_default().unwrap());
+        let builder = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions().unwrap();
+        let config = builder.with_no_client_auth().with_single_cert(vec![made.cert.der().clone()], key);
+        let mut config = config.unwrap();
+        // As most servers do. A WebSocket cannot be opened over the first.
+        config.alpn_protocols = vec!["h2".into(), "http/1.1".into()];
+        (made.cert.pem(), Arc::new(config))
+    });
+    let folder = TempDir::new().unwrap();
+    for scheme in ["https", "wss"] {
+        let reader = Reader::start();
+        let mut command = serve(&["--memory", "--listen", "127.0.0.1:0", "--allow-outbound", &reader.address]);
+        let broker = Broker::start(command.env("SSL_CERT_FILE", save(folder.path(), "ca.pem", &certificate)), 1);
+        let accept = |config| StreamOwned::new(ServerConnection::new(Arc::clone(config)).unwrap(), reader.accept());
+        set(&broker, "a");
+        put(&broker, "hook", &json!({ "sparql": VALUES, "push": reader.url().replace("http", scheme) })).expect(201);
+        assert!(accept(&unknown).read(&mut [0]).is_err());
+        eventually(|| status(&broker)["lastError"].as_str().is_some_and(|cause| cause.contains("certificate")));
+        let mut connection = accept(&trusted);
+        let message = if scheme == "https" {
+            answer(&mut connection, "200 -").1
+        } else {
+            let mut socket = tungstenite::accept(&mut connection).unwrap();
+            let message = socket.read().unwrap().to_string();
+            assert!(socket.read().unwrap().is_ping());
+            socket.flush().unwrap();
+            message
+        };
+        assert_eq!(brief(&message), "0 reset +o=a");
+        eventually(|| status(&broker)["delivered"] == 0);
+    }
+}
+
+#[test]
+fn the_command_ends_a_push_only_when_told_to() {
+    let (folder, reader) = (TempDir::new().unwrap(), Reader::start());
+    let (broker, url) = (Broker::in_memory(&["--allow-outbound", &reader.address]), reader.url());
+    let put = |flags: &[&str]| command(&broker, &[&["subscription", "put", "hook", VALUES], flags].concat());
+    put(&["--push", &url]).prints();
+    assert_eq!(brief(&reader.answer("200 -").1), "0 reset");
+    put(&["--retention", "P7D"]).fails(1, "--no-push");
+    eventually(|| status(&broker)["delivered"] == 0);
+    let settings = save(folder.path(), "settings.json", r#"{ "push": { "headers": { "X-Key": "sesame" } } }"#);
+    put(&["--retention", "P7D", "--push", &url, "--settings", &settings]).prints();
+    set(&broker, "a");
+    let (head, body) = reader.answer("200 -");
+    assert_eq!((brief(&body).as_str(), head.contains("x-key: sesame")), ("1 +o=a", true));
+    put(&["--no-push"]).prints();
+    assert_eq!(status(&broker), Value::Null);
+    put(&[]).prints();
 }
 
 #[test]
