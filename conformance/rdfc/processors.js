@@ -1,5 +1,5 @@
 // Processors for the tests and the benchmark, declared in processors.ttl.
-import { strictEqual } from "node:assert";
+import { deepStrictEqual } from "node:assert";
 import { appendFileSync, createReadStream, writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Processor } from "@rdfc/js-runner";
@@ -45,22 +45,39 @@ export class Measure extends Quiet {
     await this.notifications.next();
     const rounds = [];
     for (let round = 0; round < this.rounds; round++) {
-      const triple = (_, n) => `<urn:sensor:${round}:${n}> <urn:reading> "${"7".repeat(150)}" .\n`;
-      const messages = Array.from({ length: this.count }, triple);
-      const arrives = async (sent) => strictEqual((await this.notifications.next()).value, sent);
+      const triple = (n) => `<urn:sensor:${round}:${n}> <urn:reading> "${"7".repeat(150)}" .\n`;
+      const message = (_, m) =>
+        Array.from({ length: this.triples }, (_, n) => triple(m * this.triples + n)).join("");
+      const messages = Array.from({ length: this.count }, message);
+      const back = [];
       rounds.push({
-        between: await rate(messages, (message) => this.peer.string(message)),
-        into: await rate(messages, (message) => this.output.string(message)),
-        outOf: await rate(messages, arrives),
+        between: await rate(messages, (message) => send(this.peer, message)),
+        into: await rate(messages, (message) => send(this.output, message)),
+        outOf: await rate(messages, async () => back.push((await this.notifications.next()).value)),
       });
+      const lines = (message) => message.split("\n").sort();
+      deepStrictEqual(back.map(lines), messages.map(lines));
     }
     writeFileSync(this.file, `${JSON.stringify(rounds)}\n`);
   }
 }
 
 /**
+ * Streams a message above 1 MiB, as the broker does.
+ * @param {import("@rdfc/js-runner").Writer} writer
+ * @param {string} message
+ * @returns {Promise<void>}
+ */
+function send(writer, message) {
+  const size = 1 << 20;
+  if (message.length <= size) return writer.string(message);
+  const chunk = (_, n) => Buffer.from(message.slice(n * size, (n + 1) * size));
+  return writer.stream(Array.from({ length: Math.ceil(message.length / size) }, chunk));
+}
+
+/**
  * @param {string[]} messages
- * @param {(message: string) => Promise<void>} pass
+ * @param {(message: string) => Promise<unknown>} pass
  * @returns {Promise<number>} messages a second
  */
 async function rate(messages, pass) {
