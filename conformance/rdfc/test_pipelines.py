@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 import time
 from string import Template
 
@@ -9,7 +10,7 @@ import pytest
 
 from harness import pipeline
 from harness.broker import Broker
-from harness.environment import PATIENCE, ROOT
+from harness.environment import BINARY, PATIENCE, ROOT
 from harness.pipeline import RUNNER_PORT, define, describe, orchestrating, recorded
 
 EXAMPLE = ROOT / "examples/rdf-connect"
@@ -87,6 +88,52 @@ def test_the_bridge_with_a_bad_message_ends_by_itself(folder, pool):
         assert "2 committed, 1 rejected" in running.log()
     assert recorded(folder / "bad") == ["<urn:b> ☃"]
     assert values(broker, "SELECT ?o { ?s ?p ?o }") == [("1",), ("3",)]
+
+
+def test_rejects_keep_their_order_whether_plain_or_streamed(folder, pool):
+    broker, messages = pool.take(*RUNNER_PORT), ["one", "two" * 1_000_000, "three", "☃" * 500_000]
+    for number, text in enumerate(messages):
+        (folder / str(number)).write_text(text, encoding="utf-8")
+    ours = {"keep": "tw:Ingest ; tw:input <in> ; tw:rejects <bad> ; tw:ackTimeout 15"}
+    theirs = {
+        "send": 't:Send ; t:output <in> ; t:files ("0" "1" "2" "3")',
+        "record": 't:Record ; t:input <bad> ; t:file "bad" ; t:millis 50',
+    }
+    with orchestrating(folder, describe(broker, {"tw:Broker": ours, "t:Node": theirs})) as running:
+        running.wait_for_success()
+    assert recorded(folder / "bad") == messages
+
+
+def test_a_secure_broker_copies_a_graph_with_a_token_from_the_environment(
+    folder, start, monkeypatch
+):
+    data = ("--data", str(folder / "data"))
+    broker = start("--secure", *data, *RUNNER_PORT)
+    subprocess.run([BINARY, "client", "add", "app", "--scope=read,write", *data], check=True)
+    token = subprocess.check_output([BINARY, "client", "token", "app", *data], text=True)
+    monkeypatch.setenv("TOKEN", token.strip())
+    monkeypatch.setenv("NODE_EXTRA_CA_CERTS", str(folder / "data/tls/cert.pem"))
+    old, new = (f'<urn:s> <urn:p> "{value}" .\n' for value in ("old", "new"))
+    (folder / "old").write_text(old)
+    (folder / "new").write_text(new)
+    watch = 'tw:Subscribe ; tw:query "CONSTRUCT {{ ?s ?p ?o }} FROM <{}> {{ ?s ?p ?o }}" ; '.format
+    ours = {
+        "keep": 'tw:Ingest ; tw:input <in> ; tw:mode "replace-graph" ; tw:graph <urn:a>',
+        "tell": watch("urn:a") + 'tw:output <steps> ; tw:format "update" ; tw:graph <urn:b>',
+        "copy": 'tw:Ingest ; tw:input <steps> ; tw:mode "update"',
+        "watch": watch("urn:b") + "tw:output <added> ; tw:removals <removed>",
+    }
+    lens = "https://w3id.org/rdf-lens/ontology#"
+    variable = f'[ a <{lens}EnvVariable> ; <{lens}envKey> "TOKEN" ]'
+    ours = {name: f"{settings} ; tw:token {variable}" for name, settings in ours.items()}
+    theirs = {
+        "send": 't:Send ; t:output <in> ; t:files ("old" "new")',
+        "additions": 't:Record ; t:input <added> ; t:file "added"',
+        "removals": 't:Record ; t:input <removed> ; t:file "removed"',
+    }
+    with orchestrating(folder, describe(broker, {"tw:Broker": ours, "t:Node": theirs})) as running:
+        running.wait_until(lambda: len(recorded(folder / "added")) == 2)
+    assert (recorded(folder / "added"), recorded(folder / "removed")) == ([old, new], [old])
 
 
 def test_killing_the_pipeline_and_then_the_broker_loses_nothing(folder, start):
