@@ -31,6 +31,8 @@ pub struct Config {
     pub outbound: Outbound,
     /// The least number of recent changes that starts a fold.
     pub fold_after: usize,
+    /// How long a new predicate keeps its index without being probed. After that, the next fold leaves it to Oxigraph.
+    pub index_trial: Duration,
     /// The steps, each about one probe, that the writer spends on an update or a plan before it moves that work to another
     /// thread.
     pub inline_steps: u64,
@@ -47,6 +49,7 @@ impl Default for Config {
             limits: Limits::default(),
             outbound: Outbound::default(),
             fold_after: 32_768,
+            index_trial: Duration::from_secs(600),
             inline_steps: 60_000,
         }
     }

@@ -28,6 +28,9 @@ const BYTES_A_QUAD: usize = 500;
 /// A deleted one has its terms already.
 const BYTES_A_DELETION: usize = 400;
 
+/// More changed quads take the writer several milliseconds to apply.
+const LARGE: usize = 8000;
+
 pub(super) struct Draft {
     pub snapshot: Snapshot,
     pub delta: Delta,
@@ -128,7 +131,8 @@ impl Draft {
         {
             return None;
         }
-        if self.snapshot.shares_base_with(current) {
+        // A large change keeps its own base even after a fold, since making it again would hold up the writer.
+        if self.snapshot.shares_base_with(current) || self.delta.len() > LARGE.max(since.len()) {
             self.snapshot.apply(since);
         } else {
             self.snapshot = current.clone();
@@ -218,7 +222,7 @@ mod tests {
             "INSERT DATA { :a :marks :s } ; INSERT { ?o :marked true } WHERE { :a :marks ?s . ?o :by ?s }";
         const NEWEST: &str = "INSERT { :a :newest ?m } WHERE { SELECT (MAX(?t) AS ?m) { ?o :time ?t } }";
         let data: String = (0..200).map(|n| format!(":o{n} :time {n} ; :by :s .")).collect();
-        let start = draft(&format!("INSERT DATA {{ {data} }}"), &Snapshot::empty().unwrap()).1.snapshot;
+        let start = draft(&format!("INSERT DATA {{ {data} }}"), &Snapshot::default()).1.snapshot;
         for (text, meanwhile, outlasts) in [
             (EXPIRE, "INSERT DATA { :new :time 500 ; :by :s }", true),
             (EXPIRE, "DELETE DATA { :o9 :time 9 }", true),
@@ -236,7 +240,7 @@ mod tests {
                 let Draft { snapshot, delta: since, .. } = draft(meanwhile, &start).1;
                 let mut store = Store::new(snapshot);
                 if folds {
-                    let folded = store.begin_fold(1).unwrap()(&false.into()).unwrap();
+                    let folded = store.begin_fold(1, Default::default()).unwrap()(&false.into()).unwrap();
                     store.finish_fold(folded);
                 }
                 let rebased = early.rebase(&update, &since, store.snapshot(), &Config::default());

@@ -25,7 +25,7 @@ struct Recovery {
 }
 
 fn recover(folder: Option<&Path>) -> Result<Recovery> {
-    let (mut snapshot, mut ledger) = (Snapshot::empty()?, RecoveredLedger::default());
+    let (mut snapshot, mut ledger) = (Snapshot::default(), RecoveredLedger::default());
     let Some(folder) = folder else {
         return Ok(Recovery { disk: None, position: Position::default(), snapshot, ledger });
     };

@@ -39,6 +39,16 @@ pub(super) fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<
     thread.map_err(|error| Error::Internal(format!("cannot start the {name} thread: {error}")))
 }
 
+/// As [`spawn`], for long work that nobody waits for. On a busy machine it gets a small share of the processor.
+pub(super) fn spawn_behind(name: &str, work: impl FnOnce() + Send + 'static) -> Result<std::thread::JoinHandle<()>> {
+    spawn(name, || {
+        // Elsewhere this would slow the whole process.
+        #[cfg(target_os = "linux")]
+        let _same_priority_will_do = rustix::process::nice(10);
+        work();
+    })
+}
+
 /// Cancels work on another thread when it is dropped.
 #[derive(Default)]
 pub(super) struct CancelOnDrop(Arc<AtomicBool>);

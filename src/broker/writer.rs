@@ -112,6 +112,9 @@ impl Writer {
             if received == Ok(0) {
                 break;
             }
+            // The other connections that are ready go first, so that their updates join this group.
+            tokio::task::yield_now().await;
+            jobs.extend(std::iter::from_fn(|| queue.try_recv().ok()).take(MOST_IN_A_GROUP));
             let mut turn = Instant::now();
             for job in jobs.drain(..) {
                 if let Some(stopper) = self.handle(job) {
@@ -267,9 +270,12 @@ impl Writer {
         if !self.group.is_empty() {
             outlet.send(std::mem::take(&mut self.group));
         }
-        if let Some(fold) = self.store.begin_fold(self.config.fold_after) {
+        if let Some(fold) = self.store.begin_fold(self.config.fold_after, self.config.index_trial) {
             let (cancel, postbox) = (self.background.flag(), self.postbox.clone());
-            tokio::task::spawn_blocking(move || postbox.send(Job::Folded(threads::contain(|| fold(&cancel)))));
+            let folding = move || postbox.send(Job::Folded(threads::contain(|| fold(&cancel))));
+            if let Err(error) = threads::spawn_behind("fold", folding) {
+                self.postbox.send(Job::Folded(Err(error)));
+            }
         }
     }
 }

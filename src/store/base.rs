@@ -1,72 +1,115 @@
-//! The base: an Oxigraph store that is filled once and then only read, with indexes of the predicates that are probed.
+//! The base: quads that are only read. Oxigraph holds them, and the predicates that are new or probed have an index too.
+//!
+//! Filling Oxigraph takes several times as long as sorting. So a bulk load makes a base of indexes alone, and the fold that
+//! follows it fills Oxigraph.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
-use foldhash::HashMap;
-use oxigraph::model::{self, LiteralRef, NamedNodeRef, NamedOrBlankNodeRef, TermRef};
-use oxigraph::store::{StorageError, Store};
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
 
 use super::Visit;
 use super::index::{Edge, PredicateIndex};
+use super::nodes::NodeIndex;
+use super::oxigraph::Oxigraph;
+use crate::Result;
 use crate::flow::{Flow, Halt, count_up_to};
-use crate::rdf::{Kind, Pattern, Quad, Term};
-use crate::{Error, Result};
+use crate::rdf::{Pattern, QuadRef, Term};
 
-/// Oxigraph rewrites literals whose datatype it knows, such as `"01"^^xsd:int`. Behind this prefix it knows none.
-const VERBATIM: &str = "urn:verbatim:";
-
-/// A predicate with more quads is indexed on another thread, and Oxigraph answers for it meanwhile.
+/// More quads are indexed on another thread, and Oxigraph answers for them meanwhile.
 const INDEX_AT_ONCE: usize = 4096;
 
+/// Until the nodes are indexed, asking this many predicates in turn is quicker than asking Oxigraph.
+const FEW_PREDICATES: usize = 128;
+
+/// Invariant: without `oxigraph`, every predicate has its index.
+#[derive(Default)]
 pub(super) struct Base {
-    store: Store,
-    predicates: HashMap<Term, Predicate>,
+    oxigraph: Option<Oxigraph>,
+    predicates: IndexMap<Term, Predicate, RandomState>,
+    /// For the three places of an [`Edge`].
+    nodes: [OnDemand<NodeIndex>; 3],
     len: usize,
-    in_default_graph: usize,
 }
 
-#[derive(Default)]
 struct Predicate {
     quads: usize,
-    probed: AtomicBool,
-    index: OnceLock<PredicateIndex>,
+    first_seen: Instant,
+    index: OnDemand<PredicateIndex>,
 }
 
-fn storage(error: StorageError) -> Error {
-    Error::Internal(format!("Oxigraph failed: {error}"))
+struct OnDemand<T> {
+    probed: AtomicBool,
+    built: OnceLock<T>,
+}
+
+impl<T> Default for OnDemand<T> {
+    fn default() -> Self {
+        Self { probed: false.into(), built: OnceLock::new() }
+    }
+}
+
+/// The quads of a coming base, by predicate: their number, and their edges where an index may be wanted.
+#[derive(Default)]
+struct Sorter(IndexMap<Term, (usize, Option<Vec<Edge>>), RandomState>);
+
+impl Sorter {
+    fn add(&mut self, [subject, predicate, object, graph]: QuadRef<'_>, keeps_edges: impl FnOnce() -> bool) {
+        let known = self.0.get_index_of(predicate);
+        let number =
+            known.unwrap_or_else(|| self.0.insert_full(predicate.clone(), (0, keeps_edges().then(Vec::new))).0);
+        let (quads, edges) = &mut self.0[number];
+        *quads += 1;
+        if let Some(edges) = edges {
+            edges.push([subject, object, graph].map(Term::clone));
+        }
+    }
+
+    fn into_base(self, oxigraph: Option<Oxigraph>, predecessor: &Base) -> Base {
+        let len = self.0.values().map(|(quads, _)| quads).sum();
+        let predicates = self.0.into_iter().map(|(term, (quads, edges))| {
+            let before = predecessor.predicates.get(&term);
+            let probed = edges.is_some() && before.is_some_and(|it| it.index.probed.load(Relaxed));
+            let built = edges.map(|edges| PredicateIndex::new(edges).into()).unwrap_or_default();
+            let first_seen = before.map_or_else(Instant::now, |it| it.first_seen);
+            (term, Predicate { quads, first_seen, index: OnDemand { probed: probed.into(), built } })
+        });
+        Base { predicates: predicates.collect(), oxigraph, len, nodes: Default::default() }
+    }
 }
 
 impl Base {
-    pub(super) fn empty() -> Result<Self> {
-        Ok(Self { store: Store::new().map_err(storage)?, predicates: HashMap::default(), len: 0, in_default_graph: 0 })
+    /// A base of the distinct quads that `source` visits. A predicate that is older than `index_trial` gets an index only
+    /// if it has been probed.
+    pub(super) fn successor(&self, index_trial: Duration, source: impl FnOnce(Visit<'_>) -> Flow) -> Result<Self> {
+        let mut sorter = Sorter::default();
+        let is_indexed = |term: &Term| match self.predicates.get(term) {
+            Some(known) => known.index.probed.load(Relaxed) || known.first_seen.elapsed() < index_trial,
+            None => !index_trial.is_zero(),
+        };
+        let oxigraph = Oxigraph::new(|insert| {
+            source(&mut |quad| {
+                sorter.add(quad, || is_indexed(quad[1]));
+                insert(quad)
+            })
+        })?;
+        Ok(sorter.into_base(Some(oxigraph), self))
     }
 
-    /// A base of the distinct quads that `source` visits, with the indexes that this one has needed.
-    pub(super) fn successor(&self, source: impl FnOnce(Visit<'_>) -> Flow) -> Result<Self> {
-        let mut next = Self::empty()?;
-        let probed = self.predicates.iter().filter(|(_, predicate)| predicate.probed.load(Ordering::Relaxed));
-        let mut edges: HashMap<&Term, Vec<Edge>> = probed.map(|(term, _)| (term, Vec::new())).collect();
-        let mut transaction = next.store.start_transaction().map_err(storage)?;
-        let mut datatype = String::new();
-        source(&mut |terms @ [subject, predicate, object, graph]| {
-            let quad = Quad::to_oxigraph(terms).ok_or_else(|| Error::Internal("a stored quad is not RDF".into()))?;
-            transaction.insert(model::QuadRef { object: wrap(object, &mut datatype), ..quad });
-            next.len += 1;
-            next.in_default_graph += usize::from(graph.is_default_graph());
-            next.predicates.entry(predicate.clone()).or_default().quads += 1;
-            if let Some(edges) = edges.get_mut(predicate) {
-                edges.push([subject, object, graph].map(Term::clone));
-            }
+    /// As [`Self::successor`], but soon done, and due for a fold.
+    pub(super) fn interim_successor(&self, source: impl FnOnce(Visit<'_>) -> Flow) -> Result<Self, Halt> {
+        let mut sorter = Sorter::default();
+        source(&mut |quad| {
+            sorter.add(quad, || true);
             Ok(())
         })?;
-        transaction.commit().map_err(storage)?;
-        for (term, edges) in edges {
-            if let Some(predicate) = next.predicates.get_mut(term) {
-                (predicate.probed, predicate.index) = (true.into(), PredicateIndex::new(edges).into());
-            }
-        }
-        Ok(next)
+        Ok(sorter.into_base(None, self))
+    }
+
+    pub(super) fn is_interim(&self) -> bool {
+        self.oxigraph.is_none() && self.len > 0
     }
 
     pub(super) fn len(&self) -> usize {
@@ -74,11 +117,26 @@ impl Base {
     }
 
     pub(super) fn scan(self: &Arc<Self>, pattern: Pattern<'_>, visit: Visit<'_>) -> Flow {
-        let [subject, Some(term), object, graph] = pattern else { return self.scan_any_predicate(pattern, visit) };
-        let Some(predicate) = self.predicates.get(term) else { return Ok(()) };
-        let Some(index) = self.index(term, predicate) else {
-            let copies = subject.is_some() && object.is_some() && graph.is_none();
-            return if copies { self.scan_copies(pattern, visit) } else { self.scan_oxigraph(pattern, visit) };
+        let [subject, predicate, object, graph] = pattern;
+        if let Some(term) = predicate {
+            let Some(number) = self.predicates.get_index_of(term) else { return Ok(()) };
+            self.probe_predicate(number);
+            return self.scan_predicate(number, pattern, visit);
+        }
+        let asks_each = [subject, object, graph] == [None; 3] || self.predicates.len() <= FEW_PREDICATES;
+        match self.predicates_at(pattern) {
+            Some(numbers) => {
+                numbers.iter().try_for_each(|&number| self.scan_predicate(number as usize, pattern, visit))
+            }
+            None if !asks_each && let Some(oxigraph) = &self.oxigraph => oxigraph.scan(pattern, visit),
+            None => (0..self.predicates.len()).try_for_each(|number| self.scan_predicate(number, pattern, visit)),
+        }
+    }
+
+    fn scan_predicate(&self, number: usize, [subject, _, object, graph]: Pattern<'_>, visit: Visit<'_>) -> Flow {
+        let Some((term, predicate)) = self.predicates.get_index(number) else { return Ok(()) };
+        let Some(index) = predicate.index.built.get() else {
+            return self.oxigraph.iter().try_for_each(|it| it.scan([subject, Some(term), object, graph], visit));
         };
         for [found_subject, found_object, found_graph] in index.find(subject, object, graph).iter() {
             if graph.is_none_or(|graph| graph == found_graph) {
@@ -88,115 +146,73 @@ impl Base {
         Ok(())
     }
 
-    /// A scan of most of the base goes by predicate, so that those with an index need no decoding.
-    fn scan_any_predicate(self: &Arc<Self>, pattern: Pattern<'_>, visit: Visit<'_>) -> Flow {
-        let [None, None, None, graph] = pattern else { return self.scan_oxigraph(pattern, visit) };
-        if graph.is_some_and(|graph| !graph.is_default_graph() || self.in_default_graph < self.len / 2) {
-            return self.scan_oxigraph(pattern, visit);
-        }
-        self.predicates.iter().try_for_each(|(term, predicate)| {
-            let pattern = [None, Some(term), None, graph];
-            if predicate.index.get().is_some() { self.scan(pattern, visit) } else { self.scan_oxigraph(pattern, visit) }
-        })
-    }
-
     /// About how many quads match. Where that takes counting, the count stops at `cap`.
     pub(super) fn estimate(self: &Arc<Self>, pattern: Pattern<'_>, cap: usize) -> Result<usize, Halt> {
         let [subject, term, object, graph] = pattern;
         let mut most = self.len;
         if let Some(term) = term {
-            let Some(predicate) = self.predicates.get(term) else { return Ok(0) };
-            if let Some(index) = self.index(term, predicate) {
+            let Some(number) = self.predicates.get_index_of(term) else { return Ok(0) };
+            if let Some(index) = self.probe_predicate(number) {
                 return Ok(index.find(subject, object, graph).len());
             }
-            most = predicate.quads;
+            most = self.predicates[number].quads;
         }
         if subject.is_none() && object.is_none() && graph.is_none_or(Term::is_default_graph) {
             return Ok(most);
         }
-        count_up_to(cap, |count| self.scan_oxigraph(pattern, &mut |_| count()))
+        count_up_to(cap, |count| self.scan(pattern, &mut |_| count()))
     }
 
-    fn index<'a>(self: &Arc<Self>, term: &Term, predicate: &'a Predicate) -> Option<&'a PredicateIndex> {
-        if predicate.index.get().is_none() && !predicate.probed.swap(true, Ordering::Relaxed) {
-            if predicate.quads <= INDEX_AT_ONCE {
-                self.build_index(term);
-            } else {
-                let (base, term) = (Arc::clone(self), term.clone());
-                if std::thread::Builder::new().name("index".into()).spawn(move || base.build_index(&term)).is_err() {
-                    predicate.probed.store(false, Ordering::Relaxed);
-                }
+    /// The numbers of the predicates that occur with the first node that the pattern names, if that is known yet.
+    fn predicates_at<'a>(self: &'a Arc<Self>, [subject, _, object, graph]: Pattern<'_>) -> Option<&'a [u32]> {
+        let (place, node) = [subject, object, graph].into_iter().enumerate().find_map(|(at, it)| Some((at, it?)))?;
+        let index = self.on_demand(&self.nodes[place], self.len, move |base| base.index_nodes(place))?;
+        Some(index.predicates_of(node))
+    }
+
+    #[inline]
+    fn probe_predicate(self: &Arc<Self>, number: usize) -> Option<&PredicateIndex> {
+        let Predicate { quads, index, .. } = &self.predicates[number];
+        self.on_demand(index, *quads, move |base| _ = base.index_predicate(number))
+    }
+
+    #[inline]
+    fn on_demand<'a, T>(
+        self: &Arc<Self>,
+        index: &'a OnDemand<T>,
+        quads: usize,
+        build: impl FnOnce(&Self) + Send + 'static,
+    ) -> Option<&'a T> {
+        if !index.probed.load(Relaxed) && !index.probed.swap(true, Relaxed) && index.built.get().is_none() {
+            let base = Arc::clone(self);
+            if quads <= INDEX_AT_ONCE {
+                build(&base);
+            } else if std::thread::Builder::new().name("index".into()).spawn(move || build(&base)).is_err() {
+                index.probed.store(false, Relaxed);
             }
         }
-        predicate.index.get()
+        index.built.get()
     }
 
-    fn build_index(&self, term: &Term) {
-        let Some(predicate) = self.predicates.get(term) else { return };
-        let mut edges = Vec::with_capacity(predicate.quads);
-        let scanned = self.scan_oxigraph([None, Some(term), None, None], &mut |[subject, _, object, graph]| {
+    /// After a failure, probes go on to Oxigraph and report it.
+    fn index_predicate(&self, number: usize) -> Option<&PredicateIndex> {
+        let Predicate { quads, index, .. } = &self.predicates[number];
+        index.probed.store(true, Relaxed);
+        if let Some(built) = index.built.get() {
+            return Some(built);
+        }
+        let mut edges = Vec::with_capacity(*quads);
+        let scanned = self.scan_predicate(number, [None; 4], &mut |[subject, _, object, graph]| {
             edges.push([subject, object, graph].map(Term::clone));
             Ok(())
         });
-        // After a failure, probes go on to Oxigraph and report it.
-        if scanned.is_ok() {
-            predicate.index.get_or_init(|| PredicateIndex::new(edges));
+        scanned.is_ok().then(|| index.built.get_or_init(|| PredicateIndex::new(edges)))
+    }
+
+    fn index_nodes(&self, place: usize) {
+        let indexes: Option<Vec<_>> = (0..self.predicates.len()).map(|number| self.index_predicate(number)).collect();
+        if let Some(indexes) = indexes {
+            self.nodes[place].built.get_or_init(|| NodeIndex::new(&indexes, place));
         }
     }
-
-    /// The copies of one triple, in the order that the index will give them once it is built.
-    fn scan_copies(&self, triple: Pattern<'_>, visit: Visit<'_>) -> Flow {
-        let mut copies = Vec::new();
-        self.scan_oxigraph(triple, &mut |quad| {
-            copies.push(Quad::from(quad));
-            Ok(())
-        })?;
-        copies.sort_unstable_by_key(|quad| quad.graph().id());
-        copies.iter().try_for_each(|quad| visit(quad.terms()))
-    }
-
-    fn scan_oxigraph(&self, pattern: Pattern<'_>, visit: Visit<'_>) -> Flow {
-        let [subject, predicate, object, graph] = pattern;
-        let subject: Option<NamedOrBlankNodeRef<'_>> = match subject.map(Term::as_oxigraph) {
-            None => None,
-            Some(TermRef::NamedNode(iri)) => Some(iri.into()),
-            Some(TermRef::BlankNode(blank)) => Some(blank.into()),
-            Some(TermRef::Literal(_)) => return Ok(()),
-        };
-        if self.len == 0 || graph.is_some_and(Term::is_literal) {
-            return Ok(());
-        }
-        let mut datatype = String::new();
-        let quads = self.store.quads_for_pattern(
-            subject,
-            predicate.map(|iri| NamedNodeRef::new_unchecked(iri.text())),
-            object.map(|object| wrap(object, &mut datatype)),
-            graph.and_then(Term::as_graph_name),
-        );
-        for quad in quads {
-            let quad = quad.map_err(storage)?;
-            let found = [quad.subject.as_ref().into(), quad.predicate.as_ref().into(), unwrap(quad.object.as_ref())];
-            // What the pattern names needs no interning.
-            let [subject, predicate, object] =
-                [0, 1, 2].map(|at| pattern[at].cloned().unwrap_or_else(|| Term::from(found[at])));
-            visit([&subject, &predicate, &object, &graph.cloned().unwrap_or_else(|| quad.graph_name.as_ref().into())])?;
-        }
-        Ok(())
-    }
-}
-
-fn wrap<'a>(term: &'a Term, buffer: &'a mut String) -> TermRef<'a> {
-    let (Kind::Typed(_), Some(datatype)) = (term.kind(), term.datatype()) else { return term.as_oxigraph() };
-    buffer.clear();
-    buffer.extend([VERBATIM, datatype]);
-    LiteralRef::new_typed_literal(term.text(), NamedNodeRef::new_unchecked(buffer)).into()
-}
-
-fn unwrap(term: TermRef<'_>) -> TermRef<'_> {
-    if let TermRef::Literal(literal) = term
-        && let Some(datatype) = literal.datatype().as_str().strip_prefix(VERBATIM)
-    {
-        return LiteralRef::new_typed_literal(literal.value(), NamedNodeRef::new_unchecked(datatype)).into();
-    }
-    term
 }

@@ -1,7 +1,7 @@
 //! Folding the recent changes into a fresh base, off the writer's thread.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use super::base::Base;
@@ -14,17 +14,24 @@ const QUICK_TO_FREE: usize = 10_000;
 /// The writer's own state of the store.
 pub struct Store {
     current: Snapshot,
-    /// While a fold runs, how `current` differs from the snapshot being folded.
-    since_fold: Option<Recent>,
+    fold: Option<Fold>,
 }
 
-/// A new base, ready for [`Store::finish_fold`].
-pub struct Folded(Arc<Base>);
+/// A fold that is running.
+struct Fold {
+    /// How the current snapshot differs from the one being folded.
+    since: Recent,
+    /// Set once a bulk change has brought a base of its own, which makes the fold useless.
+    overtaken: Arc<AtomicBool>,
+}
+
+/// A new base, ready for [`Store::finish_fold`]. A fold that was overtaken may have none.
+pub struct Folded(Option<Arc<Base>>);
 
 impl Store {
     /// A store that starts with these quads.
     pub fn new(current: Snapshot) -> Self {
-        Self { current, since_fold: None }
+        Self { current, fold: None }
     }
 
     /// The quads after the last commit.
@@ -34,43 +41,63 @@ impl Store {
 
     /// Moves on to `next`, which is the current snapshot with `delta` applied. Returns the snapshot it replaces.
     pub fn commit(&mut self, next: Snapshot, delta: &Delta) -> Snapshot {
-        if let Some(since_fold) = &mut self.since_fold {
-            since_fold.apply(delta);
+        if !next.shares_base_with(&self.current) {
+            self.fold.iter().for_each(|fold| fold.overtaken.store(true, Relaxed));
+            free_elsewhere(self.current.clone());
+        }
+        if let Some(fold) = self.fold.as_mut().filter(|fold| !fold.overtaken.load(Relaxed)) {
+            fold.since.apply(delta);
         }
         std::mem::replace(&mut self.current, next)
     }
 
-    /// The work of a fold, if one is due: at `least` recent changes, and many relative to the base.
+    /// The work of a fold, if one is due: after a bulk change, or at `least` recent changes and many relative to the base.
     ///
     /// The ratio makes the cost of folding, per change, independent of the store's size.
-    pub fn begin_fold(&mut self, least: usize) -> Option<impl FnOnce(&AtomicBool) -> Result<Folded> + use<>> {
-        if self.since_fold.is_some() || self.current.recent.len() < least.max(self.current.base.len() / 2).max(1) {
+    pub fn begin_fold(
+        &mut self,
+        least: usize,
+        index_trial: Duration,
+    ) -> Option<impl FnOnce(&AtomicBool) -> Result<Folded> + use<>> {
+        let Snapshot { base, recent, .. } = &self.current;
+        if self.fold.is_some() || !base.is_interim() && recent.len() < least.max(base.len() / 2).max(1) {
             return None;
         }
-        self.since_fold = Some(Recent::default());
-        let snapshot = self.current.clone();
+        let (snapshot, overtaken) = (self.current.clone(), Arc::<AtomicBool>::default());
+        self.fold = Some(Fold { since: Recent::default(), overtaken: Arc::clone(&overtaken) });
         Some(move |cancel: &AtomicBool| {
-            let base = snapshot.base.successor(|visit| {
+            let base = snapshot.base.successor(index_trial, |visit| {
                 snapshot.scan([None; 4], &mut |quad| {
-                    if cancel.load(Ordering::Relaxed) { Err(Error::Cancelled.into()) } else { visit(quad) }
+                    if cancel.load(Relaxed) || overtaken.load(Relaxed) {
+                        Err(Error::Cancelled.into())
+                    } else {
+                        visit(quad)
+                    }
                 })
-            })?;
-            Ok(Folded(Arc::new(base)))
+            });
+            if overtaken.load(Relaxed) { Ok(Folded(None)) } else { Ok(Folded(Some(base?.into()))) }
         })
     }
 
     /// Switches to the new base.
-    pub fn finish_fold(&mut self, folded: Folded) {
-        let Some(recent) = self.since_fold.take() else { return };
-        let replaced = self.current.clone();
-        (self.current.base, self.current.recent) = (folded.0, recent);
-        if replaced.base.len() + replaced.recent.len() > QUICK_TO_FREE {
-            // Freeing a large base is slow, so this thread outlasts its other users. Failing that, the last of them pays.
-            let _ = std::thread::Builder::new().name("free".into()).spawn(move || {
-                while Arc::strong_count(&replaced.base) > 1 {
-                    std::thread::sleep(Duration::from_millis(100));
-                }
-            });
+    pub fn finish_fold(&mut self, Folded(base): Folded) {
+        let (Some(fold), Some(base)) = (self.fold.take(), base) else { return };
+        let mut other = self.current.clone();
+        (other.base, other.recent) = (base, fold.since);
+        if !fold.overtaken.load(Relaxed) {
+            std::mem::swap(&mut self.current, &mut other);
         }
+        free_elsewhere(other);
+    }
+}
+
+/// Freeing a large base is slow, so a thread outlasts its other users. Failing that, the last of them pays.
+fn free_elsewhere(snapshot: Snapshot) {
+    if snapshot.base.len() + snapshot.recent.len() > QUICK_TO_FREE {
+        let _ = std::thread::Builder::new().name("free".into()).spawn(move || {
+            while Arc::strong_count(&snapshot.base) > 1 {
+                std::thread::sleep(Duration::from_millis(100));
+            }
+        });
     }
 }

@@ -5,10 +5,14 @@ mod dataset;
 mod delta;
 mod fold;
 mod index;
+mod nodes;
+mod oxigraph;
 mod recent;
 mod relabel;
 mod rights;
 mod snapshot;
+#[cfg(test)]
+mod tests;
 
 pub use dataset::{Dataset, Scope};
 pub use delta::{Delta, QuadChange};

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use imbl::OrdMap;
 use smallvec::SmallVec;
 
+use super::index::hash;
 use super::{Delta, QuadChange};
 use crate::flow::Flow;
 use crate::rdf::{Pattern, Quad, QuadRef, Term};
@@ -26,12 +27,18 @@ const ORDERS: [Order; 3] = [[0, 1, 2, 3], [1, 2, 0, 3], [3, 1, 2, 0]];
 pub(super) struct Recent {
     default: Layer<GPOS>,
     named: Layer<{ ORDERS.len() }>,
+    /// A bit for the predicate of each change there has been. Most probes are for one that never changes.
+    predicates: u128,
 }
 
 /// The same changes in each of the first `N` orders.
 #[derive(Clone)]
 struct Layer<const N: usize> {
     indexes: [OrdMap<Key, Arc<QuadChange>>; N],
+}
+
+fn bit_of(predicate: &Term) -> u128 {
+    1 << (hash(predicate.id()) % u64::from(u128::BITS))
 }
 
 impl Recent {
@@ -48,6 +55,7 @@ impl Recent {
     /// Each change either undoes one that is held, or is held itself.
     pub(super) fn apply(&mut self, delta: &Delta) {
         let changes = delta.changes().iter();
+        changes.clone().for_each(|change| self.predicates |= bit_of(&change.quad.0[1]));
         self.default.apply(changes.clone().filter(|change| change.quad.graph().is_default_graph()));
         self.named.apply(changes.filter(|change| !change.quad.graph().is_default_graph()));
     }
@@ -55,6 +63,9 @@ impl Recent {
     /// Visits the additions and the removals that match.
     pub(super) fn scan(&self, pattern: Pattern<'_>, visit: &mut impl FnMut(&QuadChange) -> Flow) -> Flow {
         let [subject, predicate, object, graph] = pattern;
+        if predicate.is_some_and(|predicate| self.predicates & bit_of(predicate) == 0) {
+            return Ok(());
+        }
         if graph.is_none_or(Term::is_default_graph) {
             self.default.scan([subject, predicate, object, None], visit)?;
         }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use imbl::OrdMap;
 use smallvec::SmallVec;
 
@@ -11,8 +12,11 @@ use super::{Delta, QuadChange, Visit};
 use crate::flow::{Flow, Halt, count_up_to, stopped};
 use crate::rdf::{Kind, Pattern, Quad, QuadRef, Term};
 
+/// A change of at least this many quads, and a quarter as many as there were, does not go through the recent changes.
+const BULK: usize = 8192;
+
 /// All quads at one moment. A clone is cheap, and no edit of one shows in another.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Snapshot {
     pub(super) base: Arc<Base>,
     pub(super) recent: Recent,
@@ -24,11 +28,6 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// A snapshot without quads.
-    pub fn empty() -> crate::Result<Self> {
-        Ok(Self { base: Arc::new(Base::empty()?), recent: Recent::default(), graphs: OrdMap::new(), len: 0, text: 0 })
-    }
-
     /// The number of quads.
     pub fn len(&self) -> usize {
         self.len
@@ -124,11 +123,32 @@ impl Snapshot {
                 delta.0.push(Arc::new(change));
             }
         }
-        self.apply(&delta);
+        if delta.len() >= BULK.max(self.len / 4) {
+            self.rebuild(&delta)?;
+        } else {
+            self.apply(&delta);
+        }
         Ok(delta)
     }
 
-    /// Whether the two lie on one base, with no fold between them.
+    /// As [`Self::apply`], by making a new base.
+    pub(super) fn rebuild(&mut self, delta: &Delta) -> Flow {
+        let changes = || delta.changes().iter();
+        let removed: HashSet<_> = changes().filter(|change| !change.added).map(|change| change.ids()).collect();
+        let base = self.base.interim_successor(|visit| {
+            if removed.len() < self.len {
+                self.scan([None; 4], &mut |quad| {
+                    if removed.contains(&quad.map(Term::id)) { Ok(()) } else { visit(quad) }
+                })?;
+            }
+            changes().filter(|change| change.added).try_for_each(|change| visit(change.quad.terms()))
+        })?;
+        (self.base, self.recent) = (Arc::new(base), Recent::default());
+        self.count(delta);
+        Ok(())
+    }
+
+    /// Whether the two lie on one base, with no fold or bulk change between them.
     pub fn shares_base_with(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.base, &other.base)
     }
@@ -136,6 +156,10 @@ impl Snapshot {
     /// Makes the changes, each of which must really be one here.
     pub fn apply(&mut self, delta: &Delta) {
         self.recent.apply(delta);
+        self.count(delta);
+    }
+
+    fn count(&mut self, delta: &Delta) {
         for change in delta.changes() {
             let text = change.quad.0[2].text().len();
             self.text = if change.added { self.text + text } else { self.text - text };

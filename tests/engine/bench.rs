@@ -61,7 +61,7 @@ pub struct Effect {
 
 impl Bench {
     pub fn new(turtle: &str, time: i64) -> Self {
-        let mut snapshot = Snapshot::empty().unwrap();
+        let mut snapshot = Snapshot::default();
         snapshot.edit(Vec::new(), quads(turtle)).unwrap();
         let (zone, plans, circuits, router, results) = Default::default();
         Self { moment: Moment { snapshot, time }, zone, plans, circuits, router, results }

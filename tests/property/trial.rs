@@ -47,6 +47,10 @@ pub fn check(case: &Case, tally: &mut Tally) -> Verdict {
 
 async fn run(case: &Case, tally: &mut Tally) -> Verdict {
     let mut config = Config { union_default_graph: case.union_default_graph, ..Config::default() };
+    // Half of the cases with folds read their base from Oxigraph before they index it.
+    if case.fold_after.is_some_and(|changes| changes % 2 == 0) {
+        config.index_trial = std::time::Duration::ZERO;
+    }
     config.fold_after = case.fold_after.unwrap_or(config.fold_after);
     config.inline_steps = case.inline_steps.unwrap_or(config.inline_steps);
     let broker = Broker::start(config).await.unwrap();

@@ -21,7 +21,7 @@ fn budget() -> Budget {
 fn difference(old: Vec<Quad>, mut new: Vec<Quad>) -> ((usize, usize), u64) {
     let (old, budget): (HashSet<Quad>, _) = (old.into_iter().collect(), budget());
     let nodes = blank_nodes(&new).collect::<HashSet<_>>().len();
-    relabel(&mut new, &Vec::from_iter(old.clone()), &Snapshot::empty().unwrap(), &budget).unwrap();
+    relabel(&mut new, &Vec::from_iter(old.clone()), &Snapshot::default(), &budget).unwrap();
     assert_eq!(blank_nodes(&new).collect::<HashSet<_>>().len(), nodes, "two nodes got one name");
     let new: HashSet<Quad> = new.into_iter().collect();
     ((old.difference(&new).count(), new.difference(&old).count()), budget.spent() / new.len() as u64)
@@ -132,7 +132,7 @@ fn random_graphs_keep_their_meaning_and_match_themselves() {
         statements[0] = extra;
         let mut new = parse(&statements.join(" "));
         let meaning = canonical(&new);
-        relabel(&mut new, &old, &Snapshot::empty().unwrap(), &budget()).unwrap();
+        relabel(&mut new, &old, &Snapshot::default(), &budget()).unwrap();
         assert_eq!(canonical(&new), meaning, "seed {seed}");
     }
 }
@@ -144,7 +144,7 @@ fn a_node_that_another_graph_uses_is_not_taken() {
         for outside in [":other { _:shared :q 1 }", ":other { :s :q _:shared }", "_:shared { :s :q 1 }"] {
             let filler = each(others, |n| format!(":filler {{ :s :p {n} }}"));
             let stored = parse(&format!("_:shared :v 1 . _:own :v 2 . {outside} {filler}"));
-            let mut snapshot = Snapshot::empty().unwrap();
+            let mut snapshot = Snapshot::default();
             snapshot.edit(Vec::new(), stored.clone()).unwrap();
             let mut new = parse("[] :v 1 . [] :v 2 .");
             relabel(&mut new, &stored[..2], &snapshot, &budget()).unwrap();
@@ -174,7 +174,7 @@ fn time_grows_with_the_size_of_the_document() {
             let old = document(usize::MAX);
             for (changed, expected) in [(usize::MAX, 0), (quads / 3, 1)] {
                 let (mut new, started) = (document(changed), std::time::Instant::now());
-                relabel(&mut new, &old, &Snapshot::empty().unwrap(), &budget()).unwrap();
+                relabel(&mut new, &old, &Snapshot::default(), &budget()).unwrap();
                 println!("{name}, {quads} quads, {expected} changed: {:.2?}", started.elapsed());
                 let stored: HashSet<_> = old.iter().collect();
                 assert_eq!(new.iter().filter(|quad| !stored.contains(quad)).count(), expected);

@@ -1,0 +1,88 @@
+//! Every way that the store holds quads, against a plain set.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+use foldhash::HashSet;
+
+use super::{Snapshot, Store};
+use crate::rdf::{Pattern, Quad, Term};
+
+const XSD: &str = "http://www.w3.org/2001/XMLSchema#";
+
+fn quad(random: &mut Rng, predicates: usize) -> Quad {
+    let mut iri = |kind: &str, count: usize| Term::iri(&format!("urn:{kind}{}", random.usize(..count)));
+    let [subject, predicate, node, graph] = [iri("n", 12), iri("p", predicates), iri("n", 12), iri("n", 3)];
+    let literals = [("1", "integer"), ("01", "integer"), ("1", "int"), ("1.0", "decimal"), ("1", "decimal")];
+    let literal = random.choice(literals).map(|(text, name)| Term::typed(text, &format!("{XSD}{name}"))).unwrap();
+    let graph = if random.bool() { graph } else { Term::default_graph().clone() };
+    Quad([subject, predicate, if random.bool() { node } else { literal }, graph])
+}
+
+fn check(snapshot: &Snapshot, model: &HashSet<Quad>, like: &Quad) {
+    assert_eq!(snapshot.len(), model.len());
+    for mask in (0..16).rev() {
+        let pattern: Pattern<'_> = std::array::from_fn(|place| (mask >> place & 1 == 1).then_some(&like.0[place]));
+        let mut found = Vec::new();
+        let scanned = snapshot.scan(pattern, &mut |quad| {
+            found.push(Quad::from(quad));
+            Ok(())
+        });
+        scanned.unwrap();
+        let right: HashSet<_> = model.iter().filter(|quad| Quad::matches(quad.terms(), pattern)).cloned().collect();
+        assert_eq!(
+            (found.len(), found.into_iter().collect::<HashSet<_>>()),
+            (right.len(), right.clone()),
+            "{pattern:?}"
+        );
+        assert!(snapshot.estimate(pattern, 8).unwrap() >= right.len().min(8), "{pattern:?}");
+    }
+}
+
+#[test]
+fn edits_bulk_changes_and_folds_in_any_order_give_the_quads_of_a_set() {
+    for seed in 0..40 {
+        let random = &mut Rng::with_seed(seed);
+        let (predicates, index_trial) = (if seed % 4 == 0 { 400 } else { 4 }, Duration::from_secs(seed % 3 * 600));
+        let (mut store, mut model, mut folding) = (Store::new(Snapshot::default()), HashSet::default(), None);
+        let mut folded = None;
+        for _ in 0..16 {
+            let [remove, insert]: [Vec<_>; 2] =
+                [60, 90].map(|most| (0..random.usize(..most)).map(|_| quad(random, predicates)).collect());
+            remove.iter().for_each(|quad| _ = model.remove(quad));
+            model.extend(insert.iter().cloned());
+            let mut next = store.snapshot().clone();
+            let delta = next.edit(remove, insert).unwrap();
+            if random.usize(..5) == 0 {
+                next = store.snapshot().clone();
+                next.rebuild(&delta).unwrap();
+            }
+            store.commit(next, &delta);
+            if let Some(folded) = folded.take_if(|_| random.bool()) {
+                store.finish_fold(folded);
+            }
+            folding = folding.or_else(|| store.begin_fold(1, index_trial));
+            folded = folded.or_else(|| folding.take_if(|_| random.bool()).map(|fold| fold(&false.into()).unwrap()));
+            if random.bool() {
+                check(store.snapshot(), &model, &quad(random, predicates));
+            }
+        }
+    }
+}
+
+/// Past a size, indexes are built on another thread while Oxigraph answers.
+#[test]
+fn a_large_load_answers_alike_before_and_after_its_fold() {
+    let random = &mut Rng::with_seed(1);
+    let model: HashSet<_> = (0..20_000).map(|_| quad(random, 300)).collect();
+    let mut loaded = Snapshot::default();
+    loaded.edit(Vec::new(), model.iter().cloned().collect()).unwrap();
+    assert!(loaded.base.is_interim() && loaded.recent.len() == 0);
+    let mut store = Store::new(loaded.clone());
+    let folded = store.begin_fold(usize::MAX, Duration::ZERO).unwrap()(&false.into()).unwrap();
+    store.finish_fold(folded);
+    assert!(!store.snapshot().base.is_interim());
+    for snapshot in [store.snapshot(), &loaded, store.snapshot()] {
+        check(snapshot, &model, &quad(random, 300));
+    }
+}
