@@ -3,7 +3,6 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
-use std::time::Duration;
 
 use super::ledger::{LedgerImage, Staging};
 use super::release::{Group, Public};
@@ -12,20 +11,14 @@ use crate::journal::{Batch, Checkpoint, Journal, Position};
 use crate::store::Snapshot;
 use crate::{Error, Result};
 
-/// This many commits in one sync mean that many clients are writing.
-const BUSY: usize = 6;
-const PAUSE: Duration = Duration::from_micros(200);
-const MOST_PAUSES: usize = 3;
-
 /// Runs until the writer is gone.
 pub(super) fn run(public: &Arc<Public>, mut journal: Journal, groups: &mpsc::Receiver<Group>) {
     let (mut batch, mut staging, mut waiting) = (Batch::default(), Staging::default(), Vec::new());
-    let (mut failure, mut last_commits) = (None, 0);
+    let mut failure = None;
     let (cancel, mut checkpointing) = (CancelOnDrop::default(), None);
     while let Ok(first) = groups.recv() {
         waiting.push(first);
-        gather(groups, &mut waiting, last_commits >= BUSY);
-        last_commits = waiting.iter().map(|group| group.commits.len()).sum();
+        waiting.extend(groups.try_iter());
         waiting.iter_mut().for_each(|group| staging.take_from(group));
         if failure.is_none()
             && let Err(error) = append(&mut journal, &mut batch, &waiting, &staging)
@@ -42,20 +35,6 @@ pub(super) fn run(public: &Arc<Public>, mut journal: Journal, groups: &mpsc::Rec
     }
     drop(cancel);
     drop(checkpointing.map(JoinHandle::join));
-}
-
-/// Takes the groups that are ready. A sync costs as much processor time as several updates, so under load this also waits
-/// a little, for as long as more keep coming.
-fn gather(groups: &mpsc::Receiver<Group>, waiting: &mut Vec<Group>, busy: bool) {
-    waiting.extend(groups.try_iter());
-    for _ in 0..if busy { MOST_PAUSES } else { 0 } {
-        let before = waiting.len();
-        std::thread::sleep(PAUSE);
-        waiting.extend(groups.try_iter());
-        if waiting.len() == before {
-            break;
-        }
-    }
 }
 
 fn append(journal: &mut Journal, batch: &mut Batch, groups: &[Group], staging: &Staging) -> Result<()> {
@@ -76,7 +55,7 @@ fn begin_checkpoint(public: &Arc<Public>, journal: &mut Journal, cancel: Arc<Ato
     let checkpoint = journal.begin_checkpoint()?;
     let had_garbage = public.has_garbage.swap(false, Ordering::Relaxed);
     let (snapshot, ledger, public) = (public.moment().snapshot, public.ledger.image(), Arc::clone(public));
-    threads::spawn("checkpoint", move || {
+    threads::spawn_behind("checkpoint", move || {
         if let Err(error) = write_checkpoint(&public, checkpoint, &snapshot, ledger, &cancel) {
             public.has_garbage.fetch_or(had_garbage, Ordering::Relaxed);
             warn(error);
