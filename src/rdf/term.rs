@@ -117,10 +117,16 @@ impl Term {
 
     /// A literal with a datatype IRI.
     pub fn typed(text: &str, datatype: &str) -> Self {
-        if datatype == xsd::STRING.as_str() {
-            return Self::string(text);
+        static COMMON: LazyLock<[(Term, Xsd); 5]> = LazyLock::new(|| {
+            let common = [xsd::INTEGER, xsd::DECIMAL, xsd::DOUBLE, xsd::DATE_TIME, xsd::BOOLEAN];
+            common.map(|datatype| (Term::iri(datatype.as_str()), Xsd::of(datatype.as_str())))
+        });
+        let typed = |datatype: &Self, space: Xsd| Self(interner::intern(Kind::Typed(space), text, Some(datatype)));
+        match COMMON.iter().find(|(common, _)| common.text() == datatype) {
+            Some((common, space)) => typed(common, *space),
+            None if datatype == xsd::STRING.as_str() => Self::string(text),
+            None => typed(&Self::iri(datatype), Xsd::of(datatype)),
         }
-        Self(interner::intern(Kind::Typed(Xsd::of(datatype)), text, Some(&Self::iri(datatype))))
     }
 
     /// What sort of term this is.

@@ -62,6 +62,7 @@ impl<'a> Skeleton<'a> {
         let (mut previous, mut next) = (Kind::Unknown, lexer.next_significant());
         while let Some(token) = next {
             next = lexer.next_significant();
+            let is_described = previous == Kind::Keyword(Keyword::Describe) && token.kind.is_iri();
             match token.kind {
                 Kind::Symbol(b'{') => braces += 1,
                 Kind::Symbol(b'}') => braces -= 1,
@@ -76,7 +77,7 @@ impl<'a> Skeleton<'a> {
                 | Kind::Integer
                 | Kind::Decimal
                 | Kind::Double
-                    if braces > 0
+                    if (braces > 0 || is_described)
                         && parentheses == 0
                         && !matches!(previous, Kind::Keyword(Keyword::Limit | Keyword::Offset)) =>
                 {

@@ -1,5 +1,7 @@
 //! From a parser's quads to the store's.
 
+use std::sync::mpsc;
+
 use foldhash::HashMap;
 use oxigraph::model;
 
@@ -10,6 +12,27 @@ use crate::{Error, Result};
 
 /// What a parsed quad takes beside its text.
 const QUAD_BYTES: usize = 160;
+
+/// About the bytes of the quads that go to the other thread at once.
+const BATCH_BYTES: usize = 256 << 10;
+const BATCHES_WAITING: usize = 4;
+
+/// Takes a quad, and how many bytes of input there have been.
+pub(super) type Add<'a> = &'a mut dyn FnMut(model::Quad, usize) -> Result<()>;
+
+fn text_bytes(quad: &model::Quad) -> usize {
+    let of = |term: model::TermRef<'_>| match term {
+        model::TermRef::NamedNode(iri) => iri.as_str().len(),
+        model::TermRef::BlankNode(node) => node.as_str().len(),
+        model::TermRef::Literal(literal) => literal.value().len() + literal.datatype().as_str().len(),
+    };
+    let graph = match &quad.graph_name {
+        model::GraphName::NamedNode(iri) => iri.as_str().len(),
+        model::GraphName::BlankNode(node) => node.as_str().len(),
+        model::GraphName::DefaultGraph => 0,
+    };
+    of(quad.subject.as_ref().into()) + quad.predicate.as_str().len() + of(quad.object.as_ref()) + graph
+}
 
 pub(super) struct Collector {
     graph: Term,
@@ -35,6 +58,7 @@ impl Collector {
             room.cover(3 * self.blank_nodes.len() * size_of::<(model::BlankNode, Term)>())?;
         }
         let held = self.held();
+        self.expanded += text_bytes(&quad);
         let graph = match quad.graph_name {
             model::GraphName::DefaultGraph => self.graph.clone(),
             name if !self.allow_named_graphs => {
@@ -47,14 +71,36 @@ impl Collector {
         };
         let (subject, predicate) = (self.intern(0, quad.subject.into()), self.intern(1, quad.predicate.into()));
         let terms = [subject, predicate, self.intern(2, quad.object), graph];
-        self.expanded +=
-            terms.iter().map(|term| term.text().len() + term.datatype().map_or(0, str::len)).sum::<usize>();
         if self.expanded > allowed_expansion(read) {
             return Err(expands_too_far());
         }
         memory::make_room(&mut self.quads, 1)?;
         self.quads.push(Quad(terms));
         memory::claim_growth(held, self.held())
+    }
+
+    /// Adds the quads of `parse`, which goes on meanwhile.
+    pub(super) fn add_on_a_thread(&mut self, parse: impl FnOnce(Add<'_>) -> Result<()>) -> Result<()> {
+        let (sender, batches) = mpsc::sync_channel::<Vec<_>>(BATCHES_WAITING);
+        std::thread::scope(|scope| {
+            let add_all = || batches.into_iter().flatten().try_for_each(|(quad, read)| self.add(quad, read));
+            let adding = std::thread::Builder::new().name("collect".into()).spawn_scoped(scope, add_all);
+            let adding = adding.map_err(|error| Error::Internal(format!("cannot start a thread: {error}")))?;
+            let (mut batch, mut bytes) = (Vec::new(), 0);
+            let parsed = parse(&mut |quad, read| {
+                bytes += QUAD_BYTES + text_bytes(&quad);
+                batch.push((quad, read));
+                if bytes > BATCH_BYTES {
+                    let next = Vec::with_capacity(batch.len());
+                    sender.send(std::mem::replace(&mut batch, next)).map_err(|_| Error::Cancelled)?;
+                    bytes = 0;
+                }
+                Ok(())
+            });
+            drop((sender.send(batch), sender));
+            // The other thread is at an earlier place of the document, so its error comes first.
+            adding.join().unwrap_or_else(|_| Err(Error::Internal("reading the document panicked".into()))).and(parsed)
+        })
     }
 
     fn held(&self) -> usize {

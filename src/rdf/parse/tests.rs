@@ -90,3 +90,17 @@ fn json_ld_that_costs_far_more_than_its_size_is_refused() {
         &format!("{}[{}1]{}", r#"{"urn:p":"#.repeat(250), "1,".repeat(100_000), "}".repeat(250)),
     );
 }
+
+#[test]
+fn a_long_document_keeps_its_order_its_blank_nodes_and_its_first_error() {
+    let lines: String = (0..60_000).map(|number| format!("_:a <urn:p> \"{number}\" .\n")).collect();
+    let quads = parse("nq", &lines).unwrap();
+    assert!(quads.iter().map(|quad| quad.0[2].text().parse()).eq((0..60_000).map(Ok::<usize, _>)));
+    assert!(quads.iter().all(|quad| quad.0[0] == quads[0].0[0]));
+
+    let broken = parse("nq", &format!("{lines}oops")).map(drop);
+    assert!(matches!(&broken, Err(Error::Syntax(message)) if message.contains("line 60001")), "{broken:?}");
+    let twice = format!("{lines}<urn:s> <urn:p> <urn:o> <urn:g> .\noops");
+    let refused = parse_document(twice.as_bytes(), RdfFormat::NQuads, None, Term::default_graph(), false).map(drop);
+    assert!(matches!(&refused, Err(Error::Invalid(message)) if message.contains("<urn:g>")), "{refused:?}");
+}

@@ -11,7 +11,7 @@ use oxttl::trig::LowLevelTriGParser;
 use oxttl::turtle::LowLevelTurtleParser;
 use oxttl::{N3Parser, NQuadsParser, NTriplesParser, TriGParser, TurtleParser};
 
-use super::collect::Collector;
+use super::collect::{Add, Collector};
 use super::framing::{Framing, Stop};
 use super::position::Position;
 use super::{claim_for_parser, describe, syntax_error};
@@ -20,6 +20,8 @@ use crate::capped::read_error;
 use crate::rdf::Quad;
 
 const CHUNK: usize = 32 << 10;
+/// Past this many bytes, a second thread is worth its start.
+const LONG_MESSAGE: usize = 512 << 10;
 
 enum Parser {
     Turtle(LowLevelTurtleParser),
@@ -118,12 +120,20 @@ impl<R: Read> Reader<R> {
     /// The quads up to the next delimiter, or to the end.
     pub(super) fn message(&mut self, collector: &mut Collector) -> Result<Vec<Quad>> {
         let began = self.reached.offset;
-        loop {
+        if !self.read(began, LONG_MESSAGE, &mut |quad, read| collector.add(quad, read))? {
+            collector.add_on_a_thread(|add| self.read(began, usize::MAX, add).map(drop))?;
+        }
+        Ok(collector.take())
+    }
+
+    /// Returns whether the message has ended, which it does not look for past its first `most` bytes.
+    fn read(&mut self, began: usize, most: usize, add: Add<'_>) -> Result<bool> {
+        while self.reached.offset - began < most {
             let (length, stop) = self.framing.scan(&mut self.buffer[self.start..self.end]);
             claim_for_parser(self.reached.offset - began, length)?;
-            self.parse(length, collector)?;
+            self.parse(length, add)?;
             match stop {
-                Stop::Delimiter => return Ok(collector.take()),
+                Stop::Delimiter => return Ok(true),
                 // A relative namespace is no longer than the base and itself.
                 Stop::Declared(length) => self.framing.lengthen(self.parser.base_length() + length),
                 Stop::Misplaced(cause) => return Err(syntax_error(self.format, "at", self.reached, cause)),
@@ -133,17 +143,18 @@ impl<R: Read> Reader<R> {
                     return Err(syntax_error(self.format, "at", self.reached, "the input ends inside a directive"));
                 }
                 Stop::Hungry => {
-                    self.parse(self.end - self.start, collector)?;
+                    self.parse(self.end - self.start, add)?;
                     on_any!(&mut self.parser, end());
-                    self.parse(0, collector)?;
+                    self.parse(0, add)?;
                     self.has_ended = true;
-                    return Ok(collector.take());
+                    return Ok(true);
                 }
             }
         }
+        Ok(false)
     }
 
-    fn parse(&mut self, length: usize, collector: &mut Collector) -> Result<()> {
+    fn parse(&mut self, length: usize, add: Add<'_>) -> Result<()> {
         let text = &self.buffer[self.start..self.start + length];
         on_any!(&mut self.parser, extend_from_slice(text));
         self.reached = self.reached.after(text);
@@ -157,7 +168,7 @@ impl<R: Read> Reader<R> {
                     "a variable, or a term out of place, is not RDF",
                 )
             })?;
-            collector.add(quad, self.reached.offset)?;
+            add(quad, self.reached.offset)?;
         }
         Ok(())
     }
