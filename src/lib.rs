@@ -1,5 +1,6 @@
 //! Triplewire, a SPARQL publish-subscribe broker.
 
+mod alarm;
 pub mod auth;
 pub mod broker;
 mod capped;

@@ -3,12 +3,12 @@
 //! Nothing is ever skipped. Past the backlog limit, each subscription's further changes are netted into one, so a reader
 //! that stalls costs no more than its results, and ends in the right state. Sequence numbers are given on the way out.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
+use smallvec::SmallVec;
 use tokio::sync::Notify;
 
 use super::change::Net;
@@ -48,7 +48,7 @@ pub(super) enum News {
 
 #[derive(Default)]
 struct Backlog {
-    queue: VecDeque<(Arc<Subscription>, News)>,
+    queue: SmallVec<[(Arc<Subscription>, News); 1]>,
     bytes: usize,
     /// The commit time of the oldest change.
     since: Option<i64>,
@@ -98,14 +98,14 @@ impl Subscription {
             }
             News::First(change) | News::Next(change) => {
                 backlog.bytes += change.bytes;
-                backlog.queue.push_back((Arc::clone(self), news.clone()));
+                backlog.queue.push((Arc::clone(self), news.clone()));
             }
-            News::Failed(_) => backlog.queue.push_back((Arc::clone(self), news.clone())),
+            News::Failed(_) => backlog.queue.push((Arc::clone(self), news.clone())),
         }
         // Checked again under the lock: what is queued after its inbox has gone would never be freed.
         if self.has_ended() {
             backlog.overflow.remove(&self.id);
-            backlog.queue.pop_back_if(|(last, _)| Arc::ptr_eq(last, self));
+            backlog.queue.retain(|(other, _)| !Arc::ptr_eq(other, self));
         }
         drop(backlog);
         if was_empty {
@@ -140,7 +140,10 @@ impl Inbox {
 
     /// Appends the events that are waiting, if any.
     pub fn try_recv(&self, events: &mut Vec<Event>) {
-        let Backlog { queue, overflow, .. } = std::mem::take(&mut *self.mailbox.backlog.lock());
+        let Backlog { queue, overflow, .. } = match &mut *self.mailbox.backlog.lock() {
+            backlog if backlog.queue.is_empty() && backlog.overflow.is_empty() => return,
+            backlog => std::mem::take(backlog),
+        };
         let mut now = None;
         let merged = overflow.into_values().filter_map(|(subscription, net)| {
             let change = net.into_change(&subscription.variables)?;

@@ -19,6 +19,7 @@ use tokio_rustls::TlsAcceptor;
 
 use super::peer::{Paced, Peer};
 use super::{App, routes};
+use crate::alarm::unless_cancelled;
 use crate::auth::Party;
 use crate::sepa::Failure;
 use crate::{Error, Result};
@@ -115,9 +116,7 @@ async fn serve(
             Err(_) => Ok(()),
         }
     };
-    // Polling a token takes its lock, so each connection has its own.
-    let finish = app.requests.finish.child_token();
-    let served = match finish.run_until_cancelled(in_time).await {
+    let served = match unless_cancelled(&app.requests.finish, in_time).await {
         Some(served) => Some(served),
         None => {
             connection.as_mut().graceful_shutdown();

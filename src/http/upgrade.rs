@@ -1,5 +1,6 @@
 //! The WebSocket handshake: <https://www.rfc-editor.org/rfc/rfc6455#section-4.2>.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -12,6 +13,7 @@ use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
 use super::Tasks;
 use super::reply::Outcome;
 use super::routes::Call;
+use crate::alarm::unless_cancelled;
 use crate::sepa::{Failure, Session};
 
 const PURPOSE: &str = "this path takes SPARQL subscriptions over WebSocket (version 13): connect to it with a ws:// URL, \
@@ -56,12 +58,14 @@ pub(super) fn accept<F: Future<Output = ()> + Send>(
 
     peer.may_stall.store(true, Relaxed);
     peer.is_upgraded.store(true, Relaxed);
-    tasks.tracker.spawn(app.abandon.child_token().run_until_cancelled_owned(async move {
-        match upgrade.await {
-            Ok(connection) => serve(TokioIo::new(connection)).await,
-            Err(error) => tracing::debug!(%error, "a WebSocket handshake was not completed"),
+    let abandon = app.abandon.clone();
+    tasks.tracker.spawn(async move {
+        match unless_cancelled(&abandon, upgrade).await {
+            Some(Ok(connection)) => _ = unless_cancelled(&abandon, pin!(serve(TokioIo::new(connection)))).await,
+            Some(Err(error)) => tracing::debug!(%error, "a WebSocket handshake was not completed"),
+            None => {}
         }
-    }));
+    });
 
     let accept = derive_accept_key(key.as_bytes());
     let headers =

@@ -3,15 +3,16 @@
 //! Reading and writing go on side by side, so a client may send many requests before it reads. While it does not read,
 //! nothing is taken from its inbox, where the broker merges the backlog, nor from the feeds that it has joined.
 
+use std::future::poll_fn;
 use std::net::IpAddr;
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
-use std::task::Poll;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use axum::http::StatusCode;
-use futures_util::stream::{FuturesUnordered, SelectAll};
+use futures_util::stream::SelectAll;
 use futures_util::{FutureExt, Sink, Stream, StreamExt, TryStreamExt};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc;
@@ -29,6 +30,7 @@ use super::metered::{self, Metered};
 use super::request::Envelope;
 use super::{Failure, Heading, News, tail};
 use crate::Error;
+use crate::alarm::{Alarm, when_woken};
 use crate::auth::{Gate, Seat};
 use crate::broker::{Broker, Change, Delivery, Event};
 use crate::jsap::Profiles;
@@ -74,13 +76,11 @@ enum Ended {
     NoRoom(Error),
 }
 
-/// Polls the future only when it has itself been woken, and not for each notification that wakes the session.
-fn when_woken<F: Future>(future: F) -> impl Future<Output = F::Output> {
-    let mut alone: FuturesUnordered<_> = [future].into_iter().collect();
-    std::future::poll_fn(move |context| match alone.poll_next_unpin(context) {
-        Poll::Ready(Some(output)) => Poll::Ready(output),
-        Poll::Ready(None) | Poll::Pending => Poll::Pending,
-    })
+/// What the writing half does besides sending notifications.
+enum Chore {
+    Reply(Reply),
+    Ping,
+    Close,
 }
 
 impl Session {
@@ -150,33 +150,30 @@ impl Session {
     ) -> Result<(), SocketError> {
         let mut pings = tokio::time::interval_at(Instant::now() + self.ping_interval, self.ping_interval);
         pings.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let mut closing = pin!(when_woken(self.closing.cancelled()));
-        let (mut events, mut joins) = (Vec::new(), SelectAll::new());
+        let mut closing = pin!(self.closing.cancelled());
+        let mut next_chore = |task: &mut Context<'_>| match () {
+            () if closing.as_mut().poll(task).is_ready() => Poll::Ready(Chore::Close),
+            () if pings.poll_tick(task).is_ready() => Poll::Ready(Chore::Ping),
+            () => replies.poll_recv(task).map(|reply| Chore::Reply(reply.unwrap_or(Reply::End(Ended::Closed)))),
+        };
+        let (mut events, mut joins, mut alarm) = (Vec::new(), SelectAll::new(), Alarm::default());
         loop {
             tokio::select! {
                 () = subscriber.recv(&mut events) => self.deliver(frames, &mut events).await?,
-                Some(first) = joins.next() => self.relay(frames, subscriber, Some(first), &mut joins).await?,
-                Some(reply) = replies.recv() => match reply {
-                    Reply::Answer(Answer { reply, joined }) => {
+                Some(first) = joins.next(), if !joins.is_empty() => {
+                    self.relay(frames, subscriber, Some(first), &mut joins).await?;
+                }
+                chore = poll_fn(|task| alarm.poll(task, &mut next_chore)) => match chore {
+                    Chore::Reply(Reply::Answer(Answer { reply, joined })) => {
                         if let Some(text) = reply {
                             frames.text(text).await?;
                         }
                         joins.extend(joined);
                     }
-                    Reply::End(Ended::Closed) => return Ok(()),
-                    Reply::End(Ended::NoRoom(error)) => {
-                        frames.text(self.report(error.into(), None)).await?;
-                        return frames.close(CloseCode::Again, "the broker is short of memory").await;
-                    }
-                    Reply::End(Ended::FrameTooLarge) => {
-                        let limit = self.max_frame;
-                        let cause = format!("the message is larger than {limit} bytes; --max-frame sets the limit");
-                        frames.text(self.report(Error::TooLarge(cause).into(), None)).await?;
-                        return frames.close(CloseCode::Size, "the message is larger than --max-frame").await;
-                    }
+                    Chore::Reply(Reply::End(ended)) => return self.explain(frames, ended).await,
+                    Chore::Ping => frames.ping().await?,
+                    Chore::Close => break,
                 },
-                _ = pings.tick() => frames.ping().await?,
-                () = &mut closing => break,
             }
             frames.flush().await?;
         }
@@ -184,6 +181,23 @@ impl Session {
         self.deliver(frames, &mut events).await?;
         self.relay(frames, subscriber, None, &mut joins).await?;
         frames.close(CloseCode::Away, "the broker is stopping").await
+    }
+
+    async fn explain(
+        &self,
+        frames: &mut Frames<impl Sink<Message, Error = SocketError> + Unpin>,
+        ended: Ended,
+    ) -> Result<(), SocketError> {
+        let (error, code, reason) = match ended {
+            Ended::Closed => return Ok(()),
+            Ended::NoRoom(error) => (error, CloseCode::Again, "the broker is short of memory"),
+            Ended::FrameTooLarge => {
+                let cause = format!("the message is larger than {} bytes; --max-frame sets the limit", self.max_frame);
+                (Error::TooLarge(cause), CloseCode::Size, "the message is larger than --max-frame")
+            }
+        };
+        frames.text(self.report(error.into(), None)).await?;
+        frames.close(code, reason).await
     }
 
     async fn deliver(
