@@ -24,8 +24,8 @@ pub(super) struct PredicateIndex {
     /// Places in `edges`, sorted by object and graph.
     by_object: Vec<u32>,
     objects: Runs,
-    /// Places in `edges`, sorted by graph.
-    by_graph: Vec<u32>,
+    /// Places in `edges`, sorted by graph, unless all are in one.
+    by_graph: Option<Vec<u32>>,
 }
 
 /// Where each term's run starts and ends in a sorted list. The term itself is read from the list.
@@ -48,7 +48,8 @@ impl PredicateIndex {
             keyed
         };
         let places = |keyed: &[(usize, usize, u32)]| keyed.iter().map(|&(.., place)| place).collect();
-        let by_graph = places(&sorted_by(GRAPH, SUBJECT));
+        let in_one_graph = edges.iter().all(|edge| edge[GRAPH] == edges[0][GRAPH]);
+        let by_graph = (!in_one_graph).then(|| places(&sorted_by(GRAPH, SUBJECT)));
         let keyed = sorted_by(OBJECT, GRAPH);
         let (subjects, objects) = (Runs::new(&edges, |edge| edge[SUBJECT].id()), Runs::new(&keyed, |&(id, ..)| id));
         Self { edges, subjects, by_object: places(&keyed), objects, by_graph }
@@ -56,10 +57,10 @@ impl PredicateIndex {
 
     /// The terms in one place of the edges, each once.
     pub(super) fn distinct(&self, place: usize) -> impl Iterator<Item = &Term> {
-        let sorted = match place {
-            SUBJECT => Candidates::Run(&self.edges),
-            OBJECT => Candidates::Places(&self.by_object, &self.edges),
-            _ => Candidates::Places(&self.by_graph, &self.edges),
+        let sorted = match (place, &self.by_graph) {
+            (OBJECT, _) => Candidates::Places(&self.by_object, &self.edges),
+            (GRAPH, Some(by_graph)) => Candidates::Places(by_graph, &self.edges),
+            _ => Candidates::Run(&self.edges),
         };
         let mut last = None;
         sorted.iter().map(move |edge| &edge[place]).filter(move |&term| last.replace(term) != Some(term))
@@ -70,10 +71,12 @@ impl PredicateIndex {
             let edges = self.subjects.find(&self.edges, subject, |edge| &edge[SUBJECT]);
             return Candidates::Run(narrow(edges, object, |edge| &edge[OBJECT]));
         }
-        let places = match object {
-            Some(object) => self.objects.find(&self.by_object, object, |&place| &self.edges[place as usize][OBJECT]),
-            None if graph.is_some() => &self.by_graph,
-            None => return Candidates::Run(&self.edges),
+        let places = match (object, graph.and(self.by_graph.as_ref())) {
+            (Some(object), _) => {
+                self.objects.find(&self.by_object, object, |&place| &self.edges[place as usize][OBJECT])
+            }
+            (None, Some(by_graph)) => by_graph,
+            (None, None) => return Candidates::Run(narrow(&self.edges, graph, |edge| &edge[GRAPH])),
         };
         Candidates::Places(narrow(places, graph, |&place| &self.edges[place as usize][GRAPH]), &self.edges)
     }

@@ -1,7 +1,12 @@
 //! Quads into and out of Oxigraph's memory store, with their literals as they were written.
 
+use std::fmt::{Display, Write};
+use std::str::FromStr;
+
+use oxigraph::model::vocab::xsd;
 use oxigraph::model::{self, LiteralRef, NamedNodeRef, NamedOrBlankNodeRef, TermRef};
 use oxigraph::store::{StorageError, Store};
+use oxsdatatypes::{DateTime, Decimal, Integer};
 
 use super::Visit;
 use crate::flow::Flow;
@@ -77,9 +82,26 @@ impl Oxigraph {
 
 fn wrap<'a>(term: &'a Term, buffer: &'a mut String) -> TermRef<'a> {
     let (Kind::Typed(_), Some(datatype)) = (term.kind(), term.datatype()) else { return term.as_oxigraph() };
+    if is_kept_by_oxigraph(term.text(), datatype, buffer) {
+        return term.as_oxigraph();
+    }
     buffer.clear();
     buffer.extend([VERBATIM, datatype]);
     LiteralRef::new_typed_literal(term.text(), NamedNodeRef::new_unchecked(buffer)).into()
+}
+
+/// Oxigraph stores these as numbers, in less space, and gives them back in the form that they have.
+fn is_kept_by_oxigraph(text: &str, datatype: &str, buffer: &mut String) -> bool {
+    fn reads_back<T: FromStr + Display>(text: &str, buffer: &mut String) -> bool {
+        buffer.clear();
+        text.parse::<T>().is_ok_and(|value| write!(buffer, "{value}").is_ok()) && buffer == text
+    }
+    match NamedNodeRef::new_unchecked(datatype) {
+        xsd::INTEGER => reads_back::<Integer>(text, buffer),
+        xsd::DECIMAL => reads_back::<Decimal>(text, buffer),
+        xsd::DATE_TIME => reads_back::<DateTime>(text, buffer),
+        _ => false,
+    }
 }
 
 fn unwrap(term: TermRef<'_>) -> TermRef<'_> {

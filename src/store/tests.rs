@@ -13,7 +13,18 @@ const XSD: &str = "http://www.w3.org/2001/XMLSchema#";
 fn quad(random: &mut Rng, predicates: usize) -> Quad {
     let mut iri = |kind: &str, count: usize| Term::iri(&format!("urn:{kind}{}", random.usize(..count)));
     let [subject, predicate, node, graph] = [iri("n", 12), iri("p", predicates), iri("n", 12), iri("n", 3)];
-    let literals = [("1", "integer"), ("01", "integer"), ("1", "int"), ("1.0", "decimal"), ("1", "decimal")];
+    let literals = [
+        ("1", "integer"),
+        ("01", "integer"),
+        ("1", "int"),
+        ("1.0", "decimal"),
+        ("1", "decimal"),
+        ("2020-01-01T01:00:00+01:00", "dateTime"),
+        ("2020-01-01T00:00:00Z", "dateTime"),
+        ("2020-01-01T00:00:00+00:00", "dateTime"),
+        ("2020-01-01T00:00:00", "dateTime"),
+        ("2019-12-31T24:00:00Z", "dateTime"),
+    ];
     let literal = random.choice(literals).map(|(text, name)| Term::typed(text, &format!("{XSD}{name}"))).unwrap();
     let graph = if random.bool() { graph } else { Term::default_graph().clone() };
     Quad([subject, predicate, if random.bool() { node } else { literal }, graph])
