@@ -77,6 +77,9 @@ pub(super) struct Settings {
     /// That address as /rdfc.ttl gives it, such as a container's name [default: --rdfc-listen]
     #[arg(long, value_name = "HOST:PORT", help_heading = "Network")]
     rdfc_address: Option<String>,
+    /// With TLS, let --rdfc-listen go beyond loopback, although that port has none
+    #[arg(long, help_heading = "Network")]
+    rdfc_cleartext: bool,
 
     #[command(flatten, next_help_heading = "Security")]
     security: SecuritySettings,
@@ -182,6 +185,7 @@ impl Settings {
             public_url: self.public_url.clone(),
             rdfc_listen: self.rdfc_listen,
             rdfc_address: self.rdfc_address.clone(),
+            rdfc_cleartext: self.rdfc_cleartext,
             allow_origins: self.allow_origin.clone(),
             allow_hosts: self.allow_host.clone(),
             no_auth: self.security.no_auth,

@@ -34,6 +34,12 @@ pub(super) fn bind(options: &Options, base: &Url) -> Result<Option<(TcpListener,
         let alone = Error::Invalid("--rdfc-address needs --rdfc-listen".into());
         return if options.rdfc_address.is_some() { Err(alone) } else { Ok(None) };
     };
+    if options.tls.is_some() && !wanted.ip().is_loopback() && !options.rdfc_cleartext {
+        return Err(Error::Forbidden(format!(
+            "RDF-Connect has no TLS, so tokens and data would cross the network to {wanted} unencrypted; \
+             give --rdfc-listen a loopback address, or add --rdfc-cleartext if that network is private"
+        )));
+    }
     let (listener, bound) = listen::bind(wanted, "--rdfc-listen")?;
     if !bound.ip().is_loopback() && options.auth.is_some() {
         tracing::warn!("RDF-Connect has no TLS, so tokens and data cross the network to --rdfc-listen unencrypted");

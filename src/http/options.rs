@@ -21,6 +21,8 @@ pub struct Options {
     pub rdfc_listen: Option<SocketAddr>,
     /// That address as `host:port`, if they know it by another.
     pub rdfc_address: Option<String>,
+    /// Whether that port, which has no TLS, may be beyond loopback although the listeners have it.
+    pub rdfc_cleartext: bool,
     /// Origins whose pages may use the broker, or `*`.
     pub allow_origins: Vec<String>,
     /// Further names, as `host` or `host:port`, by which clients may address the broker, or `*`.
@@ -58,6 +60,7 @@ impl Default for Options {
             public_url: None,
             rdfc_listen: None,
             rdfc_address: None,
+            rdfc_cleartext: false,
             allow_origins: Vec::new(),
             allow_hosts: Vec::new(),
             no_auth: false,

@@ -23,6 +23,19 @@ fn the_port_is_off_unless_asked_for_and_open_to_the_network_only_by_choice() {
 }
 
 #[test]
+fn a_secure_broker_takes_tokens_in_clear_from_the_network_only_by_choice() {
+    let folder = tempfile::tempdir().unwrap();
+    let secure = |flags: &[&str]| {
+        let mut command = serve(&["--secure", "--listen", "127.0.0.1:0", "--data"]);
+        command.arg(folder.path()).args(flags);
+        command
+    };
+    assert!(refusal(&mut secure(&["--rdfc-listen", "0.0.0.0:0"])).contains("--rdfc-cleartext"));
+    Broker::start(&mut secure(&RUNNER), 1);
+    Broker::start(&mut secure(&["--rdfc-listen", "0.0.0.0:0", "--rdfc-cleartext"]), 1);
+}
+
+#[test]
 fn what_is_not_an_orchestrator_is_hung_up_on() {
     let broker = Broker::in_memory(&[RUNNER[0], RUNNER[1], "--max-header-time", "1s"]);
     for first in ["POST / HTTP/1.1\r\n", "urn:silent"] {
