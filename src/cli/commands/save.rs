@@ -10,6 +10,9 @@ use flate2::read::GzEncoder;
 use super::stop::Outcome;
 use crate::cli::rdf_file::is_gzip;
 
+/// Each step is synced, so that the commits of a broker on the same disk never queue behind one long sync.
+const STEP: u64 = 2 << 20;
+
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Readers {
     /// Those of the earlier file, or else of any new one.
@@ -41,7 +44,9 @@ fn replace(mut data: impl Read, path: &Path, readers: Readers, check: impl FnOnc
         if let (Some(earlier), Readers::Usual) = (earlier, readers) {
             file.set_permissions(earlier.permissions())?;
         }
-        io::copy(&mut data, &mut file)?;
+        while io::copy(&mut data.by_ref().take(STEP), &mut file)? == STEP {
+            file.sync_data()?;
+        }
         file.sync_all()?;
         check(&partial)?;
         Ok(fs::rename(&partial, path)?)
