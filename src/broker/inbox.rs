@@ -57,6 +57,11 @@ struct Backlog {
 }
 
 impl Backlog {
+    /// `bytes` and `since` may outlast the news of a subscription that has ended.
+    fn is_clear(&self) -> bool {
+        self.queue.is_empty() && self.overflow.is_empty() && self.bytes == 0 && self.since.is_none()
+    }
+
     /// Many stalled readers could together hold more than the process may, so a shortage makes each merge early.
     /// Once it merges it goes on doing so until it is read, since a later change must not overtake the merged ones.
     fn is_full(&self, limit: usize) -> bool {
@@ -141,7 +146,7 @@ impl Inbox {
     /// Appends the events that are waiting, if any.
     pub fn try_recv(&self, events: &mut Vec<Event>) {
         let Backlog { queue, overflow, .. } = match &mut *self.mailbox.backlog.lock() {
-            backlog if backlog.queue.is_empty() && backlog.overflow.is_empty() => return,
+            backlog if backlog.is_clear() => return,
             backlog => std::mem::take(backlog),
         };
         let mut now = None;
@@ -182,5 +187,36 @@ impl Drop for Inbox {
     fn drop(&mut self) {
         self.subscriptions.get_mut().drain().for_each(|(_, subscription)| self.broker.end(subscription, ended()));
         *self.mailbox.backlog.lock() = Backlog::default();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::broker::{Caller, Config};
+    use crate::limits::Limits;
+
+    #[tokio::test]
+    async fn a_subscription_that_ends_while_it_is_told_leaves_no_backlog() {
+        let config = Config { limits: Limits { backlog: 0, ..Limits::default() }, ..Config::default() };
+        let broker = Broker::start(config).await.unwrap();
+        let inbox = broker.inbox();
+        let subscription = broker.subscribe(&Caller::trusted(), "ASK {}".into(), None, &inbox).await.unwrap();
+        broker.settled().await;
+        assert!(inbox.is_behind());
+
+        let backlog = inbox.mailbox.backlog.lock();
+        std::thread::scope(|scope| {
+            scope.spawn(|| subscription.fail(ended()));
+            // Time to find it running, and to wait for the lock.
+            std::thread::sleep(Duration::from_millis(100));
+            broker.unsubscribe(&inbox, subscription.id()).unwrap();
+            drop(backlog);
+        });
+        let mut events = Vec::new();
+        inbox.try_recv(&mut events);
+        assert!(events.is_empty() && !inbox.is_behind());
     }
 }
