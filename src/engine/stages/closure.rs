@@ -5,6 +5,7 @@
 
 use foldhash::HashMap;
 
+use super::held::{Holds, Parts};
 use super::{Output, Stage};
 use crate::engine::context::{Context, Side};
 use crate::engine::row::{Changes, Emit, IndexMap, IndexSet, Operand, Row, bind, unify};
@@ -29,15 +30,11 @@ pub(in crate::engine) struct Closure {
 type Tree = HashMap<Term, Term>;
 
 /// One partition's trees, by source and graph.
-#[derive(Default)]
-pub(super) struct Forest {
-    trees: HashMap<(Term, Option<Term>), Tree>,
-    held: usize,
-}
+pub(super) type Forest = Parts<(Term, Option<Term>), Tree>;
 
-impl Forest {
-    pub(super) fn held(&self) -> usize {
-        self.held
+impl Holds for Tree {
+    fn held(&self) -> usize {
+        self.len()
     }
 }
 
@@ -123,20 +120,14 @@ impl Closure {
             }
         }
         for (key, edges) in by_tree {
-            let mut tree = forest.trees.remove(&key).unwrap_or_default();
-            forest.held -= tree.len();
             let (source, graph) = &key;
             self.graph.into_iter().for_each(|slot| base[slot].clone_from(graph));
-            let mut repair = Repair { closure: self, stage, sides, row: &mut base, source, tree: &mut tree };
-            let lost = repair.cut(&edges)?;
-            let found = repair.mend(&lost, &edges)?;
+            let [lost, found] = forest.edit(&key, Tree::default, |tree| {
+                Repair { closure: self, stage, sides, row: &mut base, source, tree }.run(&edges)
+            })?;
             for (node, weight) in lost.into_iter().map(|node| (node, -1)).chain(found.into_iter().map(|node| (node, 1)))
             {
                 output([source.clone(), node].into_iter().chain(graph.clone()).map(Some).collect(), weight);
-            }
-            forest.held += tree.len();
-            if !tree.is_empty() {
-                forest.trees.insert(key, tree);
             }
         }
         Ok(())
@@ -218,6 +209,13 @@ struct Repair<'a> {
 }
 
 impl Repair<'_> {
+    /// Returns the nodes that were taken out, and those that were put in. A node may be among both.
+    fn run(&mut self, edges: &[(Term, Term, i64)]) -> Result<[Vec<Term>; 2], Halt> {
+        let lost = self.cut(edges)?;
+        let found = self.mend(&lost, edges)?;
+        Ok([lost, found])
+    }
+
     /// Takes out the subtrees below edges that are gone, and returns their nodes.
     fn cut(&mut self, edges: &[(Term, Term, i64)]) -> Result<Vec<Term>, Halt> {
         let [old, new] = self.sides;

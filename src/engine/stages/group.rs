@@ -2,6 +2,7 @@
 
 use foldhash::HashMap;
 
+use super::held::{Holds, Parts};
 use super::{Output, Stage};
 use crate::engine::context::Context;
 use crate::engine::row::{Changes, Emit, IndexMap, IndexSet, Row, bind, project, spread};
@@ -44,16 +45,18 @@ struct Totals {
     tallies: Vec<Tally>,
 }
 
-/// One partition's groups, each with the row that it shows.
-#[derive(Default)]
-pub(super) struct Groups {
-    groups: HashMap<Tuple, (Totals, Option<Tuple>)>,
-    values_held: usize,
+/// A group of a view, with the row that it shows.
+pub(super) struct Shown {
+    totals: Totals,
+    row: Option<Tuple>,
 }
 
-impl Groups {
-    pub(super) fn held(&self) -> usize {
-        self.groups.len() + self.values_held
+/// One partition's groups, by their keys.
+pub(super) type Groups = Parts<Tuple, Shown>;
+
+impl Holds for Shown {
+    fn held(&self) -> usize {
+        if self.totals.rows > 0 || self.row.is_some() { 1 + self.totals.held() } else { 0 }
     }
 }
 
@@ -69,13 +72,11 @@ impl Group {
         Totals { rows: 0, tallies: self.aggregations.iter().map(tally).collect() }
     }
 
-    /// Returns by how much the number of values held grows.
-    fn add(&self, totals: &mut Totals, row: &Row, weight: i64, zone: Zone) -> isize {
+    fn add(&self, totals: &mut Totals, row: &Row, weight: i64, zone: Zone) {
         totals.rows += weight;
         if self.marker.is_some_and(|marker| row[marker].is_some()) {
-            return 0;
+            return;
         }
-        let before = totals.held();
         for (tally, aggregation) in totals.tallies.iter_mut().zip(&self.aggregations) {
             match (tally, &aggregation.argument) {
                 (Tally::Values(slot, accumulator), _) => accumulator.add(row[*slot].as_ref(), weight, zone),
@@ -88,28 +89,26 @@ impl Group {
                 (Tally::DistinctSolutions(_), Argument::Value(_)) => {}
             }
         }
-        totals.held().cast_signed() - before.cast_signed()
     }
 
     pub(super) fn apply(&self, state: &mut Groups, context: &Context<'_>, rows: Changes, output: Output<'_>) -> Flow {
+        let new = || Shown { totals: self.totals(true), row: None };
         let mut changed = IndexSet::default();
         for (row, weight) in rows.0 {
             let key = project(&row, &self.keys);
-            let (totals, _) = state.groups.entry(key.clone()).or_insert_with(|| (self.totals(true), None));
-            state.values_held = state.values_held.saturating_add_signed(self.add(totals, &row, weight, context.zone));
+            state.edit(&key, new, |group| self.add(&mut group.totals, &row, weight, context.zone));
             changed.insert(key);
         }
         for key in changed {
-            let Some((totals, shown)) = state.groups.get_mut(&key) else { continue };
-            let row = (totals.rows > 0).then(|| totals.row(&key));
-            context.budget.steps(row.iter().flatten().flatten().map(|term| term.text().len() / 64).sum())?;
-            if row != *shown {
-                std::mem::replace(shown, row.clone()).into_iter().for_each(|old| output(old, -1));
-                row.into_iter().for_each(|new| output(new, 1));
-            }
-            if totals.rows <= 0 {
-                state.groups.remove(&key);
-            }
+            state.edit(&key, new, |Shown { totals, row: shown }| -> Flow {
+                let row = (totals.rows > 0).then(|| totals.row(&key));
+                context.budget.steps(row.iter().flatten().flatten().map(|term| term.text().len() / 64).sum())?;
+                if row != *shown {
+                    std::mem::replace(shown, row.clone()).into_iter().for_each(|old| output(old, -1));
+                    row.into_iter().for_each(|new| output(new, 1));
+                }
+                Ok(())
+            })?;
         }
         Ok(())
     }
@@ -132,7 +131,10 @@ impl Group {
                     }
                 };
             }
-            (0..self.add(&mut groups[last], row, 1, context.zone)).try_for_each(|_| context.budget.hold(row))
+            let totals = &mut groups[last];
+            let before = totals.held();
+            self.add(totals, row, 1, context.zone);
+            (before..totals.held()).try_for_each(|_| context.budget.hold(row))
         })?;
         groups.into_iter().try_for_each(|(key, totals)| {
             context.budget.step()?;

@@ -5,6 +5,7 @@
 
 mod closure;
 mod group;
+mod held;
 mod numbered;
 mod slice;
 mod state;

@@ -5,9 +5,9 @@
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
 use smallvec::SmallVec;
 
+use super::held::{Holds, Parts};
 use super::{Output, Stage};
 use crate::engine::context::Context;
 use crate::engine::plan::{Order, Plan};
@@ -82,26 +82,18 @@ const AFTER: usize = 2;
 
 /// All input rows: those skipped, those shown and the rest. Invariant: no row sorts after one in a later part.
 #[derive(Default)]
-struct Ranking([Part; 3]);
+pub(super) struct Ranking([Part; 3]);
 
 /// One partition's rankings, by the values of [`Slice::within`].
-#[derive(Default)]
-pub(super) struct Rankings {
-    rankings: HashMap<Tuple, Ranking>,
-    held: usize,
-}
+pub(super) type Rankings = Parts<Tuple, Ranking>;
 
-impl Rankings {
-    pub(super) fn held(&self) -> usize {
-        self.held
+impl Holds for Ranking {
+    fn held(&self) -> usize {
+        self.0.iter().map(|part| part.rows.len()).sum()
     }
 }
 
 impl Ranking {
-    fn len(&self) -> usize {
-        self.0.iter().map(|part| part.rows.len()).sum()
-    }
-
     fn put(&mut self, part: usize, row: Sorted, copies: usize, output: Output<'_>) {
         if part == SHOWN {
             output(row.values.clone(), copies as i64);
@@ -176,18 +168,15 @@ impl Slice {
             changes.entry(project(&row, &self.within)).or_default().push((sorted, weight));
         }
         for (key, changes) in changes {
-            let mut ranking = state.rankings.remove(&key).unwrap_or_default();
-            state.held -= ranking.len();
-            for (row, weight) in changes {
-                context.budget.step()?;
-                ranking.change(row, weight, output);
-            }
-            ranking.resize(BEFORE, self.offset, output);
-            ranking.resize(SHOWN, self.limit, output);
-            state.held += ranking.len();
-            if ranking.len() > 0 {
-                state.rankings.insert(key, ranking);
-            }
+            state.edit(&key, Ranking::default, |ranking| -> Flow {
+                for (row, weight) in changes {
+                    context.budget.step()?;
+                    ranking.change(row, weight, output);
+                }
+                ranking.resize(BEFORE, self.offset, output);
+                ranking.resize(SHOWN, self.limit, output);
+                Ok(())
+            })?;
         }
         Ok(())
     }
