@@ -50,8 +50,7 @@ impl Request {
     /// The dataset that the caller sees. The protocol's parameters outrank the text's own.
     pub(super) fn dataset(&self, in_text: Option<&QueryDataset>, caller: &Caller, config: &Config) -> Dataset {
         let new = |from, from_named| Dataset::new(&caller.rights().read, config.union_default_graph, from, from_named);
-        let terms =
-            |iris: &Vec<spargebra::term::NamedNode>| iris.iter().map(|iri| Term::iri(iri.as_str())).collect::<Vec<_>>();
+        let terms = |iris: &Vec<spargebra::term::NamedNode>| iris.iter().map(Term::from).collect::<Vec<_>>();
         let (from, from_named) =
             (in_text.map(|it| terms(&it.default)), in_text.and_then(|it| it.named.as_ref().map(terms)));
         if self.names_dataset() {

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use oxigraph::model::TermRef;
 use spargebra::GraphUpdateOperation;
 use spargebra::algebra::GraphTarget;
-use spargebra::term::{GraphName, GroundTerm};
+use spargebra::term::GraphName;
 
 use super::ledger::Note;
 use super::prepared::Preparable;
@@ -99,7 +99,7 @@ pub(super) struct Update {
 
 fn graph_name(graph: &GraphName) -> Term {
     match graph {
-        GraphName::NamedNode(iri) => Term::iri(iri.as_str()),
+        GraphName::NamedNode(iri) => iri.into(),
         GraphName::DefaultGraph => Term::default_graph().clone(),
     }
 }
@@ -158,18 +158,14 @@ impl Preparable for Vec<Operation> {
                     let quad = |quad: &spargebra::term::Quad| {
                         let [subject, object] =
                             [quad.subject.as_ref().into(), quad.object.as_ref()].map(|term: TermRef<'_>| term.into());
-                        Quad([subject, Term::iri(quad.predicate.as_str()), object, graph_name(&quad.graph_name)])
+                        Quad([subject, Term::from(&quad.predicate), object, graph_name(&quad.graph_name)])
                     };
                     Operation::Insert(instantiate(data.iter().map(quad).inspect(fill), &[]))
                 }
                 GraphUpdateOperation::DeleteData { data } => {
                     let quad = |quad: &spargebra::term::GroundQuad| {
-                        let object = match &quad.object {
-                            GroundTerm::NamedNode(iri) => Term::iri(iri.as_str()),
-                            GroundTerm::Literal(literal) => literal.into(),
-                        };
-                        let [subject, predicate] = [&quad.subject, &quad.predicate].map(|iri| Term::iri(iri.as_str()));
-                        Quad([subject, predicate, object, graph_name(&quad.graph_name)])
+                        let [subject, predicate] = [&quad.subject, &quad.predicate].map(Term::from);
+                        Quad([subject, predicate, Term::from(&quad.object), graph_name(&quad.graph_name)])
                     };
                     Operation::Delete(data.iter().map(quad).inspect(fill).collect())
                 }
@@ -191,7 +187,7 @@ impl Preparable for Vec<Operation> {
                 }
                 GraphUpdateOperation::Clear { graph, .. } | GraphUpdateOperation::Drop { graph, .. } => {
                     let graphs = match graph {
-                        GraphTarget::NamedNode(iri) => Graphs::One(Term::iri(iri.as_str())),
+                        GraphTarget::NamedNode(iri) => Graphs::One(iri.into()),
                         GraphTarget::DefaultGraph => Graphs::One(Term::default_graph().clone()),
                         GraphTarget::NamedGraphs => Graphs::Named,
                         GraphTarget::AllGraphs => Graphs::All,
@@ -200,7 +196,7 @@ impl Preparable for Vec<Operation> {
                 }
                 // A graph exists while it has quads, so there is nothing to create.
                 GraphUpdateOperation::Create { graph, .. } => {
-                    caller.may_write(&Term::iri(graph.as_str()))?;
+                    caller.may_write(&graph.into())?;
                     continue;
                 }
             });

@@ -5,7 +5,8 @@ use std::hash::{Hash, Hasher};
 use std::sync::{Arc, LazyLock};
 
 use oxigraph::model::vocab::{rdf, xsd};
-use oxigraph::model::{BlankNode, BlankNodeRef, GraphNameRef, Literal, LiteralRef, NamedNodeRef, TermRef};
+use oxigraph::model::{BlankNode, BlankNodeRef, GraphNameRef, Literal, LiteralRef, NamedNode, NamedNodeRef, TermRef};
+use spargebra::term::GroundTerm;
 
 use super::interner::{self, Entry};
 
@@ -230,6 +231,21 @@ impl From<TermRef<'_>> for Term {
 impl From<&Literal> for Term {
     fn from(literal: &Literal) -> Self {
         TermRef::from(literal).into()
+    }
+}
+
+impl From<&NamedNode> for Term {
+    fn from(iri: &NamedNode) -> Self {
+        Self::iri(iri.as_str())
+    }
+}
+
+impl From<&GroundTerm> for Term {
+    fn from(term: &GroundTerm) -> Self {
+        match term {
+            GroundTerm::NamedNode(iri) => iri.into(),
+            GroundTerm::Literal(literal) => literal.into(),
+        }
     }
 }
 

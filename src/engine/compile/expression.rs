@@ -21,7 +21,7 @@ struct Visible {
 /// The term that an expression is, if it is only that.
 pub(super) fn constant(expression: &Algebra) -> Option<Term> {
     match expression {
-        Algebra::NamedNode(iri) => Some(Term::iri(iri.as_str())),
+        Algebra::NamedNode(iri) => Some(iri.into()),
         Algebra::Literal(literal) => Some(literal.into()),
         Algebra::UnaryMinus(inner) => match &**inner {
             Algebra::Literal(literal) => Some(negate(&Value::Owned(literal.into()))?.into_term()),

@@ -10,6 +10,7 @@ mod path;
 mod pattern;
 mod query;
 mod random;
+mod terms;
 mod update;
 
 use foldhash::HashMap;

@@ -12,7 +12,6 @@ use crate::engine::row::Operand;
 use crate::engine::scalar::Comparison;
 use crate::engine::slots::{Slot, Slots};
 use crate::engine::stages::{Closure, Stage, StageKind};
-use crate::rdf::Term;
 
 /// Subject and object.
 type Ends = [Operand; 2];
@@ -34,9 +33,7 @@ fn matches_any_constant(path: &Path) -> bool {
 impl<'q> Compiler<'q> {
     pub(super) fn path(&mut self, path: &'q Path, [subject, object]: Ends) -> Result<NodeId> {
         self.nested(|this| match path {
-            Path::NamedNode(predicate) => {
-                Ok(this.scan([subject, Operand::Constant(Term::iri(predicate.as_str())), object]))
-            }
+            Path::NamedNode(predicate) => Ok(this.scan([subject, Operand::Constant(predicate.into()), object])),
             Path::Reverse(inner) => this.path(inner, [object, subject]),
             Path::Sequence(..) => {
                 let steps =
@@ -61,7 +58,7 @@ impl<'q> Compiler<'q> {
             Path::NegatedPropertySet(excluded) => {
                 let predicate = Operand::Slot(this.fresh_slot());
                 let scan = this.scan([subject, predicate.clone(), object]);
-                let excluded = excluded.iter().map(|iri| Operand::Constant(Term::iri(iri.as_str())));
+                let excluded = excluded.iter().map(|iri| Operand::Constant(iri.into()));
                 let excluded = excluded.map(|iri| this.put(Expression::Operand(iri))).collect();
                 let predicate = this.put(Expression::Operand(predicate));
                 Ok(this.unless(scan, Expression::In(predicate, excluded)))

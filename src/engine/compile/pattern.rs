@@ -1,7 +1,7 @@
 //! Graph patterns: <https://www.w3.org/TR/sparql11-query/#sparqlAlgebra>.
 
 use spargebra::algebra::{self, GraphPattern};
-use spargebra::term::{GroundTerm, NamedNodePattern, TermPattern, TriplePattern, Variable};
+use spargebra::term::{GroundTerm, NamedNodePattern, TriplePattern, Variable};
 
 use super::{Compiler, Purpose};
 use crate::engine::expression::Formula;
@@ -13,13 +13,6 @@ use crate::engine::slots::{Slot, Slots};
 use crate::engine::stages::StageKind;
 use crate::rdf::{Term, Tuple};
 use crate::{Error, Result};
-
-pub(super) fn ground(term: &GroundTerm) -> Term {
-    match term {
-        GroundTerm::NamedNode(iri) => Term::iri(iri.as_str()),
-        GroundTerm::Literal(literal) => literal.into(),
-    }
-}
 
 /// The leaves of a tree of one binary operator, from left to right.
 pub(super) fn flatten<'a, T>(root: &'a T, split: impl Fn(&'a T) -> Option<[&'a T; 2]>) -> Vec<&'a T> {
@@ -128,7 +121,7 @@ impl<'q> Compiler<'q> {
             match part {
                 GraphPattern::Values { variables, bindings } if bindings.len() == 1 => {
                     let row = variables.iter().zip(&bindings[0]);
-                    pinned.extend(row.filter_map(|(variable, value)| Some((variable, ground(value.as_ref()?)))));
+                    pinned.extend(row.filter_map(|(variable, value)| Some((variable, Term::from(value.as_ref()?)))));
                 }
                 GraphPattern::Extend { variable, expression, .. } => {
                     pinned.extend(super::expression::constant(expression).map(|value| (variable, value)));
@@ -137,23 +130,6 @@ impl<'q> Compiler<'q> {
             }
         }
         pinned.into_iter().take(MOST_PARAMETERS).map(|(variable, value)| (self.variable(variable), value)).collect()
-    }
-
-    fn operand(&mut self, term: &'q TermPattern) -> Operand {
-        match term {
-            TermPattern::NamedNode(iri) => self.lift(Term::iri(iri.as_str())),
-            TermPattern::Literal(literal) => self.lift(literal.into()),
-            TermPattern::BlankNode(blank) => Operand::Slot(self.slot((blank.as_str(), true))),
-            TermPattern::Variable(variable) => Operand::Slot(self.variable(variable)),
-        }
-    }
-
-    /// Predicates are not lifted: the store's indexes and the router start from them.
-    pub(super) fn unlifted(&mut self, term: &'q NamedNodePattern) -> Operand {
-        match term {
-            NamedNodePattern::NamedNode(iri) => self.constant(Term::iri(iri.as_str())),
-            NamedNodePattern::Variable(variable) => Operand::Slot(self.variable(variable)),
-        }
     }
 
     fn triple(&mut self, triple: &'q TriplePattern) -> NodeId {
@@ -295,7 +271,7 @@ impl<'q> Compiler<'q> {
         let slots: Vec<_> = variables.iter().map(|variable| self.variable(variable)).collect();
         if let [row] = bindings {
             let bound =
-                slots.into_iter().zip(row).filter_map(|(target, value)| Some((target, ground(value.as_ref()?))));
+                slots.into_iter().zip(row).filter_map(|(target, value)| Some((target, Term::from(value.as_ref()?))));
             let aliases: Vec<_> = bound
                 .map(|(target, value)| {
                     let source = self.lift(value);
@@ -304,8 +280,9 @@ impl<'q> Compiler<'q> {
                 .collect();
             return self.join(aliases);
         }
-        let row =
-            |row: &Vec<Option<GroundTerm>>| -> Tuple { row.iter().map(|value| value.as_ref().map(ground)).collect() };
+        let row = |row: &Vec<Option<GroundTerm>>| -> Tuple {
+            row.iter().map(|value| value.as_ref().map(Term::from)).collect()
+        };
         self.add(Values::new(slots, bindings.iter().map(row).collect()))
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use spargebra::Query;
 use spargebra::algebra::{Function as Builtin, GraphPattern};
-use spargebra::term::{TermPattern, TriplePattern};
+use spargebra::term::TriplePattern;
 
 use super::{Compiler, Options, Purpose};
 use crate::Result;
@@ -148,14 +148,8 @@ impl<'q> Compiler<'q> {
         let mut blank_nodes = IndexMap::default();
         let mut triples = Vec::new();
         for triple in template {
-            let [subject, object] = [&triple.subject, &triple.object].map(|term| match term {
-                TermPattern::NamedNode(iri) => self.lifted_if_known(Term::iri(iri.as_str())),
-                TermPattern::Literal(literal) => self.lifted_if_known(literal.into()),
-                TermPattern::Variable(variable) => Operand::Slot(self.variable(variable)),
-                TermPattern::BlankNode(label) => {
-                    Operand::Slot(*blank_nodes.entry(label).or_insert_with(|| self.fresh_slot()))
-                }
-            });
+            let [subject, object] = [&triple.subject, &triple.object]
+                .map(|term| self.template_term(term, &mut blank_nodes, |this, term| this.lifted_if_known(term)));
             triples.push([subject, self.unlifted(&triple.predicate), object]);
         }
         for target in blank_nodes.into_values() {

@@ -2,7 +2,7 @@
 
 use oxiri::Iri;
 use spargebra::algebra::GraphPattern;
-use spargebra::term::{GraphNamePattern, GroundQuadPattern, GroundTermPattern, QuadPattern, TermPattern};
+use spargebra::term::{GraphNamePattern, GroundQuadPattern, GroundTermPattern, QuadPattern};
 
 use super::{Compiler, Options};
 use crate::Result;
@@ -26,7 +26,7 @@ pub fn compile_modify(
         compiler.plan.columns = compiler.plan[compiler.plan.root].possible.iter().collect();
         let delete = delete.iter().map(|quad| {
             let [subject, object] = [&quad.subject, &quad.object].map(|term| match term {
-                GroundTermPattern::NamedNode(iri) => compiler.constant(Term::iri(iri.as_str())),
+                GroundTermPattern::NamedNode(iri) => compiler.constant(iri.into()),
                 GroundTermPattern::Literal(literal) => compiler.constant(literal.into()),
                 GroundTermPattern::Variable(variable) => Operand::Slot(compiler.variable(variable)),
             });
@@ -35,14 +35,8 @@ pub fn compile_modify(
         let delete = delete.collect();
         let mut blank_nodes = IndexMap::default();
         let insert = insert.iter().map(|quad| {
-            let [subject, object] = [&quad.subject, &quad.object].map(|term| match term {
-                TermPattern::NamedNode(iri) => compiler.constant(Term::iri(iri.as_str())),
-                TermPattern::Literal(literal) => compiler.constant(literal.into()),
-                TermPattern::Variable(variable) => Operand::Slot(compiler.variable(variable)),
-                TermPattern::BlankNode(label) => {
-                    Operand::Slot(*blank_nodes.entry(label).or_insert_with(|| compiler.fresh_slot()))
-                }
-            });
+            let [subject, object] = [&quad.subject, &quad.object]
+                .map(|term| compiler.template_term(term, &mut blank_nodes, |compiler, term| compiler.constant(term)));
             [subject, compiler.unlifted(&quad.predicate), object, compiler.template_graph(&quad.graph_name)]
         });
         Ok((delete, insert.collect(), blank_nodes.into_values().collect::<Vec<_>>()))
@@ -110,7 +104,7 @@ impl<'q> Compiler<'q> {
     fn template_graph(&mut self, graph: &'q GraphNamePattern) -> Operand {
         match graph {
             GraphNamePattern::DefaultGraph => Operand::Constant(Term::default_graph().clone()),
-            GraphNamePattern::NamedNode(iri) => self.constant(Term::iri(iri.as_str())),
+            GraphNamePattern::NamedNode(iri) => self.constant(iri.into()),
             GraphNamePattern::Variable(variable) => Operand::Slot(self.variable(variable)),
         }
     }
