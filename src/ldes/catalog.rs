@@ -6,8 +6,9 @@ use oxigraph::io::{RdfFormat, RdfParser};
 use serde_json::Value;
 
 use super::address::{Addresses, View};
+use super::terms::Node;
 use super::vocabulary::{Name, dcat, dct, foaf, ldes, tw};
-use super::writer::{Node, Syntax, Writer};
+use super::writer::{Syntax, Writer};
 use crate::broker::Subscription;
 use crate::{Error, Result};
 

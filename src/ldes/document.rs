@@ -7,8 +7,9 @@ use siphasher::sip128::{Hasher128, SipHasher13};
 use super::address::{Addresses, Place, View};
 use super::member::Member;
 use super::policy::Policy;
+use super::terms::Node;
 use super::vocabulary::{Name, activity, dct, draft, ldes, prov, rdf, rs, tree, tw, xsd};
-use super::writer::{Node, Syntax, Writer};
+use super::writer::{Syntax, Writer};
 use crate::broker::Key;
 
 /// A relation to a page, with the keys of the first and the last member that can be reached through it.

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::address::{Addresses, Place, View};
 use super::member::Member;
+use super::terms::Node;
 use super::vocabulary::draft;
-use super::writer::{Node, Syntax, Writer};
+use super::writer::{Syntax, Writer};
 use crate::broker::{Delivery, Entry, Key};
 use crate::rdf::Tuple;
 

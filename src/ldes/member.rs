@@ -8,8 +8,9 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::address::{Addresses, MemberId, Place, View};
+use super::terms::Node;
 use super::vocabulary::{Name, activity, dct, ldes, prov, rdf, rs, tree, tw};
-use super::writer::{Node, Writer};
+use super::writer::Writer;
 use crate::broker::{Entry, Key, Version};
 use crate::rdf::{Kind, Term};
 

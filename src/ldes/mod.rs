@@ -12,6 +12,7 @@ pub mod messages;
 pub mod mirror;
 mod policy;
 mod stream;
+mod terms;
 pub mod vocabulary;
 mod writer;
 

@@ -7,8 +7,9 @@ use std::time::Duration;
 use oxsdatatypes::DayTimeDuration;
 
 use super::address::View;
+use super::terms::Node;
 use super::vocabulary::{ldes, xsd};
-use super::writer::{Node, Writer};
+use super::writer::Writer;
 use crate::broker::Outline;
 
 /// What may cause a feed to be trimmed.

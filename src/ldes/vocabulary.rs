@@ -43,7 +43,6 @@ vocabulary! {
     FULL_LOG_DURATION "fullLogDuration"
     STARTING_FROM "startingFrom"
     VERSION_AMOUNT "versionAmount"
-    VERSION_DURATION "versionDuration"
     VERSION_DELETE_DURATION "versionDeleteDuration"
     VERSION_TIMESTAMP_PATH "versionTimestampPath"
     VERSION_SEQUENCE_PATH "versionSequencePath"
@@ -158,7 +157,6 @@ vocabulary! {
     DESCRIPTION "description"
     LICENSE "license"
     PUBLISHER "publisher"
-    CONFORMS_TO "conformsTo"
     LICENSE_DOCUMENT "LicenseDocument"
 }
 
