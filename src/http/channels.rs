@@ -77,7 +77,7 @@ pub(super) async fn credentials<'a>(
     let find = |encoded: &[u8]| {
         let field =
             encoded.split(|&byte| byte == b'&').find_map(|it| it.strip_prefix(TOKEN.as_bytes())?.strip_prefix(b"="));
-        form_urlencoded::parse(field?).next().map(|(token, _)| token.as_bytes().to_vec().into())
+        url::form_urlencoded::parse(field?).next().map(|(token, _)| token.as_bytes().to_vec().into())
     };
     let mut token = head.uri.query().and_then(|query| find(query.as_bytes()));
     if token.is_none()

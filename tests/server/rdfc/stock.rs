@@ -10,7 +10,10 @@ use crate::subscriber::{Socket, Subscriber};
 const FORM: &str = "application/x-www-form-urlencoded; charset=UTF-8";
 
 fn form(update: &str, token: &str) -> String {
-    format!("update={}&access-token={token}", form_urlencoded::byte_serialize(update.as_bytes()).collect::<String>())
+    format!(
+        "update={}&access-token={token}",
+        url::form_urlencoded::byte_serialize(update.as_bytes()).collect::<String>()
+    )
 }
 
 #[test]
