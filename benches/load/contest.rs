@@ -106,6 +106,13 @@ impl Contest {
                 wrong.push(format!("{case}: the answer is empty"));
             } else if let Some(fastest) = peers.iter().map(|(_, outcome)| outcome.time).min() {
                 report.judge(&format!("{case}: speed / Oxigraph's"), fastest.div_duration_f64(broker.time), *target);
+                for (peer, outcome) in peers.iter().filter(|(_, outcome)| outcome.time > fastest) {
+                    report.value(
+                        &format!("{case}: speed / {}", peer.name()),
+                        outcome.time.div_duration_f64(broker.time),
+                        "",
+                    );
+                }
             }
         }
         ensure!(wrong.is_empty(), "{}", wrong.join("; "));

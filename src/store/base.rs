@@ -1,7 +1,7 @@
 //! The base: quads that are only read. Oxigraph holds them, and the predicates that are new or probed have an index too.
 //!
-//! Filling Oxigraph takes several times as long as sorting. So a bulk load makes a base of indexes alone, and the fold that
-//! follows it fills Oxigraph.
+//! Filling Oxigraph takes several times as long as sorting. So a bulk change makes a storey of indexes alone, and a later
+//! fold puts all storeys into one Oxigraph store.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -24,6 +24,8 @@ const INDEX_AT_ONCE: usize = 4096;
 /// Until the nodes are indexed, asking this many predicates in turn is quicker than asking Oxigraph.
 const FEW_PREDICATES: usize = 128;
 
+/// One storey of quads, on top of others that have none of them.
+///
 /// Invariant: without `oxigraph`, every predicate has its index.
 #[derive(Default)]
 pub(super) struct Base {
@@ -32,6 +34,7 @@ pub(super) struct Base {
     /// For the three places of an [`Edge`].
     nodes: [OnDemand<NodeIndex>; 3],
     len: usize,
+    below: Option<Arc<Base>>,
 }
 
 struct Predicate {
@@ -67,27 +70,30 @@ impl Sorter {
         }
     }
 
-    fn into_base(self, oxigraph: Option<Oxigraph>, predecessor: &Base) -> Base {
+    fn into_base(self, oxigraph: Option<Oxigraph>, predecessor: &Arc<Base>) -> Base {
         let len = self.0.values().map(|(quads, _)| quads).sum();
         let predicates = self.0.into_iter().map(|(term, (quads, edges))| {
-            let before = predecessor.predicates.get(&term);
-            let probed = edges.is_some() && before.is_some_and(|it| it.index.probed.load(Relaxed));
+            let (probed, first_seen) = predecessor.record_of(&term);
+            let probed = probed && edges.is_some();
             let built = edges.map(|edges| PredicateIndex::new(edges).into()).unwrap_or_default();
-            let first_seen = before.map_or_else(Instant::now, |it| it.first_seen);
             (term, Predicate { quads, first_seen, index: OnDemand { probed: probed.into(), built } })
         });
-        Base { predicates: predicates.collect(), oxigraph, len, nodes: Default::default() }
+        Base { predicates: predicates.collect(), oxigraph, len, ..Base::default() }
     }
 }
 
 impl Base {
     /// A base of the distinct quads that `source` visits. A predicate that is older than `index_trial` gets an index only
     /// if it has been probed.
-    pub(super) fn successor(&self, index_trial: Duration, source: impl FnOnce(Visit<'_>) -> Flow) -> Result<Self> {
+    pub(super) fn successor(
+        self: &Arc<Self>,
+        index_trial: Duration,
+        source: impl FnOnce(Visit<'_>) -> Flow,
+    ) -> Result<Self> {
         let mut sorter = Sorter::default();
-        let is_indexed = |term: &Term| match self.predicates.get(term) {
-            Some(known) => known.index.probed.load(Relaxed) || known.first_seen.elapsed() < index_trial,
-            None => !index_trial.is_zero(),
+        let is_indexed = |term: &Term| {
+            let (probed, first_seen) = self.record_of(term);
+            probed || first_seen.elapsed() < index_trial
         };
         let oxigraph = Oxigraph::new(|insert| {
             source(&mut |quad| {
@@ -98,8 +104,8 @@ impl Base {
         Ok(sorter.into_base(Some(oxigraph), self))
     }
 
-    /// As [`Self::successor`], but soon done, and due for a fold.
-    pub(super) fn interim_successor(&self, source: impl FnOnce(Visit<'_>) -> Flow) -> Result<Self, Halt> {
+    /// As [`Self::successor`], but soon done, since it leaves Oxigraph out.
+    pub(super) fn sorted_successor(self: &Arc<Self>, source: impl FnOnce(Visit<'_>) -> Flow) -> Result<Self, Halt> {
         let mut sorter = Sorter::default();
         source(&mut |quad| {
             sorter.add(quad, || true);
@@ -108,15 +114,41 @@ impl Base {
         Ok(sorter.into_base(None, self))
     }
 
-    pub(super) fn is_interim(&self) -> bool {
-        self.oxigraph.is_none() && self.len > 0
+    /// This base with a storey of further quads.
+    pub(super) fn with_storey(self: &Arc<Self>, source: impl FnOnce(Visit<'_>) -> Flow) -> Result<Self, Halt> {
+        Ok(Self { below: (self.len() > 0).then(|| Arc::clone(self)), ..self.sorted_successor(source)? })
     }
 
-    pub(super) fn len(&self) -> usize {
-        self.len
+    /// This storey and those below it.
+    pub(super) fn storeys(self: &Arc<Self>) -> impl Iterator<Item = &Arc<Self>> {
+        std::iter::successors(Some(self), |storey| storey.below.as_ref())
+    }
+
+    /// Whether the predicate has been probed, and when it was first seen.
+    fn record_of(self: &Arc<Self>, term: &Term) -> (bool, Instant) {
+        self.storeys().filter_map(|storey| storey.predicates.get(term)).fold((false, Instant::now()), |record, it| {
+            (record.0 || it.index.probed.load(Relaxed), record.1.min(it.first_seen))
+        })
+    }
+
+    pub(super) fn len(self: &Arc<Self>) -> usize {
+        self.storeys().map(|storey| storey.len).sum()
+    }
+
+    pub(super) fn in_oxigraph(self: &Arc<Self>) -> usize {
+        self.storeys().filter(|storey| storey.oxigraph.is_some()).map(|storey| storey.len).sum()
     }
 
     pub(super) fn scan(self: &Arc<Self>, pattern: Pattern<'_>, visit: Visit<'_>) -> Flow {
+        self.storeys().try_for_each(|storey| storey.scan_storey(pattern, visit))
+    }
+
+    /// About how many quads match. Where that takes counting, the count stops at `cap`.
+    pub(super) fn estimate(self: &Arc<Self>, pattern: Pattern<'_>, cap: usize) -> Result<usize, Halt> {
+        self.storeys().map(|storey| storey.estimate_storey(pattern, cap)).sum()
+    }
+
+    fn scan_storey(self: &Arc<Self>, pattern: Pattern<'_>, visit: Visit<'_>) -> Flow {
         let [subject, predicate, object, graph] = pattern;
         if let Some(term) = predicate {
             let Some(number) = self.predicates.get_index_of(term) else { return Ok(()) };
@@ -146,8 +178,7 @@ impl Base {
         Ok(())
     }
 
-    /// About how many quads match. Where that takes counting, the count stops at `cap`.
-    pub(super) fn estimate(self: &Arc<Self>, pattern: Pattern<'_>, cap: usize) -> Result<usize, Halt> {
+    fn estimate_storey(self: &Arc<Self>, pattern: Pattern<'_>, cap: usize) -> Result<usize, Halt> {
         let [subject, term, object, graph] = pattern;
         let mut most = self.len;
         if let Some(term) = term {
@@ -160,7 +191,7 @@ impl Base {
         if subject.is_none() && object.is_none() && graph.is_none_or(Term::is_default_graph) {
             return Ok(most);
         }
-        count_up_to(cap, |count| self.scan(pattern, &mut |_| count()))
+        count_up_to(cap, |count| self.scan_storey(pattern, &mut |_| count()))
     }
 
     /// The numbers of the predicates that occur with the first node that the pattern names, if that is known yet.

@@ -43,7 +43,9 @@ impl Store {
     pub fn commit(&mut self, next: Snapshot, delta: &Delta) -> Snapshot {
         if !next.shares_base_with(&self.current) {
             self.fold.iter().for_each(|fold| fold.overtaken.store(true, Relaxed));
-            free_elsewhere(self.current.clone());
+            if !next.base.storeys().any(|storey| Arc::ptr_eq(storey, &self.current.base)) {
+                free_elsewhere(self.current.clone());
+            }
         }
         if let Some(fold) = self.fold.as_mut().filter(|fold| !fold.overtaken.load(Relaxed)) {
             fold.since.apply(delta);
@@ -51,7 +53,7 @@ impl Store {
         std::mem::replace(&mut self.current, next)
     }
 
-    /// The work of a fold, if one is due: after a bulk change, or at `least` recent changes and many relative to the base.
+    /// The work of a fold, if one is due: at `least` changes that Oxigraph lacks, and many relative to what it has.
     ///
     /// The ratio makes the cost of folding, per change, independent of the store's size.
     pub fn begin_fold(
@@ -60,7 +62,8 @@ impl Store {
         index_trial: Duration,
     ) -> Option<impl FnOnce(&AtomicBool) -> Result<Folded> + use<>> {
         let Snapshot { base, recent, .. } = &self.current;
-        if self.fold.is_some() || !base.is_interim() && recent.len() < least.max(base.len() / 2).max(1) {
+        let folded = base.in_oxigraph();
+        if self.fold.is_some() || base.len() - folded + recent.len() < least.max(folded / 2).max(1) {
             return None;
         }
         let (snapshot, overtaken) = (self.current.clone(), Arc::<AtomicBool>::default());

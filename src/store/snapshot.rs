@@ -12,8 +12,10 @@ use super::{Delta, QuadChange, Visit};
 use crate::flow::{Flow, Halt, count_up_to, stopped};
 use crate::rdf::{Kind, Pattern, Quad, QuadRef, Term};
 
-/// A change of at least this many quads, and a quarter as many as there were, does not go through the recent changes.
+/// A change of fewer quads always goes through the recent changes.
 const BULK: usize = 8192;
+/// A probe asks each storey of the base. An insertion gets one only if it is this share of the store or more.
+const MOST_STOREYS: usize = 16;
 
 /// All quads at one moment. A clone is cheap, and no edit of one shows in another.
 #[derive(Clone, Default)]
@@ -123,19 +125,38 @@ impl Snapshot {
                 delta.0.push(Arc::new(change));
             }
         }
-        if delta.len() >= BULK.max(self.len / 4) {
-            self.rebuild(&delta)?;
-        } else {
-            self.apply(&delta);
+        let is_bulk = |share: usize| delta.len() >= BULK.max(self.len / share);
+        match is_bulk(MOST_STOREYS) && delta.added() == delta.len() {
+            true if self.base.storeys().count() < MOST_STOREYS => self.add_storey(&delta)?,
+            false if !is_bulk(4) => self.apply(&delta),
+            true | false => self.rebuild(&delta)?,
         }
         Ok(delta)
+    }
+
+    /// As [`Self::apply`], with the quads that are new to the base in a storey of their own.
+    pub(super) fn add_storey(&mut self, delta: &Delta) -> Flow {
+        let mut others = Delta::default();
+        let base = self.base.with_storey(|visit| {
+            for change in delta.changes() {
+                match change.added && self.recent.overrides(change.quad.terms()).is_none() {
+                    true => visit(change.quad.terms())?,
+                    false => others.0.push(Arc::clone(change)),
+                }
+            }
+            Ok(())
+        })?;
+        self.base = Arc::new(base);
+        self.recent.apply(&others);
+        self.count(delta);
+        Ok(())
     }
 
     /// As [`Self::apply`], by making a new base.
     pub(super) fn rebuild(&mut self, delta: &Delta) -> Flow {
         let changes = || delta.changes().iter();
         let removed: HashSet<_> = changes().filter(|change| !change.added).map(|change| change.ids()).collect();
-        let base = self.base.interim_successor(|visit| {
+        let base = self.base.sorted_successor(|visit| {
             if removed.len() < self.len {
                 self.scan([None; 4], &mut |quad| {
                     if removed.contains(&quad.map(Term::id)) { Ok(()) } else { visit(quad) }

@@ -64,9 +64,11 @@ fn edits_bulk_changes_and_folds_in_any_order_give_the_quads_of_a_set() {
             model.extend(insert.iter().cloned());
             let mut next = store.snapshot().clone();
             let delta = next.edit(remove, insert).unwrap();
-            if random.usize(..5) == 0 {
+            if let Some(in_bulk) =
+                [Snapshot::rebuild, Snapshot::add_storey, Snapshot::add_storey].get(random.usize(..9))
+            {
                 next = store.snapshot().clone();
-                next.rebuild(&delta).unwrap();
+                in_bulk(&mut next, &delta).unwrap();
             }
             store.commit(next, &delta);
             if let Some(folded) = folded.take_if(|_| random.bool()) {
@@ -87,12 +89,15 @@ fn a_large_load_answers_alike_before_and_after_its_fold() {
     let random = &mut Rng::with_seed(1);
     let model: HashSet<_> = (0..20_000).map(|_| quad(random, 300)).collect();
     let mut loaded = Snapshot::default();
-    loaded.edit(Vec::new(), model.iter().cloned().collect()).unwrap();
-    assert!(loaded.base.is_interim() && loaded.recent.len() == 0);
+    let quads = Vec::from_iter(model.iter().cloned());
+    for part in quads.chunks(quads.len().div_ceil(2)) {
+        loaded.edit(Vec::new(), part.to_vec()).unwrap();
+    }
+    assert_eq!((loaded.base.storeys().count(), loaded.base.in_oxigraph(), loaded.recent.len()), (2, 0, 0));
     let mut store = Store::new(loaded.clone());
-    let folded = store.begin_fold(usize::MAX, Duration::ZERO).unwrap()(&false.into()).unwrap();
+    let folded = store.begin_fold(1, Duration::ZERO).unwrap()(&false.into()).unwrap();
     store.finish_fold(folded);
-    assert!(!store.snapshot().base.is_interim());
+    assert_eq!(store.snapshot().base.in_oxigraph(), model.len());
     for snapshot in [store.snapshot(), &loaded, store.snapshot()] {
         check(snapshot, &model, &quad(random, 300));
     }
