@@ -32,6 +32,8 @@ const LONGEST_TURN: Duration = Duration::from_millis(5);
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 /// How often an update that needs SERVICE is tried while other updates keep changing what it asks.
 const MOST_TRIALS: u8 = 4;
+/// Rebasing files a draft's changes, or those since, on the writer. With more than this of both, it is drafted again.
+const MOST_REBASED: usize = 32_768;
 
 pub(super) enum Job {
     Update(Update, Reply),
@@ -204,6 +206,9 @@ impl Writer {
     fn drafted(&mut self, Trial { update, reply, bookmark, number }: Trial, draft: Result<Draft>) {
         let since = Delta::net(self.views.history.since(&bookmark).map(|step| &*step.delta));
         self.views.history.release(bookmark);
+        if number < MOST_TRIALS && draft.as_ref().is_ok_and(|it| it.delta.len().min(since.len()) > MOST_REBASED) {
+            return self.start_trial(update, reply, number + 1);
+        }
         let time = clock(self.position.time);
         let rebased = draft.map(|draft| draft.rebase(&update, &since, self.store.snapshot(), &self.config));
         // After a conflict the others do wait, but for an update that is known to be within its limits.

@@ -3,7 +3,7 @@
 //! Filling Oxigraph takes several times as long as sorting. So a bulk change makes a storey of indexes alone, and a later
 //! fold puts all storeys into one Oxigraph store.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -35,6 +35,8 @@ pub(super) struct Base {
     nodes: [OnDemand<NodeIndex>; 3],
     len: usize,
     below: Option<Arc<Base>>,
+    /// How many threads hold it only to free it.
+    pub(super) waiting: AtomicUsize,
 }
 
 struct Predicate {

@@ -98,9 +98,15 @@ impl Store {
 fn free_elsewhere(snapshot: Snapshot) {
     if snapshot.base.len() + snapshot.recent.len() > QUICK_TO_FREE {
         let _ = std::thread::Builder::new().name("free".into()).spawn(move || {
-            while Arc::strong_count(&snapshot.base) > 1 {
+            // A large draft may bring back a base that was given up, which then has two such threads.
+            let base = &snapshot.base;
+            base.waiting.fetch_add(1, Relaxed);
+            while Arc::strong_count(base) > base.waiting.load(Relaxed) {
                 std::thread::sleep(Duration::from_millis(100));
             }
+            base.waiting.fetch_sub(1, Relaxed);
+            // Or the closure would take only the base, and leave the recent changes to the caller.
+            drop(snapshot);
         });
     }
 }

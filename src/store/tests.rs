@@ -1,5 +1,6 @@
 //! Every way that the store holds quads, against a plain set.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use fastrand::Rng;
@@ -101,4 +102,41 @@ fn a_large_load_answers_alike_before_and_after_its_fold() {
     for snapshot in [store.snapshot(), &loaded, store.snapshot()] {
         check(snapshot, &model, &quad(random, 300));
     }
+}
+
+fn numbered(numbers: std::ops::Range<usize>) -> Vec<Quad> {
+    let (predicate, graph) = (Term::iri("urn:p"), Term::default_graph());
+    let quad = |node: Term| Quad([node.clone(), predicate.clone(), node, graph.clone()]);
+    numbers.map(|number| quad(Term::iri(&format!("urn:k{number}")))).collect()
+}
+
+fn fold(store: &mut Store) {
+    let folded = store.begin_fold(1, Duration::ZERO).unwrap()(&false.into()).unwrap();
+    store.finish_fold(folded);
+}
+
+#[test]
+fn a_base_that_a_draft_brings_back_is_freed() {
+    let mut draft = Snapshot::default();
+    draft.edit(Vec::new(), numbered(0..12_000)).unwrap();
+    let (mut store, base) = (Store::new(draft.clone()), Arc::downgrade(&draft.base));
+    let delta = draft.edit(Vec::new(), numbered(12_000..20_100)).unwrap();
+    fold(&mut store);
+    drop(store.commit(draft, &delta));
+    fold(&mut store);
+    let is_freed = |_| {
+        std::thread::sleep(Duration::from_millis(50));
+        base.strong_count() == 0
+    };
+    assert!((0..100).any(is_freed), "{} threads wait for each other", base.strong_count());
+}
+
+#[test]
+fn a_fold_leaves_the_old_changes_to_another_thread() {
+    let mut snapshot = Snapshot::default();
+    let deltas = [0..6000, 6000..12_000].map(|numbers| snapshot.edit(Vec::new(), numbered(numbers)).unwrap());
+    let (change, _in_use) = (Arc::downgrade(&deltas[0].changes()[0]), snapshot.base.clone());
+    drop(deltas);
+    fold(&mut Store::new(snapshot));
+    assert!(change.strong_count() > 0);
 }
