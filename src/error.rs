@@ -4,7 +4,7 @@
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A failure, with a message for the user that names its cause.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub enum Error {
     /// SPARQL or RDF that does not parse. The message gives line and column.
@@ -31,6 +31,9 @@ pub enum Error {
     /// The request's precondition does not hold.
     #[error("{0}")]
     Stale(String),
+    /// The request's idempotency key belongs to another request.
+    #[error("{0}")]
+    KeyReused(String),
     /// The input is past a limit on size or nesting.
     #[error("{0}")]
     TooLarge(String),
@@ -40,6 +43,12 @@ pub enum Error {
     /// Too much is waiting. The same request may succeed later.
     #[error("{0}")]
     Busy(String),
+    /// The cluster cannot be reached, or cannot store anything now. The request has had no effect.
+    #[error("{0}")]
+    Unavailable(String),
+    /// The request was on its way when the cluster stopped answering. It may have taken effect, or may yet.
+    #[error("{0}")]
+    OutcomeUnknown(String),
     /// The broker has no room for more data.
     #[error("{0}")]
     Full(String),

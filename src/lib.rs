@@ -6,6 +6,7 @@ pub mod broker;
 mod capped;
 pub mod cli;
 pub mod client;
+pub mod cluster;
 mod console;
 pub mod engine;
 pub mod error;

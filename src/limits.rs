@@ -24,6 +24,8 @@ pub struct Limits {
     pub view_memory: usize,
     /// Updates that may wait for the writer.
     pub queue: usize,
+    /// Idempotency keys that are remembered.
+    pub keys: usize,
     /// Bytes of notifications that may wait for one connection before they are merged.
     pub backlog: usize,
     /// Bytes in a request body, a LOAD source or a SERVICE reply.
@@ -51,6 +53,7 @@ impl Limits {
             request_memory: (1024 * MIB).min(memory / 4),
             view_memory: (1024 * MIB).min(memory / 4),
             queue: 10_000,
+            keys: 1_000_000.min(memory / 4096),
             backlog: 16 * MIB,
             body: (1024 * MIB).min(memory / 8),
             history: (256 * MIB).min(memory / 8),

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::cache::Digest;
 use super::identity::Proof;
 use super::throttle::Attempt;
-use super::{Approval, Auth, Denial, Hashed, Identity, Registry, Scope};
+use super::{Approval, Auth, Client, Denial, Hashed, Identity, Scope};
 use crate::Error;
 
 /// A token for a client that has shown its secret.
@@ -27,22 +27,18 @@ impl Auth {
         let attempt = Attempt { from, name, guesses_name: true };
         self.throttle.admit(attempt)?;
         let is_approved = self.clients.fresh().registry.clients.get(name).is_some_and(|it| it.approval.is_some());
-        let Some(path) = self.clients.path().filter(|_| is_approved) else {
+        if !is_approved {
             return Err(self.fail(attempt, Denial::NotApproved));
+        }
+        // Checked again, so that of two who race for one approval only one wins.
+        let give_secret = |client: &mut Client| {
+            client.approval?;
+            let (hashed, secret) = Hashed::new(None);
+            client.secret = Some(hashed);
+            client.approval.take_if(|approval| *approval == Approval::Once);
+            Some(secret)
         };
-        let (path, owned_name) = (path.to_owned(), name.to_owned());
-        // Checked again under the file's lock, so that of two who race for one approval only one wins.
-        let give_secret = move |registry: &mut Registry| {
-            let client = registry.clients.get_mut(&owned_name).filter(|client| client.approval.is_some());
-            Ok(client.map(|client| {
-                let (hashed, secret) = Hashed::new(None);
-                client.secret = Some(hashed);
-                client.approval.take_if(|approval| *approval == Approval::Once);
-                secret
-            }))
-        };
-        let secret = off_the_reactor(move || Registry::edit(&path, give_secret)).await??.ok_or(Denial::NotApproved)?;
-        self.clients.fresh();
+        let secret = self.clients.change(name, give_secret).await?.ok_or(Denial::NotApproved)?;
         tracing::info!(client = name, %from, "registered");
         Ok(secret)
     }
@@ -134,6 +130,6 @@ impl Drop for Abandoned<'_> {
     }
 }
 
-async fn off_the_reactor<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Error> {
+pub(super) async fn off_the_reactor<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Error> {
     tokio::task::spawn_blocking(work).await.map_err(|error| Error::Internal(error.to_string()))
 }

@@ -15,6 +15,7 @@ mod owner;
 mod quota;
 mod registry;
 mod secret;
+mod sharing;
 mod signatures;
 mod throttle;
 mod token;
@@ -50,6 +51,7 @@ pub use self::secret::Hashed;
 use self::throttle::Throttle;
 pub use self::token::{SigningKey, now};
 use crate::Result;
+use crate::broker::Broker;
 
 /// How soon a change to the list of clients, or to a certificate, is noticed.
 const WATCH_INTERVAL: Duration = Duration::from_millis(500);
@@ -103,10 +105,6 @@ impl Auth {
     pub fn open(config: Config) -> Result<Self> {
         let path = config.clients.clone().or_else(|| config.data.as_deref().map(Registry::path_in));
         let (clients, cache) = (Clients::open(path)?, Arc::new(Cache::new()));
-        if clients.current().registry.clients.is_empty() {
-            let place = if clients.path().is_some() { "" } else { ", in a file that --clients names" };
-            tracing::warn!("there are no clients yet; `triplewire client add` makes one{place}");
-        }
         let tokens = Arc::clone(&cache);
         Ok(Self {
             key: SigningKey::open(config.data.as_deref())?,
@@ -120,9 +118,21 @@ impl Auth {
         })
     }
 
+    /// If the broker is a node of a cluster, goes by that cluster's clients and signing key from now on.
+    pub async fn join(&mut self, broker: &Broker) -> Result<()> {
+        if broker.membership().is_some() {
+            self.key = sharing::signing_key(broker, &self.key, self.config.data.as_deref()).await?;
+            self.clients.join(broker).await?;
+        }
+        if self.clients.current().registry.clients.is_empty() {
+            let place = if self.clients.path().is_some() { "" } else { ", in a file that --clients names" };
+            tracing::warn!("there are no clients yet; `triplewire client add` makes one{place}");
+        }
+        Ok(())
+    }
+
     /// Follows the list of clients and the issuer's keys for as long as it is polled.
     pub async fn keep_current(&self) -> Infallible {
-        let clients = every(WATCH_INTERVAL, || async { drop(self.clients.fresh()) });
         let sweep = every(SWEEP_INTERVAL, || async {
             self.cache.forget_the_expired();
             self.throttle.forget_the_forgiven();
@@ -131,7 +141,7 @@ impl Auth {
             let Some(issuer) = &self.issuer else { return std::future::pending().await };
             every(issuer.settings.refresh, || async { _ = issuer.fetch_keys().await }).await
         };
-        tokio::join!(clients, sweep, keys).0
+        tokio::join!(self.clients.keep_current(), sweep, keys).0
     }
 
     /// Who is behind an `Authorization` value, or its absence. For credentials seen before, this is a lookup.

@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::files::{self, Locked};
 use super::grant::Grant;
 use super::secret::{self, Hashed};
+use super::sharing::Base;
 use crate::{Error, Result};
 
 pub(super) const LONGEST_NAME: usize = 200;
@@ -21,6 +22,9 @@ pub struct Registry {
     /// How often each name has been removed. A grant is for the holder between two removals.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) removals: BTreeMap<String, u64>,
+    /// In the file of a cluster's node, what it last had from the cluster.
+    #[serde(default, rename = "shared", skip_serializing_if = "Option::is_none")]
+    pub(super) base: Option<Base>,
 }
 
 /// One entry of the list.
@@ -137,7 +141,10 @@ impl Registry {
         let mut registry = Self::read(path)?;
         let outcome = change(&mut registry)?;
         let content = serde_json::to_vec_pretty(&registry).map_err(|error| Error::Internal(error.to_string()))?;
-        file.write(&content).map(|()| outcome)
+        if files::read(path)?.as_ref() != Some(&content) {
+            file.write(&content)?;
+        }
+        Ok(outcome)
     }
 
     /// Adds an entry under a name that is free, and that fits in a Basic header.

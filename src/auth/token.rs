@@ -1,7 +1,7 @@
 //! The broker's own tokens, and the checks that every token must pass: <https://www.rfc-editor.org/rfc/rfc8725>.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use base64::Engine;
@@ -87,6 +87,7 @@ pub struct SigningKey {
     /// Named after the key and not the public URL, so tokens survive a move.
     issuer: String,
     private: EncodingKey,
+    pub(super) pem: Vec<u8>,
     pub(super) check: Check,
     pub(super) jwk: Value,
 }
@@ -98,14 +99,18 @@ impl SigningKey {
             Ok(pair) => Ok(pair.serialize_pem().into_bytes()),
             Err(error) => Err(Error::Internal(format!("no signing key could be made: {error}"))),
         };
-        let path = data.map(|data| data.join("auth").join("signing-key.pem"));
+        let path = data.map(Self::path_in);
         let pem = path.as_ref().map_or_else(generate, |path| files::read_or_make(path, generate))?;
         Self::from_pem(&pem).ok_or_else(|| {
             Error::Storage(format!("{} is not a P-256 key in PKCS #8", path.unwrap_or_default().display()))
         })
     }
 
-    fn from_pem(pem: &[u8]) -> Option<Self> {
+    pub(super) fn path_in(data: &Path) -> PathBuf {
+        data.join("auth").join("signing-key.pem")
+    }
+
+    pub(super) fn from_pem(pem: &[u8]) -> Option<Self> {
         let der = PrivatePkcs8KeyDer::from_pem_slice(pem).ok()?;
         let pair = signatures::key_pair(der.secret_pkcs8_der()).ok()?;
         let point = pair.public_key().as_ref();
@@ -115,7 +120,14 @@ impl SigningKey {
         (jwk["kid"], jwk["alg"], jwk["use"]) = (id.as_str().into(), "ES256".into(), "sig".into());
         let issuer = format!("urn:ietf:params:oauth:jwk-thumbprint:sha-256:{id}");
         let check = Check::new(DecodingKey::from_ec_der(point), Algorithm::ES256, &issuer, AUDIENCE);
-        Some(Self { id, issuer, private: EncodingKey::from_ec_der(der.secret_pkcs8_der()), check, jwk })
+        Some(Self {
+            id,
+            issuer,
+            private: EncodingKey::from_ec_der(der.secret_pkcs8_der()),
+            pem: pem.into(),
+            check,
+            jwk,
+        })
     }
 
     /// Makes a token that can be revoked by itself, and lists it with its client. Returns its id and the token.

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use bytes::Bytes;
 use tokio::sync::oneshot;
 
-use super::Broker;
 use super::ledger::LedgerImage;
 use super::release::Public;
 use super::writer::Job;
+use super::{Broker, CREDENTIALS};
 use crate::engine::Moment;
 use crate::journal::{BackupWriter, Hold, Position, Secret};
 use crate::{Error, Result};
@@ -33,13 +33,15 @@ impl Public {
             Some(error) => Err(Error::Storage(format!(
                 "there can be no backup until a restart, but `export` works, and the data folder can be copied: {error}"
             ))),
-            None => {
-                // First, so that no file that the image names can go.
-                let hold = self.ledger.archive.as_ref().map(|archive| archive.hold());
-                Ok(Cut { number, moment: self.moment(), ledger: self.ledger.image(), hold })
-            }
+            None => Ok(self.cut_now(number)),
         };
         let _client_may_have_left = reply.send(cut);
+    }
+
+    fn cut_now(&self, number: u64) -> Cut {
+        // First, so that no file that the image names can go.
+        let hold = self.ledger.archive.as_ref().map(|archive| archive.hold());
+        Cut { number, moment: self.moment(), ledger: self.ledger.image(), hold }
     }
 }
 
@@ -52,11 +54,28 @@ pub struct Backup {
 impl Broker {
     /// Fixes the content of a backup, which has every update that has been answered.
     pub async fn backup(&self) -> Result<Backup> {
-        Ok(Backup { cut: self.ask(Job::Cut).await??, public: Arc::clone(&self.0.public) })
+        let Some(node) = &self.0.node else {
+            return Ok(Backup { cut: self.ask(Job::Cut).await??, public: Arc::clone(&self.0.public) });
+        };
+        let copied = node.copied.lock().await;
+        self.check_health()?;
+        let mut backup = self.backup_now(copied.number);
+        // A data folder has those as files.
+        self.notes(CREDENTIALS).iter().for_each(|(key, _)| drop(backup.cut.ledger.notes.remove(key)));
+        Ok(backup)
+    }
+
+    /// Only on a node of a cluster, and between two batches.
+    pub(super) fn backup_now(&self, number: u64) -> Backup {
+        Backup { cut: self.0.public.cut_now(number), public: Arc::clone(&self.0.public) }
     }
 }
 
 impl Backup {
+    pub(super) fn position(&self) -> Position {
+        Position { number: self.cut.number, time: self.cut.moment.time }
+    }
+
     /// Its notes, by key.
     pub fn notes(&self) -> impl Iterator<Item = (&String, &Bytes)> {
         self.cut.ledger.notes.iter()

@@ -17,6 +17,8 @@ const BRIEF_TIME: Duration = Duration::from_millis(100);
 pub struct Config {
     /// The data folder. Without one, nothing outlives the process.
     pub data: Option<PathBuf>,
+    /// The cluster to be a node of. The data is then kept there, and the folder holds only what is this node's own.
+    pub cluster: Option<crate::cluster::Settings>,
     /// Whether the default graph is the merge of all graphs.
     pub union_default_graph: bool,
     /// The zone of timestamps that have none.
@@ -42,6 +44,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             data: None,
+            cluster: None,
             union_default_graph: false,
             zone: Zone::default(),
             poll_interval: Duration::from_secs(2),

@@ -40,7 +40,7 @@ pub struct Retention {
 }
 
 /// What must hold of a name before it is defined or deleted.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Precondition {
     /// Nothing.
     #[default]
@@ -52,7 +52,7 @@ pub enum Precondition {
 }
 
 /// What defining a name did.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[expect(missing_docs, reason = "the variants name themselves")]
 pub enum Defined {
     Created,

@@ -2,7 +2,6 @@
 //!
 //! Their changes go into the batch of the commits that caused them, so no crash leaves them at odds with the store.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -27,10 +26,13 @@ const KEPT_CAPACITY: usize = 1 << 20;
 /// A key, with its new value or with none.
 pub type Note = (String, Option<Bytes>);
 
+/// A clone is cheap, so a checkpoint can take one while commits go on.
+pub(super) type Notes = imbl::OrdMap<String, Bytes>;
+
 #[derive(Default)]
 pub(super) struct Ledger {
     /// The synced ones.
-    pub notes: Mutex<BTreeMap<String, Bytes>>,
+    pub notes: Mutex<Notes>,
     /// A feed is here before a note names it, and until none does.
     pub feeds: Mutex<HashMap<u64, Arc<Feed>>>,
     pub archive: Option<Arc<Archive>>,
@@ -42,6 +44,8 @@ pub(super) struct Staging {
     /// For the journal.
     pub item: Vec<u8>,
     pub tally: Tally,
+    /// Whether it is for a cluster's log. The nodes then show the entries, and have to be told when a feed starts or pauses.
+    pub is_for_copies: bool,
     notes: Vec<Note>,
     news: Vec<(Arc<Feed>, Staged)>,
     entries: Vec<u8>,
@@ -62,13 +66,19 @@ impl Staging {
         self.notes.append(&mut group.notes);
         for (audience, news) in group.news.extract_if(.., |(audience, _)| audience[0].own_feed().is_some()) {
             for (author, feed) in audience.iter().filter_map(|author| Some((author, author.own_feed()?))) {
-                let staged = feed.stage(author, &news, &mut self.entries, &mut self.terms);
+                let mut staged = feed.stage(author, &news, &mut self.entries, &mut self.terms);
                 if let Some(entry) = staged.entry.as_ref().filter(|_| feed.is_durable()) {
                     self.item.push(ENTRY);
                     [feed.id, entry.page, entry.members as u64]
                         .into_iter()
                         .for_each(|it| put_number(&mut self.item, it));
                     put_bytes(&mut self.item, &self.entries[entry.range.clone()]);
+                }
+                if self.is_for_copies {
+                    staged.entry = None;
+                    if let Some((key, value)) = feed.condition_note(&staged, author) {
+                        put_note(&mut self.item, &key, value.as_ref());
+                    }
                 }
                 self.news.push((Arc::clone(feed), staged));
             }
@@ -93,7 +103,7 @@ impl Staging {
     }
 }
 
-fn set(notes: &mut BTreeMap<String, Bytes>, key: String, value: Option<Bytes>) {
+pub(super) fn set(notes: &mut Notes, key: String, value: Option<Bytes>) {
     match value {
         Some(value) => notes.insert(key, value),
         None => notes.remove(&key),
@@ -102,7 +112,7 @@ fn set(notes: &mut BTreeMap<String, Bytes>, key: String, value: Option<Bytes>) {
 
 /// The ledger between two batches.
 pub(super) struct LedgerImage {
-    pub notes: BTreeMap<String, Bytes>,
+    pub notes: Notes,
     feeds: Vec<Image>,
 }
 
@@ -133,6 +143,12 @@ impl LedgerImage {
 }
 
 impl Ledger {
+    pub(super) fn notes_from(&self, prefix: &str) -> Vec<(String, Bytes)> {
+        let notes = self.notes.lock();
+        let found = notes.range(prefix.to_owned()..).take_while(|(key, _)| key.starts_with(prefix));
+        found.map(|(key, value)| (key.clone(), value.clone())).collect()
+    }
+
     pub(super) fn all_feeds(&self) -> Vec<Arc<Feed>> {
         self.feeds.lock().values().cloned().collect()
     }
@@ -140,6 +156,14 @@ impl Ledger {
     pub(super) fn image(&self) -> LedgerImage {
         let feeds = self.all_feeds().iter().filter(|feed| feed.name().is_some()).map(Feed::image).collect();
         LedgerImage { notes: self.notes.lock().clone(), feeds }
+    }
+
+    /// Moves sealed pages to the archive where no checkpoint does, and removes the files that nothing needs any more.
+    pub(super) fn file_pages(&self) -> Result<()> {
+        let Some(archive) = &self.archive else { return Ok(()) };
+        self.image().feeds.iter_mut().try_for_each(|feed| feed.file(archive).map(drop))?;
+        let needed: HashSet<_> = self.all_feeds().iter().flat_map(|feed| feed.files()).collect();
+        archive.sweep(|file| needed.contains(&file))
     }
 
     /// Adds the image to a checkpoint, finishes that, and removes the files that nothing needs any more.
@@ -158,7 +182,7 @@ impl Ledger {
 /// The ledger, as far as recovery has got.
 #[derive(Default)]
 pub(super) struct RecoveredLedger {
-    pub notes: BTreeMap<String, Bytes>,
+    pub notes: Notes,
     pub feeds: HashMap<u64, Recovering>,
 }
 
@@ -166,19 +190,40 @@ impl RecoveredLedger {
     /// `None` if the item is malformed.
     pub(super) fn replay(&mut self, item: &[u8]) -> Option<()> {
         let input = &mut Input(item);
-        while let Some(tag) = input.byte() {
-            match tag {
-                NOTE => set(&mut self.notes, input.text()?.into(), Some(Bytes::copy_from_slice(input.bytes()?))),
-                NO_NOTE => set(&mut self.notes, input.text()?.into(), None),
-                ENTRY => self.feeds.entry(input.number()?).or_default().add(
-                    input.number()?,
-                    input.size()?,
-                    input.bytes()?,
-                )?,
-                FEED => drop(self.feeds.insert(input.number()?, Recovering::from_image(input)?)),
-                _ => return None,
+        while !input.is_empty() {
+            match Posting::take(input)? {
+                Posting::Note((key, value)) => set(&mut self.notes, key, value),
+                Posting::Entry { feed, page, members, bytes } => {
+                    self.feeds.entry(feed).or_default().add(page, members, bytes)?;
+                }
+                Posting::Feed(id, feed) => drop(self.feeds.insert(id, *feed)),
             }
         }
         Some(())
+    }
+}
+
+/// One of the changes that an item consists of.
+pub(super) enum Posting<'a> {
+    Note(Note),
+    Entry { feed: u64, page: u64, members: usize, bytes: &'a [u8] },
+    Feed(u64, Box<Recovering>),
+}
+
+impl<'a> Posting<'a> {
+    /// `None` if it is malformed.
+    pub(super) fn take(input: &mut Input<'a>) -> Option<Self> {
+        Some(match input.byte()? {
+            NOTE => Self::Note((input.text()?.into(), Some(Bytes::copy_from_slice(input.bytes()?)))),
+            NO_NOTE => Self::Note((input.text()?.into(), None)),
+            ENTRY => Self::Entry {
+                feed: input.number()?,
+                page: input.number()?,
+                members: input.size()?,
+                bytes: input.bytes()?,
+            },
+            FEED => Self::Feed(input.number()?, Recovering::from_image(input)?.into()),
+            _ => return None,
+        })
     }
 }

@@ -30,9 +30,11 @@ mod inbox;
 mod lag;
 mod ledger;
 mod named;
+mod node;
 mod poll;
 mod prepared;
 mod query;
+mod receipts;
 mod release;
 mod request;
 mod services;
@@ -54,7 +56,7 @@ use std::time::SystemTime;
 
 use bytes::Bytes;
 use dashmap::DashMap;
-use tokio::sync::{Semaphore, mpsc, oneshot};
+use tokio::sync::{Semaphore, SemaphorePermit, mpsc, oneshot};
 
 pub use self::backup::Backup;
 pub use self::caller::Caller;
@@ -64,9 +66,14 @@ pub use self::definition::{Defined, Definition, Precondition, Retention, check_n
 pub use self::feed::{Cursor, Delivery, Entry, Feed, Key, Outline, Page, PageInfo, SnapshotInfo, Version};
 pub use self::inbox::{Event, Inbox};
 pub use self::ledger::Note;
+pub(crate) use self::named::NOTES as SUBSCRIPTIONS;
+pub(crate) use self::node::{CREDENTIALS, Call, Lease, Office};
+use self::node::{Command, Node};
+pub use self::node::{Membership, Role};
 use self::prepared::{Preparable, Prepared};
 pub use self::query::Query;
-use self::release::Public;
+use self::receipts::Once;
+use self::release::{Public, Reply};
 pub use self::request::Request;
 pub use self::subscription::{Status, Subscription};
 use self::update::{Operation, Update};
@@ -95,6 +102,8 @@ struct Shared {
     folds: Arc<AtomicU64>,
     secret: u128,
     is_new: bool,
+    /// Set in a cluster. This broker then copies the log, and its changes go to the cluster's writer.
+    node: Option<Arc<Node>>,
 }
 
 /// Microseconds since 1970, and never less than `floor`.
@@ -106,7 +115,7 @@ fn clock(floor: i64) -> i64 {
 impl Broker {
     /// Whether the store had never had a commit when the broker started.
     pub fn is_new(&self) -> bool {
-        self.0.is_new
+        self.0.node.as_ref().map_or(self.0.is_new, |node| node.is_new())
     }
 
     /// The settings that it was started with.
@@ -116,6 +125,9 @@ impl Broker {
 
     /// Finishes what is queued, syncs, and frees the data folder. Queries still work afterwards.
     pub async fn stop(&self) -> Result<()> {
+        if let Some(node) = &self.0.node {
+            node.leave().await;
+        }
         let _stopped_already = self.ask(Job::Stop).await;
         self.check_health()
     }
@@ -148,23 +160,58 @@ impl Broker {
 
     /// Runs a SPARQL update as one commit, and resolves once that is synced.
     pub async fn update(&self, caller: &Caller, request: Request) -> Result<Written> {
-        let operations = self.prepare(|shared| &shared.updates, caller, request).await?;
-        let mut update = Update::new(caller.clone(), operations);
-        if update.loads() {
-            let config = Arc::clone(&self.0.config);
-            update = threads::run(false, move || update.fetch(&config)).await?;
+        self.update_once(caller, request, None).await
+    }
+
+    /// As [`Self::update`]. If the caller has succeeded with this key before, it is only told again what that did.
+    pub async fn update_once(&self, caller: &Caller, request: Request, key: Option<&[u8]>) -> Result<Written> {
+        let once = key.map(|key| Once::of_update(caller, key, &request));
+        if let Some(answer) = self.receipt(once) {
+            return answer;
         }
-        self.submit(update).await
+        if self.0.node.is_some() {
+            return Box::pin(self.forward_commit(caller, Command::Update(request, once))).await;
+        }
+        self.submit(self.prepare_update(caller, request, once).await?).await
+    }
+
+    async fn prepare_update(&self, caller: &Caller, request: Request, once: Option<Once>) -> Result<Update> {
+        let operations = self.prepare(|shared| &shared.updates, caller, request).await?;
+        let update = Update { once, ..Update::new(caller.clone(), operations) };
+        if !update.loads() {
+            return Ok(update);
+        }
+        let config = Arc::clone(&self.0.config);
+        threads::run(false, move || update.fetch(&config)).await
     }
 
     /// Commits a change given as quads, and resolves once that is synced.
     pub async fn write(&self, caller: &Caller, write: Write) -> Result<Written> {
-        self.write_noting(caller, vec![write], None).await
+        self.write_once(caller, write, None).await
+    }
+
+    /// As [`Self::write`], with a key as for [`Self::update_once`].
+    pub async fn write_once(&self, caller: &Caller, write: Write, key: Option<&[u8]>) -> Result<Written> {
+        let once = key.map(|key| threads::block_task_if(write.is_large(), || Once::of_write(caller, key, &write)));
+        self.commit(caller, vec![write], Vec::new(), once).await
     }
 
     /// Makes one commit of the changes and of a note, a small value that [`Self::notes`] gives back, also after a restart.
     pub async fn write_noting(&self, caller: &Caller, writes: Vec<Write>, note: Option<Note>) -> Result<Written> {
-        self.submit(Update::from_writes(caller.clone(), writes, note.into_iter().collect())).await
+        self.commit(caller, writes, note.into_iter().collect(), None).await
+    }
+
+    async fn commit(
+        &self,
+        caller: &Caller,
+        writes: Vec<Write>,
+        notes: Vec<Note>,
+        once: Option<Once>,
+    ) -> Result<Written> {
+        if self.0.node.is_some() {
+            return self.forward_commit(caller, Command::Write(writes, notes, once)).await;
+        }
+        self.submit(Update { once, ..Update::from_writes(caller.clone(), writes, notes) }).await
     }
 
     /// All quads at the last synced commit, whatever anyone's rights.
@@ -174,13 +221,16 @@ impl Broker {
 
     /// The notes whose keys begin with `prefix`.
     pub fn notes(&self, prefix: &str) -> Vec<(String, Bytes)> {
-        let notes = self.0.public.ledger.notes.lock();
-        let found = notes.range(prefix.to_owned()..).take_while(|(key, _)| key.starts_with(prefix));
-        found.map(|(key, value)| (key.clone(), value.clone())).collect()
+        self.0.public.ledger.notes_from(prefix)
+    }
+
+    /// The note with this key.
+    pub fn note_of(&self, key: &str) -> Option<Bytes> {
+        self.0.public.ledger.notes.lock().get(key).cloned()
     }
 
     async fn note(&self, notes: Vec<Note>) -> Result<()> {
-        self.submit(Update::from_writes(Caller::trusted(), Vec::new(), notes)).await.map(drop)
+        self.commit(&Caller::trusted(), Vec::new(), notes, None).await.map(drop)
     }
 
     fn nudge_journal(&self) {
@@ -188,10 +238,14 @@ impl Broker {
     }
 
     async fn submit(&self, update: Update) -> Result<Written> {
+        let _place = self.place_in_queue()?;
+        self.ask(|reply| Job::Update(update, Reply::Here(reply))).await?
+    }
+
+    fn place_in_queue(&self) -> Result<SemaphorePermit<'_>> {
         self.check_health()?;
         let full = |_| Error::Busy(format!("{} updates are waiting already (--max-queue)", self.0.config.limits.queue));
-        let _place = self.0.queue.try_acquire().map_err(full)?;
-        self.ask(|reply| Job::Update(update, reply)).await?
+        self.0.queue.try_acquire().map_err(full)
     }
 
     /// Plans a query against the last synced commit.

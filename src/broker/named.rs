@@ -6,13 +6,24 @@ use foldhash::HashMap;
 
 use super::definition::{Defined, Definition, Precondition, Stored};
 use super::feed::{Feed, Recovering};
+use super::node::Command;
 use super::subscription::{Sink, Subscription};
 use super::{Broker, Caller, Form};
 use crate::engine::Compiled;
 use crate::{Error, Result};
 
-const NOTES: &str = "subscription/";
+pub(crate) const NOTES: &str = "subscription/";
 pub(super) const SECRET_NOTE: &str = "secret";
+
+pub(super) fn deleted() -> Error {
+    Error::NotFound("the subscription has been deleted".into())
+}
+
+impl Stored {
+    pub(super) fn decode(key: &str, note: &[u8]) -> Result<Self> {
+        serde_json::from_slice(note).map_err(|error| Error::Storage(format!("the note {key} is malformed: {error}")))
+    }
+}
 
 impl Broker {
     /// Makes or changes a named subscription. It resolves once that is durable, and the feed has the first result or has
@@ -25,6 +36,10 @@ impl Broker {
         precondition: Precondition,
     ) -> Result<(Arc<Subscription>, Defined)> {
         definition.check(name)?;
+        if self.0.node.is_some() {
+            let defined = self.forward(caller, Command::Define(name.into(), definition.into(), precondition)).await?;
+            return Ok((self.subscription(&Caller::trusted(), name)?, defined));
+        }
         let (caller, key) = (caller.clone(), name.to_owned());
         let (subscription, defined) = self
             .change_names(async move |broker| broker.define_alone(caller, &key, definition, &precondition).await)
@@ -38,12 +53,15 @@ impl Broker {
     /// Deletes a named subscription and its feed.
     pub async fn undefine(&self, caller: &Caller, name: &str, precondition: Precondition) -> Result<()> {
         let (caller, name) = (caller.clone(), name.to_owned());
+        if self.0.node.is_some() {
+            return self.forward(&caller, Command::Undefine(name, precondition)).await;
+        }
         self.change_names(async move |broker| {
             let existing = broker.managed(&caller, &name)?;
             precondition.check(existing.as_ref().and_then(|it| it.tag()))?;
             let existing = existing.ok_or_else(|| Error::NotFound("there is no such subscription".into()))?;
             broker.note(vec![(format!("{NOTES}{name}"), None)]).await?;
-            broker.end(existing, Error::NotFound("the subscription has been deleted".into()));
+            broker.end(existing, deleted());
             Ok(())
         })
         .await
@@ -51,8 +69,11 @@ impl Broker {
 
     /// Gives each named subscription the rights that its owner has now. Rows that those hide are removed by an ordinary
     /// notification. Where `current` gives none, the owner is gone, and the subscription pauses.
+    ///
+    /// In a cluster that is the writer's task, and on another node this does nothing.
     pub async fn reauthorize(&self, current: impl Fn(&Caller) -> Option<Caller>) -> Result<()> {
-        for subscription in self.named() {
+        let Some(broker) = self.0.node.as_ref().map_or(Some(self.clone()), |node| node.writer()) else { return Ok(()) };
+        for subscription in broker.named() {
             let Some(stored) = subscription.stored() else { continue };
             let owner = current(&stored.owner);
             if owner.as_ref().map_or(stored.suspended, |owner| {
@@ -60,11 +81,12 @@ impl Broker {
             }) {
                 continue;
             }
-            self.restart(subscription, move |stored| match owner {
-                Some(owner) => Stored { owner, suspended: false, ..stored },
-                None => Stored { suspended: true, ..stored },
-            })
-            .await?;
+            broker
+                .restart(subscription, move |stored| match owner {
+                    Some(owner) => Stored { owner, suspended: false, ..stored },
+                    None => Stored { suspended: true, ..stored },
+                })
+                .await?;
         }
         Ok(())
     }
@@ -101,8 +123,7 @@ impl Broker {
     /// Starts the named subscriptions that recovery has found.
     pub(super) async fn resume_named(&self, mut feeds: HashMap<u64, Recovering>) -> Result<()> {
         for (key, note) in self.notes(NOTES) {
-            let stored: Stored = serde_json::from_slice(&note)
-                .map_err(|error| Error::Storage(format!("the note {key} is malformed: {error}")))?;
+            let stored = Stored::decode(&key, &note)?;
             let (name, archive) = (&key[NOTES.len()..], self.0.public.ledger.archive.clone());
             let feed = feeds.remove(&stored.feed).unwrap_or_default().finish(
                 stored.feed,
@@ -119,7 +140,7 @@ impl Broker {
     }
 
     /// Runs one change at a time, and to its end even if the caller goes away.
-    async fn change_names<T, F>(&self, change: impl FnOnce(Self) -> F + Send + 'static) -> Result<T>
+    pub(super) async fn change_names<T, F>(&self, change: impl FnOnce(Self) -> F + Send + 'static) -> Result<T>
     where
         T: Send + 'static,
         F: Future<Output = Result<T>> + Send,
@@ -227,7 +248,7 @@ impl Broker {
     }
 
     /// Starts a view that writes to the feed, in place of any that the name had.
-    async fn launch(&self, name: &str, stored: Stored, feed: Arc<Feed>) -> Result<Arc<Subscription>> {
+    pub(super) async fn launch(&self, name: &str, stored: Stored, feed: Arc<Feed>) -> Result<Arc<Subscription>> {
         let source = self.source(&stored.owner, stored.definition.request.clone());
         let mut compiled: Result<Compiled> = self.plan(&stored.owner, source.request.clone()).await.map(|(it, _)| it);
         feed.configure(stored.definition.settings());
@@ -245,6 +266,8 @@ impl Broker {
             }
         }
         match compiled {
+            // A node's feeds are filled from the log.
+            Ok(_) if self.0.node.is_some() => {}
             Ok(compiled) => self.start_view(&subscription, compiled).await?,
             Err(cause) => feed.pause(cause),
         }

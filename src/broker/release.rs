@@ -10,13 +10,29 @@ use tokio::sync::{oneshot, watch};
 use super::backup::CutRequest;
 use super::inbox::News;
 use super::ledger::{Ledger, Note, Staging};
+use super::node::{Outgoing, Ticket};
 use super::{Subscription, Written, sync, threads};
 use crate::engine::Moment;
 use crate::journal::Journal;
 use crate::store::Delta;
 use crate::{Error, Result};
 
-pub(super) type Reply = oneshot::Sender<Result<Written>>;
+/// Where the outcome of an update goes.
+pub(super) enum Reply {
+    Here(oneshot::Sender<Result<Written>>),
+    /// Into a cluster's log, with the commit, for the node that asked.
+    Logged(Ticket),
+}
+
+impl Reply {
+    /// Resolves if nobody waits for it any more.
+    pub(super) async fn closed(&mut self) {
+        match self {
+            Self::Here(sender) => sender.closed().await,
+            Self::Logged(_) => std::future::pending().await,
+        }
+    }
+}
 
 /// Those who get the same news: all with feeds of their own, or none. The writer edits its own copy, so each piece of news
 /// keeps the list of its time.
@@ -93,7 +109,9 @@ impl Public {
                 audience.iter().for_each(|subscription| subscription.tell(&news));
             }
             for (reply, outcome) in group.replies.drain(..) {
-                let _client_may_have_left = reply.send(failure.cloned().map_or(outcome, Err));
+                if let Reply::Here(reply) = reply {
+                    let _client_may_have_left = reply.send(failure.cloned().map_or(outcome, Err));
+                }
             }
             group.waiters.drain(..).for_each(|waiter| _ = waiter.send(()));
         }
@@ -106,6 +124,8 @@ impl Public {
 pub(super) enum Outlet {
     Memory(Arc<Public>, Staging),
     Journal(mpsc::Sender<Group>, JoinHandle<()>),
+    /// A task puts them in a cluster's log.
+    Cluster(tokio::sync::mpsc::UnboundedSender<Outgoing>),
 }
 
 impl Outlet {
@@ -123,6 +143,7 @@ impl Outlet {
             }
             // If the thread has died, dropping the group tells its clients.
             Self::Journal(sender, _) => drop(sender.send(group)),
+            Self::Cluster(sender) => drop(sender.send(Outgoing::Group(group.into()))),
         }
     }
 

@@ -2,18 +2,22 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use dashmap::DashMap;
 use tokio::sync::{Semaphore, mpsc};
 
-use super::ledger::{Ledger, RecoveredLedger};
+use super::ledger::{Ledger, Notes, RecoveredLedger};
 use super::named::SECRET_NOTE;
+use super::node::{self, Node};
 use super::prepared::Prepared;
+use super::receipts::Receipts;
 use super::release::{Outlet, Public};
 use super::writer::{Postbox, Writer};
 use super::{Broker, Config, Shared, threads, upkeep};
 use crate::engine::Moment;
-use crate::journal::{Archive, Journal, Position, Recovered};
+use crate::journal::{Archive, Journal, Position, Recovered, Seat};
+use crate::rdf::Quad;
 use crate::store::Snapshot;
 use crate::{Error, Result};
 
@@ -24,40 +28,97 @@ struct Recovery {
     ledger: RecoveredLedger,
 }
 
+/// What a checkpoint and records add up to.
+#[derive(Default)]
+pub(super) struct Found {
+    pub quads: foldhash::HashSet<Quad>,
+    pub ledger: RecoveredLedger,
+    pub is_malformed: bool,
+}
+
+impl Found {
+    pub(super) fn add(&mut self, recovered: Recovered) {
+        match recovered {
+            Recovered::Quad(quad, true) => _ = self.quads.insert(quad),
+            Recovered::Quad(quad, false) => _ = self.quads.remove(&quad),
+            Recovered::Item(item) => self.is_malformed |= self.ledger.replay(&item).is_none(),
+        }
+    }
+}
+
 fn recover(folder: Option<&Path>) -> Result<Recovery> {
-    let (mut snapshot, mut ledger) = (Snapshot::default(), RecoveredLedger::default());
+    let mut snapshot = Snapshot::default();
     let Some(folder) = folder else {
-        return Ok(Recovery { disk: None, position: Position::default(), snapshot, ledger });
+        return Ok(Recovery { disk: None, position: Position::default(), snapshot, ledger: Default::default() });
     };
-    let (mut quads, mut well_formed) = (foldhash::HashSet::default(), true);
-    let (journal, position) = Journal::open(folder, &mut |recovered| match recovered {
-        Recovered::Quad(quad, true) => _ = quads.insert(quad),
-        Recovered::Quad(quad, false) => _ = quads.remove(&quad),
-        Recovered::Item(item) => well_formed &= ledger.replay(&item).is_some(),
-    })?;
-    if !well_formed {
+    let mut found = Found::default();
+    let (journal, position) = Journal::open(folder, &mut |recovered| found.add(recovered))?;
+    let Found { quads, ledger, is_malformed } = found;
+    if is_malformed {
         return Err(Error::Storage(format!("the journal in {} has a malformed feed or note", folder.display())));
     }
     snapshot.edit(Vec::new(), quads.into_iter().collect())?;
     Ok(Recovery { disk: Some((journal, Archive::open(folder)?)), position, snapshot, ledger })
 }
 
+/// What a broker begins with.
+pub(super) struct Outset {
+    pub moment: Moment,
+    /// The number of the last commit.
+    pub number: u64,
+    pub notes: Notes,
+    pub archive: Option<Arc<Archive>>,
+    pub secret: u128,
+    pub folds: Arc<AtomicU64>,
+    pub node: Option<Arc<Node>>,
+}
+
 impl Broker {
-    /// Recovers the data folder, if there is one, and starts the writer on the current tokio runtime.
+    /// Recovers the data folder, if there is one, and starts the writer on the current tokio runtime. A node of a cluster
+    /// catches up with that instead.
     pub async fn start(config: Config) -> Result<Self> {
+        if let Some(cluster) = config.cluster.clone() {
+            return node::join(config, cluster).await;
+        }
+        config.data.as_deref().into_iter().try_for_each(Seat::check_absent)?;
+        Self::start_alone(config).await
+    }
+
+    pub(super) async fn start_alone(config: Config) -> Result<Self> {
         let folder = config.data.clone();
         let Recovery { disk, position, snapshot, ledger: RecoveredLedger { notes, feeds } } =
             threads::run(folder.is_none(), move || recover(folder.as_deref())).await?;
         let (journal, archive) = disk.unzip();
         let secret = notes.get(SECRET_NOTE).and_then(|bytes| Some(u128::from_le_bytes(bytes[..].try_into().ok()?)));
-        let ledger = Ledger { notes: notes.into(), feeds: Default::default(), archive: archive.map(Arc::new) };
-        let public = Arc::new(Public::new(Moment { snapshot: snapshot.clone(), time: position.time }, ledger));
+        let outset = Outset {
+            moment: Moment { snapshot, time: position.time },
+            number: position.number,
+            notes,
+            archive: archive.map(Arc::new),
+            secret: secret.unwrap_or_else(|| uuid::Uuid::new_v4().as_u128()),
+            folds: Arc::default(),
+            node: None,
+        };
+        let broker = Self::assemble(Arc::new(config), outset, |public| Outlet::new(public, journal))?;
+        broker.resume_named(feeds).await?;
+        upkeep::start(&broker);
+        Ok(broker)
+    }
 
-        let (config, folds) = (Arc::new(config), Arc::default());
+    /// Starts the writer.
+    pub(super) fn assemble(
+        config: Arc<Config>,
+        Outset { moment, number, notes, archive, secret, folds, node }: Outset,
+        outlet: impl FnOnce(Arc<Public>) -> Result<Outlet>,
+    ) -> Result<Self> {
+        let (receipts, position) = (Receipts::from_notes(&notes), Position { number, time: moment.time });
+        let ledger = Ledger { notes: notes.into(), feeds: Default::default(), archive };
+        let public = Arc::new(Public::new(moment.clone(), ledger));
+
         let (jobs, queue) = mpsc::unbounded_channel();
-        let writer =
-            Writer::new(Arc::clone(&config), Postbox(jobs.downgrade()), snapshot, position, Arc::clone(&folds));
-        let running = tokio::spawn(writer.run(queue, Outlet::new(Arc::clone(&public), journal)?));
+        let postbox = Postbox(jobs.downgrade());
+        let writer = Writer::new(Arc::clone(&config), postbox, moment.snapshot, position, receipts, Arc::clone(&folds));
+        let running = tokio::spawn(writer.run(queue, outlet(Arc::clone(&public))?));
         let watched = Arc::clone(&public);
         tokio::spawn(async move {
             if running.await.is_err_and(|error| error.is_panic()) {
@@ -66,7 +127,7 @@ impl Broker {
             watched.ledger.all_feeds().iter().for_each(|feed| feed.end(Error::Stopping));
         });
 
-        let broker = Self(Arc::new(Shared {
+        Ok(Self(Arc::new(Shared {
             queue: Semaphore::new(config.limits.queue.min(Semaphore::MAX_PERMITS)),
             config,
             jobs,
@@ -76,11 +137,9 @@ impl Broker {
             queries: Prepared::new(),
             updates: Prepared::new(),
             folds,
-            secret: secret.unwrap_or_else(|| uuid::Uuid::new_v4().as_u128()),
-            is_new: position.number == 0,
-        }));
-        broker.resume_named(feeds).await?;
-        upkeep::start(&broker);
-        Ok(broker)
+            secret,
+            is_new: number == 0,
+            node,
+        })))
     }
 }

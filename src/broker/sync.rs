@@ -37,12 +37,17 @@ pub(super) fn run(public: &Arc<Public>, mut journal: Journal, groups: &mpsc::Rec
     drop(checkpointing.map(JoinHandle::join));
 }
 
-fn append(journal: &mut Journal, batch: &mut Batch, groups: &[Group], staging: &Staging) -> Result<()> {
-    let mut last = journal.position();
-    for (time, delta) in groups.iter().flat_map(|group| &group.commits) {
+/// Adds a record for each commit, numbered on from `last`, and returns the position after them.
+pub(super) fn push_commits(batch: &mut Batch, mut last: Position, group: &Group) -> Position {
+    for (time, delta) in &group.commits {
         last = Position { number: last.number + 1, time: last.time.max(*time) };
         batch.push_data(last, delta.changes().iter().map(|change| (&change.quad, change.added)));
     }
+    last
+}
+
+fn append(journal: &mut Journal, batch: &mut Batch, groups: &[Group], staging: &Staging) -> Result<()> {
+    let last = groups.iter().fold(journal.position(), |last, group| push_commits(batch, last, group));
     if !staging.item.is_empty() {
         batch.push_item(Position { number: last.number + 1, time: last.time }, &staging.item);
     }

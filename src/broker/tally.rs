@@ -9,7 +9,7 @@ use foldhash::HashSet;
 use super::inbox::News;
 use super::release::Group;
 use super::subscription::Sink;
-use super::{Broker, clock};
+use super::{Broker, Membership, Role, clock};
 use crate::metrics::{METRICS, Report};
 
 /// What one batch holds. Shared counters are touched once for it, however many updates those are.
@@ -82,9 +82,10 @@ impl Broker {
             }
         }
         let (limits, feeds) = (&self.config().limits, self.0.public.ledger.all_feeds());
+        let has_quorum = self.membership().is_none_or(|it| it.takes_updates);
         let paused = feeds.iter().filter(|feed| feed.paused_because().is_some()).count();
         for (name, help, value) in [
-            ("healthy", "1 while the broker takes updates", usize::from(self.check_health().is_ok())),
+            ("healthy", "1 while the broker takes updates", usize::from(self.check_health().is_ok() && has_quorum)),
             ("quads", "Quads in the store", self.snapshot().len()),
             ("waiting_updates", "Updates not yet answered", limits.queue - self.0.queue.available_permits()),
             ("subscriptions", "Subscriptions, named or not", subscriptions.len()),
@@ -97,6 +98,10 @@ impl Broker {
             ("memory_limit_bytes", "Resident size from which work is refused", limits.working_memory()),
         ] {
             report.level(name, help, value as f64);
+        }
+        if let Some(Membership { role, sequence, .. }) = self.membership() {
+            report.level("cluster_writer", "1 on the node that writes the log", u8::from(role == Role::Writer).into());
+            report.level("cluster_sequence", "The last message of the log that the node has applied", sequence as f64);
         }
         let help = "Age of the oldest change that a connection has yet to take";
         report.level("subscriber_lag_seconds", help, longest_wait.as_secs_f64());

@@ -34,6 +34,11 @@ pub(super) fn block_task<T>(work: impl FnOnce() -> T) -> T {
     }
 }
 
+/// As [`block_task`], unless the work is short.
+pub(super) fn block_task_if<T>(is_long: bool, work: impl FnOnce() -> T) -> T {
+    if is_long { block_task(work) } else { work() }
+}
+
 pub(super) fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<std::thread::JoinHandle<()>> {
     let thread = std::thread::Builder::new().name(name.into()).spawn(work);
     thread.map_err(|error| Error::Internal(format!("cannot start the {name} thread: {error}")))

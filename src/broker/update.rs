@@ -10,6 +10,7 @@ use spargebra::term::GraphName;
 
 use super::ledger::Note;
 use super::prepared::Preparable;
+use super::receipts::Once;
 use super::services::Replies;
 use super::{Caller, Config, Request};
 use crate::engine::{Arguments, Holes, Modify, Options, Purpose, compile_modify};
@@ -40,6 +41,21 @@ pub enum Write {
     /// Makes the quads the target's whole content. Only what differs is committed: their blank nodes are a
     /// document's, and take the names of the stored ones that they correspond to.
     Replace(Target, Vec<Quad>),
+}
+
+impl Write {
+    /// How many quads or subjects it has.
+    pub(super) fn size(&self) -> usize {
+        match self {
+            Self::Insert(quads) | Self::Delete(quads) | Self::Replace(_, quads) => quads.len(),
+            Self::Forget(subjects) => subjects.len(),
+        }
+    }
+
+    /// Whether one pass over it is too much for the reactor.
+    pub(super) fn is_large(&self) -> bool {
+        self.size() > 4096
+    }
 }
 
 /// What an update did.
@@ -95,6 +111,7 @@ pub(super) struct Update {
     pub replies: Replies,
     /// Stored in the same commit.
     pub notes: Vec<Note>,
+    pub once: Option<Once>,
 }
 
 fn graph_name(graph: &GraphName) -> Term {
@@ -127,7 +144,7 @@ impl Update {
     }
 
     pub(super) fn new(caller: Caller, operations: Vec<Operation>) -> Self {
-        Self { caller, operations, names: Vec::new(), replies: Replies::default(), notes: Vec::new() }
+        Self { caller, operations, names: Vec::new(), replies: Replies::default(), notes: Vec::new(), once: None }
     }
 
     pub(super) fn loads(&self) -> bool {

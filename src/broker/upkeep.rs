@@ -13,7 +13,7 @@ const MEASURE_EVERY: Duration = Duration::from_millis(50);
 const GIVE_BACK_EVERY: Duration = Duration::from_millis(500);
 /// A broker is quiet while it uses less than one part in this many of a core.
 const QUIET_SHARE: u32 = 4;
-const TRIM_EVERY: Duration = Duration::from_millis(500);
+pub(super) const TRIM_EVERY: Duration = Duration::from_millis(500);
 /// Trimming takes no more than about one part in this many of a core.
 const TRIM_SHARE: u32 = 10;
 /// A paused subscription is tried again after a wait that doubles from the first of these to the second.
@@ -53,24 +53,32 @@ async fn look_after_feeds(shared: Weak<Shared>) {
     let mut retries = HashMap::default();
     while let Some(broker) = running(&shared) {
         let (started, public, history) = (Instant::now(), Arc::clone(&broker.0.public), broker.config().limits.history);
+        let is_copy = broker.0.node.is_some();
         let idle = public.ledger.feeds.lock().is_empty();
-        _ = threads::run(idle, move || trim(&public, history as u64)).await;
+        _ = threads::run(idle, move || trim(&public, history as u64, is_copy)).await;
         let pause = TRIM_EVERY.max(started.elapsed() * TRIM_SHARE);
-        retry_paused(&broker, &mut retries).await;
-        if broker.0.public.wants_checkpoint() {
-            broker.nudge_journal();
+        if !is_copy {
+            retry_paused(&broker, &mut retries).await;
+            if broker.0.public.wants_checkpoint() {
+                broker.nudge_journal();
+            }
         }
         drop(broker);
         tokio::time::sleep(pause).await;
     }
 }
 
-fn trim(public: &Public, history: u64) -> crate::Result<()> {
+/// A copy of a cluster's feed is trimmed where the writer says, so that it is the same on every node.
+fn trim(public: &Public, history: u64, is_copy: bool) -> crate::Result<()> {
     let feeds = public.ledger.all_feeds();
     let share = fair_share(feeds.iter().filter(|feed| !feed.is_durable()).map(|feed| feed.bytes()).collect(), history);
     for feed in feeds {
-        let most_bytes = if feed.is_durable() { u64::MAX } else { share };
-        if let Err(error) = feed.trim(clock(0), most_bytes) {
+        let trimmed = match feed.is_durable() {
+            true if is_copy => feed.trim_as_marked(),
+            true => feed.trim(clock(0), u64::MAX),
+            false => feed.trim(clock(0), share),
+        };
+        if let Err(error) = trimmed {
             tracing::warn!(%error, name = feed.name().map(|name| &**name), "a feed could not be trimmed");
         }
         if feed.forget_unlinked() {
@@ -93,7 +101,7 @@ fn fair_share(mut sizes: Vec<u64>, mut budget: u64) -> u64 {
 }
 
 /// `retries` has, for each name that has not been running for long, when it is next tried and the wait before that.
-async fn retry_paused(broker: &Broker, retries: &mut HashMap<Arc<str>, (Instant, Duration)>) {
+pub(super) async fn retry_paused(broker: &Broker, retries: &mut HashMap<Arc<str>, (Instant, Duration)>) {
     let now = Instant::now();
     for subscription in broker.named().into_iter().filter(|it| it.paused_because().is_some()) {
         let (due, wait) = retries.entry(Arc::clone(&subscription.id)).or_insert((now + RETRY[0], RETRY[0]));

@@ -65,6 +65,10 @@ impl Views {
         Self { config, postbox, shapes, homes, places, router, schedule, lanes, shapes_made: 0, history }
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.shapes.is_empty()
+    }
+
     /// When the clock next changes a view.
     pub(super) fn due(&self) -> Option<i64> {
         self.schedule.first().map(|&(due, _)| due)

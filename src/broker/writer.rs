@@ -3,17 +3,21 @@
 //! It is a task, not a thread, so a small update crosses no thread on its way in. What it cannot finish within a small
 //! budget moves to another thread and comes back as a job.
 
+mod copies;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use tokio::sync::{mpsc, oneshot};
 
+pub(super) use self::copies::Copied;
 use super::backup::Cut;
 use super::draft::Draft;
 use super::errand::Errand;
 use super::history::Bookmark;
 use super::inbox::News;
+use super::receipts::Receipts;
 use super::release::{Group, Outlet, Reply};
 use super::threads::{self, CancelOnDrop};
 use super::update::Update;
@@ -37,6 +41,8 @@ const MOST_REBASED: usize = 32_768;
 
 pub(super) enum Job {
     Update(Update, Reply),
+    /// Commits that a cluster's writer has made. The reply comes once readers and subscribers have them.
+    Copy(Vec<Copied>, oneshot::Sender<()>),
     Drafted(Box<Trial>, Result<Draft>),
     Subscribe(Arc<Subscription>, Compiled, oneshot::Sender<()>),
     Unsubscribe(Arc<Subscription>),
@@ -80,7 +86,12 @@ pub(super) struct Writer {
     /// Whether the store has changed since the last group.
     unpublished: bool,
     settling: Vec<oneshot::Sender<()>>,
+    receipts: Receipts,
     folds: Arc<AtomicU64>,
+    /// Whether a fold has yet to come back.
+    is_folding: bool,
+    /// Whether its snapshots are those of another writer in this process, which also folds them.
+    borrows_snapshots: bool,
     background: CancelOnDrop,
 }
 
@@ -90,11 +101,26 @@ impl Writer {
         postbox: Postbox,
         snapshot: Snapshot,
         position: Position,
+        receipts: Receipts,
         folds: Arc<AtomicU64>,
     ) -> Self {
         let (views, store) = (Views::new(Arc::clone(&config), postbox.clone()), Store::new(snapshot));
-        let (group, settling, background) = Default::default();
-        Self { config, postbox, store, position, views, group, unpublished: false, settling, folds, background }
+        let (group, unpublished, settling, is_folding, borrows_snapshots, background) = Default::default();
+        Self {
+            config,
+            postbox,
+            store,
+            position,
+            views,
+            group,
+            unpublished,
+            settling,
+            receipts,
+            folds,
+            is_folding,
+            borrows_snapshots,
+            background,
+        }
     }
 
     /// Runs until told to stop, or until the last handle of the broker is gone.
@@ -142,6 +168,7 @@ impl Writer {
     fn handle(&mut self, job: Job) -> Option<oneshot::Sender<()>> {
         match job {
             Job::Update(update, reply) => self.update(update, reply),
+            Job::Copy(commits, done) => self.copy(commits, done),
             Job::Drafted(trial, draft) => threads::block_task(|| self.drafted(*trial, draft)),
             Job::Subscribe(subscription, compiled, taken) => {
                 self.tick();
@@ -155,6 +182,7 @@ impl Writer {
             Job::Returned(id, errand, outcome) => self.views.returned(id, *errand, outcome, &mut self.group),
             Job::Folded(Ok(folded)) => {
                 self.store.finish_fold(folded);
+                self.is_folding = false;
                 self.folds.fetch_add(1, Ordering::Relaxed);
                 self.unpublished = true;
             }
@@ -224,6 +252,9 @@ impl Writer {
     }
 
     fn conclude(&mut self, update: &Update, reply: Reply, draft: Result<Draft>, time: i64) {
+        if let Some(answer) = update.once.and_then(|once| self.receipts.answer(once, time)) {
+            return self.group.replies.push((reply, answer));
+        }
         let draft = draft.and_then(|draft| self.check_room(&draft).map(|()| draft));
         let written = draft.map(|Draft { snapshot, delta, .. }| {
             self.group.notes.extend_from_slice(&update.notes);
@@ -234,6 +265,9 @@ impl Writer {
             }
             Written { commit: self.position.number, added, removed: changed - added, existed }
         });
+        if let (Some(once), Ok(written)) = (update.once, &written) {
+            self.receipts.issue(once, *written, time, self.config.limits.keys, &mut self.group.notes);
+        }
         self.group.replies.push((reply, written));
     }
 
@@ -275,7 +309,10 @@ impl Writer {
         if !self.group.is_empty() {
             outlet.send(std::mem::take(&mut self.group));
         }
-        if let Some(fold) = self.store.begin_fold(self.config.fold_after, self.config.index_trial) {
+        if !(self.is_folding || self.borrows_snapshots)
+            && let Some(fold) = self.store.begin_fold(self.config.fold_after, self.config.index_trial)
+        {
+            self.is_folding = true;
             let (cancel, postbox) = (self.background.flag(), self.postbox.clone());
             let folding = move || postbox.send(Job::Folded(threads::contain(|| fold(&cancel))));
             if let Err(error) = threads::spawn_behind("fold", folding) {

@@ -28,7 +28,7 @@ impl LogFormat {
         let levels = EnvFilter::builder().with_default_directive(LevelFilter::INFO.into()).from_env();
         let fault = levels.as_ref().err().map(ToString::to_string);
         // At their finer levels these libraries print whole messages, and so tokens.
-        let quiet = ["tungstenite=warn", "tokio_tungstenite=warn"].iter().flat_map(|it| it.parse());
+        let quiet = ["tungstenite=warn", "tokio_tungstenite=warn", "async_nats=warn"].iter().flat_map(|it| it.parse());
         let levels = quiet.fold(levels.unwrap_or_else(|_| EnvFilter::new("info")), EnvFilter::add_directive);
         match self {
             Self::Text => {

@@ -90,7 +90,7 @@ impl SecuritySettings {
     }
 }
 
-fn both<T: Clone>(first: &Option<T>, second: &Option<T>, flags: &str) -> Result<Option<(T, T)>> {
+pub(super) fn both<T: Clone>(first: &Option<T>, second: &Option<T>, flags: &str) -> Result<Option<(T, T)>> {
     if first.is_some() != second.is_some() {
         return Err(Error::Invalid(format!("{flags} must be given together")));
     }

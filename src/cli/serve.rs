@@ -31,9 +31,10 @@ async fn serve(settings: Settings) -> Result<()> {
     let mut options = settings.server()?;
     options.profiles = profiles(&settings.jsap, &config.prefixes)?.into();
     let scheme = options.scheme();
-    let server = Server::bind(options)?;
+    let mut server = Server::bind(options)?;
     let broker = Broker::start(config).await?;
     load(&broker, &settings.load).await?;
+    server.join(&broker).await?;
     let stop = stop_signal().map_err(cannot_start)?;
     for address in server.addresses() {
         settings.log_format.announce(&format!("{scheme}://{address}"));
@@ -55,8 +56,13 @@ async fn load(broker: &Broker, files: &[PathBuf]) -> Result<()> {
         quads
             .append(&mut rdf_file::read(file).map_err(|error| Error::Invalid(format!("{}: {error}", file.display())))?);
     }
-    let written = broker.write(&Caller::trusted(), Write::Insert(quads)).await?;
-    tracing::info!(quads = written.added, files = files.len(), "loaded");
+    // Nodes that start together all find the store new. No header can hold this key.
+    let key = broker.membership().map(|_| &b"\0load"[..]);
+    match broker.write_once(&Caller::trusted(), Write::Insert(quads), key).await {
+        Ok(written) => tracing::info!(quads = written.added, files = files.len(), "loaded"),
+        Err(Error::KeyReused(_)) => tracing::info!("another node has loaded other files, so --load is skipped"),
+        Err(error) => return Err(error),
+    }
     Ok(())
 }
 

@@ -7,6 +7,7 @@ use bytesize::ByteSize;
 use humantime::Duration;
 use url::Url;
 
+use super::cluster::ClusterSettings;
 use super::logs::LogFormat;
 use super::security::SecuritySettings;
 use super::values::{address, bytes, count, prefix, shown, size, time};
@@ -84,6 +85,9 @@ pub(super) struct Settings {
     #[command(flatten, next_help_heading = "Security")]
     security: SecuritySettings,
 
+    #[command(flatten, next_help_heading = "Cluster")]
+    cluster: ClusterSettings,
+
     #[command(flatten, next_help_heading = "Limits")]
     limits: LimitSettings,
 }
@@ -120,6 +124,10 @@ struct LimitSettings {
     /// Updates that may wait for the writer
     #[arg(long, value_name = "N", value_parser = count, default_value_t = Limits::default().queue)]
     max_queue: usize,
+    /// Idempotency keys that are remembered
+    /// [default: 1000000, or one for each 4 KiB of --max-memory if that is fewer]
+    #[arg(long, value_name = "N", value_parser = count)]
+    max_keys: Option<usize>,
     /// Notifications that may wait for one connection before they are merged
     #[arg(long, value_name = "SIZE", value_parser = size, default_value_t = shown(Limits::default().backlog))]
     max_backlog: ByteSize,
@@ -156,6 +164,7 @@ impl Settings {
         let usual = limits.max_memory.map(bytes).map_or_else(Limits::default, Limits::within);
         Ok(Config {
             data: self.data(),
+            cluster: self.cluster.cluster()?,
             union_default_graph: self.union_default_graph,
             zone: self.timezone,
             poll_interval: *self.poll_interval,
@@ -169,6 +178,7 @@ impl Settings {
                 request_memory: limits.max_request_memory.map_or(usual.request_memory, bytes),
                 view_memory: limits.max_view_memory.map_or(usual.view_memory, bytes),
                 queue: limits.max_queue,
+                keys: limits.max_keys.unwrap_or(usual.keys),
                 backlog: bytes(limits.max_backlog),
                 body: limits.max_body.map_or(usual.body, bytes),
                 history: limits.max_history.map_or(usual.history, bytes),

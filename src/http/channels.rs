@@ -100,9 +100,10 @@ pub(super) fn statements(head: &Parts) -> Option<RdfFormat> {
 pub(super) async fn insert(call: Call<'_>, format: RdfFormat, body: RequestBody) -> Outcome {
     require(call.caller, Scope::Write)?;
     MediaType::parse(media::content_type(&call.head.headers)).require_utf8()?;
+    let key = super::once::key(&call.head.headers)?;
     let quads =
         body.read_with(call, move |input| Ok(parse_document(input, format, None, Term::default_graph(), true)?));
-    call.app.broker.write(call.caller, Write::Insert(quads.await?)).await?;
+    call.app.broker.write_once(call.caller, Write::Insert(quads.await?), key).await?;
     Ok(reply::done())
 }
 

@@ -12,8 +12,8 @@ use super::body::{RequestBody, read_to_end};
 use super::media::{self, MediaType};
 use super::parameters::Parameters;
 use super::reply::{self, Outcome, unsupported_media_type};
-use super::results;
 use super::routes::Call;
+use super::{once, results};
 use crate::Error;
 use crate::broker::{Target, Write, Written};
 use crate::ldes::messages::{Tally, commit_each};
@@ -56,6 +56,10 @@ fn target(graph: Option<Term>) -> Target {
     graph.map_or(Target::Dataset, Target::Graph)
 }
 
+async fn commit(call: Call<'_>, write: Write) -> Result<Written, Error> {
+    call.app.broker.write_once(call.caller, write, once::key(&call.head.headers)?).await
+}
+
 /// A caller who may write a graph but not read it is not told whether it had anything.
 fn was_absent(call: Call<'_>, graph: Option<&Term>, written: Written) -> bool {
     !written.existed && graph.is_some_and(|graph| call.caller.rights().read.contains(graph))
@@ -64,7 +68,7 @@ fn was_absent(call: Call<'_>, graph: Option<&Term>, written: Written) -> bool {
 async fn put(call: Call<'_>, graph: Option<Term>, body: RequestBody) -> Outcome {
     let upload = Upload { replaces: Some(target(graph.clone())), ..Upload::new(call, graph.as_ref()) };
     let written = match upload.read(call, body).await? {
-        Received::Document(write, _) => call.app.broker.write(call.caller, write).await?,
+        Received::Document(write, _) => commit(call, write).await?,
         Received::Log(tally, _) => return Ok(report(tally, None)),
     };
     Ok(if was_absent(call, graph.as_ref(), written) && written.added > 0 {
@@ -81,7 +85,10 @@ async fn post(call: Call<'_>, graph: Option<Term>, body: RequestBody) -> Outcome
         upload.graph = Term::iri(&call.app.url_of(&format!("/store/{}", uuid::Uuid::new_v4())));
     }
     let (written, minted) = match upload.read(call, body).await? {
-        Received::Document(write, minted) => (call.app.broker.write(call.caller, write).await?, minted),
+        Received::Document(_, Some(_)) if once::key(&call.head.headers)?.is_some() => {
+            return Err(Failure::invalid("with an Idempotency-Key, triples need ?graph=IRI or ?default"));
+        }
+        Received::Document(write, minted) => (commit(call, write).await?, minted),
         Received::Log(tally, minted) => return Ok(report(tally, minted)),
     };
     Ok(match minted {
@@ -117,7 +124,7 @@ fn report(Tally { committed, failure, stragglers }: Tally, minted: Option<Term>)
 }
 
 async fn delete(call: Call<'_>, graph: Option<Term>) -> Outcome {
-    let written = call.app.broker.write(call.caller, Write::Replace(target(graph.clone()), Vec::new())).await?;
+    let written = commit(call, Write::Replace(target(graph.clone()), Vec::new())).await?;
     match &graph {
         Some(graph) if !graph.is_default_graph() && was_absent(call, Some(graph), written) => {
             Err(Error::NotFound(format!("there is no graph {graph}")).into())
@@ -157,6 +164,7 @@ impl Upload {
     async fn read(self, call: Call<'_>, body: RequestBody) -> Result<Received, Failure> {
         let content_type = media::content_type(&call.head.headers).to_owned();
         let (broker, caller) = (call.app.broker.clone(), call.caller.clone());
+        let has_key = once::key(&call.head.headers)?.is_some();
         body.read_with(call, move |input| {
             let (media_type, mut minted) = (MediaType::parse(&content_type), None);
             if media_type.is("multipart/form-data") {
@@ -170,6 +178,9 @@ impl Upload {
             if !messages.is_log() {
                 let quads = first.transpose()?.unwrap_or_default();
                 return Ok(Received::Document(self.write(quads, &mut minted), minted));
+            }
+            if has_key {
+                return Err(Failure::invalid("an Idempotency-Key is for one commit, and a log of messages is many"));
             }
             let writes = first.into_iter().chain(messages).map(|quads| Ok(self.write(quads?, &mut minted)));
             Ok(Received::Log(commit_each(&broker, &caller, writes), minted))

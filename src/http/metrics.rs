@@ -28,18 +28,18 @@ pub(super) async fn scrape(call: Call<'_>) -> Outcome {
     .await
 }
 
-/// Pushes and mirrors, as their statuses have them.
+/// Pushes and mirrors, as their statuses have them. In a cluster only the writer has any.
 fn measure_links(app: &App, report: &mut Report) {
-    let (mut backlog, mut failing_pushes) = (0, 0);
+    let (duties, mut backlog, mut failing_pushes) = (super::duties::here(app), 0, 0);
     for subscription in app.broker.subscriptions(&Caller::trusted()).iter().filter(|it| it.epoch().is_some()) {
-        let push = app.pushes.status(subscription.id());
+        let push = duties.as_ref().map(|it| it.pushes.status(subscription.id())).unwrap_or_default();
         if !push.is_null() {
             let count = |sequence: Option<u64>| sequence.map_or(0, |last| last + 1);
             backlog += count(subscription.sequence()).saturating_sub(count(push["delivered"].as_u64()));
             failing_pushes += u32::from(push["state"] != "running");
         }
     }
-    let mirrors = app.mirrors.list(&Caller::trusted());
+    let mirrors = duties.map(|it| it.mirrors.list(&Caller::trusted())).unwrap_or_default();
     let failing_mirrors = mirrors.iter().filter(|mirror| mirror["error"].is_string()).count();
     report.level("push_backlog", "Notifications that pushes have yet to deliver", backlog as f64);
     report.level("failing_pushes", "Pushes that are retrying or have stopped", failing_pushes.into());

@@ -18,6 +18,7 @@ mod body;
 mod channels;
 mod definition;
 mod description;
+mod duties;
 mod encode;
 mod events;
 mod graph_store;
@@ -29,6 +30,7 @@ mod metrics;
 mod mirrors;
 mod named;
 mod oauth;
+mod once;
 mod options;
 mod owners;
 mod parameters;
@@ -60,9 +62,7 @@ use self::guard::Guard;
 pub use self::options::Options;
 use crate::auth::{Auth, Certificate, Gate, Identity, Quota};
 use crate::broker::Broker;
-use crate::ldes::mirror::Mirrors;
-use crate::rdfc::{self, push::Pushes};
-use crate::{Error, Result};
+use crate::{Error, Result, rdfc};
 
 /// How long a stop waits for requests in progress, and then for subscribers to take their last notifications.
 const REQUEST_GRACE: Duration = Duration::from_secs(5);
@@ -82,12 +82,13 @@ pub struct Server {
     gate: Gate,
     certificate: Option<Arc<Certificate>>,
     options: Options,
+    has_joined: bool,
 }
 
 /// What every request can see.
 struct App {
     broker: Broker,
-    mirrors: Arc<Mirrors>,
+    duties: parking_lot::Mutex<Option<Arc<duties::Duties>>>,
     options: Options,
     guard: Guard,
     gate: Arc<Gate>,
@@ -97,7 +98,6 @@ struct App {
     nobody: Identity,
     owners: owners::Owners,
     channels: rdfc::Context,
-    pushes: Pushes,
     /// What `/rdfc.ttl` serves.
     runner: Option<String>,
     /// The public URL, ending in a slash. Relative IRIs in requests are resolved against it.
@@ -137,7 +137,7 @@ impl Server {
         let certificate = options.tls.as_ref().map(|tls| Certificate::open(tls, base.host_str())).transpose()?;
         let gate = Gate::new(options.auth.clone().map(Auth::open).transpose()?, &options.client_limits);
         let runner = channels::bind(&options, &base)?;
-        Ok(Self { listeners, addresses, runner, base, guard, gate, certificate, options })
+        Ok(Self { listeners, addresses, runner, base, guard, gate, certificate, options, has_joined: false })
     }
 
     /// The address of each listener, with the port that it really has.
@@ -145,9 +145,18 @@ impl Server {
         &self.addresses
     }
 
+    /// Takes up the clients and the signing key of the broker's cluster, if it has one. [`Self::serve`] does so otherwise.
+    pub async fn join(&mut self, broker: &Broker) -> Result<()> {
+        match self.gate.auth.as_mut().filter(|_| !std::mem::replace(&mut self.has_joined, true)) {
+            Some(auth) => auth.join(broker).await,
+            None => Ok(()),
+        }
+    }
+
     /// Serves `broker` until `stop` resolves. Then answers the requests in progress, stops the broker, sends the last
     /// notifications and closes every socket.
-    pub async fn serve(self, broker: Broker, stop: impl Future<Output = ()>) -> Result<()> {
+    pub async fn serve(mut self, broker: Broker, stop: impl Future<Output = ()>) -> Result<()> {
+        self.join(&broker).await?;
         let tls = self.certificate.as_ref().map(Certificate::server_config).transpose()?;
         let (gate, requests, (port, runner)) = (Arc::new(self.gate), Tasks::default(), self.runner.unzip());
         let channels = rdfc::Context {
@@ -158,7 +167,7 @@ impl Server {
             tasks: requests.tracker.clone(),
         };
         let app = Arc::new(App {
-            mirrors: Mirrors::start(broker.clone(), owners::may_write(Arc::clone(&gate), broker.clone()))?,
+            duties: Default::default(),
             broker,
             options: self.options,
             guard: self.guard,
@@ -167,7 +176,6 @@ impl Server {
             tls: tls.map(|config| Arc::new(config).into()),
             nobody: Identity::nobody(),
             owners: owners::Owners::default(),
-            pushes: Pushes::new(channels.clone()),
             channels,
             runner,
             base: self.base.into(),
@@ -179,11 +187,12 @@ impl Server {
         let _abandon_on_return = app.abandon.clone().drop_guard();
         let following = owners::follow(Arc::clone(&app));
         owners::adopt(&app).await?;
-        app.pushes.resume().await;
+        duties::start_alone(&app).await?;
         let mut accepting: JoinSet<()> =
             self.listeners.into_iter().map(|listener| listen::accept(listener, Arc::clone(&app))).collect();
         accepting.spawn(keep_current(Arc::clone(&app.gate), self.certificate));
         accepting.spawn(following);
+        accepting.spawn(duties::follow(Arc::clone(&app)));
         if let Some(port) = port {
             accepting.spawn(channels::accept(port, Arc::clone(&app)));
         }
@@ -200,7 +209,9 @@ impl Server {
 
         accepting.shutdown().await;
         _ = tokio::time::timeout(REQUEST_GRACE, app.requests.finish()).await;
-        app.mirrors.stop().await;
+        if let Some(duties) = duties::here(&app) {
+            duties.mirrors.stop().await;
+        }
         let stopped = app.broker.stop().await;
         _ = tokio::time::timeout(SOCKET_GRACE, async { tokio::join!(app.sockets.finish(), app.requests.finish()) })
             .await;

@@ -8,9 +8,11 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use super::App;
-use crate::auth::{Gate, Identity, Party, Permit, Rule};
-use crate::broker::{Broker, Caller, Defined, Definition, Precondition, Subscription};
-use crate::ldes::mirror::{self, MayWrite};
+use super::duties::{self, Duty};
+use super::named::to_the_end;
+use crate::auth::{Auth, Gate, Identity, Party, Permit, Rule};
+use crate::broker::{Broker, Caller, Defined, Definition, Precondition, SUBSCRIPTIONS, Subscription};
+use crate::ldes::mirror::MayWrite;
 use crate::rdfc::push::Target;
 use crate::{Error, Result};
 
@@ -28,25 +30,49 @@ pub(super) struct Owners {
 /// Takes up the subscriptions that the broker has started with.
 pub(super) async fn adopt(app: &App) -> Result<()> {
     for subscription in app.broker.subscriptions(&Caller::trusted()).iter().filter(|it| it.epoch().is_some()) {
-        // The address that one without an owner came from is not kept. Those past a lowered limit go on uncounted.
-        let party = Party::of(subscription.caller(), Ipv4Addr::LOCALHOST.into());
-        let place = app.gate.subscriptions.take(party).ok();
-        app.owners.places.lock().extend(place.map(|place| (subscription.id().into(), place)));
+        count(app, subscription.id());
     }
     reauthorize(app).await
 }
 
-/// Applies each change to the list of clients.
+/// Applies each change to the list of clients, and each that another node makes to a subscription.
 pub(super) fn follow(app: Arc<App>) -> impl Future<Output = ()> {
-    let changes = app.gate.auth.as_ref().map(|auth| auth.changes());
+    let (clients, mut notes) =
+        (app.gate.auth.as_ref().map(Auth::changes), app.broker.watch_notes(&[SUBSCRIPTIONS, RULES]));
     async move {
-        let Some(mut changes) = changes else { return };
-        while changes.changed().await.is_ok() {
-            if let Err(error) = reauthorize(&app).await {
-                tracing::error!(%error, "named subscriptions could not be given their owners' new rights");
+        let of_clients = async {
+            let Some(mut changes) = clients else { return };
+            while changes.changed().await.is_ok() {
+                apply_rights(&app).await;
             }
-        }
+        };
+        let of_nodes = async {
+            while let Some(key) = notes.recv().await {
+                let name = key.strip_prefix(SUBSCRIPTIONS);
+                name.into_iter().for_each(|name| count(&app, name));
+                app.gate.sharing.send_replace(());
+                if name.is_none_or(|name| find(&app, name).is_some_and(|it| needs_review(&app, &it))) {
+                    apply_rights(&app).await;
+                }
+            }
+        };
+        tokio::join!(of_clients, of_nodes);
     }
+}
+
+/// Counts a subscription that no request to this process has made.
+fn count(app: &App, name: &str) {
+    let is_counted = app.owners.places.lock().contains_key(name);
+    // The address that one without an owner came from is not kept. Those past a lowered limit go on uncounted.
+    let party = find(app, name).filter(|_| !is_counted).map(|it| Party::of(it.caller(), Ipv4Addr::LOCALHOST.into()));
+    settle(app, name, party.and_then(|party| app.gate.subscriptions.take(party).ok()));
+}
+
+/// Whether its owner's rights may not be those that it runs with.
+fn needs_review(app: &App, subscription: &Subscription) -> bool {
+    let owner = subscription.caller();
+    current(app, owner).is_none_or(|it| it.rights().read != owner.rights().read)
+        || subscription.paused_because().is_some()
 }
 
 pub(super) async fn define(
@@ -66,17 +92,15 @@ pub(super) async fn define(
         place => place.ok(),
     };
     Target::check(&app.broker, caller, &definition).await?;
+    let has_push = Target::shown(&definition).is_some();
     let (subscription, defined) = app.broker.define(caller, name, definition, precondition).await?;
-    app.pushes.review(name).await;
+    review_push(app, name, has_push).await;
     settle(app, name, place.filter(|_| subscription.caller().owner() == caller.owner()));
     if defined == Defined::Changed {
         app.gate.sharing.send_replace(());
     }
     // The owner's rights may have changed since the request was let in, or be known better now.
-    let has_other_rules = note_rules(app, identity).await?;
-    let is_current =
-        current(app, subscription.caller()).is_some_and(|it| it.rights().read == subscription.caller().rights().read);
-    if has_other_rules || !is_current || subscription.paused_because().is_some() {
+    if note_rules(app, identity).await? || needs_review(app, &subscription) {
         reauthorize(app).await?;
     }
     Ok((find(app, name).unwrap_or(subscription), defined))
@@ -89,17 +113,10 @@ pub(super) fn definition(app: &App, subscription: &Subscription) -> Option<Defin
     Some(definition)
 }
 
-pub(super) async fn define_mirror(
-    app: &App,
-    identity: &Identity,
-    name: &str,
-    definition: mirror::Definition,
-) -> Result<Defined> {
-    // First, since the mirror goes by the noted rules from its first request.
-    if note_rules(app, identity).await? {
-        reauthorize(app).await?;
-    }
-    app.mirrors.define(identity.caller(), name, definition).await
+/// Gives what an outside user owns the rights of the token that they have now shown.
+pub(super) async fn review(app: &Arc<App>, identity: &Identity) -> Result<()> {
+    let (app, identity) = (Arc::clone(app), identity.clone());
+    to_the_end(async move { if note_rules(&app, &identity).await? { reauthorize(&app).await } else { Ok(()) } }).await
 }
 
 pub(super) fn may_write(gate: Arc<Gate>, broker: Broker) -> MayWrite {
@@ -112,8 +129,15 @@ pub(super) fn may_write(gate: Arc<Gate>, broker: Broker) -> MayWrite {
 pub(super) async fn undefine(app: &App, caller: &Caller, name: &str, precondition: Precondition) -> Result<()> {
     app.broker.undefine(caller, name, precondition).await?;
     settle(app, name, None);
-    app.pushes.review(name).await;
+    review_push(app, name, false).await;
     Ok(())
+}
+
+/// A cluster's writer sees the change in the log, and is only asked so that a failing push is tried at once.
+async fn review_push(app: &App, name: &str, has_push: bool) {
+    if has_push || app.broker.membership().is_none() {
+        duties::ask_briefly(app, Duty::ReviewPush(name.into())).await;
+    }
 }
 
 fn find(app: &App, name: &str) -> Option<Arc<Subscription>> {
@@ -126,6 +150,13 @@ fn settle(app: &App, name: &str, place: Option<Permit>) {
     match find(app, name) {
         Some(_) => places.extend(place.map(|place| (name.into(), place))),
         None => drop(places.remove(name)),
+    }
+}
+
+/// Gives all named subscriptions their owners' rights of now.
+pub(super) async fn apply_rights(app: &App) {
+    if let Err(error) = reauthorize(app).await {
+        tracing::error!(%error, "named subscriptions could not be given their owners' new rights");
     }
 }
 
@@ -147,9 +178,7 @@ fn current(app: &App, owner: &Caller) -> Option<Caller> {
 }
 
 fn noted_rules(broker: &Broker, owner: &str) -> Vec<Rule> {
-    let key = [RULES, owner].concat();
-    let note = broker.notes(&key).into_iter().find(|(found, _)| *found == key);
-    note.and_then(|(_, rules)| serde_json::from_slice(&rules).ok()).unwrap_or_default()
+    broker.note_of(&[RULES, owner].concat()).and_then(|rules| serde_json::from_slice(&rules).ok()).unwrap_or_default()
 }
 
 /// Says whether they differ from those noted before.

@@ -301,7 +301,7 @@ async fn dispatch(
         Route::Operation(target) => Box::pin(profiles::run(call, target, body)).await,
         Route::OAuth => Box::pin(oauth::handle(call, body)).await,
         Route::Keys => oauth::keys(app),
-        Route::Mirrors => Ok(mirrors::list(call)),
+        Route::Mirrors => Box::pin(mirrors::list(call)).await,
         Route::Mirror(name) => Box::pin(mirrors::handle(call, name, body)).await,
         Route::Backup => Box::pin(backup::send(call)).await,
         Route::Metrics => Box::pin(metrics::scrape(call)).await,

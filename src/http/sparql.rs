@@ -7,7 +7,7 @@ use super::media::{self, MediaType};
 use super::parameters::{Parameters, utf8};
 use super::reply::{self, Outcome, unsupported_media_type};
 use super::routes::Call;
-use super::{channels, description, events, results};
+use super::{channels, description, events, once, results};
 use crate::Error;
 use crate::auth::{Permit, Scope, require};
 use crate::broker::Request;
@@ -75,7 +75,7 @@ pub(super) async fn handle(call: Call<'_>, endpoint: Endpoint, body: RequestBody
 pub(super) async fn update(call: Call<'_>, request: Request) -> Outcome {
     require(call.caller, Scope::Write)?;
     let _until_done = permit_for(call, &request.text)?;
-    match call.app.broker.update(call.caller, request).await {
+    match call.app.broker.update_once(call.caller, request, once::key(&call.head.headers)?).await {
         Ok(_) => Ok(reply::done()),
         // SEPA's Java client takes a 404 for a timeout, and sends the update again.
         Err(Error::NotFound(cause)) => Err(Failure::invalid(cause)),

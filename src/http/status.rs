@@ -1,10 +1,14 @@
 //! What the broker tells about itself and its subscriptions.
 
+use std::cell::LazyCell;
+use std::ops::Deref;
 use std::sync::Arc;
 
 use axum::http::{HeaderValue, StatusCode, header};
 use serde_json::{Value, json};
+use tokio::runtime::Handle;
 
+use super::duties::{self, Duty};
 use super::reply::{self, JSON, Outcome};
 use super::routes::Call;
 use super::{App, blocking, definition, media};
@@ -15,6 +19,9 @@ use crate::sepa::{Failure, spuid};
 
 pub(super) fn health(app: &App) -> Outcome {
     match app.failure.get() {
+        None if let Some(cluster) = app.broker.membership() => {
+            Ok(reply::with_type(JSON, json!({ "status": "ok", "cluster": cluster }).to_string()))
+        }
         None => Ok(reply::with_type(JSON, r#"{"status":"ok"}"#)),
         Some(error) => {
             let cause = format!("the broker takes no more updates until it is restarted: {error}");
@@ -31,7 +38,8 @@ pub(super) async fn subscriptions(call: Call<'_>) -> Outcome {
         let mut all = app.broker.subscriptions(&caller);
         all.retain(|one| is_disclosed_to(one, &caller));
         all.sort_unstable_by(|one, other| one.id().cmp(other.id()));
-        let each: Vec<_> = all.iter().map(|one| describe(&app, one, &caller).to_string()).collect();
+        let pushes = LazyCell::new(|| pushes(&app, None));
+        let each: Vec<_> = all.iter().map(|one| describe(&app, one, &caller, &pushes).to_string()).collect();
         Ok(reply::with_type(JSON, format!("[{}]", each.join(","))))
     })
     .await
@@ -48,8 +56,14 @@ pub(super) async fn subscription(call: Call<'_>, id: &str) -> Outcome {
 /// The tag is that of the definition alone. The rest changes under it, so no cache may keep the reply.
 pub(super) async fn respond(call: Call<'_>, subscription: Arc<Subscription>) -> Outcome {
     let tag = subscription.tag().and_then(|tag| HeaderValue::try_from(format!("\"{tag}\"")).ok());
-    let mut status = describe(call.app, &subscription, call.caller);
-    status["plan"] = blocking(move || Ok::<_, Error>(subscription.explain())).await?.into();
+    let (app, caller) = (Arc::clone(call.app), call.caller.clone());
+    let status = blocking(move || {
+        let mut status =
+            describe(&app, &subscription, &caller, &LazyCell::new(|| pushes(&app, Some(subscription.id()))));
+        status["plan"] = subscription.explain().into();
+        Ok::<_, Error>(status)
+    })
+    .await?;
     let mut response = reply::with_type(JSON, status.to_string());
     response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
     response.headers_mut().extend(tag.map(|tag| (header::ETAG, tag)));
@@ -72,10 +86,16 @@ fn is_disclosed_to(subscription: &Subscription, caller: &Caller) -> bool {
     subscription.is_managed_by(caller) || subscription.is_granted_to(caller)
 }
 
-fn describe(app: &App, subscription: &Subscription, caller: &Caller) -> Value {
+/// The statuses of one push or of all, by name. This blocks.
+fn pushes(app: &App, name: Option<&str>) -> Value {
+    Handle::current().block_on(duties::ask_briefly(app, Duty::DescribePushes(name.map(Into::into))))
+}
+
+fn describe(app: &App, subscription: &Subscription, caller: &Caller, pushes: &impl Deref<Target = Value>) -> Value {
     let (status, paused, url) = (subscription.status(), subscription.paused_because(), url(app, subscription.id()));
     let settings = super::owners::definition(app, subscription)
         .map(|it| definition::to_json(&it, subscription.is_managed_by(caller)));
+    let has_push = settings.as_ref().is_some_and(|settings| !settings["push"].is_null());
     let mut links = json!({ "self": url });
     for link in ["results", "events", "ldes", "ldes1"] {
         links[link] = format!("{url}/{link}").into();
@@ -97,7 +117,7 @@ fn describe(app: &App, subscription: &Subscription, caller: &Caller) -> Value {
         "viewsSharingPlan": status.views_sharing_plan,
         "rowsHeld": status.rows_held,
         "secondsSpent": status.time_spent.as_secs_f64(),
-        "push": subscription.is_managed_by(caller).then(|| app.pushes.status(subscription.id())),
+        "push": (has_push && subscription.is_managed_by(caller)).then(|| &pushes[subscription.id()]),
         "links": links,
     })
 }

@@ -10,11 +10,13 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::SystemTime;
 
 use bytes::Bytes;
+use foldhash::HashMap;
+use parking_lot::Mutex;
 
 use super::encoding::{Input, put_number};
 use super::folder::{FORMAT, create_private_file, create_private_folder, entries, sync_folder};
 use super::{Context, damaged};
-use crate::Result;
+use crate::{Error, Result};
 
 pub(super) const FEEDS: &str = "feeds";
 
@@ -44,6 +46,8 @@ impl Location {
 /// The `feeds` folder of a data folder.
 pub struct Archive {
     folder: PathBuf,
+    /// In place of files, for a node of a cluster that has no data folder.
+    memory: Option<Mutex<HashMap<u64, Bytes>>>,
     identity: String,
     /// Whether a sweep has been put off. Each [`Hold`] has a reference.
     put_off: Arc<AtomicBool>,
@@ -87,7 +91,13 @@ impl Archive {
         #[cfg(unix)]
         let born = born.or(Some(std::os::unix::fs::MetadataExt::ino(&metadata).into()));
         let identity = format!("{} {}", born.unwrap_or(0), nanos(metadata.modified()).unwrap_or(0));
-        Ok(Self { folder, identity, put_off: Arc::default() })
+        Ok(Self { folder, memory: None, identity, put_off: Arc::default() })
+    }
+
+    /// The archive of a cluster's node, in an empty folder or else in memory. The cluster's checkpoints do not refer to it.
+    pub fn of_node(folder: Option<PathBuf>, identity: String) -> Self {
+        let memory = folder.is_none().then(Mutex::default);
+        Self { folder: folder.unwrap_or_default(), memory, identity, put_off: Arc::default() }
     }
 
     /// The same for one data folder across restarts and renames, and different for a copy of it.
@@ -102,14 +112,21 @@ impl Archive {
     /// Writes the pieces to a new file. Its name is durable after [`Self::sync`].
     pub fn store(&self, pieces: &[Bytes]) -> Result<Vec<Location>> {
         let (number, locations) = lay_out(pieces);
+        self.keep(number, pieces).map(|()| locations)
+    }
+
+    pub(super) fn keep(&self, number: u64, pieces: &[Bytes]) -> Result<()> {
+        if let Some(files) = &self.memory {
+            files.lock().insert(number, pieces.concat().into());
+            return Ok(());
+        }
         let path = self.path(number);
         let mut file = create_private_file(&path)?;
         pieces
             .iter()
             .try_for_each(|piece| file.write_all(piece))
             .and_then(|()| file.sync_data())
-            .context("write", &path)?;
-        Ok(locations)
+            .context("write", &path)
     }
 
     /// Makes the names of new files durable.
@@ -119,6 +136,13 @@ impl Archive {
 
     /// The bytes at a location, if they are as they were written.
     pub fn read(&self, at: Location) -> Result<Bytes> {
+        if let Some(files) = &self.memory {
+            let files = files.lock();
+            let found = files
+                .get(&at.file)
+                .and_then(|file| Some(file.slice_ref(file.get(at.offset as usize..)?.get(..at.len as usize)?)));
+            return found.ok_or_else(|| Error::Storage("a page of a feed is missing".into()));
+        }
         let (path, mut bytes) = (self.path(at.file), Vec::with_capacity(at.len as usize));
         let mut file = File::open(&path).context("open", &path)?;
         file.seek(SeekFrom::Start(at.offset))
@@ -140,6 +164,10 @@ impl Archive {
         let is_held = Arc::strong_count(&self.put_off) > 1;
         self.put_off.store(is_held, SeqCst);
         if is_held {
+            return Ok(());
+        }
+        if let Some(files) = &self.memory {
+            files.lock().retain(|&number, _| is_needed(number));
             return Ok(());
         }
         for path in entries(&self.folder)? {

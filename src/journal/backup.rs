@@ -6,11 +6,11 @@ use std::io::{Read, Write};
 
 use bytes::Bytes;
 
-use super::archive::{Location, lay_out};
+use super::archive::{Archive, Location, lay_out};
 use super::encoding::{Input, TermEncoder, put_number};
 use super::folder::{check_format, format_line};
 use super::frame::{self, FrameKind, FrameReader};
-use super::record::{Position, put_item, put_quad};
+use super::record::{Position, Recovered, Replay, put_item, put_quad};
 use crate::rdf::QuadRef;
 use crate::{Error, Result};
 
@@ -142,6 +142,17 @@ pub(super) fn read(input: impl Read, take: &mut dyn FnMut(Part<'_>) -> Result<()
 fn secret_in<'a>(payload: &mut Input<'a>) -> Option<Part<'a>> {
     let number = payload.byte()?;
     Some(Part::Secret(Secret::ALL.into_iter().find(|&secret| secret as u8 == number)?, payload.0))
+}
+
+/// Hands on a backup's quads and items as recovery would, and puts its pages in the archive.
+pub(crate) fn replay_backup(input: impl Read, archive: &Archive, sink: &mut dyn FnMut(Recovered)) -> Result<()> {
+    let mut replay = Replay::new(sink);
+    let take = &mut |part: Part<'_>| match part {
+        Part::Items(items) => replay.items(Input(items)).ok_or_else(|| Error::Storage("an item is malformed".into())),
+        Part::Pages(number, pages) => archive.keep(number, &[Bytes::copy_from_slice(pages)]),
+        Part::Secret(..) => Ok(()),
+    };
+    read(input, take).map(drop)
 }
 
 /// Reads a backup to its end, and fails unless it is whole. Returns which secrets it has.

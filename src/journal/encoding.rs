@@ -54,6 +54,19 @@ pub fn put_text(out: &mut Vec<u8>, text: &str) {
     put_bytes(out, text.as_bytes());
 }
 
+/// Writes a count, and then each item.
+pub fn put_list<T>(out: &mut Vec<u8>, items: impl ExactSizeIterator<Item = T>, mut put: impl FnMut(&mut Vec<u8>, T)) {
+    put_number(out, items.len() as u64);
+    items.for_each(|item| put(out, item));
+}
+
+pub fn take_list<'a, T, C: FromIterator<T>>(
+    input: &mut Input<'a>,
+    mut take: impl FnMut(&mut Input<'a>) -> Option<T>,
+) -> Option<C> {
+    (0..input.number()?).map(|_| take(input)).collect()
+}
+
 /// Bytes being decoded. Each method gives `None` if they are malformed.
 pub struct Input<'a>(pub &'a [u8]);
 

@@ -13,6 +13,7 @@ mod record;
 mod recovery;
 mod restore;
 mod schedule;
+mod seat;
 mod segment;
 #[cfg(test)]
 mod tests;
@@ -22,14 +23,16 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub(crate) use archive::{Archive, Hold, Location};
-pub(crate) use backup::BackupWriter;
+pub(crate) use backup::{BackupWriter, replay_backup};
 pub use backup::{Secret, check_backup};
 pub use checkpoint::Checkpoint;
 use folder::Folder;
 use frame::FrameKind;
+pub(crate) use record::read_records;
 pub use record::{Batch, Position, Recovered};
 pub use restore::restore;
 use schedule::Schedule;
+pub(crate) use seat::Seat;
 use segment::Segment;
 
 use crate::metrics::METRICS;

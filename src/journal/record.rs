@@ -2,6 +2,8 @@
 //!
 //! A record is a type, a position and a list of tagged items. New kinds of either take a new tag.
 
+use std::cell::RefCell;
+
 use super::encoding::{Input, TermDecoder, TermEncoder, put_bytes, put_number};
 use crate::rdf::{Quad, QuadRef};
 use crate::{Error, Result};
@@ -17,7 +19,7 @@ const OTHER: u8 = 3;
 const KEPT_CAPACITY: usize = 1 << 20;
 
 /// A commit's place in the journal.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Position {
     /// Commits count from 1, without gaps.
     pub number: u64,
@@ -89,7 +91,7 @@ impl Batch {
         self.has_gap = false;
     }
 
-    pub(super) fn bytes(&self) -> &[u8] {
+    pub(crate) fn bytes(&self) -> &[u8] {
         &self.bytes
     }
 
@@ -113,6 +115,17 @@ pub(super) fn put_quad(out: &mut Vec<u8>, encoder: &mut TermEncoder, quad: QuadR
 pub(super) fn put_item(out: &mut Vec<u8>, item: &[u8]) {
     out.push(OTHER);
     put_bytes(out, item);
+}
+
+/// The records of a batch's bytes, each with what it holds. `None` if they are malformed.
+pub(crate) fn read_records(bytes: &[u8]) -> Option<Vec<(Position, Vec<Recovered>)>> {
+    let (mut input, mut records, content) = (Input(bytes), Vec::new(), RefCell::new(Vec::new()));
+    let mut sink = |item| content.borrow_mut().push(item);
+    let mut replay = Replay::new(&mut sink);
+    while !input.is_empty() {
+        records.push((replay.record(&mut input)?, content.take()));
+    }
+    Some(records)
 }
 
 /// Decodes payloads for the caller of recovery. Each method gives `None` if the bytes are malformed.

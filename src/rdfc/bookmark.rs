@@ -24,9 +24,8 @@ pub(super) struct Place {
 
 impl Place {
     pub(super) fn read(broker: &Broker, key: &str) -> Result<Option<Self>> {
-        let note = broker.notes(key).into_iter().find(|(found, _)| found == key);
         let malformed = |error| Error::Storage(format!("a stored cursor is malformed: {error}"));
-        note.map(|(_, json)| serde_json::from_slice(&json).map_err(malformed)).transpose()
+        broker.note_of(key).map(|json| serde_json::from_slice(&json).map_err(malformed)).transpose()
     }
 
     /// With `None`, the key is forgotten.
@@ -51,6 +50,10 @@ impl Bookmark {
                 match Place::store(&broker, &key, Some(&place)).await {
                     Ok(()) => {}
                     Err(Error::Busy(_)) => latest.mark_changed(),
+                    // Unless the reader has gone, which must not wait for a cluster to come back.
+                    Err(Error::Unavailable(_) | Error::OutcomeUnknown(_)) if latest.has_changed().is_ok() => {
+                        latest.mark_changed();
+                    }
                     Err(error) => tracing::warn!(%error, "a cursor could not be stored; notifications may repeat"),
                 }
                 tokio::time::sleep(PAUSE).await;

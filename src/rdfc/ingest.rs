@@ -92,12 +92,13 @@ impl Ingest {
             let caller = self.caller().await.map_err(|denial| Error::Unauthorized(denial.to_string()))?;
             match self.commit(&caller, message).await {
                 Ok(()) => return Ok(Verdict::Committed),
-                Err(Error::Busy(_)) => {
+                Err(Error::Busy(_) | Error::Unavailable(_)) => {
                     let waited = self.context.stopping.run_until_cancelled(tokio::time::sleep(RETRY)).await;
                     waited.ok_or(Error::Stopping)?;
                 }
                 Err(
                     cause @ (Error::Full(_)
+                    | Error::OutcomeUnknown(_)
                     | Error::Storage(_)
                     | Error::Internal(_)
                     | Error::Cancelled

@@ -52,6 +52,7 @@ impl From<Error> for Failure {
             Error::Gone(_) => (StatusCode::GONE, "gone"),
             Error::Conflict(_) => (StatusCode::CONFLICT, "conflict"),
             Error::Stale(_) => (StatusCode::PRECONDITION_FAILED, "precondition_failed"),
+            Error::KeyReused(_) => (StatusCode::UNPROCESSABLE_ENTITY, "key_reused"),
             Error::TooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, "too_large"),
             Error::OverBudget(_) => (StatusCode::UNPROCESSABLE_ENTITY, "over_budget"),
             Error::Busy(_) => (StatusCode::TOO_MANY_REQUESTS, "too_many_requests"),
@@ -59,7 +60,10 @@ impl From<Error> for Failure {
             Error::Remote(_) => (StatusCode::BAD_GATEWAY, "remote_failure"),
             Error::Storage(_) => (StatusCode::INTERNAL_SERVER_ERROR, "storage_failure"),
             Error::Internal(_) => (StatusCode::INTERNAL_SERVER_ERROR, "internal_error"),
-            Error::Cancelled | Error::Stopping => (StatusCode::SERVICE_UNAVAILABLE, "unavailable"),
+            Error::OutcomeUnknown(_) => (StatusCode::SERVICE_UNAVAILABLE, "outcome_unknown"),
+            Error::Unavailable(_) | Error::Cancelled | Error::Stopping => {
+                (StatusCode::SERVICE_UNAVAILABLE, "unavailable")
+            }
         };
         if status == StatusCode::INTERNAL_SERVER_ERROR {
             tracing::error!(%error, "a request failed");

@@ -37,6 +37,8 @@ pub struct Cursor {
 enum Place {
     /// It has had everything up to this sequence.
     After(u64),
+    /// It has had more than this node of a cluster has, perhaps from another.
+    Ahead(u64),
     /// It needs the whole result. Once that has been taken, it waits here for its sync.
     Lost(Option<(Bag, Key)>),
 }
@@ -52,9 +54,11 @@ impl Feed {
     /// Follows the feed from after a sequence. It begins with a reset if there is none, if that is outside the feed, or if
     /// `epoch` is another feed's.
     pub fn cursor(self: &Arc<Self>, after: Option<u64>, epoch: Option<&str>) -> Cursor {
-        let after =
-            after.filter(|&after| Some(after) <= self.sequence() && epoch.is_none_or(|epoch| epoch == self.epoch));
-        let place = after.map_or(Place::Lost(None), Place::After);
+        let place = match after.filter(|_| epoch.is_none_or(|epoch| epoch == self.epoch)) {
+            Some(after) if Some(after) <= self.sequence() => Place::After(after),
+            Some(after) if self.node.get().is_some() => Place::Ahead(after),
+            _ => Place::Lost(None),
+        };
         Cursor { feed: Arc::clone(self), changed: self.changed.subscribe(), place, pauses: 0 }
     }
 }
@@ -79,6 +83,9 @@ impl Cursor {
     ///
     /// Once it has caught up, it fails for good if the feed has ended, and once for each time that the feed pauses.
     pub async fn next(&mut self) -> Result<Vec<Delivery>> {
+        if let Place::Ahead(after) = self.place {
+            self.place = if self.feed.reaches(after).await { Place::After(after) } else { Place::Lost(None) };
+        }
         loop {
             self.changed.mark_unchanged();
             let feed = Arc::clone(&self.feed);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::broker::Change;
-use crate::journal::encoding::{Input, TermDecoder, TermEncoder, put_number, put_text};
+use crate::journal::encoding::{Input, TermDecoder, TermEncoder, put_list, put_number, put_text, take_list};
 use crate::rdf::{Term, Tuple};
 
 /// A member's place in its feed.
@@ -58,22 +58,6 @@ impl Key {
             stamp: input.number()?.cast_signed(),
         })
     }
-}
-
-pub(super) fn put_list<T>(
-    out: &mut Vec<u8>,
-    items: impl ExactSizeIterator<Item = T>,
-    mut put: impl FnMut(&mut Vec<u8>, T),
-) {
-    put_number(out, items.len() as u64);
-    items.for_each(|item| put(out, item));
-}
-
-pub(super) fn take_list<'a, T, C: FromIterator<T>>(
-    input: &mut Input<'a>,
-    mut take: impl FnMut(&mut Input<'a>) -> Option<T>,
-) -> Option<C> {
-    (0..input.number()?).map(|_| take(input)).collect()
 }
 
 impl Entry {

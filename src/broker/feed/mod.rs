@@ -5,6 +5,7 @@
 //! from the result that the feed adds up to.
 
 mod bag;
+mod copy;
 mod cursor;
 mod entities;
 mod entry;
@@ -15,12 +16,13 @@ mod tail;
 mod trim;
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Instant;
 
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
+pub(super) use self::copy::{MARKS, Mark};
 pub use self::cursor::{Cursor, Delivery};
 use self::entities::Entities;
 pub use self::entry::{Entry, Key, Version};
@@ -29,7 +31,7 @@ pub use self::shelf::{Outline, PageInfo, SnapshotInfo};
 pub(super) use self::stored::{Image, Recovering};
 use self::tail::Tail;
 use super::inbox::News;
-use super::{Form, Retention, Subscription};
+use super::{Form, Retention, Shared, Subscription};
 use crate::journal::Archive;
 use crate::journal::encoding::TermEncoder;
 use crate::{Error, Result};
@@ -78,6 +80,8 @@ struct State {
     lag: Option<i64>,
     /// The address of the subscription whose news counts. That of one it has replaced may still be on its way.
     author: usize,
+    /// In a cluster, the sequence up to which the writer has had whole pages trimmed.
+    trim_mark: Option<u64>,
 }
 
 /// The log of a subscription's notifications.
@@ -90,6 +94,9 @@ pub struct Feed {
     state: Mutex<State>,
     changed: watch::Sender<()>,
     decoded: Mutex<Option<Decoded>>,
+    trimming: Mutex<()>,
+    /// For a copy of a cluster's feed, the node that fills it.
+    pub(super) node: OnceLock<Weak<Shared>>,
 }
 
 /// A snapshot, or a page with one large entry. Those are read in many parts, so the last one is kept for a while.
@@ -149,6 +156,8 @@ impl Feed {
             state: Mutex::new(State { settings, ..state }),
             changed: watch::Sender::new(()),
             decoded: Mutex::default(),
+            trimming: Mutex::default(),
+            node: OnceLock::new(),
         }
     }
 

@@ -5,11 +5,10 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::bag::Bag;
-use super::entry::{put_list, take_list};
 use super::shelf::{Blob, Outline};
 use super::{Entry, Feed, Key, PageInfo, Settings, SnapshotInfo, State};
 use crate::Result;
-use crate::journal::encoding::{Input, TermDecoder, TermEncoder, put_bytes, put_number};
+use crate::journal::encoding::{Input, TermDecoder, TermEncoder, put_bytes, put_list, put_number, take_list};
 use crate::journal::{Archive, BackupWriter, Location};
 
 /// Disk comes back a file at a time, so a file holds about this much.
@@ -121,7 +120,7 @@ impl Image {
 
 /// A feed's state, as far as recovery has got. Each method gives `None` if the bytes are malformed.
 #[derive(Default)]
-pub(in crate::broker) struct Recovering(State);
+pub(in crate::broker) struct Recovering(pub(super) State);
 
 impl Recovering {
     pub(in crate::broker) fn from_image(input: &mut Input<'_>) -> Option<Self> {

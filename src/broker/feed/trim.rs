@@ -20,7 +20,7 @@ const LEAST_DELETIONS: usize = 1000;
 
 impl State {
     /// How many pages, from the front, are past the retention.
-    fn expired(&mut self, now: i64, most_bytes: u64) -> usize {
+    pub(super) fn expired(&mut self, now: i64, most_bytes: u64) -> usize {
         let (retention, shelf) = (self.settings.retention, &self.shelf);
         let oldest =
             retention.age.and_then(|age| now.checked_sub(age.as_micros().try_into().ok()?)).unwrap_or(i64::MIN);
@@ -59,9 +59,14 @@ impl Feed {
 
     /// Drops the pages that are past the retention or past `most_bytes`. Blocks, but not the feed's other users.
     pub(in crate::broker) fn trim(&self, now: i64, most_bytes: u64) -> Result<()> {
+        self.drop_pages(|state| state.expired(now, most_bytes), most_bytes < u64::MAX)
+    }
+
+    /// Drops as many pages from the front as `count` says. Unless `at_once`, they still answer for a while.
+    pub(super) fn drop_pages(&self, count: impl FnOnce(&mut State) -> usize, at_once: bool) -> Result<()> {
+        let _not_replaced = self.trimming.lock();
         let mut state = self.state.lock();
-        let pages: Vec<_> =
-            (0..state.expired(now, most_bytes)).filter_map(|place| state.shelf.page_at(place)).collect();
+        let pages: Vec<_> = (0..count(&mut state)).filter_map(|place| state.shelf.page_at(place)).collect();
         let Some(key) = pages.last().map(|(info, ..)| info.last) else { return Ok(()) };
         let (snapshot, settings) = (state.shelf.current_snapshot(), state.settings.clone());
         drop(state);
@@ -89,11 +94,7 @@ impl Feed {
         }
         shelf.outline.snapshot = Some(SnapshotInfo { key, members: entry.members(&settings) });
         shelf.snapshot = Some(Blob::Held(bytes.into()));
-        let grace = if most_bytes < u64::MAX {
-            Duration::ZERO
-        } else {
-            settings.retention.age.map_or(GRACE, |age| age.min(GRACE))
-        };
+        let grace = if at_once { Duration::ZERO } else { settings.retention.age.map_or(GRACE, |age| age.min(GRACE)) };
         shelf.unlinked.push_back(Unlinked { snapshot, pages, until: Instant::now() + grace });
         Ok(())
     }

@@ -12,7 +12,7 @@ use crate::{Error, Result};
 
 pub(super) const RECORDS: &str = "mirror/";
 
-pub(super) fn record_key(name: &str) -> String {
+pub(crate) fn record_key(name: &str) -> String {
     [RECORDS, name].concat()
 }
 
@@ -41,8 +41,7 @@ impl Record {
     }
 
     pub(super) fn progress(&self, name: &str, broker: &Broker) -> Option<Progress> {
-        let key = progress_key(name);
-        let (_, stored) = broker.notes(&key).into_iter().find(|(found, _)| *found == key)?;
+        let stored = broker.note_of(&progress_key(name))?;
         serde_json::from_slice(&stored).ok().filter(|progress: &Progress| progress.id == self.id)
     }
 

@@ -15,7 +15,7 @@ use tokio_tungstenite::tungstenite::{Message as Frame, Utf8Bytes};
 use url::Url;
 
 use super::target::Target;
-use crate::broker::Subscription;
+use crate::broker::{Lease, Subscription};
 use crate::rdfc::format::Message;
 use crate::remote::{Credentials, Outbound, root_cause};
 use crate::{Error, Result};
@@ -32,6 +32,7 @@ fn failure(error: impl std::error::Error) -> Error {
 
 pub(super) struct Carrier {
     source: Arc<Subscription>,
+    lease: Option<Lease>,
     to: Destination,
     is_socket: bool,
     socket: Option<WebSocketStream<Upgraded>>,
@@ -47,13 +48,19 @@ struct Destination {
 }
 
 impl Carrier {
-    pub(super) fn new(outbound: Outbound, target: &Target, source: Arc<Subscription>) -> Result<Self> {
+    pub(super) fn new(
+        outbound: Outbound,
+        target: &Target,
+        source: Arc<Subscription>,
+        lease: Option<Lease>,
+    ) -> Result<Self> {
         let (url, is_socket) = target.address()?;
         let credentials = Credentials { origin: url.origin(), headers: target.headers()? };
         let (epoch, subscription) = (source.epoch().unwrap_or_default().into(), source.id().into());
         let media_type = target.encoding()?.format.media_type();
         Ok(Self {
             source,
+            lease,
             to: Destination { outbound, url, credentials, media_type, subscription, epoch },
             is_socket,
             socket: None,
@@ -62,6 +69,9 @@ impl Carrier {
 
     /// Succeeds only if the reader has the message.
     pub(super) async fn deliver(&mut self, message: &Message) -> Result<()> {
+        if let Some(lease) = &mut self.lease {
+            lease.held().await;
+        }
         // An owner who may no longer read gets nothing more, not even what was waiting.
         if let Some(cause @ Error::Forbidden(_)) = self.source.paused_because() {
             return Err(cause);

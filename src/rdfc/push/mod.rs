@@ -18,7 +18,7 @@ pub(crate) use self::target::{MEMBER, Target};
 use super::Context;
 use super::bookmark::Place;
 use super::follower::{Follower, News};
-use crate::broker::{Caller, Subscription};
+use crate::broker::{Caller, Lease, Subscription};
 use crate::{Error, Result};
 
 const CURSORS: &str = "push/";
@@ -29,6 +29,8 @@ const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
 pub(crate) struct Pushes {
     context: Context,
+    /// In a cluster. Nothing is sent while another node may have taken over.
+    lease: Option<Lease>,
     /// By the name of the subscription. The lock is held for a whole review, so that a cursor never has two writers.
     running: tokio::sync::Mutex<HashMap<String, Running>>,
     progress: Mutex<HashMap<String, Arc<Mutex<Progress>>>>,
@@ -62,8 +64,8 @@ impl Progress {
 }
 
 impl Pushes {
-    pub(crate) fn new(context: Context) -> Self {
-        Self { context, running: Default::default(), progress: Mutex::default() }
+    pub(crate) fn new(context: Context, lease: Option<Lease>) -> Self {
+        Self { context, lease, running: Default::default(), progress: Mutex::default() }
     }
 
     /// Takes up the pushes that the broker has started with, and forgets the cursors that a crash has left behind.
@@ -113,8 +115,15 @@ impl Pushes {
     }
 
     async fn open(&self, target: &Target, subscription: Arc<Subscription>, key: String) -> Result<(Follower, Carrier)> {
-        let carrier = Carrier::new(self.context.broker.config().outbound.clone(), target, Arc::clone(&subscription))?;
+        let outbound = self.context.broker.config().outbound.clone();
+        let carrier = Carrier::new(outbound, target, Arc::clone(&subscription), self.lease.clone())?;
         Ok((Follower::of_feed(&self.context, subscription, target.encoding()?, Some(key)).await?, carrier))
+    }
+
+    /// How each is doing, by name.
+    pub(crate) fn statuses(&self) -> Value {
+        let names: Vec<_> = self.progress.lock().keys().cloned().collect();
+        names.iter().map(|name| (name, self.status(name))).collect()
     }
 
     /// How the push of a name is doing, or `null` if it has none.

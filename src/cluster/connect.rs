@@ -1,0 +1,92 @@
+//! The connection to NATS, with its credentials and TLS.
+
+use std::path::Path;
+use std::time::Duration;
+
+use async_nats::{Client, ConnectErrorKind, ConnectOptions, Event, ServerAddr};
+use percent_encoding::percent_decode_str;
+use tokio::time::Instant;
+
+use super::{ROUND_TRIP, Settings};
+use crate::{Error, Result};
+
+/// How long a node waits at its start for NATS to answer, and then for JetStream to have a leader.
+pub(super) const STARTING: Duration = Duration::from_secs(30);
+const BETWEEN_ATTEMPTS: Duration = Duration::from_millis(200);
+/// The messages that wait for a busy reader. It fetches those that were dropped.
+const BUFFERED: usize = 1024;
+
+pub(super) async fn connect(settings: &Settings) -> Result<Client> {
+    // The error may quote the URL, and so a password.
+    let servers: Result<Vec<ServerAddr>, _> = settings.servers.iter().map(|server| server.parse()).collect();
+    let servers =
+        servers.map_err(|_| Error::Invalid("--nats takes URLs such as nats://HOST:4222 or tls://HOST".into()))?;
+    let names: Vec<_> = servers.iter().map(|server| format!("{}:{}", server.host(), server.port())).collect();
+    let (names, deadline, mut has_warned) = (names.join(", "), Instant::now() + STARTING, false);
+    loop {
+        let error = match options(settings, &servers)?.connect(&servers).await {
+            Ok(client) => return Ok(client),
+            Err(error) => error,
+        };
+        let may_pass = matches!(error.kind(), ConnectErrorKind::Dns | ConnectErrorKind::TimedOut)
+            || std::error::Error::source(&error).and_then(|it| it.downcast_ref()).is_some_and(is_absence);
+        if !may_pass || Instant::now() > deadline {
+            return Err(Error::Unavailable(format!("cannot connect to NATS at {names}: {error}")));
+        }
+        if !std::mem::replace(&mut has_warned, true) {
+            tracing::warn!(%error, "waiting for NATS at {names}");
+        }
+        tokio::time::sleep(BETWEEN_ATTEMPTS).await;
+    }
+}
+
+fn is_absence(error: &std::io::Error) -> bool {
+    use std::io::ErrorKind::{ConnectionRefused, HostUnreachable, NetworkUnreachable};
+    matches!(error.kind(), ConnectionRefused | HostUnreachable | NetworkUnreachable)
+}
+
+fn options(settings: &Settings, servers: &[ServerAddr]) -> Result<ConnectOptions> {
+    crate::remote::install_tls_provider();
+    let mut options = ConnectOptions::new()
+        .name("triplewire")
+        .subscription_capacity(BUFFERED)
+        .connection_timeout(2 * ROUND_TRIP)
+        // A machine that fails closes no socket, so only unanswered pings tell.
+        .ping_interval(ROUND_TRIP)
+        .reconnect_delay_callback(|attempts| BETWEEN_ATTEMPTS * u32::from(attempts > 1))
+        .event_callback(|event| async move { report(&event) });
+    let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    options = match servers.iter().find_map(|server| Some((server.username()?, server.password()))) {
+        Some((user, Some(password))) => options.user_and_password(decoded(user), decoded(password)),
+        Some((token, None)) => options.token(decoded(token)),
+        None => options,
+    };
+    if let Some(path) = &settings.credentials {
+        options = with_credentials(options, path)?;
+    }
+    if let Some(path) = &settings.authorities {
+        options = options.add_root_certificates(path.clone()).require_tls(true);
+    }
+    if let Some((certificate, key)) = settings.certificate.clone() {
+        options = options.add_client_certificate(certificate, key).require_tls(true);
+    }
+    Ok(options)
+}
+
+fn with_credentials(options: ConnectOptions, path: &Path) -> Result<ConnectOptions> {
+    let unusable = |error| Error::Invalid(format!("--nats-credentials {}: {error}", path.display()));
+    let text = std::fs::read_to_string(path).map_err(unusable)?;
+    match text.trim_start_matches('\u{feff}').trim() {
+        seed if !seed.contains(char::is_whitespace) => Ok(options.nkey(seed.into())),
+        _ => options.credentials(&text.replace("\r\n", "\n")).map_err(unusable),
+    }
+}
+
+fn report(event: &Event) {
+    match event {
+        Event::Connected => tracing::info!("connected to NATS"),
+        Event::Disconnected => tracing::warn!("the connection to NATS is lost"),
+        Event::ServerError(error) => tracing::warn!(%error, "NATS reports an error"),
+        event => tracing::debug!(%event, "NATS"),
+    }
+}
