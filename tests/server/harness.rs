@@ -38,14 +38,21 @@ pub fn triplewire() -> Command {
 pub fn shared(path: &str) -> Option<PathBuf> {
     let beside = || PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../shared");
     let file = std::env::var_os("TRIPLEWIRE_SHARED").map_or_else(beside, PathBuf::from).join(path);
-    if file.exists() {
-        return Some(file);
+    if !file.exists() {
+        skip(&format!("{} is missing; TRIPLEWIRE_SHARED names its folder", file.display()));
     }
-    assert!(std::env::var_os("CI").is_none(), "{} is missing", file.display());
-    // Written past the test runner's capture, so that it is seen.
-    let notice = format!("skipped a test: {} is missing; TRIPLEWIRE_SHARED names its folder\n", file.display());
-    std::io::stderr().write_all(notice.as_bytes()).unwrap();
-    None
+    file.exists().then_some(file)
+}
+
+/// Says that a test is skipped, or fails it in CI.
+pub fn skip(cause: &str) {
+    assert!(std::env::var_os("CI").is_none(), "{cause}");
+    say(&format!("skipped a test: {cause}"));
+}
+
+/// Writes past the test runner's capture, so that it is seen.
+pub fn say(line: &str) {
+    std::io::stderr().write_all(format!("{line}\n").as_bytes()).unwrap();
 }
 
 /// `triplewire serve` with these arguments.
@@ -67,7 +74,15 @@ pub fn refusal(command: &mut Command) -> String {
     said
 }
 
-struct Process(Child);
+pub struct Process(pub Child);
+
+impl Process {
+    #[cfg(unix)]
+    pub fn signal(&self, name: &str) {
+        let command = format!("kill -{name} {}", self.0.id());
+        assert!(Command::new("sh").args(["-c", &command]).status().unwrap().success());
+    }
+}
 
 impl Drop for Process {
     fn drop(&mut self) {
@@ -150,8 +165,7 @@ impl Broker {
 
     #[cfg(unix)]
     pub fn signal(&self, name: &str) {
-        let command = format!("kill -{name} {}", self.process.0.id());
-        assert!(Command::new("sh").args(["-c", &command]).status().unwrap().success());
+        self.process.signal(name);
     }
 
     /// The processor time that the broker has used, in the kernel's ticks.

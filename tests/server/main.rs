@@ -2,6 +2,7 @@
 #![expect(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking")]
 
 mod brick;
+mod cluster;
 mod commands;
 mod commands_harness;
 mod commands_moving;
@@ -12,6 +13,7 @@ mod events;
 mod graph_store;
 mod guard;
 mod harness;
+mod idempotency;
 mod jsap;
 mod jsap_real;
 mod ldes;

@@ -11,7 +11,7 @@ use crate::harness::{Broker, Expect, assert_error, eventually, rows};
 use crate::named::{VALUES, assert_notification, define, insert};
 use crate::subscriber::{Socket, Subscriber};
 
-fn join(broker: &Broker, request: Value) -> Socket {
+pub fn join(broker: &Broker, request: Value) -> Socket {
     let mut socket = Socket::open(broker);
     socket.send(&json!({ "subscribe": request }));
     socket

@@ -4,7 +4,7 @@ mod access;
 mod caching;
 mod data;
 mod pages;
-mod reader;
+pub mod reader;
 mod retention;
 
 use reqwest::blocking::RequestBuilder;

@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 
 use crate::harness::{Broker, Expect, PATIENCE};
 
-const LOOPBACK: [&str; 2] = ["--allow-outbound", "127.0.0.1"];
-const COPY: &str = "SELECT ?s ?p ?o { GRAPH <urn:copy> { ?s ?p ?o } }";
+pub const LOOPBACK: [&str; 2] = ["--allow-outbound", "127.0.0.1"];
+pub const COPY: &str = "SELECT ?s ?p ?o { GRAPH <urn:copy> { ?s ?p ?o } }";
 
 /// The definition of a mirror into `urn:copy`, with the members of `more` too.
 fn definition(stream: &str, more: &Value) -> String {
@@ -22,7 +22,7 @@ fn definition(stream: &str, more: &Value) -> String {
 }
 
 #[track_caller]
-fn follow(mirror: &Broker, stream: &str, more: &Value) {
+pub fn follow(mirror: &Broker, stream: &str, more: &Value) {
     mirror.put("/mirrors/m", "application/json", definition(stream, more)).expect(201);
 }
 
@@ -32,7 +32,7 @@ fn status(mirror: &Broker) -> Value {
 
 /// The first status for which `holds` is true.
 #[track_caller]
-fn wait_for(mirror: &Broker, holds: impl Fn(&Value) -> bool) -> Value {
+pub fn wait_for(mirror: &Broker, holds: impl Fn(&Value) -> bool) -> Value {
     let started = Instant::now();
     loop {
         let status = status(mirror);

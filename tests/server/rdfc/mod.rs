@@ -2,7 +2,7 @@
 
 mod ingest;
 mod orchestrator;
-mod push;
+pub mod push;
 mod runner;
 mod stock;
 mod subscribe;

@@ -18,20 +18,20 @@ use crate::security::Site;
 const VALUES: &str = "SELECT ?o { ?s <urn:p> ?o }";
 
 /// A server whose every answer a test chooses.
-struct Reader {
+pub struct Reader {
     address: String,
     connections: mpsc::Receiver<TcpStream>,
 }
 
 impl Reader {
-    fn start() -> Self {
+    pub fn start() -> Self {
         let (listener, (sender, connections)) = (TcpListener::bind("127.0.0.1:0").unwrap(), mpsc::channel());
         let address = listener.local_addr().unwrap().to_string();
         std::thread::spawn(move || listener.incoming().flatten().try_for_each(|connection| sender.send(connection)));
         Self { address, connections }
     }
 
-    fn url(&self) -> String {
+    pub fn url(&self) -> String {
         format!("http://{}/hook", self.address)
     }
 
@@ -41,7 +41,7 @@ impl Reader {
         connection
     }
 
-    fn answer(&self, status: &str) -> (String, String) {
+    pub fn answer(&self, status: &str) -> (String, String) {
         answer(self.accept(), status)
     }
 }

@@ -1,0 +1,90 @@
+//! NATS servers on loopback, which end with their handle.
+
+use std::net::{TcpListener, TcpStream};
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use async_nats::jetstream::stream::Info;
+use tempfile::TempDir;
+
+use crate::harness::{Process, eventually, skip};
+
+pub struct Nats {
+    program: PathBuf,
+    servers: Vec<Option<Process>>,
+    /// For each server, that for clients and that for the others.
+    ports: Vec<[u16; 2]>,
+    pub folder: TempDir,
+}
+
+/// A server keeps its port across a restart, so that is below those which the system hands out meanwhile.
+fn free_port() -> u16 {
+    static TAKEN: AtomicU32 = AtomicU32::new(0);
+    let candidates =
+        std::iter::repeat_with(|| 20_000 + (std::process::id() * 97 + TAKEN.fetch_add(1, Relaxed)) % 10_000);
+    candidates.map(|port| port as u16).find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap()
+}
+
+impl Nats {
+    /// `settings` are more lines of each server's config file. Without nats-server, the test is skipped.
+    pub fn start(count: usize, settings: &str) -> Option<Self> {
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        let places = std::env::split_paths(&path).chain(["/usr/sbin".into()]);
+        let Some(program) = places.map(|place| place.join("nats-server")).find(|it| it.is_file()) else {
+            skip("nats-server is not installed");
+            return None;
+        };
+        let ports: Vec<_> = (0..count).map(|_| [free_port(), free_port()]).collect();
+        let routes: Vec<_> = ports.iter().map(|[_, port]| format!("\"nats://127.0.0.1:{port}\"")).collect();
+        let (folder, routes) = (TempDir::new().unwrap(), routes.join(","));
+        for (index, [_, port]) in ports.iter().enumerate() {
+            let cluster = format!("cluster {{ name: test, listen: \"127.0.0.1:{port}\", routes: [{routes}] }}");
+            let config = format!("server_name: n{index}\n{}\n{settings}", if count > 1 { &cluster } else { "" });
+            std::fs::write(folder.path().join(format!("{index}.conf")), config).unwrap();
+        }
+        let mut nats = Self { program, servers: (0..count).map(|_| None).collect(), ports, folder };
+        (0..count).for_each(|index| nats.run(index));
+        Some(nats)
+    }
+
+    pub fn run(&mut self, index: usize) {
+        let (mut command, port) = (Command::new(&self.program), self.ports[index][0]);
+        let arguments = format!("-js -a 127.0.0.1 -p {port} -sd {index} -l {index}.log -c {index}.conf");
+        command.args(arguments.split(' ')).current_dir(&self.folder);
+        self.servers[index] = Some(Process(command.spawn().unwrap()));
+        eventually(|| TcpStream::connect(("127.0.0.1", port)).is_ok());
+    }
+
+    pub fn kill(&mut self, index: usize) {
+        self.servers[index] = None;
+    }
+
+    pub fn signal(&self, index: usize, name: &str) {
+        self.servers[index].as_ref().unwrap().signal(name);
+    }
+
+    pub fn address(&self, index: usize) -> String {
+        format!("127.0.0.1:{}", self.ports[index][0])
+    }
+
+    /// What JetStream says of a stream, once that has a leader.
+    pub fn stream(&self, name: &str) -> Info {
+        let address = self.address(self.servers.iter().position(Option::is_some).unwrap());
+        let (runtime, mut found) = (tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap(), None);
+        eventually(|| {
+            found = runtime.block_on(async {
+                let context = async_nats::jetstream::new(async_nats::connect(&address).await.ok()?);
+                Some(context.get_stream(name).await.ok()?.cached_info().clone())
+            });
+            let cluster = found.as_ref().map(|info| &info.cluster);
+            cluster.is_some_and(|it| self.servers.len() == 1 || it.as_ref().is_some_and(|it| it.leader.is_some()))
+        });
+        found.unwrap()
+    }
+
+    /// The server that leads the log's stream.
+    pub fn leader(&self) -> usize {
+        self.stream("triplewire").cluster.unwrap().leader.unwrap()[1..].parse().unwrap()
+    }
+}
