@@ -53,18 +53,21 @@ pub async fn baseline(options: &Options, report: &mut Report) -> Result {
 }
 
 async fn delay_beside(options: &Options, report: &Report, city: City, peer: Peer) -> Result<f64> {
-    let median = async |name: &str, server: Server| -> Result<f64> {
-        server.load(&city.turtle()).await?;
-        let load = LampLoad::start(options, &server, city, Watch::every_road(city, ""), 0..city.lamps).await?;
-        load.one_at_a_time(options.seconds).await?;
-        let delays = load.take_delays();
-        let [median, p99] = [50, 99].map(|percent| delays[delays.len() * percent / 100].as_secs_f64() * 1e3);
-        let unit = format!("ms, median from send to notification  (p99 {p99:.3} ms; {} updates)", delays.len());
-        report.value(&format!("{name}, {} subscriptions, one writer", city.roads), median, &unit);
-        Ok(median)
-    };
-    let broker = median("broker, --memory", Server::broker(options, Storage::Memory)?).await?;
-    Ok(broker / median(&format!("{peer:?}").to_lowercase(), peer.start()?).await?)
+    let broker =
+        median_delay(options, report, "broker, --memory", &Server::broker(options, Storage::Memory)?, city).await?;
+    Ok(broker / median_delay(options, report, &format!("{peer:?}").to_lowercase(), &peer.start()?, city).await?)
+}
+
+/// Loads the city, and reports the time from sending an update to its notification.
+pub async fn median_delay(options: &Options, report: &Report, name: &str, server: &Server, city: City) -> Result<f64> {
+    server.load(&city.turtle()).await?;
+    let load = LampLoad::start(options, server, city, Watch::every_road(city, ""), 0..city.lamps).await?;
+    load.one_at_a_time(options.seconds).await?;
+    let delays = load.take_delays();
+    let [median, p99] = [50, 99].map(|percent| delays[delays.len() * percent / 100].as_secs_f64() * 1e3);
+    let unit = format!("ms, median from send to notification  (p99 {p99:.3} ms; {} updates)", delays.len());
+    report.value(&format!("{name}, {} subscriptions, one writer", city.roads), median, &unit);
+    Ok(median)
 }
 
 /// Every socket watches the same road.

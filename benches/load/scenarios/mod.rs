@@ -1,6 +1,7 @@
 //! What is measured. Only one server runs at a time.
 
 mod brick;
+mod cluster;
 mod feeds;
 mod interfaces;
 mod lamps;
@@ -58,6 +59,7 @@ pub fn all() -> Vec<Scenario> {
         scenario("interfaces/jsap", interfaces::jsap),
         scenario("feeds/named", feeds::named),
         scenario("feeds/replay", feeds::replay),
+        scenario("cluster", cluster::compare),
         scenario("subscriptions/one-shape", subscriptions::one_shape),
         scenario("subscriptions/shapes-unrelated", subscriptions::unrelated_shapes),
         scenario("subscriptions/shapes-same-predicate", subscriptions::related_shapes),
