@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use futures_util::FutureExt;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::command::{self, Answer, Command, Order, Ticket};
 use super::outbox::Courier;
@@ -47,6 +48,11 @@ pub(super) fn begin(
     position: Position,
     (term, appender, courier): (Term, Appender, Courier),
 ) -> Result<Tenure> {
+    let appender = Arc::new(appender);
+    let keeper = Arc::clone(&appender);
+    // First, and in a task of its own: setting up, or encoding one batch, may block for longer than a lease.
+    let keeping = AbortOnDropHandle::new(tokio::spawn(async move { keeper.keep_lease().await }));
+
     let (shared, ledger) = (&copy.0, &copy.0.public.ledger);
     let outset = Outset {
         moment: shared.public.moment(),
@@ -64,7 +70,7 @@ pub(super) fn begin(
     let broker = threads::block_task(|| Broker::assemble(Arc::clone(&shared.config), outset, outlet))?;
 
     let (sender, own) = mpsc::channel(MOST_AHEAD);
-    let tenure = Tenure { appender: Arc::new(appender), own, ended: CancellationToken::new() };
+    let tenure = Tenure { appender, own, ended: CancellationToken::new() };
     let (appender, ended) = (Arc::clone(&tenure.appender), tenure.ended.clone());
     let office = Office { broker: broker.clone(), calls: called, lease: appender.lease(), ended: ended.clone() };
     let desk =
@@ -79,7 +85,7 @@ pub(super) fn begin(
                 Ok(()) => return tracing::info!("this node has handed on the lease"),
                 Err(halt) => halt.to_string(),
             },
-            halt = appender.keep_lease() => halt.to_string(),
+            halt = keeping => halt.map_or_else(|error| error.to_string(), |halt| halt.to_string()),
             error = broker.failed() => error.to_string(),
             () = ended.cancelled() => "its lease is over".into(),
         };

@@ -262,3 +262,19 @@ fn an_update_outlasts_the_writer_that_it_was_sent_to() {
     catch_up(&follower, &writer);
     assert_eq!([ticks(&writer), ticks(&follower)], [2; 2]);
 }
+
+/// In a debug build, numbering these notifications takes longer than a lease.
+#[test]
+fn a_writer_keeps_its_lease_while_it_encodes_a_large_batch() {
+    let Some(nats) = Nats::start(1, "") else { return };
+    let (writer, follower) = (writing(node(&nats, &[])), node(&nats, &[]));
+    let pairs = json!({ "sparql": "SELECT * { ?s <urn:p> ?o }" });
+    (0..40).for_each(|name| drop(define(&writer, &format!("v{name}"), &pairs).expect(201)));
+    let values: String = (0..200).map(|value| format!("<urn:x{value}> ")).collect();
+    follower
+        .update(&format!("INSERT {{ ?s <urn:p> ?o }} WHERE {{ VALUES ?s {{ {values} }} VALUES ?o {{ {values} }} }}"));
+    eventually(|| {
+        assert!(is_writer(&writer) && !is_writer(&follower));
+        writer.get("/subscriptions/v0").expect(200).json()["sequence"] == 1
+    });
+}
