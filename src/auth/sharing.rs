@@ -78,8 +78,15 @@ impl Merge {
         let base = file.base.as_ref().filter(|base| base.cluster == cluster).map_or(&none, |base| &base.digests);
         let (mut merged, mut conflicts) = (shared.clone(), Vec::new());
         merged.retain(|key, _| own.contains_key(key) || !base.contains_key(key));
+        // Such a file may be a copy from before the removal, and must not bring the client back.
+        let has_missed_removal = |key: &str| {
+            key.strip_prefix("clients/").is_some_and(|name| {
+                let removals = shared.get(&format!("removals/{name}")).and_then(|it| serde_json::from_slice(it).ok());
+                removals > file.removals.get(name).copied()
+            })
+        };
         for (key, entry) in own.into_iter().filter(|(key, entry)| base.get(key) != Some(&digest(entry))) {
-            if shared.get(&key).map(digest).as_ref() == base.get(&key) {
+            if shared.get(&key).map(digest).as_ref() == base.get(&key) && !has_missed_removal(&key) {
                 merged.insert(key, entry);
             } else if shared.get(&key) != Some(&entry) {
                 conflicts.push(key);
