@@ -39,13 +39,14 @@ fn a_wrong_setting_is_named_with_its_source() {
     for (settings, cause) in [
         ("max-bodies = 1", "\"max-bodies\" is unknown"),
         ("\nmax-body = ", "line 2"),
+        ("nats = nats://node:hunter2@127.0.0.1", "line 1"),
         ("max-query-time = 30", "with a unit"),
         ("no-auth = 'perhaps'", "true or false"),
         ("max-queue = [1]", "array"),
     ] {
         fs::write(&file, settings).unwrap();
         let said = refusal(in_memory().arg("--config").arg(&file));
-        assert!(said.contains("broker.toml") && said.contains(cause), "{said}");
+        assert!(said.contains("broker.toml") && said.contains(cause) && !said.contains("hunter2"), "{said}");
     }
     assert!(refusal(in_memory().env("TRIPLEWIRE_MAX_BODY", "plenty")).contains("TRIPLEWIRE_MAX_BODY"));
     for [flag, value] in [
