@@ -18,6 +18,7 @@ pub mod ldes;
 pub mod limits;
 pub mod memory;
 mod metrics;
+mod pem;
 pub mod rdf;
 mod rdfc;
 pub mod remote;

@@ -8,13 +8,12 @@ use parking_lot::{Mutex, RwLock};
 use rcgen::{CertificateParams, DnType, ExtendedKeyUsagePurpose, KeyPair};
 use rustls::ServerConfig;
 use rustls::crypto::CryptoProvider;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
 
 use super::WATCH_INTERVAL;
 use super::files::{self, Locked, Watched};
+use crate::pem::{load_pair, parse_pair};
 use crate::remote::tls_provider;
 use crate::{Error, Result};
 
@@ -49,12 +48,12 @@ impl Certificate {
             Tls::SelfSigned(Some(data)) => keep_self_signed(&data.join("tls"), public_host)?,
             Tls::SelfSigned(None) => {
                 let [certificate, key] = self_signed(public_host)?;
-                let current = Some(parse(&certificate, &key, &provider).map_err(Error::Internal)?).into();
+                let current = Some(parse_pair(&certificate, &key, &provider).map_err(Error::Internal)?).into();
                 return Ok(Arc::new(Self { files: None, current, provider }));
             }
         };
         let mut files = Watched::new(paths);
-        let current = files.reload(|paths| load(paths, &provider))?.into();
+        let current = files.reload(|paths| load_pair(paths, &provider))?.into();
         Ok(Arc::new(Self { files: Some(files.into()), current, provider }))
     }
 
@@ -73,7 +72,7 @@ impl Certificate {
         let Some(files) = &self.files else { return std::future::pending().await };
         loop {
             tokio::time::sleep(WATCH_INTERVAL).await;
-            match files.lock().reload(|paths| load(paths, &self.provider)) {
+            match files.lock().reload(|paths| load_pair(paths, &self.provider)) {
                 Ok(None) => {}
                 Ok(renewed) => {
                     *self.current.write() = renewed;
@@ -89,27 +88,6 @@ impl ResolvesServerCert for Certificate {
     fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
         self.current.read().clone()
     }
-}
-
-fn load([certificate, key]: &[PathBuf; 2], provider: &CryptoProvider) -> Result<Arc<CertifiedKey>> {
-    let read = |path: &Path| {
-        files::read(path)?.ok_or_else(|| Error::Invalid(format!("the TLS file {} does not exist", path.display())))
-    };
-    parse(&read(certificate)?, &read(key)?, provider).map_err(|cause| {
-        Error::Invalid(format!("{} and {} cannot be used for TLS: {cause}", certificate.display(), key.display()))
-    })
-}
-
-/// The PEM parser's own messages may quote the key.
-fn parse(certificate: &[u8], key: &[u8], provider: &CryptoProvider) -> Result<Arc<CertifiedKey>, String> {
-    let [certificate, key] = [certificate, key].map(files::without_byte_order_mark);
-    let chain = CertificateDer::pem_slice_iter(certificate).collect::<Result<Vec<_>, _>>();
-    let chain = chain.ok().filter(|chain| !chain.is_empty()).ok_or("the first holds no certificate in PEM")?;
-    let key = PrivateKeyDer::from_pem_slice(key).map_err(|_| "the second holds no unencrypted private key in PEM")?;
-    CertifiedKey::from_der(chain, key, provider).map(Arc::new).map_err(|error| match error {
-        rustls::Error::InconsistentKeys(_) => "the key is not that of the certificate".into(),
-        error => error.to_string(),
-    })
 }
 
 /// The certificate is written last, so one that exists has its key.

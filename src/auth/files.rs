@@ -120,11 +120,6 @@ fn failure(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Error
     move |error| Error::Storage(format!("cannot {action} {}: {error}", path.display()))
 }
 
-/// Some editors put one at the start of every file that they save.
-pub(super) fn without_byte_order_mark(content: &[u8]) -> &[u8] {
-    content.strip_prefix("\u{feff}".as_bytes()).unwrap_or(content)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -129,7 +129,7 @@ impl Registry {
     pub fn read(path: &Path) -> Result<Self> {
         let Some(content) = files::read(path)? else { return Ok(Self::default()) };
         // The parser's own message may quote the file.
-        serde_json::from_slice(files::without_byte_order_mark(&content)).map_err(|error| {
+        serde_json::from_slice(crate::pem::without_byte_order_mark(&content)).map_err(|error| {
             let (path, line, column) = (path.display(), error.line(), error.column());
             Error::Storage(format!("{path} is not a list of clients: see line {line}, column {column}"))
         })

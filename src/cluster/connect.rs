@@ -1,5 +1,6 @@
 //! The connection to NATS, with its credentials and TLS.
 
+use std::fmt::Display;
 use std::path::Path;
 use std::time::Duration;
 
@@ -17,10 +18,7 @@ const BETWEEN_ATTEMPTS: Duration = Duration::from_millis(200);
 const BUFFERED: usize = 1024;
 
 pub(super) async fn connect(settings: &Settings) -> Result<Client> {
-    // The error may quote the URL, and so a password.
-    let servers: Result<Vec<ServerAddr>, _> = settings.servers.iter().map(|server| server.parse()).collect();
-    let servers =
-        servers.map_err(|_| Error::Invalid("--nats takes URLs such as nats://HOST:4222 or tls://HOST".into()))?;
+    let servers = settings.servers.iter().map(|url| address(url)).collect::<Result<Vec<_>>>()?;
     let names: Vec<_> = servers.iter().map(|server| format!("{}:{}", server.host(), server.port())).collect();
     let (names, deadline, mut has_warned) = (names.join(", "), Instant::now() + STARTING, false);
     loop {
@@ -38,6 +36,21 @@ pub(super) async fn connect(settings: &Settings) -> Result<Client> {
         }
         tokio::time::sleep(BETWEEN_ATTEMPTS).await;
     }
+}
+
+/// The error does not quote the URL. One with more than a host has a password cut short, whose start would pass for that.
+fn address(url: &str) -> Result<ServerAddr> {
+    let is_plain = |address: &ServerAddr| {
+        let url = address.clone().into_inner();
+        let has_more = url.path().len() > 1 || url.query().is_some() || url.fragment().is_some();
+        !(has_more || address.is_websocket() || address.host().is_empty())
+    };
+    url.parse().ok().filter(is_plain).ok_or_else(|| {
+        Error::Invalid(
+            "--nats takes URLs such as nats://HOST:4222 or tls://HOST; in a password or token, percent-encode any of / ? # ,"
+                .into(),
+        )
+    })
 }
 
 fn is_absence(error: &std::io::Error) -> bool {
@@ -64,21 +77,21 @@ fn options(settings: &Settings, servers: &[ServerAddr]) -> Result<ConnectOptions
     if let Some(path) = &settings.credentials {
         options = with_credentials(options, path)?;
     }
-    if let Some(path) = &settings.authorities {
-        options = options.add_root_certificates(path.clone()).require_tls(true);
-    }
-    if let Some((certificate, key)) = settings.certificate.clone() {
-        options = options.add_client_certificate(certificate, key).require_tls(true);
+    if let Some(config) = super::tls::config(settings)? {
+        options = options.tls_client_config(config).require_tls(true);
     }
     Ok(options)
 }
 
 fn with_credentials(options: ConnectOptions, path: &Path) -> Result<ConnectOptions> {
-    let unusable = |error| Error::Invalid(format!("--nats-credentials {}: {error}", path.display()));
-    let text = std::fs::read_to_string(path).map_err(unusable)?;
+    let unusable = |cause: &dyn Display| Error::Invalid(format!("--nats-credentials {}: {cause}", path.display()));
+    let text = std::fs::read_to_string(path).map_err(|error| unusable(&error))?;
     match text.trim_start_matches('\u{feff}').trim() {
-        seed if !seed.contains(char::is_whitespace) => Ok(options.nkey(seed.into())),
-        _ => options.credentials(&text.replace("\r\n", "\n")).map_err(unusable),
+        seed if nkeys::KeyPair::from_seed(seed).is_ok() => Ok(options.nkey(seed.into())),
+        // The parser wants every line ended.
+        text => options
+            .credentials(&format!("{text}\n"))
+            .map_err(|_| unusable(&"it holds neither a user's JWT with its NKey seed, nor a seed alone")),
     }
 }
 

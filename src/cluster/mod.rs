@@ -9,6 +9,7 @@ mod message;
 mod objects;
 mod reader;
 mod streams;
+mod tls;
 
 use std::path::PathBuf;
 use std::time::Duration;

@@ -61,7 +61,7 @@ pub(crate) use self::backup::LEFT_OUT;
 use self::guard::Guard;
 pub use self::options::Options;
 use crate::auth::{Auth, Certificate, Gate, Identity, Quota};
-use crate::broker::Broker;
+use crate::broker::{Broker, CREDENTIALS};
 use crate::{Error, Result, rdfc};
 
 /// How long a stop waits for requests in progress, and then for subscribers to take their last notifications.
@@ -147,9 +147,18 @@ impl Server {
 
     /// Takes up the clients and the signing key of the broker's cluster, if it has one. [`Self::serve`] does so otherwise.
     pub async fn join(&mut self, broker: &Broker) -> Result<()> {
-        match self.gate.auth.as_mut().filter(|_| !std::mem::replace(&mut self.has_joined, true)) {
+        if std::mem::replace(&mut self.has_joined, true) {
+            return Ok(());
+        }
+        match &mut self.gate.auth {
             Some(auth) => auth.join(broker).await,
-            None => Ok(()),
+            None if broker.notes(CREDENTIALS).is_empty() => Ok(()),
+            None => {
+                tracing::warn!(
+                    "the cluster has been run with --auth, and this node lets anyone read and change its data"
+                );
+                Ok(())
+            }
         }
     }
 

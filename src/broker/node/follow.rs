@@ -137,10 +137,10 @@ impl Follower {
             } else {
                 self.silence += asked.elapsed().min(LONGEST_WAIT);
                 if self.silence >= PATIENCE && self.node.outbox.is_open() {
-                    tracing::warn!("the log stands still; updates are refused until NATS has a quorum");
+                    tracing::warn!("the log stands still; updates are refused until NATS has a quorum and room");
                     self.node
                         .outbox
-                        .close("the cluster's log stands still, as NATS has no quorum or cannot be reached");
+                        .close("the cluster's log stands still, as NATS has no quorum, is full or cannot be reached");
                 }
                 if !is_missing {
                     self.claim()?;

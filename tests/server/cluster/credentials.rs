@@ -91,6 +91,13 @@ fn nats_may_ask_for_a_password_and_for_tls() {
     insert(&one, "a");
     let with_seed = ["--nats", &nobody, "--nats-ca", &authority, "--nats-credentials", &seed];
     assert!(Broker::in_memory(&[&with_seed[..], &shown[..]].concat()).ask("ASK { ?s ?p 'a' }"));
+    let saved = |name, path| {
+        file(name, format!("\u{feff}{}", std::fs::read_to_string(path).unwrap().trim().replace('\n', "\r\n")))
+    };
+    let (saved_authority, saved_key) = (saved("saved.pem", &authority), saved("saved.key", &key));
+    let files = ["--nats-ca", &saved_authority, "--nats-cert", &saved_authority, "--nats-key", &saved_key];
+    assert!(Broker::in_memory(&[&["--nats", &right], &files[..]].concat()).ask("ASK { ?s ?p 'a' }"));
+    let (empty, cut_short) = (file("empty", String::new()), format!("tls://{0}/hunter2@{0}", nats.address(0)));
     for (arguments, cause) in [
         (&["--nats", &wrong, "--nats-ca", &authority][..], "authorization"),
         (&["--nats", &right, "--nats-ca", &stranger], "certificate"),
@@ -98,9 +105,41 @@ fn nats_may_ask_for_a_password_and_for_tls() {
         (&["--nats", &right, "--nats-ca", &authority, "--nats-name", "a.b"], "--nats-name"),
         (&["--nats", &right, "--nats-credentials", &authority], "--nats-credentials"),
         (&["--nats", "http://node:hunter2@127.0.0.1"], "nats://"),
+        (&["--nats", &right, "--nats-credentials", &empty], "empty: it holds neither"),
+        (&["--nats", &right, "--nats-ca", &empty], "empty holds no certificate"),
+        (&["--nats", &right, "--nats-ca", "absent.pem"], "absent.pem does not exist"),
+        (&["--nats", &cut_short, "--nats-ca", &authority], "percent-encode"),
         (&[], "need --nats URL"),
     ] {
         let said = refusal(serve(&["--memory", "--listen", "127.0.0.1:0"]).args(arguments).args(shown));
         assert!(said.contains(cause) && !said.contains("hunter2") && !said.contains("ss%3Aword"), "{said}");
     }
+}
+
+#[test]
+fn an_old_copy_of_the_list_does_not_bring_a_removed_client_back() {
+    let Some(nats) = Nats::start(1, "") else { return };
+    let folders = [(); 2].map(|()| TempDir::new().unwrap());
+    let run = |place: usize, words: &str| client("--data", folders[place].path(), words).unwrap();
+    run(0, "add lamp --scope read");
+    let token = run(0, "token lamp");
+    std::fs::create_dir(folders[1].path().join("auth")).unwrap();
+    let [list, copy] = folders.each_ref().map(|folder| folder.path().join("auth/clients.json"));
+    std::fs::copy(list, copy).unwrap();
+
+    let first = node_in(folders[0].path(), &nats, &["--auth"]);
+    assert_eq!(status_with(&first, &token), 200);
+    run(0, "remove lamp");
+    eventually(|| {
+        !std::fs::read_to_string(folders[0].path().join("auth/clients.json")).unwrap().contains("clients/lamp")
+    });
+    let second = node_in(folders[1].path(), &nats, &["--auth"]);
+    super::catch_up(&first, &second);
+    assert_eq!([&first, &second].map(|node| status_with(node, &token)), [401; 2]);
+
+    // The name can still be given out again.
+    run(1, "add lamp --scope read");
+    let fresh = run(1, "token lamp");
+    eventually(|| status_with(&first, &fresh) == 200);
+    assert_eq!(status_with(&first, &token), 401);
 }
