@@ -88,9 +88,9 @@ fn with_credentials(options: ConnectOptions, path: &Path) -> Result<ConnectOptio
     let text = std::fs::read_to_string(path).map_err(|error| unusable(&error))?;
     match text.trim_start_matches('\u{feff}').trim() {
         seed if nkeys::KeyPair::from_seed(seed).is_ok() => Ok(options.nkey(seed.into())),
-        // The parser wants every line ended.
+        // The parser wants every line ended, and nothing around it.
         text => options
-            .credentials(&format!("{text}\n"))
+            .credentials(&text.lines().flat_map(|line| [line.trim(), "\n"]).collect::<String>())
             .map_err(|_| unusable(&"it holds neither a user's JWT with its NKey seed, nor a seed alone")),
     }
 }
@@ -101,5 +101,22 @@ fn report(event: &Event) {
         Event::Disconnected => tracing::warn!("the connection to NATS is lost"),
         Event::ServerError(error) => tracing::warn!(%error, "NATS reports an error"),
         event => tracing::debug!(%event, "NATS"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn credentials_may_be_saved_by_any_editor() {
+        let (file, seed) = (tempfile::NamedTempFile::new().unwrap(), nkeys::KeyPair::new_user().seed().unwrap());
+        let block = |name, body| format!("-----BEGIN {name}-----\n{body}\n------END {name}------");
+        let clean = [block("NATS USER JWT", "a.b.c"), block("USER NKEY SEED", &seed)].join("\n\n");
+        let saved = format!("\u{feff}{}", clean.replace('\n', " \r\n"));
+        for (text, is_usable) in [(&clean[..], true), (&saved, true), (&clean[..70], false)] {
+            std::fs::write(&file, text).unwrap();
+            assert_eq!(with_credentials(ConnectOptions::new(), file.path()).is_ok(), is_usable, "{text}");
+        }
     }
 }
