@@ -51,6 +51,13 @@ pub(super) enum Verdict {
     Rejected(Error),
 }
 
+impl Verdict {
+    pub(super) fn rejected(cause: Error) -> Self {
+        crate::metrics::METRICS.rejected_messages.inc();
+        Self::Rejected(cause)
+    }
+}
+
 impl Ingest {
     /// `settings` are the mode, the graph and the format, as the user wrote them.
     pub(crate) async fn open(
@@ -104,10 +111,7 @@ impl Ingest {
                     | Error::Cancelled
                     | Error::Stopping),
                 ) => return Err(cause),
-                Err(cause) => {
-                    return Ok(Verdict::Rejected(cause))
-                        .inspect(|_| _ = crate::metrics::METRICS.rejected_messages.inc());
-                }
+                Err(cause) => return Ok(Verdict::rejected(cause)),
             }
         }
     }

@@ -62,7 +62,7 @@ async fn consume(
         };
         let verdict = match &data {
             Some(data) => ingest.take(data).await?,
-            None => Verdict::Rejected(Error::TooLarge(format!("it is larger than {} bytes (--max-body)", limits.body))),
+            None => Verdict::rejected(Error::TooLarge(format!("it is larger than {} bytes (--max-body)", limits.body))),
         };
         let Verdict::Rejected(cause) = verdict else {
             input.acknowledge(arrival.number).await?;
