@@ -152,13 +152,12 @@ impl Server {
         }
         match &mut self.gate.auth {
             Some(auth) => auth.join(broker).await,
-            None if broker.notes(CREDENTIALS).is_empty() => Ok(()),
-            None => {
-                tracing::warn!(
-                    "the cluster has been run with --auth, and this node lets anyone read and change its data"
-                );
-                Ok(())
-            }
+            None if self.options.no_auth || broker.notes(CREDENTIALS).is_empty() => Ok(()),
+            None => Err(Error::Forbidden(
+                "the cluster has been run with --auth, and this node would let anyone read and change its data; \
+                 add --secure or --auth, or --no-auth if that is what you want"
+                    .into(),
+            )),
         }
     }
 

@@ -143,3 +143,12 @@ fn an_old_copy_of_the_list_does_not_bring_a_removed_client_back() {
     eventually(|| status_with(&first, &fresh) == 200);
     assert_eq!(status_with(&first, &token), 401);
 }
+
+#[test]
+fn a_node_without_credentials_joins_a_guarded_cluster_only_when_told_to() {
+    let Some(nats) = Nats::start(1, "") else { return };
+    let _guarded = node(&nats, &["--auth"]);
+    let said = refusal(&mut serve(&["--memory", "--listen", "127.0.0.1:0", "--nats", &nats.address(0)]));
+    assert!(said.contains("--no-auth"), "{said}");
+    assert!(node(&nats, &["--no-auth"]).ask("ASK {}"));
+}
