@@ -170,6 +170,6 @@ impl Budget {
 
 /// About what it costs to hold a row. Long text counts, since it may have been computed for this row alone.
 pub fn row_bytes(row: &[Option<Term>]) -> usize {
-    let long_text = row.iter().flatten().map(|term| term.text().len().saturating_sub(ROW_OVERHEAD));
+    let long_text = row.iter().flatten().map(Term::long_len);
     ROW_OVERHEAD + size_of_val(row) + long_text.sum::<usize>()
 }

@@ -32,6 +32,8 @@ pub struct Limits {
     pub body: usize,
     /// Bytes of pages in all the feeds that are kept in memory only.
     pub history: usize,
+    /// Bytes that Oxigraph may take. The quads past that are in the indexes alone.
+    pub oxigraph_memory: usize,
     /// Bytes that the whole process may take.
     pub memory: usize,
 }
@@ -57,6 +59,7 @@ impl Limits {
             backlog: 16 * MIB,
             body: (1024 * MIB).min(memory / 8),
             history: (256 * MIB).min(memory / 8),
+            oxigraph_memory: memory / 4,
             memory,
         }
     }

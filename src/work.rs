@@ -119,6 +119,30 @@ pub(crate) fn run_in_place<T>(size: Size, work: impl FnOnce() -> T) -> T {
     tokio::task::block_in_place(work)
 }
 
+/// Maps the items in order. Where there is much to do, a thread for each other core helps, at this one's priority.
+pub(crate) fn map_in_parallel<T: Send, U: Send>(size: Size, items: Vec<T>, map: impl Fn(T) -> U + Sync) -> Vec<U> {
+    let helpers = if size.is_brief() { 0 } else { cores().min(items.len()).saturating_sub(1) };
+    let pending = parking_lot::Mutex::new(items.into_iter().enumerate());
+    let next = || pending.lock().next();
+    let work = || Vec::from_iter(std::iter::from_fn(next).map(|(place, item)| (place, map(item))));
+    let mut done = std::thread::scope(|scope| {
+        let spawn = |_| std::thread::Builder::new().name("helper".into()).spawn_scoped(scope, work).ok();
+        let (helpers, mut done): (Vec<_>, _) = ((0..helpers).map_while(spawn).collect(), work());
+        for helper in helpers {
+            done.append(&mut helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+        done
+    });
+    done.sort_unstable_by_key(|&(place, _)| place);
+    done.into_iter().map(|(_, outcome)| outcome).collect()
+}
+
+/// How many threads can run at once.
+pub(crate) fn cores() -> usize {
+    static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+    *CORES
+}
+
 /// Drops a value, on a thread that does nothing else if that is not brief.
 pub(crate) fn free<T: Send + 'static>(size: Size, value: T) {
     static GARBAGE: LazyLock<mpsc::Sender<Box<dyn Send>>> = LazyLock::new(|| {

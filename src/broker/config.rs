@@ -8,6 +8,7 @@ use crate::engine::scalar::Zone;
 use crate::engine::{Budget, Work};
 use crate::limits::Limits;
 use crate::remote::Outbound;
+use crate::store::Policy;
 
 /// However few its steps, work leaves a shared thread after this long.
 const BRIEF_TIME: Duration = Duration::from_millis(25);
@@ -33,8 +34,6 @@ pub struct Config {
     pub outbound: Outbound,
     /// The least number of changes in the memtable that starts a compaction.
     pub compact_after: usize,
-    /// How long a new predicate keeps its index without being probed. After that, the next compaction leaves it to Oxigraph.
-    pub index_trial: Duration,
     /// The budget of one of the writer's turns, in steps of about one probe. What needs more moves to the background.
     pub inline_steps: u64,
 }
@@ -51,7 +50,6 @@ impl Default for Config {
             limits: Limits::default(),
             outbound: Outbound::default(),
             compact_after: 32_768,
-            index_trial: Duration::from_secs(600),
             inline_steps: 60_000,
         }
     }
@@ -61,6 +59,10 @@ impl Config {
     /// Whether commits are made durable.
     pub(crate) fn has_log(&self) -> bool {
         self.data.is_some() || self.cluster.is_some()
+    }
+
+    pub(crate) fn store_policy(&self) -> Policy {
+        Policy { least: self.compact_after, oxigraph_memory: self.limits.oxigraph_memory }
     }
 
     /// The budget of work on a thread of its own.

@@ -12,7 +12,7 @@
 //! let mut events = Vec::new();
 //! inbox.recv(&mut events).await;
 //! let Some(Event::Notification { sequence: 1, change, .. }) = events.last() else { unreachable!() };
-//! assert_eq!(change.added[0][0].as_ref().map(|term| term.text()), Some("180"));
+//! assert_eq!(change.added[0][0].as_ref().map(|term| term.text()).as_deref(), Some("180"));
 //! # broker.stop().await }
 //! ```
 

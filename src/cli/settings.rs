@@ -121,6 +121,10 @@ struct LimitSettings {
     /// Memory for the whole process [default: the machine's or the container's]
     #[arg(long, value_name = "SIZE", value_parser = size)]
     max_memory: Option<ByteSize>,
+    /// Memory for Oxigraph's copy of the quads; those past it are in the indexes alone
+    /// [default: 1/4 of --max-memory]
+    #[arg(long, value_name = "SIZE")]
+    oxigraph_memory: Option<ByteSize>,
     /// Memory for the past notifications of all feeds that are not kept on disk
     /// [default: 256 MiB, or 1/8 of --max-memory if that is less]
     #[arg(long, value_name = "SIZE", value_parser = size)]
@@ -186,6 +190,7 @@ impl Settings {
                 backlog: bytes(limits.max_backlog),
                 body: limits.max_body.map_or(usual.body, bytes),
                 history: limits.max_history.map_or(usual.history, bytes),
+                oxigraph_memory: limits.oxigraph_memory.map_or(usual.oxigraph_memory, bytes),
                 memory: usual.memory,
             },
             ..Config::default()

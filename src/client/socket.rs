@@ -55,7 +55,7 @@ impl From<Request> for Topic {
 impl Topic {
     /// What follows `subscribe` in a message.
     pub(crate) fn to_json(&self) -> Value {
-        let iris = |graphs: &[Term]| graphs.iter().map(Term::text).collect::<Value>();
+        let iris = |graphs: &[Term]| graphs.iter().map(|graph| String::from(graph.text())).collect::<Value>();
         match self {
             Self::Query(query) => json!({
                 "sparql": text_of(query),

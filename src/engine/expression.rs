@@ -12,7 +12,7 @@ use super::scalar::{self, Arithmetic, Comparison, Function, Outcome, Value, or_e
 use super::slots::{Slot, Slots};
 use crate::flow::Halt;
 use crate::memory::Reservation;
-use crate::rdf::{Kind, Term};
+use crate::rdf::{Kind, Spelling, Term};
 
 /// Text of this many bytes costs a step to pass to a function.
 const BYTES_A_STEP: usize = 256;
@@ -105,7 +105,7 @@ impl<'a> Context<'a> {
     {
         let zone = self.zone;
         Ok(match &self.plan[id] {
-            Expression::Operand(operand) => operand.value(row).map(Value::Term),
+            Expression::Operand(operand) => operand.value(row).map(Value::of),
             Expression::Bound(slot) => Some(Value::Boolean(row[*slot].is_some())),
             Expression::Or(all) => self.seek(true, all, |id| self.truth(id, row))?,
             Expression::And(all) => self.seek(false, all, |id| self.truth(id, row))?,
@@ -135,7 +135,7 @@ impl<'a> Context<'a> {
             Expression::Call(function, arguments) => self.call(function, arguments, row)?,
             Expression::Exists(pattern) => Some(Value::Boolean(self.exists(*pattern, row)?)),
             Expression::Now => Some(Value::instant(self.moment.time)),
-            Expression::Random(random) => self.random(random, row)?.map(Value::Owned),
+            Expression::Random(random) => self.random(random, row)?.map(Value::owned),
         })
     }
 
@@ -187,7 +187,8 @@ impl<'a> Context<'a> {
         random.site.iter().for_each(|&number| hasher.write_u64(number as u64));
         let identity = random.identity.iter().map(|slot| row[slot].as_ref());
         for term in [random.seed.value(row), label.as_ref()].into_iter().chain(identity) {
-            let (sort, text, annotation) = term.map_or((u8::MAX, "", ""), Term::spelling);
+            let spelling = term.map(Term::spelling);
+            let (sort, text, annotation) = spelling.as_ref().map_or((u8::MAX, "", ""), Spelling::parts);
             // No text has the byte 0xFF.
             [&[sort], text.as_bytes(), &[0xFF], annotation.as_bytes(), &[0xFF]]
                 .into_iter()
@@ -209,8 +210,7 @@ impl<'a> Context<'a> {
 
 fn text_len(value: &Value<'_>) -> usize {
     match value {
-        Value::Term(term) => term.text().len(),
-        Value::Owned(term) => term.text().len(),
+        Value::Term(_) => value.as_term().map_or(0, Term::long_len),
         Value::String(text) => text.len(),
         _ => 0,
     }

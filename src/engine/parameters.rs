@@ -16,7 +16,7 @@ use super::row::Row;
 use super::scalar::Zone;
 use super::slots::{Slot, Slots};
 use crate::flow::Flow;
-use crate::rdf::Term;
+use crate::rdf::{Id, Term};
 
 /// A plan lifts no more constants, so that a set of its parameters fits a word.
 pub(super) const MOST_PARAMETERS: usize = 60;
@@ -24,9 +24,9 @@ pub(super) const MOST_PARAMETERS: usize = 60;
 /// One view's values for some parameters, in the order of their slots.
 pub type Arguments = Arc<[Term]>;
 
-type Known = SmallVec<[usize; 2]>;
+type Known = SmallVec<[Id; 2]>;
 /// The values of one parameter in the order of their rank, each with the number of tuples that have it.
-type Values = BTreeMap<(Rank, usize), (Term, usize)>;
+type Values = BTreeMap<(Rank, Id), (Term, usize)>;
 /// From the ids of some parameters' values to the values that go with them for one more parameter.
 type Index = HashMap<Known, Values>;
 
@@ -134,7 +134,7 @@ impl Parameters {
         let Some(values) = index.get(&known) else { return Ok(()) };
         let bounds = match ranks {
             Some(ranks) if ranks.is_empty() => return Ok(()),
-            Some(ranks) => (Bound::Included((*ranks.start(), 0)), Bound::Included((*ranks.end(), usize::MAX))),
+            Some(ranks) => (Bound::Included((*ranks.start(), 0)), Bound::Included((*ranks.end(), Id::MAX))),
             None => (Bound::Unbounded, Bound::Unbounded),
         };
         values.range(bounds).try_for_each(|(_, (value, _))| super::row::bind(row, [(slot, value)], &mut *then))
@@ -167,7 +167,7 @@ fn width(arguments: &[Term], places: [usize; 2], zone: Zone) -> f64 {
 }
 
 impl Question {
-    fn keys(self, arguments: &[Term], zone: Zone) -> (Known, (Rank, usize)) {
+    fn keys(self, arguments: &[Term], zone: Zone) -> (Known, (Rank, Id)) {
         let known = arguments.iter().enumerate().filter(|(place, _)| self.known >> place & 1 == 1);
         let sought = &arguments[self.sought];
         (known.map(|(_, value)| value.id()).collect(), (Rank::of_term(sought, zone).unwrap_or(Rank::NONE), sought.id()))

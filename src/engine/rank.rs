@@ -29,7 +29,7 @@ impl Rank {
 
     /// The rank of a number, or of a date or time with a year, that compares with others.
     pub(super) fn of_term(term: &Term, zone: Zone) -> Option<Self> {
-        let value = Value::Term(term);
+        let value = Value::of(term);
         let rank = match term.kind() {
             Kind::Typed(Xsd::Integer | Xsd::Decimal | Xsd::Float | Xsd::Double) => {
                 Self::of_number(term.text().trim().parse().ok()?)

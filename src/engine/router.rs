@@ -14,7 +14,7 @@ use super::plan::Plan;
 use super::routes::{Probe, Route};
 use super::row::{IndexMap, IndexSet, Operand};
 use crate::flow::{Halt, stopped};
-use crate::rdf::Term;
+use crate::rdf::{Id, Term};
 use crate::store::{QuadChange, Snapshot};
 
 /// Up to this many plans behind one probe, visiting them is as cheap as the probe.
@@ -68,7 +68,7 @@ struct Destinations<K> {
 /// Routes quads to plans, which `K` names.
 pub struct Router<K> {
     /// By the ids of a route's terms, with 0 for any term. The views on a route keep its terms alive.
-    routes: HashMap<[usize; 4], Destinations<K>>,
+    routes: HashMap<[Id; 4], Destinations<K>>,
     /// For each set of positions that a route may name, how many routes do.
     shapes: [usize; 16],
 }

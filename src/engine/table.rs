@@ -207,7 +207,7 @@ fn hash_columns(hasher: &impl BuildHasher, tuple: &Row, columns: &[usize]) -> u6
 
 fn hash<'a>(hasher: &impl BuildHasher, values: impl Iterator<Item = Option<&'a Term>>) -> u64 {
     let mut state = hasher.build_hasher();
-    values.for_each(|value| state.write_usize(value.map_or(0, Term::id)));
+    values.for_each(|value| state.write_u64(value.map_or(0, Term::id)));
     state.finish()
 }
 

@@ -12,7 +12,6 @@ use super::results::{JsonRows, write_string};
 use crate::Result;
 use crate::broker::{Change, Epoch, Subscription};
 use crate::memory::{Class, Reservation};
-use crate::rdf::Kind;
 use crate::work::{self, Size};
 
 const SPUID_PREFIX: &str = "sepa://subscription/";
@@ -118,9 +117,8 @@ fn encoded_if_room(change: &Change, is_in_feed: bool) -> Result<Bytes> {
     }
     let cells = change.weighted().flat_map(|(row, _)| change.variables.iter().zip(row.iter()));
     let texts = cells.filter_map(|(name, term)| {
-        let term = term.as_ref()?;
-        let datatype = term.datatype().filter(|_| matches!(term.kind(), Kind::Typed(_)));
-        Some(name.len() + term.text().len() + term.language().or(datatype).map_or(0, str::len))
+        let term = term.as_ref()?.spelling();
+        Some(name.len() + term.text().len() + term.annotation().len())
     });
     // Stalled readers can fill the room for backlogs, and those that read must not depend on it.
     let (size, mut room) = (texts.map(|bytes| bytes + AROUND_A_TERM).sum(), Reservation::urgent(Class::Requests));

@@ -43,7 +43,7 @@ impl<'a> JsonRows<'a> {
 }
 
 fn write_term(out: &mut Vec<u8>, term: &Term) {
-    let kind = term.kind();
+    let (kind, term) = (term.kind(), term.spelling());
     match kind {
         Kind::Iri | Kind::DefaultGraph => out.extend_from_slice(br#":{"type":"uri","value":"#),
         Kind::Blank => out.extend_from_slice(br#":{"type":"bnode","value":"#),

@@ -58,7 +58,8 @@ impl<'a, W: Write> Encoder<'a, W> {
                 out.write_all(pending).map(|()| pending.clear())
             }
             State::Solutions(serializer) => {
-                serializer.serialize(self.variables.iter().zip(row).filter_map(|(name, term)| {
+                let spellings: Vec<_> = row.iter().map(|term| term.as_ref().map(Term::spelling)).collect();
+                serializer.serialize(self.variables.iter().zip(&spellings).filter_map(|(name, term)| {
                     Some((oxigraph::model::VariableRef::new_unchecked(name), term.as_ref()?.as_oxigraph()))
                 }))
             }
@@ -66,8 +67,8 @@ impl<'a, W: Write> Encoder<'a, W> {
                 *answer = matches!(row, [Some(term)] if term.text() == "true");
                 Ok(())
             }
-            State::Rdf(serializer) => serializer.serialize_quad(quad(row)?),
-            State::RdfXml(writer) => writer.triple(quad(row)?),
+            State::Rdf(serializer) => with_quad(row, |quad| serializer.serialize_quad(quad))?,
+            State::RdfXml(writer) => with_quad(row, |quad| writer.triple(quad))?,
         }
         .map_err(write_error)
     }
@@ -120,10 +121,12 @@ impl<W: Write> Write for Output<W> {
     }
 }
 
-fn quad(row: &[Option<Term>]) -> Result<oxigraph::model::QuadRef<'_>> {
+fn with_quad<T>(row: &[Option<Term>], write: impl FnOnce(oxigraph::model::QuadRef<'_>) -> T) -> Result<T> {
     let graph = row.get(3).and_then(Option::as_ref).unwrap_or(Term::default_graph());
     match row {
-        [Some(subject), Some(predicate), Some(object), ..] => Quad::to_oxigraph([subject, predicate, object, graph]),
+        [Some(subject), Some(predicate), Some(object), ..] => {
+            Quad::to_oxigraph(&[subject, predicate, object, graph].map(Term::spelling)).map(write)
+        }
         _ => None,
     }
     .ok_or_else(|| Error::Internal(format!("the row {row:?} is not an RDF statement")))

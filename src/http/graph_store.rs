@@ -96,7 +96,9 @@ async fn post(call: Call<'_>, graph: Option<Term>, body: RequestBody) -> Outcome
         Received::Log(tally, minted) => return Ok(report(tally, minted)),
     };
     Ok(match minted {
-        Some(minted) => (StatusCode::CREATED, [(header::LOCATION, minted.text())], reply::done()).into_response(),
+        Some(minted) => {
+            (StatusCode::CREATED, [(header::LOCATION, String::from(minted.text()))], reply::done()).into_response()
+        }
         None if was_absent(call, graph.as_ref(), written) && written.added > 0 => {
             (StatusCode::CREATED, reply::done()).into_response()
         }
@@ -123,7 +125,7 @@ fn report(Tally { committed, failure, stragglers }: Tally, minted: Option<Term>)
         }
     };
     object["committed"] = committed.into();
-    let location = minted.as_ref().map(|minted| [(header::LOCATION, minted.text())]);
+    let location = minted.as_ref().map(|minted| [(header::LOCATION, String::from(minted.text()))]);
     (status, location, reply::with_type(reply::JSON, object.to_string())).into_response()
 }
 
@@ -162,7 +164,7 @@ impl Upload {
             graph: graph.unwrap_or(Term::default_graph()).clone(),
             to_dataset: graph.is_none(),
             replaces: None,
-            base: named.map_or(call.app.base.as_str(), Term::text).to_owned(),
+            base: named.map_or_else(|| call.app.base.as_str().into(), |graph| graph.text().into()),
             contexts: call.app.broker.config().outbound.context_loader(),
         }
     }

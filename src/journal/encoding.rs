@@ -142,6 +142,7 @@ impl TermEncoder {
 }
 
 fn put_term(out: &mut Vec<u8>, term: &Term) {
+    let term = term.spelling();
     let mut start = |tag: u64| {
         put_number(out, (term.text().len() as u64) << TAG_BITS | tag);
         out.extend_from_slice(term.text().as_bytes());

@@ -60,7 +60,7 @@ impl Dataset {
                 _ => {}
             }
         }
-        named_graphs.sort_unstable_by(|one, other| one.text().cmp(other.text()));
+        named_graphs.sort_unstable_by_key(Term::text);
         named_graphs.dedup();
         Request { text, base: None, default_graphs: self.default.clone(), named_graphs }
     }

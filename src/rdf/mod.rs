@@ -1,14 +1,19 @@
-//! RDF terms and quads, interned so that comparing two of them compares two pointers.
+//! RDF terms and quads. A term is a 64-bit id, which holds its value or names an entry of the dictionary.
 
+mod dictionary;
 pub(crate) mod graph_names;
-mod interner;
+pub(crate) mod id;
+pub(crate) mod inline;
 #[cfg(feature = "server")]
 mod packed;
 #[cfg(feature = "server")]
 pub(crate) mod parse;
 mod quad;
 mod term;
+mod text;
+pub(crate) mod xsd;
 
+pub use id::Id;
 #[cfg(feature = "server")]
 pub(crate) use packed::{Unpacker, unpacked_name};
 #[cfg(feature = "server")]
@@ -16,4 +21,6 @@ pub(crate) use parse::{
     ContextLoader, Messages, Reading, Rejected, RemoteContext, announces_log, format_of, parse_document, xml_charset,
 };
 pub use quad::{Pattern, Quad, QuadRef, Tuple};
-pub use term::{Kind, Term, Xsd};
+pub use term::{Kind, Term};
+pub use text::{Spelling, Text};
+pub use xsd::Xsd;

@@ -2,7 +2,7 @@
 
 use oxigraph::model::{self, NamedNodeRef, NamedOrBlankNodeRef, TermRef};
 
-use super::{Kind, Term};
+use super::{Kind, Spelling, Term};
 
 /// Subject, predicate, object and graph, borrowed.
 pub type QuadRef<'a> = [&'a Term; 4];
@@ -46,7 +46,7 @@ impl Quad {
     }
 
     /// These terms in Oxigraph's model, unless the subject or the graph is a literal.
-    pub fn to_oxigraph(terms: QuadRef<'_>) -> Option<model::QuadRef<'_>> {
+    pub fn to_oxigraph(terms: &[Spelling; 4]) -> Option<model::QuadRef<'_>> {
         let [subject, predicate, object, graph] = terms;
         let subject: NamedOrBlankNodeRef<'_> = match subject.as_oxigraph() {
             TermRef::NamedNode(iri) => iri.into(),

@@ -1,14 +1,17 @@
 //! One RDF term: <https://www.w3.org/TR/rdf11-concepts/#section-rdf-graph>.
 
 use std::fmt;
-use std::hash::{Hash, Hasher};
-use std::sync::{Arc, LazyLock};
+use std::mem::ManuallyDrop;
+use std::num::NonZeroU64;
 
-use oxigraph::model::vocab::{rdf, xsd};
-use oxigraph::model::{BlankNode, BlankNodeRef, GraphNameRef, Literal, LiteralRef, NamedNode, NamedNodeRef, TermRef};
+use oxigraph::model::vocab::xsd;
+use oxigraph::model::{BlankNode, GraphNameRef, Literal, NamedNode, TermRef};
 use spargebra::term::GroundTerm;
 
-use super::interner::{self, Entry};
+use super::id::{self, Class, Id};
+use super::inline::{self, Inline, Place};
+use super::text::{Buffer, Characters};
+use super::{Spelling, Text, Xsd, dictionary};
 
 /// What sort of term a [`Term`] is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -27,78 +30,41 @@ pub enum Kind {
     Typed(Xsd),
 }
 
-/// The value space of a datatype. Derived types count as their primitive, such as `xsd:int` as `Integer`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-#[expect(missing_docs, reason = "the variants are XML Schema's names")]
-pub enum Xsd {
-    Boolean,
-    Integer,
-    Decimal,
-    Float,
-    Double,
-    DateTime,
-    Date,
-    Time,
-    GYearMonth,
-    GYear,
-    GMonthDay,
-    GDay,
-    GMonth,
-    Duration,
-    YearMonthDuration,
-    DayTimeDuration,
-    /// A datatype without operators in SPARQL.
-    Other,
-}
-
-impl Xsd {
-    fn of(datatype: &str) -> Self {
-        match datatype.strip_prefix("http://www.w3.org/2001/XMLSchema#").unwrap_or_default() {
-            "boolean" => Self::Boolean,
-            "integer" | "long" | "int" | "short" | "byte" | "unsignedLong" | "unsignedInt" | "unsignedShort"
-            | "unsignedByte" | "positiveInteger" | "negativeInteger" | "nonPositiveInteger" | "nonNegativeInteger" => {
-                Self::Integer
-            }
-            "decimal" => Self::Decimal,
-            "float" => Self::Float,
-            "double" => Self::Double,
-            "dateTime" | "dateTimeStamp" => Self::DateTime,
-            "date" => Self::Date,
-            "time" => Self::Time,
-            "gYearMonth" => Self::GYearMonth,
-            "gYear" => Self::GYear,
-            "gMonthDay" => Self::GMonthDay,
-            "gDay" => Self::GDay,
-            "gMonth" => Self::GMonth,
-            "duration" => Self::Duration,
-            "yearMonthDuration" => Self::YearMonthDuration,
-            "dayTimeDuration" => Self::DayTimeDuration,
-            _ => Self::Other,
+impl Kind {
+    /// The same for all typed literals.
+    pub(super) fn number(self) -> u8 {
+        match self {
+            Self::DefaultGraph => 0,
+            Self::Blank => 1,
+            Self::Iri => 2,
+            Self::String => 3,
+            Self::LangString => 4,
+            Self::Typed(_) => 5,
         }
     }
 }
 
-/// A cheap handle to an RDF term. A literal keeps its lexical form and datatype as written.
+/// An RDF term in 64 bits. A literal keeps its lexical form and datatype as written.
 ///
 /// Equality is RDF term equality. The constructors do not validate: their callers have parsed the text already.
-#[derive(Clone)]
-pub struct Term(Arc<Entry>);
+#[derive(PartialEq, Eq, Hash)]
+pub struct Term(NonZeroU64);
 
 impl Term {
     /// The name of the default graph.
     pub fn default_graph() -> &'static Self {
-        static DEFAULT: LazyLock<Term> = LazyLock::new(|| Term(interner::intern(Kind::DefaultGraph, "", None)));
+        static DEFAULT: Term = Term::with_id(id::DEFAULT_GRAPH);
         &DEFAULT
     }
 
     /// An absolute IRI.
     pub fn iri(iri: &str) -> Self {
-        Self(interner::intern(Kind::Iri, iri, None))
+        Self::unordered(Kind::Iri, "", iri)
     }
 
     /// The blank node with this label.
     pub fn blank(label: &str) -> Self {
-        Self(interner::intern(Kind::Blank, label, None))
+        Self::unordered(Kind::Blank, "", label)
     }
 
     /// A blank node that no data has used before.
@@ -108,38 +74,85 @@ impl Term {
 
     /// A simple literal.
     pub fn string(text: &str) -> Self {
-        Self(interner::intern(Kind::String, text, None))
+        Self::unordered(Kind::String, "", text)
     }
 
     /// A literal with a language tag, which must be in lower case.
     pub fn lang_string(text: &str, language: &str) -> Self {
-        Self(interner::intern(Kind::LangString, text, Some(&Self::string(language))))
+        Self::unordered(Kind::LangString, language, text)
     }
 
     /// A literal with a datatype IRI.
     pub fn typed(text: &str, datatype: &str) -> Self {
-        static COMMON: LazyLock<[(Term, Xsd); 5]> = LazyLock::new(|| {
-            let common = [xsd::INTEGER, xsd::DECIMAL, xsd::DOUBLE, xsd::DATE_TIME, xsd::BOOLEAN];
-            common.map(|datatype| (Term::iri(datatype.as_str()), Xsd::of(datatype.as_str())))
-        });
-        let typed = |datatype: &Self, space: Xsd| Self(interner::intern(Kind::Typed(space), text, Some(datatype)));
-        match COMMON.iter().find(|(common, _)| common.text() == datatype) {
-            Some((common, space)) => typed(common, *space),
-            None if datatype == xsd::STRING.as_str() => Self::string(text),
-            None => typed(&Self::iri(datatype), Xsd::of(datatype)),
+        if datatype == xsd::STRING.as_str() {
+            return Self::string(text);
         }
+        let space = Xsd::of(datatype);
+        match inline::place(text, space, datatype) {
+            Place::Inline(id) => Self::with_id(id),
+            Place::Entry(id) => Self::interned(id, Kind::Typed(space), datatype, text),
+        }
+    }
+
+    /// An `xsd:boolean`.
+    pub fn boolean(value: bool) -> Self {
+        Self::with_id(inline::boolean(value))
+    }
+
+    /// An `xsd:integer`.
+    pub fn integer(value: i128) -> Self {
+        let inline = value.try_into().ok().and_then(|value| Class::Integer.pack(value, 0));
+        inline.map_or_else(|| Self::typed(&value.to_string(), xsd::INTEGER.as_str()), Self::with_id)
+    }
+
+    fn unordered(kind: Kind, annotation: &str, text: &str) -> Self {
+        Self::interned(id::unordered(kind), kind, annotation, text)
+    }
+
+    fn interned(id: Id, kind: Kind, annotation: &str, text: &str) -> Self {
+        Self::with_id(id::with_entry(id, dictionary::intern(kind.number(), annotation, text)))
+    }
+
+    #[inline]
+    const fn with_id(id: Id) -> Self {
+        Self(if let Some(id) = NonZeroU64::new(id) { id } else { NonZeroU64::MIN })
+    }
+
+    /// The term with this id, without counting as a holder. Something else must hold it for as long as this is in use.
+    #[inline]
+    pub(crate) fn lent(id: Id) -> ManuallyDrop<Self> {
+        ManuallyDrop::new(Self::with_id(id))
     }
 
     /// What sort of term this is.
     #[inline]
     pub fn kind(&self) -> Kind {
-        self.0.kind
+        inline::kind(self.id())
+    }
+
+    /// The value, if it lies in the id.
+    #[inline]
+    pub(crate) fn inline(&self) -> Option<Inline> {
+        inline::value(self.id())
     }
 
     /// The IRI, the blank node's label, or the literal's lexical form.
     #[inline]
-    pub fn text(&self) -> &str {
-        &self.0.text
+    pub fn text(&self) -> Text {
+        id::entry(self.id()).map_or_else(
+            || {
+                let mut buffer = Buffer::new();
+                inline::write(self.id(), &mut buffer);
+                Text { characters: Characters::Short(buffer), start: 0 }
+            },
+            dictionary::text,
+        )
+    }
+
+    /// The bytes of the text if it is longer than a line or so, and otherwise 0. It is quicker than reading the text.
+    #[inline]
+    pub(crate) fn long_len(&self) -> usize {
+        id::entry(self.id()).map_or(0, dictionary::long_len)
     }
 
     /// Whether this is a literal.
@@ -148,70 +161,31 @@ impl Term {
     }
 
     /// Whether this names the default graph.
+    #[inline]
     pub fn is_default_graph(&self) -> bool {
-        self.kind() == Kind::DefaultGraph
+        self.id() == id::DEFAULT_GRAPH
     }
 
     /// A literal's language tag.
-    pub fn language(&self) -> Option<&str> {
-        (self.kind() == Kind::LangString).then(|| self.annotation())
+    pub fn language(&self) -> Option<Text> {
+        (self.kind() == Kind::LangString).then(|| self.text().annotation().into())
     }
 
     /// A literal's datatype IRI.
-    pub fn datatype(&self) -> Option<&str> {
-        match self.kind() {
-            Kind::String => Some(xsd::STRING.as_str()),
-            Kind::LangString => Some(rdf::LANG_STRING.as_str()),
-            Kind::Typed(_) => Some(self.annotation()),
-            Kind::DefaultGraph | Kind::Blank | Kind::Iri => None,
-        }
+    pub fn datatype(&self) -> Option<Text> {
+        self.spelling().datatype().map(Text::from)
     }
 
-    /// All that tells this term from any other, in a form that does not depend on the process.
-    pub fn spelling(&self) -> (u8, &str, &str) {
-        let sort = match self.kind() {
-            Kind::DefaultGraph => 0,
-            Kind::Blank => 1,
-            Kind::Iri => 2,
-            Kind::String => 3,
-            Kind::LangString => 4,
-            Kind::Typed(_) => 5,
-        };
-        (sort, self.text(), self.annotation())
-    }
-
-    fn annotation(&self) -> &str {
-        self.0.annotation.as_ref().map_or("", Self::text)
-    }
-
-    /// A number that no other live term has, and that is never 0 or `usize::MAX`.
+    /// The text, language tag and datatype at once.
     #[inline]
-    pub fn id(&self) -> usize {
-        Arc::as_ptr(&self.0).addr()
+    pub fn spelling(&self) -> Spelling {
+        Spelling { id: self.id(), text: self.text() }
     }
 
-    /// This term in Oxigraph's model. The default graph has no such form and reads as the empty IRI.
-    pub fn as_oxigraph(&self) -> TermRef<'_> {
-        let text = self.text();
-        match self.kind() {
-            Kind::Iri | Kind::DefaultGraph => NamedNodeRef::new_unchecked(text).into(),
-            Kind::Blank => BlankNodeRef::new_unchecked(text).into(),
-            Kind::String => LiteralRef::new_simple_literal(text).into(),
-            Kind::LangString => LiteralRef::new_language_tagged_literal_unchecked(text, self.annotation()).into(),
-            Kind::Typed(_) => {
-                LiteralRef::new_typed_literal(text, NamedNodeRef::new_unchecked(self.annotation())).into()
-            }
-        }
-    }
-
-    /// This term as a graph name in Oxigraph's model, unless it is a literal.
-    pub fn as_graph_name(&self) -> Option<GraphNameRef<'_>> {
-        match self.as_oxigraph() {
-            _ if self.is_default_graph() => Some(GraphNameRef::DefaultGraph),
-            TermRef::NamedNode(iri) => Some(iri.into()),
-            TermRef::BlankNode(blank) => Some(blank.into()),
-            TermRef::Literal(_) => None,
-        }
+    /// A number that no other live term has, and that is never 0 or `u64::MAX`.
+    #[inline]
+    pub fn id(&self) -> Id {
+        self.0.get()
     }
 }
 
@@ -259,33 +233,29 @@ impl From<GraphNameRef<'_>> for Term {
     }
 }
 
+impl Clone for Term {
+    #[inline]
+    fn clone(&self) -> Self {
+        id::entry(self.id()).into_iter().for_each(dictionary::hold);
+        Self(self.0)
+    }
+}
+
 impl Drop for Term {
     #[inline]
     fn drop(&mut self) {
-        interner::release(&self.0);
-    }
-}
-
-impl PartialEq for Term {
-    #[inline]
-    fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
-    }
-}
-
-impl Eq for Term {}
-
-impl Hash for Term {
-    #[inline]
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        state.write_usize(self.id());
+        id::entry(self.id()).into_iter().for_each(dictionary::release);
     }
 }
 
 /// N-Triples syntax, and `DEFAULT` for the default graph.
 impl fmt::Display for Term {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.is_default_graph() { formatter.write_str("DEFAULT") } else { self.as_oxigraph().fmt(formatter) }
+        if self.is_default_graph() {
+            formatter.write_str("DEFAULT")
+        } else {
+            self.spelling().as_oxigraph().fmt(formatter)
+        }
     }
 }
 

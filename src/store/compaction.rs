@@ -1,29 +1,44 @@
-//! Compacting the memtable into a fresh base, off the writer's thread.
+//! Compaction, off the writer's thread: the memtable becomes a run, runs are merged, and Oxigraph is filled anew.
 //!
 //! While a compaction runs, each snapshot also keeps how it differs from the one being compacted. That becomes its
 //! memtable when the new base is ready, so whoever makes a large change also pays for filing it there.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
 use super::base::Base;
 use super::memtable::Memtable;
-use super::{Delta, Snapshot};
-use crate::work::{self, Size};
+use super::oxigraph::Oxigraph;
+use super::run::Run;
+use super::{Delta, Probe, Snapshot};
+use crate::flow::{Flow, Halt, stopped};
+use crate::work::Size;
 use crate::{Error, Result};
 
 /// The writer's own state of the store.
 pub struct Store {
     current: Snapshot,
     running: Option<Arc<Compaction>>,
+    policy: Policy,
+    /// What merging the current base would take. It is worked out once for each base.
+    to_merge: usize,
 }
 
-#[derive(Default)]
+/// When to compact, and how much of the store Oxigraph holds.
+#[derive(Debug, Clone, Copy)]
+pub struct Policy {
+    /// The least number of quads that is worth a compaction.
+    pub least: usize,
+    /// The bytes that Oxigraph may take.
+    pub oxigraph_memory: usize,
+}
+
 pub(super) struct Compaction {
+    /// How many runs it replaces. Bulk insertions may put more after them meanwhile.
+    pub(super) runs: usize,
     /// Set once the store has switched to it.
     base: OnceLock<Arc<Base>>,
-    /// Set once a bulk change has brought a base of its own, which makes the compaction useless.
+    /// Set once a bulk change has changed those runs, which makes the compaction useless.
     overtaken: AtomicBool,
 }
 
@@ -41,28 +56,67 @@ impl Compacted {
 impl Snapshot {
     /// Moves onto the base that its compaction has made, if the store has.
     fn adopt_compaction(&mut self) {
-        if let Some((base, since)) = self.compaction.as_deref().and_then(|(it, since)| Some((it.base.get()?, since))) {
-            let (base, since) = (Arc::clone(base), since.clone());
-            free_elsewhere(self.clone());
-            (self.base, self.memtable, self.compaction) = (base, since, None);
-        }
+        let Some((compaction, since)) = self.compaction.as_deref() else { return };
+        let Some(compacted) = compaction.base.get() else { return };
+        let base = match &self.base.runs[compaction.runs..] {
+            [] => Arc::clone(compacted),
+            later => Arc::new([&compacted.runs, later].concat().into()),
+        };
+        self.base.retired.lock().push(std::mem::replace(&mut self.memtable, since.clone()));
+        (self.base, self.compaction) = (base, None);
     }
 
-    /// Whether it has the base of `current`, but was made before the compaction that is running there began.
+    /// Whether it was made before the compaction that is running in `current` began.
     pub fn predates_compaction_of(&self, current: &Self) -> bool {
-        self.shares_base_with(current) && current.compaction.as_ref().is_some_and(|running| !self.tracks(&running.0))
+        current.compaction.as_ref().is_some_and(|running| !self.tracks(&running.0) && !self.has_overtaken(&running.0))
     }
 
     fn tracks(&self, compaction: &Arc<Compaction>) -> bool {
         self.compaction.as_ref().is_some_and(|own| Arc::ptr_eq(&own.0, compaction))
     }
+
+    fn has_overtaken(&self, compaction: &Arc<Compaction>) -> bool {
+        std::ptr::eq(self.overtaken.as_ptr(), Arc::as_ptr(compaction))
+    }
+
+    /// How many quads Oxigraph should get, if it is time to fill it anew: when it lacks many, or has many that are gone.
+    ///
+    /// The ratio makes the cost of that, per change, independent of the store's size.
+    fn oxigraph_refill(&self, policy: Policy) -> Option<usize> {
+        let ([live, all], wanted) = (self.base.in_oxigraph(), self.fit_in_oxigraph(policy.oxigraph_memory));
+        (wanted.abs_diff(live.min(all)) + all.saturating_sub(live) >= policy.least.max(all / 2)).then_some(wanted)
+    }
+
+    fn compacted(&self, policy: Policy, go_on: &dyn Fn() -> Flow) -> Result<Base, Halt> {
+        let mut flushed = self.clone();
+        flushed.base = Arc::new(self.base.changed(Vec::from_iter(self.memtable.changes()).into_iter()));
+        let Some(wanted) = flushed.oxigraph_refill(policy) else { return flushed.base.merged(0, go_on) };
+        flushed.base.runs.iter().filter_map(|run| run.oxigraph.as_ref()).for_each(|old| old.give_up());
+        let mut quads = Vec::with_capacity(wanted);
+        stopped(flushed.base.runs.iter().try_for_each(|run| {
+            run.each(&Probe::ALL, &mut |predicate, edge| {
+                (quads.len() < wanted).then(|| quads.push((predicate, edge))).ok_or(Halt::Enough)
+            })
+        }))?;
+        let mut first = Run::new(quads.iter().copied());
+        first.oxigraph = Some(Arc::new(Oxigraph::new(&quads, go_on)?));
+        let mut runs = if wanted < self.len() { flushed.base.without(quads.into_iter()) } else { Vec::new() };
+        runs.iter_mut().filter(|run| run.oxigraph.is_some()).for_each(|run| Arc::make_mut(run).oxigraph = None);
+        runs.insert(0, Arc::new(first));
+        Base::from(runs).merged(0, go_on)
+    }
 }
 
 impl Store {
     /// A store that starts with these quads.
-    pub fn new(mut current: Snapshot) -> Self {
+    pub fn new(mut current: Snapshot, policy: Policy) -> Self {
         current.compaction = None;
-        Self { current, running: None }
+        Self {
+            to_merge: current.base.to_merge(),
+            current,
+            running: None,
+            policy: Policy { least: policy.least.max(1), ..policy },
+        }
     }
 
     /// The quads after the last commit.
@@ -73,77 +127,57 @@ impl Store {
     /// Moves on to `next`, which is the current snapshot with `delta` applied. Returns the snapshot it replaces.
     pub fn commit(&mut self, mut next: Snapshot, delta: &Delta) -> Snapshot {
         next.adopt_compaction();
-        let running = self.running.as_ref().filter(|it| self.current.tracks(it));
-        if !(next.shares_base_with(&self.current) && running.map_or(next.compaction.is_none(), |it| next.tracks(it))) {
-            if next.shares_base_with(&self.current) && Size::items(delta.len()).is_brief() {
-                // It was made before a compaction began.
+        match self.running.as_ref().filter(|it| self.current.tracks(it)) {
+            Some(running) if next.tracks(running) => {}
+            // It was made before the compaction began.
+            Some(_) if Size::items(delta.len()).is_brief() => {
                 next = self.current.clone();
                 next.apply(delta);
-            } else {
-                self.running.iter().for_each(|it| it.overtaken.store(true, Relaxed));
-                next.compaction = None;
-                if !next.base.runs().any(|run| Arc::ptr_eq(run, &self.current.base)) {
-                    free_elsewhere(self.current.clone());
-                }
             }
+            running => {
+                running.inspect(|it| it.overtaken.store(true, Relaxed));
+                next.compaction = None;
+            }
+        }
+        if !next.shares_base_with(&self.current) {
+            self.to_merge = next.base.to_merge();
+            self.current.base.retired.lock().push(self.current.memtable.clone());
         }
         std::mem::replace(&mut self.current, next)
     }
 
-    /// Whether there are at `least` changes that Oxigraph lacks, and many relative to what it has.
-    ///
-    /// The ratio makes the cost of compacting, per change, independent of the store's size.
-    pub fn wants_compaction(&self, least: usize) -> bool {
-        let Snapshot { base, memtable, .. } = &self.current;
-        let compacted = base.in_oxigraph();
-        self.running.is_none() && base.len() - compacted + memtable.len() >= least.max(compacted / 2).max(1)
+    /// About the memory that a compaction would take, if one is due.
+    pub fn compaction_due(&self) -> Option<usize> {
+        let Self { current, policy, to_merge, .. } = self;
+        let is_due =
+            current.memtable.len().max(*to_merge) >= policy.least || current.oxigraph_refill(*policy).is_some();
+        (self.running.is_none() && is_due).then(|| current.compaction_bytes())
     }
 
-    /// The work of a compaction, if it wants one. Whatever its outcome, [`Self::finish_compaction`] must follow.
-    pub fn begin_compaction(
-        &mut self,
-        least: usize,
-        index_trial: Duration,
-    ) -> Option<impl FnOnce(&AtomicBool) -> Result<Compacted> + use<>> {
-        self.wants_compaction(least).then_some(())?;
-        let (snapshot, compaction) = (self.current.clone(), Arc::clone(self.running.insert(Arc::default())));
+    /// The work of a compaction, if one is due. Whatever its outcome, [`Self::finish_compaction`] must follow.
+    pub fn begin_compaction(&mut self) -> Option<impl FnOnce(&AtomicBool) -> Result<Compacted> + use<>> {
+        self.compaction_due()?;
+        let (snapshot, policy) = (self.current.clone(), self.policy);
+        let compaction = Compaction { runs: snapshot.base.runs.len(), base: OnceLock::new(), overtaken: false.into() };
+        let compaction = Arc::clone(self.running.insert(Arc::new(compaction)));
         self.current.compaction = Some(Arc::new((Arc::clone(&compaction), Memtable::default())));
         Some(move |cancel: &AtomicBool| {
             let is_overtaken = || compaction.overtaken.load(Relaxed);
-            let base = snapshot.base.successor(index_trial, |visit| {
-                snapshot.scan([None; 4], &mut |quad| {
-                    if cancel.load(Relaxed) || is_overtaken() { Err(Error::Cancelled.into()) } else { visit(quad) }
-                })
-            });
+            let go_on = || if cancel.load(Relaxed) || is_overtaken() { Err(Error::Cancelled.into()) } else { Ok(()) };
+            let base = snapshot.compacted(policy, &go_on);
             if is_overtaken() { Ok(Compacted(None)) } else { Ok(Compacted(Some(base?.into()))) }
         })
     }
 
     /// Switches to the new base, if there is one.
     pub fn finish_compaction(&mut self, Compacted(base): Compacted) {
-        match self.running.take().filter(|it| self.current.tracks(it)).zip(base.clone()) {
+        match self.running.take().filter(|it| self.current.tracks(it)).zip(base) {
             Some((compaction, base)) => {
                 compaction.base.get_or_init(|| base);
                 self.current.adopt_compaction();
+                self.to_merge = self.current.base.to_merge();
             }
-            None => work::free(Size::UNKNOWN, (base, self.current.compaction.take())),
+            None => crate::work::free(Size::UNKNOWN, self.current.compaction.take()),
         }
-    }
-}
-
-/// Freeing a large base is slow, so a thread outlasts its other users. Failing that, the last of them pays.
-fn free_elsewhere(snapshot: Snapshot) {
-    if !Size::items(snapshot.base.len() + snapshot.memtable.len()).is_brief() {
-        _ = work::thread("free", move || {
-            // A large transaction may bring back a base that was given up, which then has two such threads.
-            let base = &snapshot.base;
-            base.waiting.fetch_add(1, Relaxed);
-            while Arc::strong_count(base) > base.waiting.load(Relaxed) {
-                std::thread::sleep(Duration::from_millis(100));
-            }
-            base.waiting.fetch_sub(1, Relaxed);
-            // Or the closure would take only the base, and leave the memtable to the caller.
-            drop(snapshot);
-        });
     }
 }

@@ -2,9 +2,9 @@
 //!
 //! Rights apply first, then FROM or the union. Every read and every change reaches the engine through here.
 
-use super::{GraphSet, QuadChange, Snapshot, Visit};
+use super::{GraphSet, Probe, QuadChange, Snapshot, Visit};
 use crate::flow::{Flow, Halt, stopped};
-use crate::rdf::Term;
+use crate::rdf::{Id, Term};
 
 /// Subject, predicate and object; `None` matches any term.
 type Triple<'a> = [Option<&'a Term>; 3];
@@ -59,16 +59,35 @@ impl Dataset {
         }
     }
 
+    /// The one graph of the store that a pattern looks in, unless there may be more or none.
+    #[inline]
+    pub fn sole_graph(&self, scope: Scope<'_>) -> Option<Id> {
+        match scope {
+            Scope::Default => self.sole_default(),
+            Scope::Named(graph) => graph.filter(|graph| self.names(graph)),
+        }
+        .map(Term::id)
+    }
+
     /// Visits the matching triples of the default graph, or the matching quads of named graphs.
     pub fn scan(&self, snapshot: &Snapshot, triple: Triple<'_>, scope: Scope<'_>, visit: Visit<'_>) -> Flow {
-        let [subject, predicate, object] = triple;
-        match (scope, self.sole_default()) {
-            (Scope::Named(Some(graph)), _) if !self.names(graph) => Ok(()),
-            (Scope::Named(Some(graph)), _) | (Scope::Default, Some(graph)) => {
-                snapshot.scan([subject, predicate, object, Some(graph)], visit)
-            }
-            (Scope::Named(None), _) => scan_graphs(snapshot, triple, &self.named, false, visit),
-            (Scope::Default, None) => scan_graphs(snapshot, triple, &self.merged, true, &mut |quad| {
+        self.scan_probe(snapshot, triple[1].map(Term::id), probe_of(triple), scope, visit)
+    }
+
+    /// As [`Self::scan`], where the objects may be a range. The scope replaces the probe's graph.
+    pub fn scan_probe(
+        &self,
+        snapshot: &Snapshot,
+        predicate: Option<Id>,
+        probe: Probe,
+        scope: Scope<'_>,
+        visit: Visit<'_>,
+    ) -> Flow {
+        match (scope, self.sole_graph(scope)) {
+            (_, graph @ Some(_)) => snapshot.scan_probe(predicate, &Probe { graph, ..probe }, visit),
+            (Scope::Named(Some(_)), None) => Ok(()),
+            (Scope::Named(None), None) => scan_graphs(snapshot, predicate, probe, &self.named, false, visit),
+            (Scope::Default, None) => scan_graphs(snapshot, predicate, probe, &self.merged, true, &mut |quad| {
                 let [subject, predicate, object, graph] = quad;
                 let first = self.first_copy(snapshot, [subject, predicate, object].map(Some))?;
                 if first == Some(graph.id()) { visit(quad) } else { Ok(()) }
@@ -84,12 +103,7 @@ impl Dataset {
         scope: Scope<'_>,
         cap: usize,
     ) -> Result<usize, Halt> {
-        let [subject, predicate, object] = triple;
-        let graph = match scope {
-            Scope::Default => self.sole_default(),
-            Scope::Named(graph) => graph,
-        };
-        snapshot.estimate([subject, predicate, object, graph], cap)
+        snapshot.estimate(triple[1].map(Term::id), &Probe { graph: self.sole_graph(scope), ..probe_of(triple) }, cap)
     }
 
     /// Whether the change is to a graph that the default graph, or the named graphs, draw on.
@@ -110,7 +124,7 @@ impl Dataset {
     }
 
     /// The id of the graph whose copy of the triple stands for all in the merge.
-    fn first_copy(&self, snapshot: &Snapshot, [subject, predicate, object]: Triple<'_>) -> Result<Option<usize>, Halt> {
+    fn first_copy(&self, snapshot: &Snapshot, [subject, predicate, object]: Triple<'_>) -> Result<Option<Id>, Halt> {
         let mut first = None;
         stopped(snapshot.scan([subject, predicate, object, None], &mut |[.., graph]| {
             first = self.merged.contains(graph).then(|| graph.id());
@@ -120,25 +134,26 @@ impl Dataset {
     }
 }
 
+fn probe_of([subject, predicate, object]: Triple<'_>) -> Probe {
+    Probe::of([subject, predicate, object, None])
+}
+
 fn scan_graphs(
     snapshot: &Snapshot,
-    [subject, predicate, object]: Triple<'_>,
+    predicate: Option<Id>,
+    probe: Probe,
     set: &GraphSet,
     with_default: bool,
     visit: Visit<'_>,
 ) -> Flow {
     let wanted = |graph: &Term| (with_default || !graph.is_default_graph()) && set.contains(graph);
+    let is_open = probe.subject.is_none() && probe.object().is_none();
+    let mut scan = |graph: &Term| snapshot.scan_probe(predicate, &Probe { graph: Some(graph.id()), ..probe }, visit);
     match set.listed() {
-        Some(graphs) if subject.is_none() && object.is_none() => graphs
-            .iter()
-            .filter(|graph| wanted(graph))
-            .try_for_each(|graph| snapshot.scan([subject, predicate, object, Some(graph)], visit)),
+        Some(graphs) if is_open => graphs.iter().filter(|graph| wanted(graph)).try_for_each(&mut scan),
         // No budget is charged for a quad that is passed over, so whole graphs must not be.
-        None if [subject, predicate, object] == [None; 3] => snapshot
-            .graphs()
-            .filter(|graph| wanted(graph))
-            .try_for_each(|graph| snapshot.scan([None, None, None, Some(graph)], visit)),
-        _ => snapshot.scan([subject, predicate, object, None], &mut |quad| {
+        None if is_open && predicate.is_none() => snapshot.graphs().filter(|graph| wanted(graph)).try_for_each(scan),
+        _ => snapshot.scan_probe(predicate, &Probe { graph: None, ..probe }, &mut |quad| {
             if wanted(quad[3]) { visit(quad) } else { Ok(()) }
         }),
     }

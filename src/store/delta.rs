@@ -5,7 +5,8 @@ use std::sync::{Arc, OnceLock};
 
 use foldhash::HashSet;
 
-use crate::rdf::{Quad, Term};
+use super::Edge;
+use crate::rdf::{Id, Quad, Term};
 use crate::weights::net;
 use crate::work::{self, Size};
 
@@ -19,8 +20,13 @@ pub struct QuadChange {
 }
 
 impl QuadChange {
-    pub(super) fn ids(&self) -> [usize; 4] {
+    pub(super) fn ids(&self) -> [Id; 4] {
         self.quad.terms().map(Term::id)
+    }
+
+    pub(super) fn edge(&self) -> (Id, Edge) {
+        let [subject, predicate, object, graph] = self.ids();
+        (predicate, [subject, object, graph])
     }
 
     fn weight(&self) -> i64 {

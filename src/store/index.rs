@@ -1,132 +1,186 @@
-//! One predicate's quads in the base, interned and sorted.
-//!
-//! Oxigraph's memory store has no compound index, so it answers a probe by walking all quads of one term, and decodes
-//! each result. This answers by one hash lookup.
+//! One predicate's quads in one run: columns that never change, and a mark on each edge that has been removed since.
 
-use std::hash::BuildHasher;
+use std::ops::Range;
+use std::sync::Arc;
 
-use foldhash::fast::FixedState;
-use hashbrown::HashTable;
+use itertools::{Either, Itertools};
 
-use crate::rdf::Term;
+use super::columns::{BY_GRAPH, BY_OBJECT, BY_SUBJECT, Columns, Order, pack, unpack};
+use super::directory::narrow;
+use super::{Edge, Probe};
+use crate::flow::Flow;
+use crate::rdf::id::{node_id, node_number};
+use crate::rdf::{Id, Term};
 
-const SUBJECT: usize = 0;
-const OBJECT: usize = 1;
-const GRAPH: usize = 2;
+/// The index is written anew once one in this many of its edges is removed.
+const MOST_REMOVED: usize = 8;
 
-/// Subject, object and graph.
-pub(super) type Edge = [Term; 3];
-
-pub(super) struct PredicateIndex {
-    /// Sorted by subject, object and graph.
-    edges: Vec<Edge>,
-    subjects: Runs,
-    /// Places in `edges`, sorted by object and graph.
-    by_object: Vec<u32>,
-    objects: Runs,
-    /// Places in `edges`, sorted by graph, unless all are in one.
-    by_graph: Option<Vec<u32>>,
+/// A clone shares the columns.
+#[derive(Clone)]
+pub(super) struct Index {
+    columns: Arc<Columns>,
+    removed: Option<Arc<Removed>>,
 }
 
-/// Where each term's run starts and ends in a sorted list. The term itself is read from the list.
-struct Runs(HashTable<[u32; 2]>);
-
-/// A superset of the edges that match a probe.
-#[derive(Clone, Copy)]
-pub(super) enum Candidates<'a> {
-    Run(&'a [Edge]),
-    Places(&'a [u32], &'a [Edge]),
+/// A bit for each place of each order, and how many edges that is.
+#[derive(Clone)]
+struct Removed {
+    bits: [Vec<u64>; 2],
+    len: usize,
 }
 
-impl PredicateIndex {
-    pub(super) fn new(mut edges: Vec<Edge>) -> Self {
-        edges.shrink_to_fit();
-        edges.sort_unstable_by_key(|edge| edge.each_ref().map(Term::id));
-        let sorted_by = |first: usize, second: usize| {
-            let mut keyed: Vec<_> = edges.iter().zip(0..).map(|(e, at)| (e[first].id(), e[second].id(), at)).collect();
-            keyed.sort_unstable();
-            keyed
-        };
-        let places = |keyed: &[(usize, usize, u32)]| keyed.iter().map(|&(.., place)| place).collect();
-        let in_one_graph = edges.iter().all(|edge| edge[GRAPH] == edges[0][GRAPH]);
-        let by_graph = (!in_one_graph).then(|| places(&sorted_by(GRAPH, SUBJECT)));
-        let keyed = sorted_by(OBJECT, GRAPH);
-        let (subjects, objects) = (Runs::new(&edges, |edge| edge[SUBJECT].id()), Runs::new(&keyed, |&(id, ..)| id));
-        Self { edges, subjects, by_object: places(&keyed), objects, by_graph }
+/// The edges of a coming index. Something else must hold their terms until it is built.
+#[derive(Default)]
+pub(super) struct Unsorted(Vec<u128>);
+
+impl Unsorted {
+    #[inline]
+    pub(super) fn push(&mut self, edge: Edge) {
+        self.0.push(pack(BY_SUBJECT, edge));
     }
 
-    /// The terms in one place of the edges, each once.
-    pub(super) fn distinct(&self, place: usize) -> impl Iterator<Item = &Term> {
-        let sorted = match (place, &self.by_graph) {
-            (OBJECT, _) => Candidates::Places(&self.by_object, &self.edges),
-            (GRAPH, Some(by_graph)) => Candidates::Places(by_graph, &self.edges),
-            _ => Candidates::Run(&self.edges),
-        };
-        let mut last = None;
-        sorted.iter().map(move |edge| &edge[place]).filter(move |&term| last.replace(term) != Some(term))
+    pub(super) fn len(&self) -> usize {
+        self.0.len()
     }
 
-    pub(super) fn find(&self, subject: Option<&Term>, object: Option<&Term>, graph: Option<&Term>) -> Candidates<'_> {
-        if let Some(subject) = subject {
-            let edges = self.subjects.find(&self.edges, subject, |edge| &edge[SUBJECT]);
-            return Candidates::Run(narrow(edges, object, |edge| &edge[OBJECT]));
+    /// The edges must be distinct, and there must be one.
+    pub(super) fn into_index(self, predicate: Term) -> Index {
+        let Self(mut keys) = self;
+        let graph = Some(keys[0] as u32).filter(|&graph| keys.iter().all(|&key| key as u32 == graph)).map(node_id);
+        keys.sort_unstable();
+        let by_subject = Order::new(BY_SUBJECT, keys.iter().copied(), keys.len(), graph);
+        for key in &mut keys {
+            let (subject, object, graph) = unpack(BY_SUBJECT, *key);
+            *key = pack(BY_OBJECT, [node_id(subject), object, node_id(graph)]);
         }
-        let places = match (object, graph.and(self.by_graph.as_ref())) {
-            (Some(object), _) => {
-                self.objects.find(&self.by_object, object, |&place| &self.edges[place as usize][OBJECT])
+        keys.sort_unstable();
+        Index::new(predicate, [by_subject, Order::new(BY_OBJECT, keys.iter().copied(), keys.len(), graph)], graph)
+    }
+}
+
+impl Index {
+    fn new(predicate: Term, orders: [Order; 2], sole_graph: Option<Id>) -> Self {
+        Self { columns: Arc::new(Columns::new(predicate, orders, sole_graph)), removed: None }
+    }
+
+    /// One index of the edges of several, which share a predicate and no edge. There must be an edge.
+    pub(super) fn merged(parts: &[&Self]) -> Self {
+        let (first, len) = (&parts[0].columns, parts.iter().map(|part| part.len()).sum());
+        if let [only] = parts
+            && !only.is_worn()
+        {
+            return Self::clone(only);
+        }
+        let graph = first.sole_graph().filter(|&graph| parts.iter().all(|it| it.columns.sole_graph() == Some(graph)));
+        let orders = [BY_SUBJECT, BY_OBJECT].map(|order| {
+            let keys = parts.iter().map(|part| {
+                let places = part.remaining(order, 0..part.columns.orders[order].objects.len());
+                places.map(move |place| pack(order, part.columns.edge(order, place)))
+            });
+            Order::new(order, keys.kmerge(), len, graph)
+        });
+        Self::new(first.predicate.clone(), orders, graph)
+    }
+
+    pub(super) fn predicate(&self) -> &Term {
+        &self.columns.predicate
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.columns.orders[BY_SUBJECT].objects.len() - self.removed()
+    }
+
+    pub(super) fn removed(&self) -> usize {
+        self.removed.as_ref().map_or(0, |removed| removed.len)
+    }
+
+    /// Whether so many edges are removed that it is worth writing anew.
+    pub(super) fn is_worn(&self) -> bool {
+        self.removed() * MOST_REMOVED > self.len() + self.removed()
+    }
+
+    /// At least the terms in one place of the edges, each once.
+    pub(super) fn distinct(&self, place: usize) -> impl Iterator<Item = Id> {
+        self.columns.distinct(place)
+    }
+
+    /// Those of the places whose edges are not removed. It passes over 64 removed ones in a step.
+    fn remaining(&self, order: usize, places: Range<usize>) -> impl Iterator<Item = usize> {
+        let (bits, Range { mut start, end }) = (self.removed.as_ref().map_or(&[][..], |it| &it.bits[order]), places);
+        std::iter::from_fn(move || {
+            while let Some(word) = bits.get(start / 64).filter(|&word| start < end && word >> (start % 64) & 1 == 1) {
+                start += (word >> (start % 64)).trailing_ones() as usize;
             }
-            (None, Some(by_graph)) => by_graph,
-            (None, None) => return Candidates::Run(narrow(&self.edges, graph, |edge| &edge[GRAPH])),
-        };
-        Candidates::Places(narrow(places, graph, |&place| &self.edges[place as usize][GRAPH]), &self.edges)
-    }
-}
-
-impl<'a> Candidates<'a> {
-    pub(super) fn len(self) -> usize {
-        match self {
-            Self::Run(edges) => edges.len(),
-            Self::Places(places, _) => places.len(),
-        }
-    }
-
-    pub(super) fn iter(self) -> impl Iterator<Item = &'a Edge> {
-        (0..self.len()).map(move |nth| match self {
-            Self::Run(edges) => &edges[nth],
-            Self::Places(places, edges) => &edges[places[nth] as usize],
+            start += 1;
+            (start <= end).then_some(start - 1)
         })
     }
-}
 
-impl Runs {
-    fn new<T>(sorted: &[T], id: impl Fn(&T) -> usize) -> Self {
-        let runs = || sorted.chunk_by(|first, second| id(first) == id(second));
-        let (mut table, mut start) = (HashTable::with_capacity(runs().count()), 0);
-        for run in runs() {
-            let end = start + run.len() as u32;
-            table.insert_unique(hash(id(&run[0])), [start, end], |&[start, _]| hash(id(&sorted[start as usize])));
-            start = end;
+    #[inline]
+    pub(super) fn each(&self, probe: &Probe, visit: &mut impl FnMut(Edge) -> Flow) -> Flow {
+        match self.columns.find(probe) {
+            (order @ (BY_SUBJECT | BY_OBJECT), mut places, true) if self.removed.is_none() => {
+                places.try_for_each(|place| visit(self.columns.edge(order, place)))
+            }
+            (order, places, _) => self.each_checked(probe, order, places, visit),
         }
-        Self(table)
     }
 
-    fn find<'a, T>(&self, sorted: &'a [T], wanted: &Term, term: impl Fn(&'a T) -> &'a Term) -> &'a [T] {
-        let run = self.0.find(hash(wanted.id()), |&[start, _]| term(&sorted[start as usize]) == wanted);
-        run.map_or(&[], |&[start, end]| &sorted[start as usize..end as usize])
+    fn each_checked(
+        &self,
+        probe: &Probe,
+        order: usize,
+        places: Range<usize>,
+        visit: &mut dyn FnMut(Edge) -> Flow,
+    ) -> Flow {
+        let edges = if order == BY_GRAPH {
+            let places = self.columns.by_graph[places].iter().map(|&place| place as usize);
+            let remaining = places.flat_map(|place| self.remaining(BY_SUBJECT, place..place + 1));
+            Either::Left(remaining.map(|place| self.columns.edge(BY_SUBJECT, place)))
+        } else {
+            Either::Right(self.remaining(order, places).map(|place| self.columns.edge(order, place)))
+        };
+        edges.filter(|&edge| probe.matches(edge)).try_for_each(visit)
+    }
+
+    /// At least the number of the probe's edges, and whether that is exact.
+    #[inline]
+    pub(super) fn count(&self, probe: &Probe) -> (usize, bool) {
+        let (order, places, is_exact) = self.columns.find(probe);
+        match &self.removed {
+            None => (places.len(), is_exact),
+            Some(_) if order == BY_GRAPH => (places.len(), false),
+            Some(removed) if places.len() == self.len() + removed.len => (self.len(), is_exact),
+            Some(removed) => (places.len() - count_bits(&removed.bits[order], places), is_exact),
+        }
+    }
+
+    /// An object with about `skipped` edges of the span before it, from either end. `None` if the span has fewer.
+    pub(super) fn object_after(&self, objects: [Id; 2], skipped: usize, descending: bool) -> Option<Id> {
+        let all = &self.columns.orders[BY_OBJECT].objects;
+        let mut within = all[narrow(all, 0..all.len(), objects)].iter().copied();
+        if descending { within.nth_back(skipped) } else { within.nth(skipped) }
+    }
+
+    /// Returns whether it had the edge.
+    pub(super) fn remove(&mut self, edge: Edge) -> bool {
+        let probe = Probe::new(edge.map(Some));
+        let (_, places, _) = self.columns.find(&probe);
+        let Some(by_subject) = self.remaining(BY_SUBJECT, places).next() else { return false };
+        let (_, places, _) = self.columns.find(&Probe { subject: None, ..probe });
+        let subjects = &self.columns.orders[BY_OBJECT].subjects;
+        let by_object = narrow(subjects, places, [node_number(edge[0]).unwrap_or_default(); 2]).start;
+        let none = || Arc::new(Removed { bits: [(); 2].map(|()| vec![0; subjects.len().div_ceil(64)]), len: 0 });
+        let removed = Arc::make_mut(self.removed.get_or_insert_with(none));
+        removed.bits.iter_mut().zip([by_subject, by_object]).for_each(|(bits, at)| bits[at / 64] |= 1 << (at % 64));
+        removed.len += 1;
+        true
     }
 }
 
-pub(super) fn hash(id: usize) -> u64 {
-    FixedState::default().hash_one(id)
-}
-
-fn narrow<'a, T>(sorted: &'a [T], wanted: Option<&Term>, term: impl Fn(&'a T) -> &'a Term) -> &'a [T] {
-    let Some(wanted) = wanted.map(Term::id) else { return sorted };
-    if [sorted.first(), sorted.last()].into_iter().flatten().all(|end| term(end).id() == wanted) {
-        return sorted;
-    }
-    let first_from =
-        |id: usize| sorted.binary_search_by(|item| term(item).id().cmp(&id).then(std::cmp::Ordering::Greater));
-    let (Ok(start) | Err(start), Ok(end) | Err(end)) = (first_from(wanted), first_from(wanted + 1));
-    &sorted[start..end]
+fn count_bits(bits: &[u64], places: Range<usize>) -> usize {
+    let before =
+        |place: usize| bits.get(place / 64).map_or(0, |word| (word & !(u64::MAX << (place % 64))).count_ones());
+    let words: usize = bits[places.start / 64..places.end / 64].iter().map(|word| word.count_ones() as usize).sum();
+    words + before(places.end) as usize - before(places.start) as usize
 }

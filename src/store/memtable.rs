@@ -1,20 +1,19 @@
 //! The memtable.
 //!
 //! Invariant: it holds exactly the quads on which a snapshot differs from its base. A value that is written and then
-//! overwritten cancels out here, so it never reaches Oxigraph, which would keep it for ever.
+//! overwritten cancels out here, so it never reaches a run.
 
 use std::sync::Arc;
 
 use imbl::OrdMap;
 use smallvec::SmallVec;
 
-use super::index::hash;
-use super::{Delta, QuadChange};
+use super::{Edge, Probe, QuadChange};
 use crate::flow::Flow;
-use crate::rdf::{Pattern, Quad, QuadRef, Term};
+use crate::rdf::{Id, Term};
 
 /// Term ids in an index's order. The value beside a key keeps its terms, and so its ids, alive.
-type Key = [usize; 4];
+type Key = [Id; 4];
 type Order = [usize; 4];
 
 const SPOG: usize = 0;
@@ -37,8 +36,11 @@ struct Layer<const N: usize> {
     indexes: [OrdMap<Key, Arc<QuadChange>>; N],
 }
 
-fn bit_of(predicate: &Term) -> u128 {
-    1 << (hash(predicate.id()) % u64::from(u128::BITS))
+/// Receives a change's predicate and edge, and the change.
+type Visit<'a> = &'a mut dyn FnMut((Id, Edge), &QuadChange) -> Flow;
+
+fn bit_of(predicate: Id) -> u128 {
+    1 << (predicate.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (u64::BITS - u128::BITS.ilog2()))
 }
 
 impl Memtable {
@@ -46,30 +48,50 @@ impl Memtable {
         self.default.len() + self.named.len()
     }
 
+    #[inline]
+    pub(super) fn may_have(&self, predicate: Id) -> bool {
+        self.predicates & bit_of(predicate) != 0
+    }
+
     /// Whether the quad is present, if this layer knows.
-    pub(super) fn overrides(&self, quad: QuadRef<'_>) -> Option<bool> {
-        let index = if quad[3].is_default_graph() { &self.default.indexes[SPOG] } else { &self.named.indexes[SPOG] };
-        index.get(&quad.map(Term::id)).map(|change| change.added)
+    pub(super) fn overrides(&self, quad: Key) -> Option<bool> {
+        let index =
+            if quad[3] == Term::default_graph().id() { &self.default.indexes[SPOG] } else { &self.named.indexes[SPOG] };
+        self.may_have(quad[1]).then(|| index.get(&quad))?.map(|change| change.added)
     }
 
     /// Each change either undoes one that is held, or is held itself.
-    pub(super) fn apply(&mut self, delta: &Delta) {
-        let changes = delta.changes().iter();
-        changes.clone().for_each(|change| self.predicates |= bit_of(&change.quad.0[1]));
-        self.default.apply(changes.clone().filter(|change| change.quad.graph().is_default_graph()));
-        self.named.apply(changes.filter(|change| !change.quad.graph().is_default_graph()));
+    pub(super) fn apply(&mut self, changes: &[Arc<QuadChange>]) {
+        changes.iter().for_each(|change| self.predicates |= bit_of(change.quad.0[1].id()));
+        self.default.apply(changes.iter().filter(|change| change.quad.graph().is_default_graph()));
+        self.named.apply(changes.iter().filter(|change| !change.quad.graph().is_default_graph()));
+    }
+
+    pub(super) fn changes(&self) -> impl Iterator<Item = &QuadChange> {
+        self.default.indexes[SPOG].values().chain(self.named.indexes[SPOG].values()).map(|change| &**change)
     }
 
     /// Visits the additions and the removals that match.
-    pub(super) fn scan(&self, pattern: Pattern<'_>, visit: &mut impl FnMut(&QuadChange) -> Flow) -> Flow {
-        let [subject, predicate, object, graph] = pattern;
-        if predicate.is_some_and(|predicate| self.predicates & bit_of(predicate) == 0) {
-            return Ok(());
+    pub(super) fn scan(&self, predicate: Option<Id>, probe: &Probe, visit: Visit<'_>) -> Flow {
+        let default = Term::default_graph().id();
+        if probe.graph.is_none_or(|graph| graph == default) {
+            self.default.scan(predicate, &Probe { graph: None, ..*probe }, visit)?;
         }
-        if graph.is_none_or(Term::is_default_graph) {
-            self.default.scan([subject, predicate, object, None], visit)?;
-        }
-        if graph.is_some_and(Term::is_default_graph) { Ok(()) } else { self.named.scan(pattern, visit) }
+        if probe.graph == Some(default) { Ok(()) } else { self.named.scan(predicate, probe, visit) }
+    }
+
+    /// For the default graph and for the others, the object with `skipped` changes of the span before it.
+    pub(super) fn objects_after(
+        &self,
+        predicate: Id,
+        [least, greatest]: [Id; 2],
+        skipped: usize,
+        descending: bool,
+    ) -> impl Iterator<Item = Id> {
+        [&self.default.indexes[POSG], &self.named.indexes[POSG]].into_iter().filter_map(move |index| {
+            let mut within = index.range([predicate, least, 0, 0]..=[predicate, greatest, Id::MAX, Id::MAX]);
+            if descending { within.nth_back(skipped) } else { within.nth(skipped) }.map(|(key, _)| key[1])
+        })
     }
 }
 
@@ -101,47 +123,43 @@ impl<const N: usize> Layer<N> {
         }
     }
 
-    fn scan(&self, pattern: Pattern<'_>, visit: &mut impl FnMut(&QuadChange) -> Flow) -> Flow {
+    fn scan(&self, predicate: Option<Id>, probe: &Probe, visit: Visit<'_>) -> Flow {
         if self.len() == 0 {
             return Ok(());
         }
-        let mut ids = pattern.map(|term| term.map(Term::id));
-        let index = match ids {
-            [Some(_), None, Some(_), _] => POSG,
-            [Some(_), ..] | [None, None, None, None] => SPOG,
-            [None, _, _, Some(_)] => GPOS,
-            [None, _, _, None] => POSG,
+        let has_objects = probe.objects != Probe::ANY_OBJECT;
+        let index = match (probe.subject, predicate, has_objects, probe.graph) {
+            (Some(_), None, true, _) => POSG,
+            (Some(_), ..) | (None, None, false, None) => SPOG,
+            (None, _, _, Some(_)) => GPOS,
+            (None, _, _, None) => POSG,
         };
-        if ids[1].is_some() || ids[2].is_none() {
-            return self.scan_prefix(index, ids, pattern, visit);
+        if predicate.is_some() || !has_objects {
+            return self.scan_prefix(index, predicate, probe, visit);
         }
         // An object without a predicate has no index of its own: try it under each predicate.
         let mut least = 0;
         while let Some((&[predicate, ..], _)) = self.indexes[POSG].get_next(&[least, 0, 0, 0]) {
-            ids[1] = Some(predicate);
-            self.scan_prefix(index, ids, pattern, visit)?;
+            self.scan_prefix(index, Some(predicate), probe, visit)?;
             least = predicate + 1;
         }
         Ok(())
     }
 
-    fn scan_prefix(
-        &self,
-        index: usize,
-        ids: [Option<usize>; 4],
-        pattern: Pattern<'_>,
-        visit: &mut impl FnMut(&QuadChange) -> Flow,
-    ) -> Flow {
-        let (mut low, mut high) = ([0; 4], [usize::MAX; 4]);
-        for (place, id) in ORDERS[index].into_iter().map_while(|position| ids[position]).enumerate() {
-            (low[place], high[place]) = (id, id);
-        }
+    /// Invariant: the predicate, if there is one, is in the prefix that the index's order has of the probe.
+    fn scan_prefix(&self, index: usize, predicate: Option<Id>, probe: &Probe, visit: Visit<'_>) -> Flow {
+        let span = |id: Option<Id>| id.map_or([0, Id::MAX], |id| [id; 2]);
+        let spans = [span(probe.subject), span(predicate), probe.objects, span(probe.graph)];
+        let [low, high] = [0, 1].map(|end| ORDERS[index].map(|position| spans[position][end]));
         for (key, change) in self.indexes[index].range(low..) {
             if *key > high {
                 break;
             }
-            if Quad::matches(change.quad.terms(), pattern) {
-                visit(change)?;
+            let mut quad = [0; 4];
+            ORDERS[index].into_iter().zip(key).for_each(|(position, &id)| quad[position] = id);
+            let [subject, predicate, object, graph] = quad;
+            if probe.matches([subject, object, graph]) {
+                visit((predicate, [subject, object, graph]), change)?;
             }
         }
         Ok(())

@@ -1,22 +1,29 @@
-//! The quads: an Oxigraph store that is never written once in use, under a persistent memtable.
+//! The quads: a persistent memtable over sorted runs that never change, the first of which is also in Oxigraph.
 
 mod base;
+mod columns;
 mod compaction;
 mod dataset;
 mod delta;
+mod directory;
+mod edges;
 mod index;
 mod memtable;
 mod nodes;
 mod oxigraph;
+mod probe;
 mod relabel;
 mod rights;
+mod run;
 mod snapshot;
 #[cfg(test)]
 mod tests;
 
-pub use compaction::{Compacted, Store};
+pub use compaction::{Compacted, Policy, Store};
 pub use dataset::{Dataset, Scope};
 pub use delta::{Delta, QuadChange};
+pub use edges::Edges;
+pub use probe::{Edge, Probe};
 pub use relabel::relabel;
 pub use rights::{GraphSet, Rights};
 pub use snapshot::Snapshot;

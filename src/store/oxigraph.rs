@@ -7,80 +7,92 @@ use oxigraph::model::vocab::xsd;
 use oxigraph::model::{self, LiteralRef, NamedNodeRef, NamedOrBlankNodeRef, TermRef};
 use oxigraph::store::{StorageError, Store};
 use oxsdatatypes::{DateTime, Decimal, Integer};
+use parking_lot::Mutex;
 
-use super::Visit;
-use crate::flow::Flow;
-use crate::rdf::{Kind, Pattern, Quad, Term};
-use crate::{Error, Result};
+use super::{Edge, Probe};
+use crate::Error;
+use crate::flow::{Flow, Halt};
+use crate::rdf::{Id, Kind, Quad, Spelling, Term};
+use crate::work::{self, Size};
 
 /// Oxigraph rewrites literals whose datatype it knows, such as `"01"^^xsd:int`. Behind this prefix it knows none.
 const VERBATIM: &str = "urn:verbatim:";
 
-/// A store that is filled once and then only read.
-pub(super) struct Oxigraph(Store);
+/// A store that is filled once and then only read. It never frees a deleted quad, and has no snapshots.
+pub(super) struct Oxigraph {
+    /// `None` once it has made room for its successor.
+    store: Mutex<Option<Store>>,
+    len: usize,
+}
+
+pub(super) struct Reader(Store);
 
 fn storage(error: StorageError) -> Error {
     Error::Internal(format!("Oxigraph failed: {error}"))
 }
 
 impl Oxigraph {
-    /// A store of the quads that `source` visits.
-    pub(super) fn new(source: impl FnOnce(Visit<'_>) -> Flow) -> Result<Self> {
+    /// A store of these quads, each a predicate and an edge. `go_on` is asked between them.
+    pub(super) fn new(quads: &[(Id, Edge)], go_on: &dyn Fn() -> Flow) -> Result<Self, Halt> {
         let store = Store::new().map_err(storage)?;
         let mut transaction = store.start_transaction().map_err(storage)?;
         let mut datatype = String::new();
-        source(&mut |terms| {
-            let quad = Quad::to_oxigraph(terms).ok_or_else(|| Error::Internal("a stored quad is not RDF".into()))?;
-            transaction.insert(model::QuadRef { object: wrap(terms[2], &mut datatype), ..quad });
-            Ok(())
-        })?;
+        for &(predicate, [subject, object, graph]) in quads {
+            go_on()?;
+            let terms = [subject, predicate, object, graph].map(|id| Term::lent(id).spelling());
+            let quad = Quad::to_oxigraph(&terms).ok_or_else(|| Error::Internal("a stored quad is not RDF".into()))?;
+            transaction.insert(model::QuadRef { object: wrap(&terms[2], &mut datatype), ..quad });
+        }
         transaction.commit().map_err(storage)?;
-        Ok(Self(store))
+        Ok(Self { store: Some(store).into(), len: quads.len() })
     }
 
-    /// The copies of one triple come in the order that an index gives them.
-    pub(super) fn scan(&self, pattern: Pattern<'_>, visit: Visit<'_>) -> Flow {
-        let [Some(_), Some(_), Some(_), None] = pattern else { return self.scan_unordered(pattern, visit) };
-        let mut copies = Vec::new();
-        self.scan_unordered(pattern, &mut |quad| {
-            copies.push(Quad::from(quad));
-            Ok(())
-        })?;
-        copies.sort_unstable_by_key(|quad| quad.graph().id());
-        copies.iter().try_for_each(|quad| visit(quad.terms()))
+    /// How many quads it holds.
+    pub(super) fn len(&self) -> usize {
+        if self.store.lock().is_some() { self.len } else { 0 }
     }
 
-    fn scan_unordered(&self, pattern: Pattern<'_>, visit: Visit<'_>) -> Flow {
-        let [subject, predicate, object, graph] = pattern;
-        let subject: Option<NamedOrBlankNodeRef<'_>> = match subject.map(Term::as_oxigraph) {
+    pub(super) fn reader(&self) -> Option<Reader> {
+        self.store.lock().clone().map(Reader)
+    }
+
+    /// Frees its memory, whatever snapshots there are. Their indexes have the same quads.
+    pub(super) fn give_up(&self) {
+        let store = self.store.lock().take();
+        drop(store);
+    }
+}
+
+impl Drop for Oxigraph {
+    fn drop(&mut self) {
+        work::free(Size::items(self.len()), self.store.get_mut().take());
+    }
+}
+
+impl Reader {
+    /// Visits the probe's edges under every predicate.
+    pub(super) fn scan(&self, probe: &Probe, visit: &mut dyn FnMut(Id, Edge) -> Flow) -> Flow {
+        let [subject, object] = [probe.subject, probe.object()].map(|id| id.map(|id| Term::lent(id).spelling()));
+        let subject: Option<NamedOrBlankNodeRef<'_>> = match subject.as_ref().map(Spelling::as_oxigraph) {
             None => None,
             Some(TermRef::NamedNode(iri)) => Some(iri.into()),
             Some(TermRef::BlankNode(blank)) => Some(blank.into()),
-            Some(TermRef::Literal(_)) => return Ok(()),
+            Some(_) => return Ok(()),
         };
-        if graph.is_some_and(Term::is_literal) {
-            return Ok(());
-        }
         let mut datatype = String::new();
-        let quads = self.0.quads_for_pattern(
-            subject,
-            predicate.map(|iri| NamedNodeRef::new_unchecked(iri.text())),
-            object.map(|object| wrap(object, &mut datatype)),
-            graph.and_then(Term::as_graph_name),
-        );
-        for quad in quads {
+        for quad in self.0.quads_for_pattern(subject, None, object.as_ref().map(|it| wrap(it, &mut datatype)), None) {
             let quad = quad.map_err(storage)?;
-            let found = [quad.subject.as_ref().into(), quad.predicate.as_ref().into(), unwrap(quad.object.as_ref())];
-            // What the pattern names needs no interning.
-            let [subject, predicate, object] =
-                [0, 1, 2].map(|at| pattern[at].cloned().unwrap_or_else(|| Term::from(found[at])));
-            visit([&subject, &predicate, &object, &graph.cloned().unwrap_or_else(|| quad.graph_name.as_ref().into())])?;
+            let found = Quad::from(model::QuadRef { object: unwrap(quad.object.as_ref()), ..quad.as_ref() });
+            let [subject, predicate, object, graph] = found.terms().map(Term::id);
+            if probe.matches([subject, object, graph]) {
+                visit(predicate, [subject, object, graph])?;
+            }
         }
         Ok(())
     }
 }
 
-fn wrap<'a>(term: &'a Term, buffer: &'a mut String) -> TermRef<'a> {
+fn wrap<'a>(term: &'a Spelling, buffer: &'a mut String) -> TermRef<'a> {
     let (Kind::Typed(_), Some(datatype)) = (term.kind(), term.datatype()) else { return term.as_oxigraph() };
     if is_kept_by_oxigraph(term.text(), datatype, buffer) {
         return term.as_oxigraph();

@@ -1,35 +1,52 @@
 //! The store at one commit.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
-use foldhash::HashSet;
 use imbl::OrdMap;
 use smallvec::SmallVec;
 
 use super::base::Base;
 use super::compaction::Compaction;
+use super::edges::Removals;
 use super::memtable::Memtable;
-use super::{Delta, QuadChange, Visit};
-use crate::flow::{Flow, Halt, count_up_to, stopped};
-use crate::rdf::{Kind, Pattern, Quad, QuadRef, Term};
+use super::{Delta, Edge, Probe, QuadChange, Visit};
+use crate::flow::{Flow, Halt, count_up_to};
+use crate::rdf::{Id, Pattern, Quad, QuadRef, Term};
 
-/// A change of fewer quads always goes through the memtable.
+/// A change of fewer quads goes through the memtable.
 const BULK: usize = 8192;
-/// A probe asks each run of the base. An insertion gets one only if it is this share of the store or more.
-const MOST_RUNS: usize = 16;
+/// A probe asks each run. With more than this, a bulk change merges the newest itself.
+const MOST_RUNS: usize = 12;
+
+/// About what a quad takes in the indexes, in the dictionary, and in Oxigraph.
+const INDEX_BYTES: usize = 30;
+const DICTIONARY_BYTES: usize = 16;
+const OXIGRAPH_BYTES: usize = 375;
+/// What a literal that is not inline adds, unless it is long.
+const LITERAL_BYTES: usize = 64;
 
 /// All quads at one moment. A clone is cheap, and no edit of one shows in another.
 #[derive(Clone, Default)]
 pub struct Snapshot {
-    pub(super) base: Arc<Base>,
+    /// Before `base`, which may keep it from being freed here.
     pub(super) memtable: Memtable,
+    pub(super) base: Arc<Base>,
     /// The compaction that is running on an earlier snapshot, and how this one differs from that.
     pub(super) compaction: Option<Arc<(Arc<Compaction>, Memtable)>>,
+    /// The last compaction that a bulk change to it has made useless.
+    pub(super) overtaken: Weak<Compaction>,
     /// Each graph that has quads, with their number, by its term's id.
-    graphs: OrdMap<usize, (Term, usize)>,
+    graphs: OrdMap<Id, (Term, usize)>,
     len: usize,
-    /// The length of all objects' text.
+    /// About the bytes of all objects that are literals in the dictionary.
     text: usize,
+}
+
+/// Passes on a quad whose terms a snapshot holds.
+#[inline]
+fn lend(visit: Visit<'_>, predicate: Id, [subject, object, graph]: Edge) -> Flow {
+    let terms = [subject, predicate, object, graph].map(Term::lent);
+    visit(terms.each_ref().map(|term| &**term))
 }
 
 impl Snapshot {
@@ -38,16 +55,29 @@ impl Snapshot {
         self.len
     }
 
-    /// About the memory that the quads take.
-    pub fn bytes(&self) -> usize {
-        const QUAD_BYTES: usize = 500;
-        self.len * QUAD_BYTES + self.text * 2
+    /// About the memory that the quads take, if Oxigraph may take `oxigraph_memory`.
+    pub fn bytes(&self, oxigraph_memory: usize) -> usize {
+        self.len * (INDEX_BYTES + DICTIONARY_BYTES) + self.text + self.bytes_in_oxigraph().min(oxigraph_memory)
     }
 
-    /// About the most memory that they take, which is during a compaction.
-    pub fn peak_bytes(&self) -> usize {
-        const QUAD_BYTES: usize = 600;
-        self.bytes() + self.len * QUAD_BYTES + self.text
+    /// About the most that a compaction adds to that.
+    pub fn compaction_bytes(&self) -> usize {
+        self.len * INDEX_BYTES
+    }
+
+    fn bytes_in_oxigraph(&self) -> usize {
+        self.len * OXIGRAPH_BYTES + self.text
+    }
+
+    /// How many of the quads Oxigraph can hold in this many bytes.
+    pub(super) fn fit_in_oxigraph(&self, bytes: usize) -> usize {
+        self.len.min(bytes / self.bytes_in_oxigraph().checked_div(self.len).unwrap_or(OXIGRAPH_BYTES))
+    }
+
+    /// How many of the quads Oxigraph held at the last compaction.
+    pub fn in_oxigraph(&self) -> usize {
+        let [live, all] = self.base.in_oxigraph();
+        live.min(all)
     }
 
     /// About their size in a checkpoint.
@@ -73,116 +103,92 @@ impl Snapshot {
 
     /// Visits each quad that matches, once. The copies of one triple always come in the same order.
     pub fn scan(&self, pattern: Pattern<'_>, visit: Visit<'_>) -> Flow {
-        if pattern[1].is_some_and(|predicate| predicate.kind() != Kind::Iri) {
-            return Ok(());
+        self.scan_probe(pattern[1].map(Term::id), &Probe::of(pattern), visit)
+    }
+
+    /// As [`Self::scan`], where the objects may be a range.
+    pub fn scan_probe(&self, predicate: Option<Id>, probe: &Probe, visit: Visit<'_>) -> Flow {
+        if let Some(predicate) = predicate {
+            return self.edges(predicate).each(probe, &mut |edge| lend(visit, predicate, edge));
         }
-        // Most probes meet few removals or none, and then a quad of the base needs no lookup.
-        let mut removed = SmallVec::<[[usize; 4]; 4]>::new();
-        let mut many_removed = false;
-        self.memtable.scan(pattern, &mut |change| {
-            if change.added {
-                return visit(change.quad.terms());
-            }
-            many_removed |= removed.len() == removed.inline_size();
-            if !many_removed {
-                removed.push(change.ids());
-            }
-            Ok(())
-        })?;
-        if removed.is_empty() {
-            return self.base.scan(pattern, visit);
-        }
-        self.base.scan(pattern, &mut |quad| {
-            let gone = if many_removed {
-                self.memtable.overrides(quad).is_some()
-            } else {
-                removed.contains(&quad.map(Term::id))
-            };
-            if gone { Ok(()) } else { visit(quad) }
-        })
+        let removals = Removals::of(&self.memtable, None, probe, &mut |predicate, edge| lend(visit, predicate, edge))?;
+        let visit =
+            &mut |predicate, edge| if removals.has(predicate, edge) { Ok(()) } else { lend(visit, predicate, edge) };
+        self.base.runs.iter().try_for_each(|run| run.each(probe, visit))
     }
 
     /// About how many quads match, at a cost that `cap` bounds. An answer below `cap` is not too low.
-    pub fn estimate(&self, pattern: Pattern<'_>, cap: usize) -> Result<usize, Halt> {
-        if pattern[1].is_some_and(|predicate| predicate.kind() != Kind::Iri) {
-            return Ok(0);
+    pub fn estimate(&self, predicate: Option<Id>, probe: &Probe, cap: usize) -> Result<usize, Halt> {
+        match (predicate, probe) {
+            (Some(predicate), _) => Ok(self.edges(predicate).estimate(probe, cap)),
+            (None, Probe { subject: None, objects: Probe::ANY_OBJECT, graph }) => {
+                Ok(graph.map_or(self.len, |graph| self.len_of(graph)))
+            }
+            (None, _) => count_up_to(cap, |count| self.scan_probe(None, probe, &mut |_| count())),
         }
-        let mut removed = 0;
-        let changed = count_up_to(cap, |count| {
-            self.memtable.scan(pattern, &mut |change| {
-                removed += usize::from(!change.added);
-                count()
-            })
-        })?;
-        let stored = self.base.estimate(pattern, cap + removed)?;
-        let estimate = (stored + changed - removed).saturating_sub(removed);
-        Ok(if changed < cap { estimate } else { estimate.max(cap) })
+    }
+
+    /// The number of quads in a graph.
+    pub fn len_of(&self, graph: Id) -> usize {
+        self.graphs.get(&graph).map_or(0, |(_, quads)| *quads)
     }
 
     /// Whether it has the quad.
-    pub fn contains(&self, quad: QuadRef<'_>) -> Result<bool, Halt> {
-        match self.memtable.overrides(quad) {
-            Some(present) => Ok(present),
-            None => stopped(self.base.scan(quad.map(Some), &mut |_| Err(Halt::Enough))),
-        }
+    pub fn contains(&self, quad: QuadRef<'_>) -> bool {
+        let ids @ [subject, predicate, object, graph] = quad.map(Term::id);
+        let is_stored = || self.base.runs.iter().any(|run| run.contains(predicate, [subject, object, graph]));
+        self.memtable.overrides(ids).unwrap_or_else(is_stored)
     }
 
-    /// Removes some quads, then inserts others, and returns what that really changed. On error nothing changes.
-    pub fn edit(&mut self, remove: Vec<Quad>, insert: Vec<Quad>) -> Result<Delta, Halt> {
+    /// Removes some quads, then inserts others, and returns what that really changed.
+    pub fn edit(&mut self, remove: Vec<Quad>, insert: Vec<Quad>) -> Delta {
         let removals = remove.into_iter().map(|quad| QuadChange { quad, added: false });
         let insertions = insert.into_iter().map(|quad| QuadChange { quad, added: true });
         let mut wanted: SmallVec<[_; 4]> = removals.chain(insertions).collect();
         wanted.sort_unstable_by_key(|change| (change.ids(), !change.added));
         wanted.dedup_by(|later, first| later.quad == first.quad);
-        let mut changes = Vec::with_capacity(wanted.len());
-        for change in wanted {
-            if self.contains(change.quad.terms())? != change.added {
-                changes.push(Arc::new(change));
-            }
-        }
-        let delta = Delta::from_iter(changes);
-        let is_bulk = |share: usize| delta.len() >= BULK.max(self.len / share);
-        match is_bulk(MOST_RUNS) && delta.added() == delta.len() {
-            true if self.base.runs().count() < MOST_RUNS => self.add_run(&delta)?,
-            false if !is_bulk(4) => self.apply(&delta),
-            true | false => self.rebuild(&delta)?,
-        }
-        Ok(delta)
+        let changes = wanted.into_iter().filter(|change| self.contains(change.quad.terms()) != change.added);
+        let delta = changes.map(Arc::new).collect();
+        self.apply(&delta);
+        delta
     }
 
-    /// As [`Self::apply`], with the quads that are new to the base in a run of their own.
-    pub(super) fn add_run(&mut self, delta: &Delta) -> Flow {
-        let mut others = Vec::new();
-        let base = self.base.with_run(|visit| {
-            for change in delta.changes() {
-                match change.added && self.memtable.overrides(change.quad.terms()).is_none() {
-                    true => visit(change.quad.terms())?,
-                    false => others.push(Arc::clone(change)),
-                }
-            }
-            Ok(())
-        })?;
-        (self.base, self.compaction) = (Arc::new(base), None);
-        self.memtable.apply(&Delta::from_iter(others));
+    /// Makes the changes, each of which must really be one here.
+    pub fn apply(&mut self, delta: &Delta) {
+        if delta.len() < BULK {
+            self.file(delta.changes());
+        } else {
+            // Marking a quad as removed makes a running compaction useless, so it takes many to be worth that.
+            self.apply_in_bulk(delta, self.compaction.is_none() || delta.len() - delta.added() >= self.len / 4);
+        }
         self.count(delta);
-        Ok(())
     }
 
-    /// As [`Self::apply`], by making a new base.
-    pub(super) fn rebuild(&mut self, delta: &Delta) -> Flow {
-        let changes = || delta.changes().iter();
-        let removed: HashSet<_> = changes().filter(|change| !change.added).map(|change| change.ids()).collect();
-        let base = self.base.sorted_successor(|visit| {
-            if removed.len() < self.len {
-                self.scan([None; 4], &mut |quad| {
-                    if removed.contains(&quad.map(Term::id)) { Ok(()) } else { visit(quad) }
-                })?;
-            }
-            changes().filter(|change| change.added).try_for_each(|change| visit(change.quad.terms()))
-        })?;
-        (self.base, self.memtable, self.compaction) = (Arc::new(base), Memtable::default(), None);
-        self.count(delta);
-        Ok(())
+    fn file(&mut self, changes: &[Arc<QuadChange>]) {
+        self.memtable.apply(changes);
+        if let Some(compaction) = &mut self.compaction {
+            Arc::make_mut(compaction).1.apply(changes);
+        }
+    }
+
+    /// Changes the base directly, but for what undoes a change in a memtable. Additions become a run.
+    pub(super) fn apply_in_bulk(&mut self, delta: &Delta, with_removals: bool) {
+        if let Some(compaction) = self.compaction.take_if(|_| with_removals && delta.added() < delta.len()) {
+            self.overtaken = Arc::downgrade(&compaction.0);
+        }
+        let is_direct = |change: &&Arc<QuadChange>| {
+            let is_in = |memtable: &Memtable| memtable.overrides(change.ids()).is_some();
+            (change.added || with_removals)
+                && !is_in(&self.memtable)
+                && !self.compaction.as_ref().is_some_and(|it| is_in(&it.1))
+        };
+        let (direct, others): (Vec<_>, Vec<_>) = delta.changes().iter().partition(is_direct);
+        let mut base = self.base.changed(direct.iter().map(|change| &***change));
+        if base.runs.len() > MOST_RUNS {
+            base = base.merged(self.compaction.as_ref().map_or(0, |it| it.0.runs), &|| Ok(())).unwrap_or(base);
+        }
+        self.base = Arc::new(base);
+        self.file(&others.into_iter().cloned().collect::<Vec<_>>());
     }
 
     /// Whether the two lie on one base, with no compaction or bulk change between them.
@@ -190,18 +196,11 @@ impl Snapshot {
         Arc::ptr_eq(&self.base, &other.base)
     }
 
-    /// Makes the changes, each of which must really be one here.
-    pub fn apply(&mut self, delta: &Delta) {
-        self.memtable.apply(delta);
-        if let Some(compaction) = &mut self.compaction {
-            Arc::make_mut(compaction).1.apply(delta);
-        }
-        self.count(delta);
-    }
-
-    fn count(&mut self, delta: &Delta) {
+    pub(super) fn count(&mut self, delta: &Delta) {
         for change in delta.changes() {
-            let text = change.quad.0[2].text().len();
+            let object = &change.quad.0[2];
+            let text =
+                object.long_len() + if object.is_literal() && object.inline().is_none() { LITERAL_BYTES } else { 0 };
             self.text = if change.added { self.text + text } else { self.text - text };
         }
         for run in delta.changes().chunk_by(|first, second| first.quad.graph() == second.quad.graph()) {
@@ -211,7 +210,7 @@ impl Snapshot {
             }
             let graph = run[0].quad.graph();
             self.len = self.len.saturating_add_signed(growth);
-            match self.graphs.get(&graph.id()).map_or(0, |(_, quads)| *quads).saturating_add_signed(growth) {
+            match self.len_of(graph.id()).saturating_add_signed(growth) {
                 0 => self.graphs.remove(&graph.id()),
                 quads => self.graphs.insert(graph.id(), (graph.clone(), quads)),
             };

@@ -6,7 +6,8 @@ use std::time::Duration;
 use fastrand::Rng;
 use foldhash::HashSet;
 
-use super::{Snapshot, Store};
+use super::{Policy, Probe, Snapshot, Store};
+use crate::rdf::Id;
 use crate::rdf::{Pattern, Quad, Term};
 
 const XSD: &str = "http://www.w3.org/2001/XMLSchema#";
@@ -47,33 +48,49 @@ fn check(snapshot: &Snapshot, model: &HashSet<Quad>, like: &Quad) {
             (right.len(), right.clone()),
             "{pattern:?}"
         );
-        assert!(snapshot.estimate(pattern, 8).unwrap() >= right.len().min(8), "{pattern:?}");
+        let (predicate, probe) = (pattern[1].map(Term::id), Probe::of(pattern));
+        assert!(snapshot.estimate(predicate, &probe, 8).unwrap() >= right.len().min(8), "{pattern:?}");
+        let count = predicate.and_then(|predicate| snapshot.edges(predicate).count(&probe));
+        assert!(count.is_none_or(|count| count == right.len()), "{pattern:?}");
+        for span in [0..=like.0[2].id(), like.0[2].id() + 1..=Id::MAX] {
+            let mut found = Vec::new();
+            let scanned = snapshot.scan_probe(predicate, &probe.within(&span), &mut |quad| {
+                found.push(Quad::from(quad));
+                Ok(())
+            });
+            scanned.unwrap();
+            assert_eq!(found.len(), right.iter().filter(|quad| span.contains(&quad.0[2].id())).count(), "{pattern:?}");
+            assert!(found.iter().all(|quad| right.contains(quad)));
+        }
     }
 }
 
 #[test]
-fn edits_bulk_changes_and_folds_in_any_order_give_the_quads_of_a_set() {
+fn edits_bulk_changes_and_compactions_in_any_order_give_the_quads_of_a_set() {
     for seed in 0..40 {
         let random = &mut Rng::with_seed(seed);
-        let (predicates, index_trial) = (if seed % 4 == 0 { 400 } else { 4 }, Duration::from_secs(seed % 3 * 600));
-        let (mut store, mut model, mut compacting) = (Store::new(Snapshot::default()), HashSet::default(), None);
+        let predicates = if seed % 4 == 0 { 400 } else { 4 };
+        let policy = Policy { least: 1, oxigraph_memory: [0, 40_000, usize::MAX][seed as usize % 3] };
+        let (mut store, mut model, mut compacting) =
+            (Store::new(Snapshot::default(), policy), HashSet::default(), None);
         let mut compacted = None;
-        for _ in 0..16 {
+        for _ in 0..24 {
             let [remove, insert]: [Vec<_>; 2] =
                 [60, 90].map(|most| (0..random.usize(..most)).map(|_| quad(random, predicates)).collect());
             remove.iter().for_each(|quad| _ = model.remove(quad));
             model.extend(insert.iter().cloned());
             let mut next = store.snapshot().clone();
-            let delta = next.edit(remove, insert).unwrap();
-            if let Some(in_bulk) = [Snapshot::rebuild, Snapshot::add_run, Snapshot::add_run].get(random.usize(..9)) {
+            let delta = next.edit(remove, insert);
+            if let Some(&with_removals) = [true, false, false].get(random.usize(..6)) {
                 next = store.snapshot().clone();
-                in_bulk(&mut next, &delta).unwrap();
+                next.apply_in_bulk(&delta, with_removals);
+                next.count(&delta);
             }
             store.commit(next, &delta);
             if let Some(compacted) = compacted.take_if(|_| random.bool()) {
                 store.finish_compaction(compacted);
             }
-            compacting = compacting.or_else(|| store.begin_compaction(1, index_trial));
+            compacting = compacting.or_else(|| store.begin_compaction());
             compacted = compacted
                 .or_else(|| compacting.take_if(|_| random.bool()).map(|compaction| compaction(&false.into()).unwrap()));
             if random.bool() {
@@ -83,7 +100,7 @@ fn edits_bulk_changes_and_folds_in_any_order_give_the_quads_of_a_set() {
     }
 }
 
-/// Past a size, indexes are built on another thread while Oxigraph answers.
+/// Past a size, indexes of nodes are built on another thread while Oxigraph answers.
 #[test]
 fn a_large_load_answers_alike_before_and_after_its_compaction() {
     let random = &mut Rng::with_seed(1);
@@ -91,13 +108,12 @@ fn a_large_load_answers_alike_before_and_after_its_compaction() {
     let mut loaded = Snapshot::default();
     let quads = Vec::from_iter(model.iter().cloned());
     for part in quads.chunks(quads.len().div_ceil(2)) {
-        loaded.edit(Vec::new(), part.to_vec()).unwrap();
+        loaded.edit(Vec::new(), part.to_vec());
     }
-    assert_eq!((loaded.base.runs().count(), loaded.base.in_oxigraph(), loaded.memtable.len()), (2, 0, 0));
-    let mut store = Store::new(loaded.clone());
-    let compacted = store.begin_compaction(1, Duration::ZERO).unwrap()(&false.into()).unwrap();
-    store.finish_compaction(compacted);
-    assert_eq!(store.snapshot().base.in_oxigraph(), model.len());
+    assert_eq!((loaded.base.runs.len(), loaded.in_oxigraph(), loaded.memtable.len()), (2, 0, 0));
+    let mut store = Store::new(loaded.clone(), Policy { least: 1, oxigraph_memory: usize::MAX });
+    compaction(&mut store);
+    assert_eq!(store.snapshot().in_oxigraph(), model.len());
     for snapshot in [store.snapshot(), &loaded, store.snapshot()] {
         check(snapshot, &model, &quad(random, 300));
     }
@@ -110,32 +126,57 @@ fn numbered(numbers: std::ops::Range<usize>) -> Vec<Quad> {
 }
 
 fn compaction(store: &mut Store) {
-    let compacted = store.begin_compaction(1, Duration::ZERO).unwrap()(&false.into()).unwrap();
+    let compacted = store.begin_compaction().unwrap()(&false.into()).unwrap();
     store.finish_compaction(compacted);
 }
 
 #[test]
-fn a_base_that_a_transaction_brings_back_is_freed() {
-    let mut transaction = Snapshot::default();
-    transaction.edit(Vec::new(), numbered(0..12_000)).unwrap();
-    let (mut store, base) = (Store::new(transaction.clone()), Arc::downgrade(&transaction.base));
-    let delta = transaction.edit(Vec::new(), numbered(12_000..20_100)).unwrap();
-    compaction(&mut store);
-    drop(store.commit(transaction, &delta));
-    compaction(&mut store);
+fn oxigraph_holds_what_fits_and_the_runs_stay_few() {
+    let mut store = Store::new(Snapshot::default(), Policy { least: 100, oxigraph_memory: 1000 * 375 });
+    for start in (0..20_000).step_by(100) {
+        let mut next = store.snapshot().clone();
+        let delta = next.edit(Vec::new(), numbered(start..start + 100));
+        store.commit(next, &delta);
+        compaction(&mut store);
+        assert!(store.compaction_due().is_none() && store.snapshot().base.runs.len() <= 6);
+        assert!((store.snapshot().len().min(1000) * 2 / 3..=1000).contains(&store.snapshot().in_oxigraph()));
+    }
+}
+
+#[test]
+fn a_bulk_insertion_does_not_make_a_running_compaction_useless() {
+    let mut first = Snapshot::default();
+    first.edit(Vec::new(), numbered(0..100));
+    let mut store = Store::new(first, Policy { least: 1, oxigraph_memory: 0 });
+    let compact = store.begin_compaction().unwrap();
+    let mut next = store.snapshot().clone();
+    let delta = next.edit(Vec::new(), numbered(100..9000));
+    store.commit(next, &delta);
+    store.finish_compaction(compact(&false.into()).unwrap());
+    assert_eq!((store.snapshot().base.runs.len(), store.snapshot().memtable.len()), (2, 0));
+}
+
+#[test]
+fn a_removed_quad_gives_up_its_terms() {
+    let text = "a literal that is long enough to be kept on its own, ".repeat(4);
+    let mut quads = numbered(0..9000);
+    quads[0].0[2] = Term::string(&text);
+    let (mut snapshot, long) = (Snapshot::default(), quads[0].0[2].id());
+    snapshot.edit(Vec::new(), quads.clone());
+    snapshot.edit(quads, Vec::new());
     let is_freed = |_| {
-        std::thread::sleep(Duration::from_millis(50));
-        base.strong_count() == 0
+        std::thread::sleep(Duration::from_millis(20));
+        Term::lent(long).text() != text
     };
-    assert!((0..100).any(is_freed), "{} threads wait for each other", base.strong_count());
+    assert!((0..250).any(is_freed));
 }
 
 #[test]
 fn a_compaction_leaves_the_old_changes_to_another_thread() {
     let mut snapshot = Snapshot::default();
-    let deltas = [0..6000, 6000..12_000].map(|numbers| snapshot.edit(Vec::new(), numbered(numbers)).unwrap());
+    let deltas = [0..6000, 6000..12_000].map(|numbers| snapshot.edit(Vec::new(), numbered(numbers)));
     let (change, _in_use) = (Arc::downgrade(&deltas[0].changes()[0]), snapshot.base.clone());
     drop(deltas);
-    compaction(&mut Store::new(snapshot));
+    compaction(&mut Store::new(snapshot, Policy { least: 1, oxigraph_memory: 0 }));
     assert!(change.strong_count() > 0);
 }

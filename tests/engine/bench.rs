@@ -64,7 +64,7 @@ pub struct Effect {
 impl Bench {
     pub fn new(turtle: &str, time: i64) -> Self {
         let mut snapshot = Snapshot::default();
-        snapshot.edit(Vec::new(), quads(turtle)).unwrap();
+        snapshot.edit(Vec::new(), quads(turtle));
         let (zone, plans, circuits, router, results) = Default::default();
         Self { moment: Moment { snapshot, time }, zone, plans, circuits, router, results }
     }
@@ -102,7 +102,7 @@ impl Bench {
     /// Visits only the plans that the router names and those that are due, as the broker does.
     pub fn commit(&mut self, remove: &str, insert: &str, time: i64) -> Effect {
         let mut next = Moment { time, ..self.moment.clone() };
-        let delta = next.snapshot.edit(quads(remove), quads(insert)).unwrap();
+        let delta = next.snapshot.edit(quads(remove), quads(insert));
         let mut routed = self.router.route(delta.changes(), [&self.moment.snapshot, &next.snapshot]);
         for (place, (circuit, _)) in self.circuits.iter().enumerate() {
             if circuit.due().is_some_and(|due| due <= time) {

@@ -17,7 +17,7 @@ fn each_copy_of_a_row_counts_against_a_views_memory() {
         let (mut circuit, mut new) = (Circuit::new(view.plan.clone(), Zone::default()), old.clone());
         circuit.add(&view.arguments, &old, &budget()).unwrap();
         let turtle: String = (0..triples).map(|n| format!(":s :p {n} .")).collect();
-        let delta = new.snapshot.edit(Vec::new(), quads(&turtle)).unwrap();
+        let delta = new.snapshot.edit(Vec::new(), quads(&turtle));
         circuit.push([&old, &new], delta.changes(), &budget()).map(|changes| changes[0].1.0[0].1)
     });
     let [few, many] = outcomes;

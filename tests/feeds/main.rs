@@ -288,7 +288,8 @@ async fn an_entity_has_a_version_when_anything_in_its_description_changes() {
     ] {
         update(&broker, text).await;
         let entry = feed.page(feed.outline().pages.back().unwrap().number).unwrap().entries.pop().unwrap();
-        assert_eq!(entry.versions.iter().map(|it| (it.entity.text(), it.triples.len())).collect::<Vec<_>>(), expected);
+        let versions: Vec<_> = entry.versions.iter().map(|it| (it.entity.text(), it.triples.len())).collect();
+        assert_eq!(versions.iter().map(|(entity, triples)| (&**entity, *triples)).collect::<Vec<_>>(), expected);
     }
 }
 

@@ -49,7 +49,7 @@ async fn run(case: &Case, tally: &mut Tally) -> Verdict {
     let mut config = Config { union_default_graph: case.union_default_graph, ..Config::default() };
     // Half of the cases with folds read their base from Oxigraph before they index it.
     if case.compact_after.is_some_and(|changes| changes % 2 == 0) {
-        config.index_trial = std::time::Duration::ZERO;
+        config.limits.oxigraph_memory = 4000;
     }
     config.compact_after = case.compact_after.unwrap_or(config.compact_after);
     config.inline_steps = case.inline_steps.unwrap_or(config.inline_steps);
@@ -248,7 +248,7 @@ impl Trial<'_> {
         let export = self.broker.export(caller, Target::Dataset).map_err(Failure::of("the store is exported"))?;
         collect(&export, |terms| {
             let terms = std::array::from_fn(|index| terms[index].as_ref().unwrap_or(Term::default_graph()));
-            Quad::to_oxigraph(terms).unwrap().into_owned()
+            Quad::to_oxigraph(&terms.map(triplewire::rdf::Term::spelling)).unwrap().into_owned()
         })
     }
 }

@@ -93,7 +93,7 @@ pub(in crate::app) fn from_json(text: &str) -> Result<SubscriptionDefinition> {
 /// What [`from_json`] takes for the same definition. Who else may read is told only to one who `manages` it.
 pub(in crate::app) fn to_json(definition: &SubscriptionDefinition, manages: bool) -> Value {
     let SubscriptionDefinition { request, retention, page_size, public, grant, entities, extra } = definition;
-    let iris = |graphs: &[crate::rdf::Term]| graphs.iter().map(|graph| Value::from(graph.text())).collect::<Value>();
+    let iris = |graphs: &[crate::rdf::Term]| graphs.iter().map(|graph| Value::from(&*graph.text())).collect::<Value>();
     let age = retention.age.and_then(|age| DayTimeDuration::try_from(age).ok());
     let mut settings = json!({
         "sparql": request.text,

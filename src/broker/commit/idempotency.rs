@@ -13,7 +13,7 @@ use super::update::{Target, Write, Written};
 use crate::broker::caller::Caller;
 use crate::broker::clock::clock;
 use crate::journal::encoding::{Input, put_number};
-use crate::rdf::{Kind, Term};
+use crate::rdf::{Kind, Term, Text};
 use crate::sparql::Request;
 use crate::{Error, Result};
 
@@ -37,16 +37,16 @@ fn name_digest(name: &[u8]) -> u128 {
 }
 
 /// Only a client's own requests are compared, so it alone would suffer from a collision that it made.
-fn digest_of<'a>(words: impl IntoIterator<Item = &'a str>) -> u128 {
+fn digest_of(words: impl IntoIterator<Item = impl AsRef<str>>) -> u128 {
     let mut hasher = SipHasher13::new();
-    words.into_iter().for_each(|word| word.hash(&mut hasher));
+    words.into_iter().for_each(|word| word.as_ref().hash(&mut hasher));
     hasher.finish128().as_u128()
 }
 
 /// A document's blank nodes are new each time that it is read.
-fn words(term: &Term) -> [&str; 3] {
+fn words(term: &Term) -> [Text; 3] {
     match term.kind() {
-        Kind::Blank => ["_:"; 3],
+        Kind::Blank => ["_:"; 3].map(Text::from),
         _ => [term.text(), term.datatype().unwrap_or_default(), term.language().unwrap_or_default()],
     }
 }
@@ -59,8 +59,8 @@ impl IdempotencyKey {
     /// The base is left out, as it follows the address of the node that was asked.
     pub(crate) fn of_update(caller: &Caller, key: &[u8], request: &Request) -> Self {
         let graphs = [&request.default_graphs, &request.named_graphs];
-        let dataset = graphs.into_iter().flat_map(|graphs| graphs.iter().map(Term::text).chain([""]));
-        Self::new(caller, key, digest_of(dataset.chain([request.text.as_str()])))
+        let dataset = graphs.into_iter().flat_map(|graphs| graphs.iter().map(Term::text).chain([Text::default()]));
+        Self::new(caller, key, digest_of(dataset.chain([request.text.as_str().into()])))
     }
 
     pub(crate) fn of_write(caller: &Caller, key: &[u8], write: &Write) -> Self {
@@ -68,13 +68,13 @@ impl IdempotencyKey {
             rows.map(|row| digest_of(row.iter().flat_map(words))).fold(0, u128::wrapping_add)
         }
         let (action, quads) = match write {
-            Write::Insert(quads) => (["insert", ""], quads),
-            Write::Delete(quads) => (["delete", ""], quads),
-            Write::Replace(Target::Dataset, quads) => (["replace all", ""], quads),
-            Write::Replace(Target::Graph(graph), quads) => (["replace", graph.text()], quads),
+            Write::Insert(quads) => (digest_of(["insert", ""]), quads),
+            Write::Delete(quads) => (digest_of(["delete", ""]), quads),
+            Write::Replace(Target::Dataset, quads) => (digest_of(["replace all", ""]), quads),
+            Write::Replace(Target::Graph(graph), quads) => (digest_of(["replace", &graph.text()]), quads),
             Write::Forget(subjects) => return Self::new(caller, key, sum(subjects.iter().map(|it| &it[..]))),
         };
-        Self::new(caller, key, digest_of(action) ^ sum(quads.iter().map(|quad| &quad.0[..])))
+        Self::new(caller, key, action ^ sum(quads.iter().map(|quad| &quad.0[..])))
     }
 
     pub(crate) fn put(self, out: &mut Vec<u8>) {

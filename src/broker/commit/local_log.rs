@@ -51,7 +51,7 @@ impl LocalLog {
             )));
         };
         let (mut snapshot, storage) = (Snapshot::default(), Storage::new(Archive::open(folder)?));
-        snapshot.edit(Vec::new(), quads.into_iter().collect())?;
+        snapshot.edit(Vec::new(), quads.into_iter().collect());
         let feeds = Feeds::new(Some(Arc::clone(&storage)), feeds);
         let log = Self {
             journal,

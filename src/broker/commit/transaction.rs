@@ -94,7 +94,7 @@ impl Transaction {
             // Deleting is the way out of a shortage.
             let mut room_to_delete = Reservation::urgent(Class::Requests);
             room_to_delete.cover(delete.len().saturating_sub(insert.len()) * BYTES_A_DELETION)?;
-            deltas.push(moment.snapshot.edit(delete, insert)?);
+            deltas.push(moment.snapshot.edit(delete, insert));
         }
         let delta = if deltas.len() == 1 { deltas.swap_remove(0) } else { Delta::net(&deltas) };
         Ok(Self {

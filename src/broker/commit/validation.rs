@@ -13,7 +13,7 @@ use super::update::{Operation, Update};
 use crate::broker::config::Config;
 use crate::engine::{Budget, Moment, TemporaryView, Work};
 use crate::flow::Halt;
-use crate::rdf::{Quad, Term};
+use crate::rdf::{Id, Quad, Term};
 use crate::store::{Delta, Snapshot};
 use crate::weights::{Weights, net};
 use crate::work::{Size, contain};
@@ -55,7 +55,7 @@ pub(super) struct Requested {
     weights: Weights<Quad>,
 }
 
-fn ids(quad: &Quad) -> [usize; 4] {
+fn ids(quad: &Quad) -> [Id; 4] {
     quad.terms().map(Term::id)
 }
 
@@ -172,9 +172,9 @@ impl Transaction {
             let (after, mut changes) = (later.first().map_or(&self.snapshot, |next| &next.before.snapshot), Vec::new());
             for quad in &touched {
                 let stays =
-                    layer.before.snapshot.contains(quad.terms())? && !layer.deletes(quad, operation, update, config)?;
+                    layer.before.snapshot.contains(quad.terms()) && !layer.deletes(quad, operation, update, config)?;
                 let is_present = stays || layer.requested[1].contains(quad);
-                changes.push((quad, i64::from(is_present) - i64::from(after.contains(quad.terms())?)));
+                changes.push((quad, i64::from(is_present) - i64::from(after.contains(quad.terms()))));
             }
             delta = Delta::from_weighted(changes);
         }

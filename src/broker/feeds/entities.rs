@@ -61,7 +61,7 @@ impl Entities {
         let mut altered = self.described_by(change);
         self.apply(change);
         altered.extend(self.described_by(change));
-        altered.sort_unstable_by(|left, right| left.text().cmp(right.text()));
+        altered.sort_unstable_by(|left, right| left.text().cmp(&right.text()));
         altered.dedup();
         altered.into_iter().map(|entity| (entity.clone(), self.description(&entity))).collect()
     }

@@ -143,7 +143,11 @@ fn upload(connection: &Connection, quads: Vec<Quad>, is_quiet: bool) -> Outcome 
     let chunks = (0..quads.len()).step_by(QUADS_A_CHUNK).map(move |start| {
         let mut chunk = Vec::new();
         for quad in quads[start..].iter().take(QUADS_A_CHUNK) {
-            writeln!(chunk, "{} .", Quad::to_oxigraph(quad.terms()).ok_or(io::ErrorKind::InvalidData)?)?;
+            writeln!(
+                chunk,
+                "{} .",
+                Quad::to_oxigraph(&quad.terms().map(Term::spelling)).ok_or(io::ErrorKind::InvalidData)?
+            )?;
             sent.fetch_add(1, Relaxed);
         }
         Ok::<_, io::Error>(chunk)

@@ -120,7 +120,7 @@ impl Compiler<'_> {
                 _ => return None,
             };
             let (moving, still) = if self.reads_clock(left) { (left, right) } else { (right, left) };
-            let fixed_length = matches!(&self.plan[still], Expression::Operand(Operand::Constant(term)) if !Value::Term(term).has_months());
+            let fixed_length = matches!(&self.plan[still], Expression::Operand(Operand::Constant(term)) if !Value::of(term).has_months());
             // Months added to anything but NOW() itself would make it jump at instants that are not known.
             let may_jump = !fixed_length && self.plan[moving] != Expression::Now && !self.is_difference(moving);
             if self.reads_clock(still) || may_jump {

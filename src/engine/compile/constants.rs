@@ -39,14 +39,13 @@ pub(super) fn check_operands(expression: &Algebra) -> Result<()> {
 /// The datatype of an ill-typed literal, or of a cast that fails on its constant.
 fn unmet_datatype(operand: &Algebra) -> Option<&str> {
     match operand {
-        Algebra::Literal(literal) => Value::Owned(literal.into()).is_ill_typed().then(|| literal.datatype().as_str()),
+        Algebra::Literal(literal) => Value::owned(literal.into()).is_ill_typed().then(|| literal.datatype().as_str()),
         Algebra::FunctionCall(cast @ Builtin::Custom(datatype), arguments) if arguments.len() == 1 => {
             let argument = constant(&arguments[0])?;
             let is_cast = Term::typed("", datatype.as_str()).kind() != Kind::Typed(Xsd::Other);
             let cast = is_cast.then(|| Function::compile(cast, &[None], None).ok())??;
             let budget = Budget::new(Work::Query, Duration::MAX, usize::MAX);
-            matches!(cast.call(&[Value::Term(&argument)], Zone::default(), &budget), Ok(None))
-                .then(|| datatype.as_str())
+            matches!(cast.call(&[Value::of(&argument)], Zone::default(), &budget), Ok(None)).then(|| datatype.as_str())
         }
         _ => None,
     }

@@ -25,7 +25,7 @@ pub(super) fn constant(expression: &Algebra) -> Option<Term> {
         Algebra::NamedNode(iri) => Some(iri.into()),
         Algebra::Literal(literal) => Some(literal.into()),
         Algebra::UnaryMinus(inner) => match &**inner {
-            Algebra::Literal(literal) => Some(negate(&Value::Owned(literal.into()))?.into_term()),
+            Algebra::Literal(literal) => Some(negate(&Value::owned(literal.into()))?.into_term()),
             _ => None,
         },
         _ => None,

@@ -43,7 +43,7 @@ impl Asking<'_> {
     fn request(&self, endpoint: &Term, batch: &[Tuple]) -> Result<crate::Result<Reply>, Halt> {
         // This many steps make the budget look at the clock.
         self.budget.steps(1024)?;
-        match self.remote.select(endpoint.text(), &self.service.query_for(batch)) {
+        match self.remote.select(&endpoint.text(), &self.service.query_for(batch)) {
             Err(Halt::Failed(error)) => Ok(Err(*error)),
             reply => reply.map(Ok),
         }

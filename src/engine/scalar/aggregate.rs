@@ -6,7 +6,6 @@ use std::collections::btree_map::Entry;
 use hashbrown::{HashMap, HashSet};
 
 use super::sum::Sum;
-use super::value::Operand;
 use super::{OrderKeys, Outcome, SortKey, Value, Zone, allow_string};
 use crate::rdf::{Kind, Term};
 
@@ -86,10 +85,9 @@ impl Accumulator {
         match (&mut self.0, value) {
             _ if weight == 0 => {}
             (State::Count(count), Some(_)) => *count = count.wrapping_add(weight),
-            (State::Sum(sum) | State::Average(sum), _) => match value.map(Operand::of) {
-                Some(Operand::Number(number)) => sum.add(Some(number), weight),
-                _ => sum.add(None, weight),
-            },
+            (State::Sum(sum) | State::Average(sum), _) => {
+                sum.add(value.map(Value::of).as_ref().and_then(Value::number), weight)
+            }
             (State::Distinct(distinct), None) => distinct.1.add(None, weight, zone),
             (State::Distinct(distinct), Some(term)) => {
                 let (weights, inner) = &mut **distinct;
@@ -176,7 +174,7 @@ impl Bag<(OrderKeys, SortKey)> {
         allow_string(length.saturating_sub(separator.len()))?;
         let mut joined = String::with_capacity(length);
         for (term, copies) in terms.into_iter().filter(|(term, _)| piece_length(term) > 0) {
-            (0..copies).for_each(|_| joined.extend([separator, term.text()]));
+            (0..copies).for_each(|_| joined.extend([separator, &term.text()]));
         }
         Ok(Some(Term::string(joined.strip_prefix(separator).unwrap_or_default())))
     }

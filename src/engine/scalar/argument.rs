@@ -74,7 +74,7 @@ pub(super) fn check(function: &Name, parameters: &[Parameter], constants: &[Opti
     let data = usize::from(constants.iter().all(Option::is_some));
     for (place, constant) in constants.iter().enumerate().skip(data) {
         if let (Some(constant), Some(parameter)) = (constant, parameters.get(place).or(parameters.last()))
-            && let Some(needed) = parameter.unmet_by(&Value::Term(constant))
+            && let Some(needed) = parameter.unmet_by(&Value::of(constant))
         {
             return Err(refusal(function, place, constant, needed));
         }

@@ -62,5 +62,5 @@ fn to_integer(number: Number<'_>, datatype: &str) -> Option<Value<'static>> {
         }
     };
     let value = integer.fits(datatype).then(|| integer.into_value())?;
-    Some(if datatype == xsd::INTEGER.as_str() { value } else { Value::Owned(Term::typed(&value.text(), datatype)) })
+    Some(if datatype == xsd::INTEGER.as_str() { value } else { Value::owned(Term::typed(&value.text(), datatype)) })
 }

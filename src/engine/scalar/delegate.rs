@@ -31,9 +31,9 @@ pub(super) fn encode_for_uri(arguments: &[Value<'_>]) -> Outcome<Value<'static>>
 }
 
 fn to_oxigraph(value: &Value<'_>) -> OxTerm {
-    value.clone().into_term().as_oxigraph().into_owned()
+    value.clone().into_term().spelling().as_oxigraph().into_owned()
 }
 
 fn from_oxigraph(term: OxTerm) -> Value<'static> {
-    Value::Owned(Term::from(term.as_ref()))
+    Value::owned(Term::from(term.as_ref()))
 }

@@ -125,12 +125,12 @@ impl Function {
         Some(match self.name {
             Name::Str if value.is(Kind::Blank) => return None,
             Name::Str => match value.as_term() {
-                Some(term) if term.kind() == Kind::String => Value::Owned(term.clone()),
+                Some(term) if term.kind() == Kind::String => Value::owned(term.clone()),
                 _ => Value::String(value.text().into_owned()),
             },
             Name::Lang => value.datatype().map(|_| Value::String(value.language().unwrap_or_default().to_owned()))?,
-            Name::Datatype => Value::Owned(Term::iri(value.datatype()?)),
-            Name::Iri => Value::Owned(self.iri(value)?),
+            Name::Datatype => Value::owned(Term::iri(value.datatype()?)),
+            Name::Iri => Value::owned(self.iri(value)?),
             Name::IsIri => Value::Boolean(value.is(Kind::Iri)),
             Name::IsBlank => Value::Boolean(value.is(Kind::Blank)),
             Name::IsLiteral => Value::Boolean(value.datatype().is_some()),
@@ -156,7 +156,7 @@ impl Function {
                 Some(Value::tagged(left.simple()?, checked.language()))
             }
             Name::StrDt if right.is(Kind::Iri) && right.text() != rdf::LANG_STRING.as_str() => {
-                Some(Value::Owned(Term::typed(left.simple()?, &right.text())))
+                Some(Value::owned(Term::typed(left.simple()?, &right.text())))
             }
             _ => None,
         }
@@ -233,17 +233,17 @@ fn prepare_pattern(function: &Name, constants: &[Option<&Term>]) -> Result<Prepa
     let replaces = *function == Name::Replace;
     let constant = |at: usize| constants.get(at).copied().flatten();
     let flags_at = if replaces { 3 } else { 2 };
-    let Some(flags) = constants.get(flags_at).map_or(Some(""), |flags| flags.map(Term::text)) else {
+    let Some(flags) = constants.get(flags_at).map_or(Some("".into()), |flags| flags.map(Term::text)) else {
         return Ok(Prepared::Nothing);
     };
     if let Some(replacement) = constant(2).filter(|_| replaces && !flags.contains('q'))
-        && !pattern::is_replacement(replacement.text())
+        && !pattern::is_replacement(&replacement.text())
     {
         let needed = r"a replacement with a digit after each $, and \$ or \\ for those characters themselves";
         return Err(argument::refusal(function, 2, replacement, needed));
     }
     let Some(source) = constant(1) else { return Ok(Prepared::Nothing) };
-    let pattern = Pattern::get(source.text(), flags);
+    let pattern = Pattern::get(&source.text(), &flags);
     pattern.check(replaces)?;
     Ok(Prepared::Pattern(pattern))
 }

@@ -36,6 +36,8 @@ pub use value::Value;
 pub(super) use xpath::{APPLY, IMPLICIT_TIMEZONE};
 pub use zone::Zone;
 
+use crate::rdf::xsd::NAMESPACE as XSD;
+
 /// The most bytes in a computed string.
 pub(super) fn longest_string() -> usize {
     (crate::memory::limit() / 64).min(256 << 20)
@@ -50,6 +52,3 @@ fn allow_string(bytes: usize) -> crate::flow::Flow {
         ))),
     }
 }
-
-/// The namespace of XML Schema's datatypes.
-const XSD: &str = "http://www.w3.org/2001/XMLSchema#";

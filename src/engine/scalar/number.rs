@@ -64,22 +64,7 @@ impl<'a> Number<'a> {
             Self::Long(_, text) if text.starts_with('-') => i128::MIN,
             _ => i128::MAX,
         };
-        match datatype.get(XSD.len()..).unwrap_or_default() {
-            "integer" => true,
-            "long" => i64::try_from(value).is_ok(),
-            "int" => i32::try_from(value).is_ok(),
-            "short" => i16::try_from(value).is_ok(),
-            "byte" => i8::try_from(value).is_ok(),
-            "unsignedLong" => u64::try_from(value).is_ok(),
-            "unsignedInt" => u32::try_from(value).is_ok(),
-            "unsignedShort" => u16::try_from(value).is_ok(),
-            "unsignedByte" => u8::try_from(value).is_ok(),
-            "positiveInteger" => value > 0,
-            "negativeInteger" => value < 0,
-            "nonPositiveInteger" => value <= 0,
-            "nonNegativeInteger" => value >= 0,
-            _ => false,
-        }
+        crate::rdf::xsd::integer_type_with(datatype, value).is_some()
     }
 
     pub(super) fn width(self) -> Width {
@@ -152,7 +137,7 @@ impl<'a> Number<'a> {
             Self::Long(width, text) => {
                 let name = if width == Width::Integer { "integer" } else { "decimal" };
                 let canonical = Digits::parse(text).map_or_else(|| text.to_owned(), |digits| digits.to_string());
-                Value::Owned(crate::rdf::Term::typed(&canonical, &format!("{XSD}{name}")))
+                Value::owned(crate::rdf::Term::typed(&canonical, &format!("{XSD}{name}")))
             }
             Self::Float(value) => Value::Float(value),
             Self::Double(value) => Value::Double(value),

@@ -7,9 +7,9 @@ use std::cmp::Ordering;
 
 use smallvec::SmallVec;
 
-use super::Zone;
 use super::number::{Digits, Number, Width};
 use super::value::Operand;
+use super::{Value, Zone};
 use crate::rdf::{Kind, Term};
 
 /// A term's place in the order: unbound, blank nodes, IRIs, then literals.
@@ -41,8 +41,10 @@ enum Class {
 impl SortKey {
     /// The key of a term, or of an unbound value. Keys to be compared must share a zone.
     pub fn new(term: Option<&Term>, zone: Zone) -> Self {
-        let (class, rank) = term.map_or((Class::Unbound, 0), |term| match Operand::of(term) {
-            Operand::Node => (if term.kind() == Kind::Iri { Class::Iri } else { Class::Blank }, rank_text(term.text())),
+        let (class, rank) = term.map_or((Class::Unbound, 0), |term| match Value::of(term).operand() {
+            Operand::Node => {
+                (if term.kind() == Kind::Iri { Class::Iri } else { Class::Blank }, rank_text(&term.text()))
+            }
             Operand::Text(text, _) => (Class::Text, rank_text(text)),
             Operand::Boolean(value) => (Class::Boolean, value.into()),
             Operand::Number(number) => rank_number(number).map_or((Class::NotANumber, 0), |rank| (Class::Number, rank)),
@@ -77,7 +79,7 @@ impl Class {
     /// Compares the values of two terms of equal rank.
     fn break_tie(self, left: &Term, right: &Term) -> Ordering {
         match self {
-            Self::Blank | Self::Iri | Self::Text | Self::Opaque => spelling(left).cmp(&spelling(right)),
+            Self::Blank | Self::Iri | Self::Text | Self::Opaque => compare_spellings(left, right),
             Self::Number => compare_digits(left, right).unwrap_or(Ordering::Equal),
             Self::Unbound | Self::Boolean | Self::NotANumber | Self::Moment(_) | Self::Span => Ordering::Equal,
         }
@@ -88,7 +90,7 @@ impl Ord for SortKey {
     #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
         self.rank_then(other, |left, right| {
-            self.class.break_tie(left, right).then_with(|| spelling(left).cmp(&spelling(right)))
+            self.class.break_tie(left, right).then_with(|| compare_spellings(left, right))
         })
     }
 }
@@ -139,8 +141,11 @@ impl PartialEq for OrderKeys {
 
 impl Eq for OrderKeys {}
 
-fn spelling(term: &Term) -> (&str, Option<&str>, Option<&str>) {
-    (term.text(), term.language(), term.datatype())
+fn compare_spellings(left: &Term, right: &Term) -> Ordering {
+    let (left, right) = (left.spelling(), right.spelling());
+    left.text()
+        .cmp(right.text())
+        .then_with(|| (left.language(), left.datatype()).cmp(&(right.language(), right.datatype())))
 }
 
 /// The first 16 bytes.
@@ -161,9 +166,9 @@ fn rank_number(number: Number<'_>) -> Option<i128> {
 
 /// A double counts as its shortest numeral, so that `0.1` and `0.1e0` are level. `None` for infinities.
 fn compare_digits(left: &Term, right: &Term) -> Option<Ordering> {
-    fn numeral(term: &Term) -> Option<std::borrow::Cow<'_, str>> {
-        match Operand::of(term) {
-            Operand::Number(number) if number.width() >= Width::Float => Some(number.to_double().to_string().into()),
+    fn numeral(term: &Term) -> Option<String> {
+        match Value::of(term).operand() {
+            Operand::Number(number) if number.width() >= Width::Float => Some(number.to_double().to_string()),
             Operand::Number(_) => Some(term.text().into()),
             _ => None,
         }

@@ -72,6 +72,6 @@ pub(super) fn recase(value: &Value<'_>, change: fn(&str) -> String) -> Option<Va
 pub(super) fn in_case_of_tags(value: &Value<'_>) -> Value<'static> {
     match value.simple() {
         Some(text) => Value::String(text.to_ascii_lowercase()),
-        None => Value::Owned(value.clone().into_term()),
+        None => Value::owned(value.clone().into_term()),
     }
 }

@@ -61,11 +61,13 @@ impl Moment {
         if matches!(self.kind, Xsd::Date | Xsd::GYearMonth | Xsd::GYear) { Xsd::DateTime } else { self.kind }
     }
 
-    pub(super) fn from_micros(micros: i64) -> Self {
-        let mut bytes = [0; 18];
+    /// From microseconds since 1970, and the zone's minutes east.
+    #[inline]
+    pub(super) fn from_micros(kind: Xsd, micros: i64, zone: Option<i16>) -> Self {
+        let mut bytes = [u8::MAX; 18];
         bytes[..16].copy_from_slice(&(UNIX_EPOCH + i128::from(micros) * MICROSECOND).to_be_bytes());
-        bytes[16..].copy_from_slice(&TimezoneOffset::UTC.to_be_bytes());
-        Self::new(Xsd::DateTime, bytes)
+        zone.inspect(|minutes| bytes[16..].copy_from_slice(&minutes.to_be_bytes()));
+        Self::new(kind, bytes)
     }
 
     /// The place on the timeline, as if a missing zone were UTC.

@@ -1,6 +1,7 @@
 //! What an expression evaluates to, and how operators see it.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 
 use oxigraph::model::vocab::{rdf, xsd};
 use oxsdatatypes::{Date, DateTime, DayTimeDuration, Decimal, Duration, Time, YearMonthDuration};
@@ -8,16 +9,14 @@ use oxsdatatypes::{Date, DateTime, DayTimeDuration, Decimal, Duration, Time, Yea
 use super::Zone;
 use super::number::{self, Number};
 use super::time::{Moment, Span};
-use crate::rdf::{Kind, Term, Xsd};
+use crate::rdf::inline::{Inline, UNITS_IN_ONE};
+use crate::rdf::{Kind, Spelling, Term, Xsd};
 
 /// A term as stored, which keeps its lexical form and datatype, or a computed value that has not been interned.
 #[derive(Debug, Clone)]
 #[expect(missing_docs, reason = "the computed variants are XML Schema's names")]
 pub enum Value<'a> {
-    /// A term that a row or the plan holds.
-    Term(&'a Term),
-    /// A term that nothing else need hold.
-    Owned(Term),
+    Term(Stored<'a>),
     Boolean(bool),
     Integer(i128),
     Decimal(Decimal),
@@ -32,6 +31,35 @@ pub enum Value<'a> {
     Duration(Duration),
     YearMonthDuration(YearMonthDuration),
     DayTimeDuration(DayTimeDuration),
+}
+
+/// A term, whose text is read when it is first needed.
+#[derive(Debug, Clone)]
+pub struct Stored<'a> {
+    term: Cow<'a, Term>,
+    spelling: OnceCell<Box<Spelling>>,
+}
+
+impl Stored<'_> {
+    fn spelling(&self) -> &Spelling {
+        self.spelling.get_or_init(|| Box::new(self.term.spelling()))
+    }
+
+    #[inline]
+    fn operand(&self) -> Operand<'_> {
+        self.term.inline().map_or_else(|| self.read_operand(), Operand::inline)
+    }
+
+    fn read_operand(&self) -> Operand<'_> {
+        match self.term.kind() {
+            Kind::DefaultGraph | Kind::Blank | Kind::Iri => Operand::Node,
+            Kind::String | Kind::LangString => Operand::Text(self.spelling().text(), self.spelling().language()),
+            Kind::Typed(Xsd::Other) => Operand::Opaque,
+            Kind::Typed(kind) => {
+                Operand::parse(kind, self.spelling().text(), self.spelling().annotation()).unwrap_or(Operand::Opaque)
+            }
+        }
+    }
 }
 
 /// A value sorted into the value spaces that operators know.
@@ -51,13 +79,17 @@ pub(super) enum Operand<'a> {
 
 impl<'a> Operand<'a> {
     #[inline]
-    pub(super) fn of(term: &'a Term) -> Self {
-        match term.kind() {
-            Kind::DefaultGraph | Kind::Blank | Kind::Iri => Self::Node,
-            Kind::String | Kind::LangString => Self::Text(term.text(), term.language()),
-            Kind::Typed(kind) => {
-                Self::parse(kind, term.text(), term.datatype().unwrap_or_default()).unwrap_or(Self::Opaque)
+    fn inline(value: Inline) -> Self {
+        match value {
+            Inline::Boolean(value) => Self::Boolean(value),
+            Inline::Integer(value) => Self::Number(Number::Integer(value.into())),
+            Inline::Decimal(units) => {
+                Self::Number(Number::Decimal(i128::from(units) * (number::ONE / i128::from(UNITS_IN_ONE))))
             }
+            Inline::Float(value) => Self::Number(Number::Float(value)),
+            Inline::Double(value) => Self::Number(Number::Double(value)),
+            Inline::DateTime(micros, zone) => Self::Moment(Moment::from_micros(Xsd::DateTime, micros, zone)),
+            Inline::Date(micros) => Self::Moment(Moment::from_micros(Xsd::Date, micros, None)),
         }
     }
 
@@ -83,16 +115,28 @@ impl<'a> Operand<'a> {
 }
 
 impl Value<'_> {
+    /// A term that a row or the plan holds.
+    #[inline]
+    pub fn of(term: &Term) -> Value<'_> {
+        Value::Term(Stored { term: Cow::Borrowed(term), spelling: OnceCell::new() })
+    }
+
+    /// A term that nothing else need hold.
+    pub fn owned(term: Term) -> Value<'static> {
+        Value::Term(Stored { term: Cow::Owned(term), spelling: OnceCell::new() })
+    }
+
     /// An `xsd:dateTime` in UTC, from microseconds since 1970.
     pub fn instant(micros: i64) -> Value<'static> {
-        Value::DateTime(Moment::from_micros(micros).at)
+        Value::DateTime(Moment::from_micros(Xsd::DateTime, micros, Some(0)).at)
     }
 
     /// This value as a term. A computed one is interned.
     pub fn into_term(self) -> Term {
         match self {
-            Self::Term(term) => term.clone(),
-            Self::Owned(term) => term,
+            Self::Term(stored) => stored.term.into_owned(),
+            Self::Boolean(value) => Term::boolean(value),
+            Self::Integer(value) => Term::integer(value),
             Self::LangString(text, language) => Term::lang_string(&text, &language),
             computed => Term::typed(&computed.text(), computed.datatype().unwrap_or_default()),
         }
@@ -139,11 +183,7 @@ impl Value<'_> {
     /// The term, unless the value is computed.
     #[inline]
     pub fn as_term(&self) -> Option<&Term> {
-        match self {
-            Self::Term(term) => Some(term),
-            Self::Owned(term) => Some(term),
-            _ => None,
-        }
+        if let Self::Term(stored) = self { Some(&stored.term) } else { None }
     }
 
     /// A text with or without a language tag.
@@ -157,8 +197,7 @@ impl Value<'_> {
     #[inline]
     pub(super) fn operand(&self) -> Operand<'_> {
         match self {
-            Self::Term(term) => Operand::of(term),
-            Self::Owned(term) => Operand::of(term),
+            Self::Term(stored) => stored.operand(),
             Self::Boolean(value) => Operand::Boolean(*value),
             Self::Integer(value) => Operand::Number(Number::Integer(*value)),
             Self::Decimal(value) => Operand::Number(Number::Decimal(number::units(*value))),
@@ -200,8 +239,7 @@ impl Value<'_> {
     /// The IRI, the blank node's label, or the lexical form.
     pub(super) fn text(&self) -> Cow<'_, str> {
         match self {
-            Self::Term(term) => term.text().into(),
-            Self::Owned(term) => term.text().into(),
+            Self::Term(stored) => stored.spelling().text().into(),
             Self::String(text) | Self::LangString(text, _) => text.into(),
             Self::Boolean(value) => if *value { "true" } else { "false" }.into(),
             Self::Integer(value) => itoa::Buffer::new().format(*value).to_owned().into(),
@@ -220,8 +258,7 @@ impl Value<'_> {
     /// A literal's datatype IRI.
     pub(super) fn datatype(&self) -> Option<&str> {
         let datatype = match self {
-            Self::Term(term) => return term.datatype(),
-            Self::Owned(term) => return term.datatype(),
+            Self::Term(stored) => return stored.spelling().datatype(),
             Self::Boolean(_) => xsd::BOOLEAN,
             Self::Integer(_) => xsd::INTEGER,
             Self::Decimal(_) => xsd::DECIMAL,
@@ -241,6 +278,10 @@ impl Value<'_> {
 
     /// A literal's language tag.
     pub(super) fn language(&self) -> Option<&str> {
-        if let Self::LangString(_, language) = self { Some(language) } else { self.as_term()?.language() }
+        match self {
+            Self::Term(stored) if stored.term.kind() == Kind::LangString => stored.spelling().language(),
+            Self::LangString(_, language) => Some(language),
+            _ => None,
+        }
     }
 }

@@ -108,7 +108,7 @@ impl Group {
         for key in changed {
             state.edit(&key, new, |Shown { totals, row: shown }| -> Flow {
                 let row = (totals.rows > 0).then(|| totals.row(&key)).transpose()?;
-                context.budget.steps(row.iter().flatten().flatten().map(|term| term.text().len() / 64).sum())?;
+                context.budget.steps(row.iter().flatten().flatten().map(|term| term.long_len() / 64).sum())?;
                 if row != *shown {
                     std::mem::replace(shown, row.clone()).into_iter().for_each(|old| output(old, -1));
                     row.into_iter().for_each(|new| output(new, 1));

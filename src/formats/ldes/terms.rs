@@ -78,6 +78,7 @@ impl Terms {
     }
 
     fn data(&self, out: &mut Vec<u8>, term: &Term) {
+        let term = term.spelling();
         match term.kind() {
             Kind::Iri | Kind::DefaultGraph => write_iri(out, term.text()),
             Kind::Blank => _ = write!(out, "<{}{}>", self.genid, utf8_percent_encode(term.text(), RESERVED)),

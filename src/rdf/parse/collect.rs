@@ -7,7 +7,7 @@ use oxigraph::model;
 
 use super::{allowed_expansion, expands_too_far};
 use crate::memory::{self, Reservation};
-use crate::rdf::{Quad, Term};
+use crate::rdf::{Kind, Quad, Term};
 use crate::{Error, Result};
 
 /// What a parsed quad takes beside its text.
@@ -109,9 +109,11 @@ impl Collector {
 
     /// Neighbouring statements mostly share their subject, which then needs no look-up.
     fn intern(&mut self, place: usize, term: model::Term) -> Term {
-        match (term, self.quads.last()) {
+        match (term, self.quads.last().map(|quad| &quad.0[place])) {
             (model::Term::BlankNode(node), _) => self.blank_nodes.entry(node).or_insert_with(Term::fresh_blank).clone(),
-            (term, Some(Quad(previous))) if previous[place].as_oxigraph() == term.as_ref() => previous[place].clone(),
+            (model::Term::NamedNode(iri), Some(last)) if last.kind() == Kind::Iri && last.text() == iri.as_str() => {
+                last.clone()
+            }
             (term, _) => term.as_ref().into(),
         }
     }

@@ -20,7 +20,7 @@ fn messages<'a>(extension: &str, input: Pieces<'a>) -> Messages<Pieces<'a>> {
 /// The objects of each message, or the error, which must not depend on how the input is cut.
 fn read(extension: &str, text: &str) -> Vec<String> {
     let show = |message: Result<Vec<Quad>>| match message {
-        Ok(quads) => quads.iter().map(|quad| quad.0[2].text()).collect::<Vec<_>>().join(","),
+        Ok(quads) => quads.iter().map(|quad| quad.0[2].text().to_string()).collect::<Vec<_>>().join(","),
         Err(error) => error.to_string(),
     };
     let cut = |size| messages(extension, Pieces(text.as_bytes(), size)).map(show).collect::<Vec<_>>();

@@ -120,7 +120,8 @@ impl Reader<'_> {
     /// A broker's blank nodes travel as IRIs, and become blank again, the same ones each time.
     fn term(&self, term: &Term) -> Term {
         let origin = self.stream.origin.as_ref().filter(|_| term.kind() == Kind::Iri);
-        match origin.and_then(|origin| term.text().strip_prefix(&origin.genid)) {
+        let text = term.text();
+        match origin.and_then(|origin| text.strip_prefix(&origin.genid)) {
             Some(label) => Term::blank(&format!("m{:032x}", self.to.labels.hash(label.as_bytes()).as_u128())),
             None => term.clone(),
         }

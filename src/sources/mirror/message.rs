@@ -28,16 +28,14 @@ impl Message {
     }
 
     /// The subject and the object of each quad with this predicate.
-    pub(super) fn pairs<'a>(&'a self, predicate: &'a str) -> impl Iterator<Item = (&'a Term, &'a Term)> {
-        self.0.iter().filter(move |quad| quad.0[1].text() == predicate).map(|quad| (&quad.0[0], &quad.0[2]))
+    pub(super) fn pairs<'a>(&'a self, predicate: &str) -> impl Iterator<Item = (&'a Term, &'a Term)> + use<'a> {
+        let predicate = Term::iri(predicate);
+        self.0.iter().filter(move |quad| quad.0[1] == predicate).map(|quad| (&quad.0[0], &quad.0[2]))
     }
 
-    pub(super) fn objects<'a>(
-        &'a self,
-        subject: &Term,
-        predicate: &'a str,
-    ) -> impl Iterator<Item = &'a Term> + use<'a> {
-        self.about(subject).iter().filter(move |quad| quad.0[1].text() == predicate).map(|quad| &quad.0[2])
+    pub(super) fn objects<'a>(&'a self, subject: &Term, predicate: &str) -> impl Iterator<Item = &'a Term> + use<'a> {
+        let predicate = Term::iri(predicate);
+        self.about(subject).iter().filter(move |quad| quad.0[1] == predicate).map(|quad| &quad.0[2])
     }
 
     pub(super) fn value(&self, subject: &Term, predicate: Name) -> Option<&Term> {
@@ -45,11 +43,12 @@ impl Message {
     }
 
     pub(super) fn is_true(&self, subject: &Term, predicate: Name) -> bool {
-        self.value(subject, predicate).is_some_and(|value| matches!(value.text(), "true" | "1"))
+        self.value(subject, predicate).is_some_and(|value| matches!(&*value.text(), "true" | "1"))
     }
 
-    pub(super) fn instances<'a>(&'a self, class: &'a str) -> impl Iterator<Item = &'a Term> {
-        self.pairs(rdf::TYPE.iri).filter(move |(_, found)| found.text() == class).map(|(subject, _)| subject)
+    pub(super) fn instances<'a>(&'a self, class: &str) -> impl Iterator<Item = &'a Term> + use<'a> {
+        let class = Term::iri(class);
+        self.pairs(rdf::TYPE.iri).filter(move |(_, found)| **found == class).map(|(subject, _)| subject)
     }
 
     pub(super) fn is_a(&self, subject: &Term, class: Name) -> bool {
@@ -59,7 +58,7 @@ impl Message {
     /// The distinct ends of a path.
     pub(super) fn follow<'a>(&'a self, start: &'a Term, path: &'a Path) -> Vec<&'a Term> {
         path.iter().fold(vec![start], |reached, predicate| {
-            distinct(reached.into_iter().flat_map(|node| self.objects(node, predicate.text())))
+            distinct(reached.into_iter().flat_map(|node| self.objects(node, &predicate.text())))
         })
     }
 

@@ -81,7 +81,7 @@ impl Page {
         }
 
         let stated =
-            names.iter().find_map(|name| Sequence::number(description.value(name, draft::PAGE_NUMBER)?.text()));
+            names.iter().find_map(|name| Sequence::number(&description.value(name, draft::PAGE_NUMBER)?.text()));
         let number = stated.or_else(|| link.from.clone()?.sequence);
         let mut members: Vec<Member> = Vec::new();
         for (index, message) in messages.enumerate() {
@@ -112,7 +112,7 @@ impl Page {
 fn links(description: &Message, stream: &Stream) -> Result<Arc<[Link]>, String> {
     let link = |(_, relation): (&Term, &Term)| {
         let target = only(description.objects(relation, draft::PAGE.iri), "ldes:page in a relation")?;
-        let mut url = Url::parse(target.text()).map_err(|error| format!("the link to {target} is no URL: {error}"))?;
+        let mut url = Url::parse(&target.text()).map_err(|error| format!("the link to {target} is no URL: {error}"))?;
         url.set_fragment(None);
         let [from, until] = stream.bounds_of(relation, description)?;
         Ok(Link { url, from, until, is_immutable: description.is_true(target, ldes::IMMUTABLE) })

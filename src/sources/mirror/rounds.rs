@@ -167,7 +167,7 @@ impl Rounds {
 
     fn take(&mut self, member: &Member, round: &mut Round, stream: &Stream) -> Result<(), Fault> {
         let Progress { bookmark, members, .. } = &mut round.progress;
-        if bookmark.has_passed(&member.key, member.iri.text()) {
+        if bookmark.has_passed(&member.key, &member.iri.text()) {
             return Ok(());
         }
         if stream.origin.is_some() && stream.versions.is_none() && !member.message.is_a(&member.iri, tw::SNAPSHOT) {
@@ -178,7 +178,7 @@ impl Rounds {
             }
         }
         round.batch.add(member, stream, &self.destination).map_err(|cause| Fault::at(&self.source.root, cause))?;
-        bookmark.pass(&member.key, member.iri.text());
+        bookmark.pass(&member.key, &member.iri.text());
         *members += 1;
         round.progress.last_member = Some(member.iri.text().into());
         let sequence = member.message.value(&member.iri, tw::SEQUENCE).filter(|_| stream.origin.is_some());

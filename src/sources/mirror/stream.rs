@@ -79,7 +79,8 @@ impl Stream {
         }
         let deletion_path = path(ldes::VERSION_DELETE_PATH)?.unwrap_or_else(|| vec![Term::iri(rdf::TYPE.iri)]);
         let deletion = root.value(iri, ldes::VERSION_DELETE_OBJECT).map(|object| (deletion_path, object.clone()));
-        let base = text(tw::SUBSCRIPTION).and_then(|iri| iri.rsplit_once("/subscriptions/")).map(|(base, _)| base);
+        let subscription = text(tw::SUBSCRIPTION);
+        let base = subscription.as_ref().and_then(|iri| iri.rsplit_once("/subscriptions/")).map(|(base, _)| base);
         let earlier = |node| {
             Some((
                 root.value(node, tw::EPOCH)?.text().into(),
@@ -91,7 +92,7 @@ impl Stream {
             membership,
             time,
             sequence,
-            zone: zone.or(text(draft::DEFAULT_TIMEZONE)).map(Into::into),
+            zone: zone.or(text(draft::DEFAULT_TIMEZONE).as_deref()).map(Into::into),
             versions: path(ldes::VERSION_OF_PATH)?.map(|entity| Versions { entity, deletion }),
             origin: text(tw::EPOCH).zip(base).map(|(epoch, base)| Origin {
                 epoch: epoch.into(),
@@ -135,7 +136,7 @@ impl Stream {
         match &self.membership {
             Membership::Direct => distinct(message.objects(&self.iri, draft::MEMBER.iri)),
             Membership::Graph => distinct(place(3).filter(|graph| !graph.is_default_graph())),
-            Membership::Type(class) => distinct(message.instances(class.text())),
+            Membership::Type(class) => distinct(message.instances(&class.text())),
             Membership::Path(path) => {
                 distinct(place(0)).into_iter().filter(|subject| !message.follow(subject, path).is_empty()).collect()
             }
@@ -174,11 +175,11 @@ impl Stream {
 
     fn key(&self, time: Option<&Term>, sequence: Option<&Term>) -> Result<Key, String> {
         let time = time.map(|time| {
-            let parsed = Time::parse(time.text(), self.zone.as_deref()).filter(|_| time.is_literal());
+            let parsed = Time::parse(&time.text(), self.zone.as_deref()).filter(|_| time.is_literal());
             parsed.ok_or_else(|| format!("{time} is not an xsd:dateTime, or the default zone is not Z or an offset"))
         });
         let sequence = sequence.map(|sequence| match sequence.kind() {
-            Kind::Typed(_) if let Some(number) = Sequence::number(sequence.text()) => Ok(number),
+            Kind::Typed(_) if let Some(number) = Sequence::number(&sequence.text()) => Ok(number),
             _ if sequence.is_literal() => Ok(Sequence::Text(sequence.text().into())),
             _ => Err(format!("the sequence {sequence} is not a literal")),
         });

@@ -112,7 +112,10 @@ fn copies_come_and_go_one_by_one() {
 #[test]
 fn random_graphs_keep_their_meaning_and_match_themselves() {
     let canonical = |quads: &[Quad]| {
-        let mut dataset: Dataset = quads.iter().filter_map(|quad| Quad::to_oxigraph(quad.terms())).collect();
+        let mut dataset: Dataset = quads
+            .iter()
+            .filter_map(|quad| Some(Quad::to_oxigraph(&quad.terms().map(Term::spelling))?.into_owned()))
+            .collect();
         dataset.canonicalize(CanonicalizationAlgorithm::Unstable);
         dataset
     };
@@ -145,7 +148,7 @@ fn a_node_that_another_graph_uses_is_not_taken() {
             let filler = each(others, |n| format!(":filler {{ :s :p {n} }}"));
             let stored = parse(&format!("_:shared :v 1 . _:own :v 2 . {outside} {filler}"));
             let mut snapshot = Snapshot::default();
-            snapshot.edit(Vec::new(), stored.clone()).unwrap();
+            snapshot.edit(Vec::new(), stored.clone());
             let mut new = parse("[] :v 1 . [] :v 2 .");
             relabel(&mut new, &stored[..2], &snapshot, &budget()).unwrap();
             assert_ne!(new[0], stored[0]);

@@ -4,7 +4,7 @@ use super::*;
 use crate::broker::caller::Caller;
 use crate::broker::prepared::PlanCache;
 use crate::sparql::Request;
-use crate::store::Store;
+use crate::store::{Policy, Store};
 
 fn budget() -> Budget {
     Config::default().budget(Work::Update)
@@ -60,9 +60,9 @@ fn a_transaction_outlasts_the_commits_that_leave_its_solutions_alone() {
         for compacts in [false, true] {
             let (update, mut early) = transaction(text, &start);
             let Transaction { snapshot, delta: since, .. } = transaction(meanwhile, &start).1;
-            let mut store = Store::new(snapshot);
+            let mut store = Store::new(snapshot, Policy { least: 1, oxigraph_memory: 0 });
             if compacts {
-                let compacted = store.begin_compaction(1, Default::default()).unwrap()(&false.into()).unwrap();
+                let compacted = store.begin_compaction().unwrap()(&false.into()).unwrap();
                 store.finish_compaction(compacted);
             }
             let is_valid = early.validate(&update, &since, &Config::default(), &budget()).unwrap();

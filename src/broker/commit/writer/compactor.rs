@@ -23,19 +23,13 @@ pub(super) struct Compactor {
 
 impl WriterTask {
     pub(super) fn compact_if_due(&mut self) {
-        let Some(compactor) =
-            self.compactor.as_ref().filter(|_| self.store.wants_compaction(self.config.compact_after))
-        else {
-            return;
-        };
+        let Some((compactor, bytes)) = self.compactor.as_ref().zip(self.store.compaction_due()) else { return };
         if compactor.retry.is_some_and(|(due, _)| Instant::now() < due) {
             return;
         }
-        let (cancel, job_sender, snapshot) = (compactor.cancel.flag(), self.job_sender.clone(), self.store.snapshot());
-        let (mut room, bytes) = (Reservation::urgent(Class::Store), snapshot.peak_bytes() - snapshot.bytes());
-        let Some(compact) = self.store.begin_compaction(self.config.compact_after, self.config.index_trial) else {
-            return;
-        };
+        let (cancel, job_sender) = (compactor.cancel.flag(), self.job_sender.clone());
+        let Some(compact) = self.store.begin_compaction() else { return };
+        let mut room = Reservation::urgent(Class::Store);
         let own = Arc::clone(&cancel);
         let started = work::low_priority_thread("compaction", move || {
             job_sender.send(Job::Compacted(room.hold(bytes).and_then(|()| work::contain(|| compact(&own))), own));
@@ -107,6 +101,6 @@ mod tests {
         writer.compact_if_due();
         writer.handle(queue.recv().await.unwrap());
         assert_eq!(published.compactions.load(Relaxed), 1);
-        assert!(!writer.store.wants_compaction(4));
+        assert!(writer.store.compaction_due().is_none());
     }
 }

@@ -43,12 +43,12 @@ impl WriterTask {
 
     fn copy_logged(&mut self, position: Position, removed: Vec<Quad>, added: Vec<Quad>) -> Result<()> {
         let (mut snapshot, size) = (self.store.snapshot().clone(), removed.len() + added.len());
-        let delta = snapshot.edit(removed, added)?;
+        let delta = snapshot.edit(removed, added);
         if delta.len() != size {
             return Err(Error::Storage(format!("commit {} was made on other data", position.number)));
         }
         self.compactor.get_or_insert_with(Compactor::default);
-        self.room.force(snapshot.bytes());
+        self.room.force(snapshot.bytes(self.config.limits.oxigraph_memory));
         if size > 0 {
             self.commit(
                 snapshot,
@@ -75,7 +75,7 @@ impl WriterTask {
             }
             self.group.commits.push(commit);
         }
-        (self.store, self.compactor, self.is_unpublished) = (Store::new(last), None, true);
+        (self.store, self.compactor, self.is_unpublished) = (Store::new(last, self.config.store_policy()), None, true);
         self.room.force(0);
     }
 }

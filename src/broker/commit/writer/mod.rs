@@ -114,13 +114,13 @@ impl WriterTask {
     pub(super) fn new(config: Arc<Config>, job_sender: JobSender, published: &Arc<Published>, number: u64) -> Self {
         let (Moment { snapshot, time }, way_back) = (published.moment.lock().clone(), job_sender.clone());
         let mut room = Reservation::of(Class::Store);
-        room.force(snapshot.bytes());
+        room.force(snapshot.bytes(config.limits.oxigraph_memory));
         Self {
             views: Views::new(Arc::clone(&config), move |plan| way_back.send(Job::Returned(plan))),
             turn: Turn::new(config.inline_steps),
+            store: Store::new(snapshot, config.store_policy()),
             config,
             job_sender,
-            store: Store::new(snapshot),
             room,
             compactor: Some(Compactor::default()),
             published: Arc::clone(published),
@@ -287,15 +287,16 @@ impl WriterTask {
     /// Refuses a store that is more than the process could compact, or than the pool has. Replacing values always has room.
     fn make_room(&mut self, next: &Snapshot) -> Result<()> {
         const NOTICEABLE: usize = 1000;
-        let (bytes, limit) = (next.peak_bytes(), self.config.limits.working_memory());
-        if bytes < self.store.snapshot().peak_bytes() + NOTICEABLE {
-            _ = self.room.resize(next.bytes());
+        let (limits, current) = (&self.config.limits, self.store.snapshot());
+        let (bytes, limit) = (next.bytes(limits.oxigraph_memory), limits.working_memory());
+        if next.len() <= current.len() && bytes < current.bytes(limits.oxigraph_memory) + NOTICEABLE {
+            _ = self.room.resize(bytes);
             return Ok(());
         }
-        if bytes > limit {
+        if bytes + next.compaction_bytes() > limit {
             return Err(Error::Full(format!("the store would need more than {limit} bytes of memory (--max-memory)")));
         }
-        self.room.resize(next.bytes())
+        self.room.resize(bytes)
     }
 
     fn commit(&mut self, snapshot: Snapshot, commit: Commit) {

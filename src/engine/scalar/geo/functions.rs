@@ -131,7 +131,7 @@ impl Operation {
 }
 
 fn any_uri(iri: &str) -> Value<'static> {
-    Value::Owned(Term::typed(iri, ANY_URI))
+    Value::owned(Term::typed(iri, ANY_URI))
 }
 
 /// A convex polygon, or the line or point that it is if it has no area.

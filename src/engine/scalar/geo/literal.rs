@@ -95,7 +95,7 @@ pub(super) fn write(mut geometry: Geometry, system: &System, format: Format) -> 
     if text.len() > longest_string() {
         return Err(past_limit(format!("a computed geometry is longer than {} bytes", longest_string())).into());
     }
-    Ok(Value::Owned(Term::typed(&text, &format!("{ONTOLOGY}{datatype}"))))
+    Ok(Value::owned(Term::typed(&text, &format!("{ONTOLOGY}{datatype}"))))
 }
 
 fn swap_axes_for(system: &System, geometry: &mut Geometry) {

@@ -104,7 +104,7 @@ impl Call {
         }
         let read = |(index, constant): (usize, &Option<&Term>)| {
             let Some(term) = *constant else { return Ok(None) };
-            match contained(|| Argument::read(parameters[index], &Value::Term(term))) {
+            match contained(|| Argument::read(parameters[index], &Value::of(term))) {
                 Ok(argument) => Ok(Some((term.clone(), argument))),
                 Err(Fault::Halt(halt)) => Err(halt.into()),
                 Err(Fault::Data(wanted)) => {

@@ -20,7 +20,7 @@ fn concat() -> Aggregate {
 fn history_does_not_matter() {
     use Aggregate::{Avg, Count, Max, Min, Sample, Sum};
     let all: Vec<_> = awkward_terms().into_iter().map(Some).chain([None]).collect();
-    let is_number = |term: &&Option<Term>| term.as_ref().is_some_and(|term| Value::Term(term).number().is_some());
+    let is_number = |term: &&Option<Term>| term.as_ref().is_some_and(|term| Value::of(term).number().is_some());
     let numbers: Vec<_> = all.iter().filter(is_number).cloned().collect();
     for seed in 0..1400 {
         let mut random = fastrand::Rng::with_seed(seed);

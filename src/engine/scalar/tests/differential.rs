@@ -31,11 +31,11 @@ impl Case<'_> {
     }
 
     fn any(&self, test: fn(Operand<'_>) -> bool) -> bool {
-        self.inputs.iter().any(|term| test(Operand::of(term)))
+        self.inputs.iter().any(|term| test(Value::of(term).operand()))
     }
 
     fn all(&self, test: fn(Operand<'_>) -> bool) -> bool {
-        self.inputs.iter().all(|term| test(Operand::of(term)))
+        self.inputs.iter().all(|term| test(Value::of(term).operand()))
     }
 
     fn only_ours(&self) -> bool {
@@ -43,7 +43,7 @@ impl Case<'_> {
     }
 
     fn both_near(&self) -> bool {
-        let number = |term: &Option<Term>| Some(Value::Term(term.as_ref()?).number()?.to_double());
+        let number = |term: &Option<Term>| Some(Value::of(term.as_ref()?).number()?.to_double());
         number(&self.ours).zip(number(&self.theirs)).is_some_and(|(a, b)| (a - b).abs() <= a.abs() * 1e-6 + 1e-18)
     }
 }
@@ -98,13 +98,13 @@ const DIFFERENCES: &[Difference] = &[
             && case.ours.as_ref().is_some_and(|it| it.text().contains('E') || it.text() == case.inputs[0].text())
     }),
     ("SUBSTR takes any number, as fn:substring does", |case| {
-        case.is("SUBSTR") && case.only_ours() && matches!(Operand::of(case.inputs[1]), Operand::Number(_))
+        case.is("SUBSTR") && case.only_ours() && matches!(Value::of(case.inputs[1]).operand(), Operand::Number(_))
     }),
 ];
 
 fn oracle(expression: &Oracle, inputs: &[&Term]) -> Option<Term> {
     let names = ["a", "b"].map(Variable::new_unchecked);
-    let terms = inputs.iter().map(|term| OxTerm::from(term.as_oxigraph()));
+    let terms = inputs.iter().map(|term| OxTerm::from(term.spelling().as_oxigraph()));
     QueryEvaluator::new().evaluate_expression(expression, names.iter().zip(terms)).map(|term| term.as_ref().into())
 }
 
@@ -162,7 +162,7 @@ fn assert_results_are_well_formed(terms: &[Term]) {
     let zone = "-14:00".parse().unwrap();
     for_each_case(terms, |name, expression, inputs| {
         let Ok(Some(value)) = evaluate(expression, inputs, zone) else { return };
-        let stored = Value::Owned(value.clone().into_term());
+        let stored = Value::owned(value.clone().into_term());
         let is_nan = value.text() == "NaN" && value.number().is_some();
         assert_eq!(compare(Comparison::Equal, &value, &stored, zone), Some(!is_nan), "{name} {inputs:?}");
     });
@@ -189,7 +189,7 @@ fn damaged_literals_give_well_formed_results() {
                 let end = text.len().min(start + random.usize(..5));
                 text.splice(start..end, random.choice(&pieces).unwrap().chars());
             }
-            Term::typed(&String::from_iter(text), term.datatype().unwrap())
+            Term::typed(&String::from_iter(text), &term.datatype().unwrap())
         });
         assert_results_are_well_formed(&terms);
     }

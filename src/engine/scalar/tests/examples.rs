@@ -140,7 +140,7 @@ fn durations_can_be_added_and_scaled() {
 #[test]
 fn a_timestamp_without_a_zone_is_read_in_the_set_one() {
     let paris: Zone = "+01:00".parse().unwrap();
-    let local = Value::Owned(typed("1970-01-01T01:00:00", "dateTime"));
+    let local = Value::owned(typed("1970-01-01T01:00:00", "dateTime"));
     assert_eq!((local.micros(paris), local.micros(Zone::default())), (Some(0), Some(3_600_000_000)));
     assert_eq!(compare(Comparison::Equal, &local, &Value::instant(0), paris), Some(true));
     assert_eq!(
@@ -148,9 +148,9 @@ fn a_timestamp_without_a_zone_is_read_in_the_set_one() {
         Some(5)
     );
     assert_eq!(Value::instant(1_500_000).into_term(), typed("1970-01-01T00:00:01.5Z", "dateTime"));
-    assert_eq!(Value::Owned(typed("1969-12-31T23:59:59.9999995Z", "dateTime")).micros(paris), Some(-1));
-    assert_eq!(Value::Owned(typed("999999-01-01T00:00:00Z", "dateTime")).micros(paris), Some(i64::MAX));
-    assert_eq!(Value::Owned(typed("P1M", "duration")).micros(paris), None);
+    assert_eq!(Value::owned(typed("1969-12-31T23:59:59.9999995Z", "dateTime")).micros(paris), Some(-1));
+    assert_eq!(Value::owned(typed("999999-01-01T00:00:00Z", "dateTime")).micros(paris), Some(i64::MAX));
+    assert_eq!(Value::owned(typed("P1M", "duration")).micros(paris), None);
     assert_eq!("utc".parse(), Ok(Zone::default()));
     for text in ["", "+15:00", "+01:60", "Europe/Atlantis", ".5Z"] {
         assert!(text.parse::<Zone>().is_err(), "{text}");

@@ -39,9 +39,9 @@ fn evaluate<'a>(expression: &Expression, inputs: &[&'a Term], zone: Zone) -> Out
     };
     let apply = |operator, left, right| calculate(operator, &or_error!(value(left)?), &or_error!(value(right)?), zone);
     match expression {
-        Expression::NamedNode(iri) => Ok(Some(Value::Owned(Term::iri(iri.as_str())))),
-        Expression::Literal(literal) => Ok(Some(Value::Owned(oxigraph::model::TermRef::from(literal).into()))),
-        Expression::Variable(name) => Ok(Some(Value::Term(inputs[usize::from(name.as_str().as_bytes()[0] - b'a')]))),
+        Expression::NamedNode(iri) => Ok(Some(Value::owned(Term::iri(iri.as_str())))),
+        Expression::Literal(literal) => Ok(Some(Value::owned(oxigraph::model::TermRef::from(literal).into()))),
+        Expression::Variable(name) => Ok(Some(Value::of(inputs[usize::from(name.as_str().as_bytes()[0] - b'a')]))),
         Expression::Not(inner) => Ok(value(inner)?.and_then(|it| it.effective_boolean()).map(|it| Value::Boolean(!it))),
         Expression::Equal(left, right) => test(Comparison::Equal, left, right),
         Expression::SameTerm(left, right) => test(Comparison::SameTerm, left, right),

@@ -36,7 +36,7 @@ fn is_total_and_agrees_with_less_than() {
                 let expected = if left.term() == right.term() { Ordering::Equal } else { i.cmp(&j) };
                 assert_eq!(left.cmp(right), expected, "{left:?} {right:?}");
                 assert_eq!(left.cmp_value(right), levels[i].cmp(&levels[j]), "{left:?} {right:?}");
-                let [a, b] = [left, right].map(|key| Value::Term(key.term().unwrap()));
+                let [a, b] = [left, right].map(|key| Value::of(key.term().unwrap()));
                 if compare(Comparison::Less, &a, &b, zone) == Some(true) {
                     assert!(levels[i] < levels[j], "{left:?} {right:?}");
                 }

@@ -17,7 +17,7 @@ fn read(document: impl AsRef<[u8]>, charset: Option<&str>) -> Result<Vec<Term>> 
 
 #[track_caller]
 fn texts(document: impl AsRef<[u8]>) -> Vec<String> {
-    read(document, None).unwrap().iter().map(|object| object.text().to_owned()).collect()
+    read(document, None).unwrap().iter().map(|object| object.text().into()).collect()
 }
 
 #[track_caller]

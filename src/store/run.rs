@@ -1,0 +1,124 @@
+//! A run: quads that were sorted together, with an index for each predicate. It may lose quads, and never gains one.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+
+use super::index::{Index, Unsorted};
+use super::nodes::NodeIndex;
+use super::oxigraph::Oxigraph;
+use super::{Edge, Probe};
+use crate::flow::{Flow, Halt};
+use crate::memory;
+use crate::rdf::{Id, Term};
+use crate::work::{self, Size};
+
+/// For a pattern whose predicate is a variable, asking this many predicates in turn is as quick as an index of nodes.
+const FEW_PREDICATES: usize = 96;
+/// About the most that an index of nodes takes for each quad, while it is built.
+const NODE_BYTES: usize = 48;
+
+/// Invariant: no index is empty.
+#[derive(Clone, Default)]
+pub(super) struct Run {
+    indexes: IndexMap<Id, Index, RandomState>,
+    len: usize,
+    /// For the three places of an [`Edge`]: whether it has been asked for, and the index.
+    nodes: Arc<[(AtomicBool, OnceLock<NodeIndex>); 3]>,
+    /// It has all of the run's quads, and those that the run has lost since.
+    pub(super) oxigraph: Option<Arc<Oxigraph>>,
+}
+
+impl FromIterator<Index> for Run {
+    fn from_iter<I: IntoIterator<Item = Index>>(indexes: I) -> Self {
+        let indexes: IndexMap<_, _, _> = indexes.into_iter().map(|index| (index.predicate().id(), index)).collect();
+        Self { len: indexes.values().map(Index::len).sum(), indexes, ..Self::default() }
+    }
+}
+
+impl Run {
+    /// A run of distinct quads, each a predicate and an edge. Something else must hold their terms meanwhile.
+    pub(super) fn new(quads: impl Iterator<Item = (Id, Edge)>) -> Self {
+        let mut by_predicate = IndexMap::<Id, Unsorted, RandomState>::default();
+        quads.for_each(|(predicate, edge)| by_predicate.entry(predicate).or_default().push(edge));
+        let size = Size::items(by_predicate.values().map(Unsorted::len).sum());
+        let sort = |(predicate, edges): (Id, Unsorted)| edges.into_index(Term::clone(&Term::lent(predicate)));
+        work::map_in_parallel(size, by_predicate.into_iter().collect(), sort).into_iter().collect()
+    }
+
+    /// One run of the quads of several. `go_on` is asked between predicates.
+    pub(super) fn merged(runs: &[Arc<Self>], go_on: &dyn Fn() -> Flow) -> Result<Self, Halt> {
+        let mut by_predicate = IndexMap::<Id, Vec<&Index>, RandomState>::default();
+        for (&predicate, index) in runs.iter().flat_map(|run| &run.indexes) {
+            by_predicate.entry(predicate).or_default().push(index);
+        }
+        let merged: Result<Self, Halt> =
+            by_predicate.values().map(|parts| go_on().map(|()| Index::merged(parts))).collect();
+        Ok(match runs {
+            [only] => Self { nodes: Arc::clone(&only.nodes), oxigraph: only.oxigraph.clone(), ..merged? },
+            _ => merged?,
+        })
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.len
+    }
+
+    /// The removed quads that writing its worn indexes anew would free.
+    pub(super) fn wear(&self) -> usize {
+        self.indexes.values().filter(|index| index.is_worn()).map(Index::removed).sum()
+    }
+
+    #[inline]
+    pub(super) fn index(&self, predicate: Id) -> Option<&Index> {
+        self.indexes.get(&predicate)
+    }
+
+    pub(super) fn contains(&self, predicate: Id, edge: Edge) -> bool {
+        self.index(predicate).is_some_and(|index| index.count(&Probe::new(edge.map(Some))).0 > 0)
+    }
+
+    pub(super) fn remove(&mut self, predicate: Id, edge: Edge) {
+        let Some(index) = self.indexes.get_mut(&predicate) else { return };
+        self.len -= usize::from(index.remove(edge));
+        if index.len() == 0 {
+            self.indexes.swap_remove(&predicate);
+        }
+    }
+
+    /// Visits the probe's edges under every predicate.
+    pub(super) fn each(self: &Arc<Self>, probe: &Probe, visit: &mut dyn FnMut(Id, Edge) -> Flow) -> Flow {
+        let mut each = |index: &Index| index.each(probe, &mut |edge| visit(index.predicate().id(), edge));
+        let named =
+            [probe.subject, probe.object(), probe.graph].into_iter().enumerate().find_map(|(at, it)| Some((at, it?)));
+        let Some((place, node)) = named.filter(|_| self.indexes.len() > FEW_PREDICATES) else {
+            return self.indexes.values().try_for_each(each);
+        };
+        match (self.nodes(place), self.oxigraph.as_ref().and_then(|oxigraph| oxigraph.reader())) {
+            (Some(nodes), _) => nodes.predicates_of(node).iter().filter_map(|&it| self.index(it)).try_for_each(each),
+            (None, Some(oxigraph)) if [probe.subject, probe.object()] != [None; 2] => {
+                oxigraph.scan(probe, &mut |predicate, edge| {
+                    if self.contains(predicate, edge) { visit(predicate, edge) } else { Ok(()) }
+                })
+            }
+            (None, _) => self.indexes.values().try_for_each(&mut each),
+        }
+    }
+
+    /// The index of nodes, if it is built. The first call builds it, on another thread unless that is brief.
+    fn nodes<'a>(self: &'a Arc<Self>, place: usize) -> Option<&'a NodeIndex> {
+        let (is_asked_for, built) = &self.nodes[place];
+        if !is_asked_for.load(Relaxed) && !is_asked_for.swap(true, Relaxed) {
+            let run = Arc::clone(self);
+            let build = move || _ = run.nodes[place].1.get_or_init(|| NodeIndex::new(run.indexes.values(), place));
+            if Size::items(self.len).is_brief() {
+                build();
+            } else if memory::claim(self.len * NODE_BYTES).is_ok() && work::thread("index", build).is_err() {
+                is_asked_for.store(false, Relaxed);
+            }
+        }
+        built.get()
+    }
+}
