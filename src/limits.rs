@@ -69,3 +69,9 @@ impl Limits {
         self.memory / 5 * 4
     }
 }
+
+/// Parsing more SPARQL than this keeps a thread busy, so it counts as a long request.
+pub(crate) const LONG_TEXT: usize = 64 << 10;
+
+/// The most bytes in an idempotency key.
+pub(crate) const LONGEST_KEY: usize = 255;

@@ -11,7 +11,7 @@ use crate::city::{self, City, LEVELS, NAMESPACE};
 use crate::client::{Change, Check, Http, Subscribers, fresh_rows};
 use crate::options::Options;
 use crate::server::Server;
-use crate::writers::{Length, Run, Writers};
+use crate::writers::{self, Length, Run, Writers};
 use crate::{Result, ensure};
 
 /// A query for `?l` and `?v`, and the road whose lamps it gives. With no road its result is always empty.
@@ -90,11 +90,22 @@ impl<'a> LampLoad<'a> {
         Ok(run)
     }
 
+    /// As [`Self::measure`], with many updates in flight on a few sockets.
+    pub async fn measure_on_sockets(&self, options: &Options) -> Result<Run> {
+        let send = |time| self.notified(writers::on_sockets(self.server, time, |out| self.next_update(out)));
+        send(options.seconds / 5).await?;
+        send(options.seconds).await
+    }
+
     /// Sends updates, and waits for all their notifications.
     pub async fn run(&self, writers: &mut Writers<'_>, length: Length) -> Result<Run> {
+        self.notified(writers.run(length, |out| self.next_update(out))).await
+    }
+
+    async fn notified(&self, sending: impl Future<Output = Result<Run>>) -> Result<Run> {
         self.settle().await?;
         let before = self.subscribers.notifications();
-        let mut run = writers.run(length, |out| self.next_update(out)).await?;
+        let mut run = sending.await?;
         self.settle().await?;
         run.extend_to(self.subscribers.latest());
         run.notifications = self.subscribers.notifications() - before;

@@ -1,19 +1,24 @@
-//! Connections that each send their next request as soon as the last is answered, or at a fixed rate.
+//! Connections that each send their next request as soon as the last is answered, or at a fixed rate; and sockets
+//! that have many in flight.
 
 use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
 
 use futures_util::future::try_join_all;
 use futures_util::stream::{FuturesUnordered, TryStreamExt};
+use futures_util::{SinkExt, StreamExt};
+use tokio_tungstenite::tungstenite::Message;
 use tokio_util::sync::CancellationToken;
 
-use crate::Result;
 use crate::client::Http;
 use crate::server::Server;
+use crate::{Result, ensure};
 
 /// A timed run goes on for this many updates, so that a slow peer's rate rests on more than one or two.
 const FEWEST_UPDATES: usize = 20;
 pub const PACED_WRITERS: usize = 8;
+/// A socket has one or two times this many updates in flight.
+const BURST: usize = 512;
 
 #[derive(Clone, Copy)]
 pub enum Length {
@@ -99,6 +104,35 @@ impl<'a> Writers<'a> {
         let (ended, cpu) = (Instant::now(), self.server.process.cpu_since(cpu_before));
         Ok(Run { updates: sent.get(), notifications: 0, cpu, started, ended })
     }
+}
+
+/// Sends the updates that `next` writes for this long, on a few WebSockets.
+pub async fn on_sockets(server: &Server, time: Duration, next: impl Fn(&mut Vec<u8>) -> Result) -> Result<Run> {
+    const SOCKETS: usize = 4;
+    let sockets = try_join_all((0..SOCKETS).map(|_| server.endpoint.websocket())).await?;
+    let (next, cpu_before, started) = (&next, server.process.cpu_times(), Instant::now());
+    let counts = try_join_all(sockets.into_iter().map(|mut socket| async move {
+        let (mut sent, mut answered, mut update) = (0, 0, Vec::new());
+        while sent == 0 || answered < sent {
+            while sent - answered <= BURST && (sent == 0 || started.elapsed() < time) {
+                for _ in 0..BURST {
+                    update.clear();
+                    next(&mut update)?;
+                    let sparql = serde_json::to_string(str::from_utf8(&update)?)?;
+                    socket.feed(Message::text(format!(r#"{{"update":{{"sparql":{sparql}}}}}"#))).await?;
+                }
+                socket.flush().await?;
+                sent += BURST;
+            }
+            if let Message::Text(reply) = socket.next().await.ok_or("the server closed a WebSocket")?? {
+                ensure!(reply.starts_with(r#"{"updated""#), "{reply}");
+                answered += 1;
+            }
+        }
+        Result::Ok(sent)
+    }));
+    let updates = counts.await?.into_iter().sum();
+    Ok(Run { updates, notifications: 0, cpu: server.process.cpu_since(cpu_before), started, ended: Instant::now() })
 }
 
 /// Calls `send` `rate` times a second, with a connection and its number, until `work` is done. Also returns the rate

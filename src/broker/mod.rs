@@ -36,8 +36,10 @@ mod subscriptions;
 mod views;
 
 use std::collections::BTreeMap;
+use std::pin::Pin;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
+use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
@@ -46,8 +48,8 @@ use tokio_util::sync::DropGuard;
 pub use self::caller::Caller;
 pub use self::change::{Change, Rows};
 pub use self::cluster::ClusterSettings;
-use self::commit::IdempotencyKey;
-pub(crate) use self::commit::{Backup, MetadataEntry, MetadataStore, Writer};
+use self::commit::{Answer, IdempotencyKey, Pending};
+pub(crate) use self::commit::{Backup, MetadataEntry, MetadataStore, Series, Writer};
 pub use self::commit::{Target, Write, Written};
 pub use self::config::Config;
 use self::definitions::Action;
@@ -60,7 +62,7 @@ pub use self::feeds::{
     Cursor, Delivery, Entry, Epoch, Epochs, Feed, Key, Outline, Page, PageInfo, Retention, SnapshotInfo, Version,
 };
 pub(crate) use self::leader::CREDENTIALS;
-use self::leader::{Answer, Command, Standalone, Topology};
+use self::leader::{Command, Standalone, Topology};
 pub use self::leader::{Membership, Role};
 use self::prepared::PlanCache;
 pub use self::query::Query;
@@ -200,11 +202,29 @@ impl Broker {
 
     /// As [`Self::update`]. If the caller has succeeded with this key before, it is only told again what that did.
     pub async fn update_once(&self, caller: &Caller, request: Request, key: Option<&[u8]>) -> Result<Written> {
+        self.submit_update(caller, request, key, None).await?.await
+    }
+
+    /// As [`Self::update_once`], but resolves once the update has its place in line, behind those of its series so far.
+    pub(crate) async fn submit_update(
+        &self,
+        caller: &Caller,
+        request: Request,
+        key: Option<&[u8]>,
+        series: Option<Series>,
+    ) -> Result<Committing> {
         let key = key.map(|key| IdempotencyKey::of_update(caller, key, &request));
-        match key.and_then(|key| key.answer(self.metadata())) {
-            Some(answer) => answer,
-            None => self.commit(caller, Command::Update(request, key)).await,
-        }
+        let Some(answer) = key.and_then(|key| key.answer(self.metadata())) else {
+            return self.submit(caller, Command::Update(request, key, series)).await.map(Committing);
+        };
+        let (reply, pending) = tokio::sync::oneshot::channel();
+        _ = reply.send(answer.map(Answer::Written));
+        Ok(Committing(pending))
+    }
+
+    /// Whether half of the queue is taken. A series should then have one update in it, and leave the rest to others.
+    pub(crate) fn is_queue_half_full(&self) -> bool {
+        self.writer().waiting_updates() >= self.config().limits.queue / 2
     }
 
     /// Commits a change given as quads, and resolves once that is durable.
@@ -244,18 +264,33 @@ impl Broker {
         self.ask(&Caller::trusted(), Command::Swap((key, new), old)).await
     }
 
+    async fn submit(&self, caller: &Caller, command: Command) -> Result<Pending> {
+        self.0.topology.submit(self.writer(), caller.clone(), command).await
+    }
+
     async fn commit(&self, caller: &Caller, command: Command) -> Result<Written> {
-        match self.0.topology.execute(self.writer(), caller.clone(), command).await? {
-            Answer::Written(written) => Ok(written),
-            Answer::Json(_) => Err(Error::Internal("the leader has answered another question".into())),
-        }
+        Committing(self.submit(caller, command).await?).await
     }
 
     async fn ask<T: DeserializeOwned>(&self, caller: &Caller, command: Command) -> Result<T> {
-        match self.0.topology.execute(self.writer(), caller.clone(), command).await? {
+        match self.submit(caller, command).await?.await.unwrap_or(Err(Error::Stopping))? {
             Answer::Json(json) => json::decode("the leader's answer", &json),
             Answer::Written(_) => Err(Error::Internal("the leader has answered another question".into())),
         }
+    }
+}
+
+/// An update that has its place in line. It resolves once the update is durable.
+pub(crate) struct Committing(Pending);
+
+impl Future for Committing {
+    type Output = Result<Written>;
+
+    fn poll(mut self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<Self::Output> {
+        Pin::new(&mut self.0).poll(task).map(|answer| match answer.unwrap_or(Err(Error::Stopping))? {
+            Answer::Written(written) => Ok(written),
+            Answer::Json(_) => Err(Error::Internal("the leader has answered another question".into())),
+        })
     }
 }
 

@@ -46,6 +46,8 @@ use crate::sparql::Request;
 type Result<T, E = ClientError> = std::result::Result<T, E>;
 
 const CONNECT_TIME: Duration = Duration::from_secs(10);
+const QUERY_DATASET: [&str; 2] = ["default-graph-uri", "named-graph-uri"];
+const UPDATE_DATASET: [&str; 2] = ["using-graph-uri", "using-named-graph-uri"];
 
 /// How a [`Client`] proves who it is, and whom it believes.
 #[derive(Clone, Default)]
@@ -110,16 +112,14 @@ impl Client {
 
     /// Runs an update, and returns once it is committed. It is never sent twice.
     pub async fn update(&self, update: impl Into<Request>) -> Result<()> {
-        let parameters = ["using-graph-uri", "using-named-graph-uri"];
-        let request = self.post(&self.endpoints.update, "application/sparql-update", update.into(), parameters);
+        let request = self.post(&self.endpoints.update, "application/sparql-update", update.into(), UPDATE_DATASET);
         self.send(request).await?.bytes().await?;
         Ok(())
     }
 
     /// The reply to a query in the given media type, with its body yet to be read.
     pub(crate) async fn query_as(&self, query: Request, accept: &str) -> Result<Response> {
-        let parameters = ["default-graph-uri", "named-graph-uri"];
-        let request = self.post(&self.endpoints.query, "application/sparql-query", query, parameters);
+        let request = self.post(&self.endpoints.query, "application/sparql-query", query, QUERY_DATASET);
         self.send(request.header(ACCEPT, accept)).await
     }
 

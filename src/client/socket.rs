@@ -1,4 +1,4 @@
-//! One subscription on a WebSocket of its own.
+//! A subscription, or a run of updates, on a WebSocket of its own.
 
 use std::time::Duration;
 
@@ -9,17 +9,20 @@ use reqwest::header::{CONNECTION, SEC_WEBSOCKET_KEY, SEC_WEBSOCKET_VERSION, UPGR
 use serde_json::{Value, json};
 use tokio::time::timeout;
 use tokio_tungstenite::WebSocketStream;
-use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::handshake::client::generate_key;
 use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
+use tokio_tungstenite::tungstenite::{Message, Utf8Bytes};
 
 use super::endpoints::over_http;
-use super::{Client, ClientError, Notification, Result, text_of};
+use super::{Client, ClientError, Notification, QUERY_DATASET, Result, UPDATE_DATASET, text_of};
 use crate::rdf::Term;
 use crate::sparql::Request;
 
 /// After this long without a message the broker is pinged, and after as long again it counts as gone.
 const SILENCE: Duration = Duration::from_secs(45);
+
+/// The replies to this many updates fit the connection's buffers, so none has to be read while they are sent.
+const UPDATES_AT_ONCE: usize = 256;
 
 /// The notifications of one subscription, which ends when this is dropped. An error is the last item.
 pub type Notifications = BoxStream<'static, Result<Notification>>;
@@ -55,24 +58,47 @@ impl From<Request> for Topic {
 impl Topic {
     /// What follows `subscribe` in a message.
     pub(crate) fn to_json(&self) -> Value {
-        let iris = |graphs: &[Term]| graphs.iter().map(|graph| String::from(graph.text())).collect::<Value>();
         match self {
-            Self::Query(query) => json!({
-                "sparql": text_of(query),
-                "default-graph-uri": iris(&query.default_graphs),
-                "named-graph-uri": iris(&query.named_graphs),
-            }),
+            Self::Query(query) => members(query, QUERY_DATASET),
             Self::Named { name, after, epoch } => json!({ "name": name, "after": after, "epoch": epoch }),
         }
     }
 }
 
+fn members(request: &Request, [default, named]: [&str; 2]) -> Value {
+    let iris = |graphs: &[Term]| graphs.iter().map(|graph| String::from(graph.text())).collect::<Value>();
+    json!({ "sparql": text_of(request), default: iris(&request.default_graphs), named: iris(&request.named_graphs) })
+}
+
 impl Client {
+    /// Runs updates in order, each as a commit of its own, with many in flight. It gives the outcome of each. One that is
+    /// refused does not stop the rest. If the connection breaks, all that are not answered have that error.
+    pub async fn update_all(&self, updates: impl IntoIterator<Item = impl Into<Request>>) -> Vec<Result<()>> {
+        let (updates, mut outcomes) = (updates.into_iter().map(Into::into).collect::<Vec<Request>>(), Vec::new());
+        let sending = async {
+            let mut socket = self.open().await?;
+            for some in updates.chunks(UPDATES_AT_ONCE) {
+                for update in some {
+                    let message = json!({ "update": members(update, UPDATE_DATASET) });
+                    socket.0.feed(Message::text(message.to_string())).await.map_err(broken)?;
+                }
+                socket.0.flush().await.map_err(broken)?;
+                for _ in some {
+                    let reply = socket.text().await?;
+                    outcomes.push(Notification::parse(&reply).map(drop).inspect_err(|error| self.login.note(error)));
+                }
+            }
+            Ok(())
+        };
+        let ending = sending.await;
+        outcomes.resize(updates.len(), ending);
+        outcomes
+    }
+
     /// Subscribes. For a query it returns once the first result is in, so that no later update can be missed.
     pub async fn subscribe(&self, topic: impl Into<Topic>) -> Result<Notifications> {
         let topic = topic.into();
-        let opening = timeout(SILENCE, self.open()).await;
-        let mut socket = opening.map_err(|_| broken("the handshake was not answered"))??;
+        let mut socket = self.open().await?;
         socket.0.send(Message::text(json!({ "subscribe": topic.to_json() }).to_string())).await.map_err(broken)?;
         // One who resumes may have missed nothing.
         let resumes = matches!(topic, Topic::Named { after: Some(_), .. });
@@ -89,7 +115,9 @@ impl Client {
         let request = self.http.get(over_http(self.endpoints.subscribe.clone()));
         let request = request.header(CONNECTION, "Upgrade").header(UPGRADE, "websocket");
         let request = request.header(SEC_WEBSOCKET_VERSION, "13").header(SEC_WEBSOCKET_KEY, generate_key());
-        let upgraded = self.send(request).await?.upgrade().await;
+        let answer =
+            timeout(SILENCE, self.send(request)).await.map_err(|_| broken("the handshake was not answered"))?;
+        let upgraded = answer?.upgrade().await;
         let upgraded = upgraded.map_err(|_| ClientError::reply("the server did not open a WebSocket"))?;
         // A result is one message, however large.
         let config = WebSocketConfig::default().max_message_size(None).max_frame_size(None);
@@ -101,13 +129,18 @@ struct Socket(WebSocketStream<Upgraded>);
 
 impl Socket {
     async fn next(&mut self) -> Result<Notification> {
+        loop {
+            if let Some(notification) = Notification::parse(&self.text().await?)? {
+                return Ok(notification);
+            }
+        }
+    }
+
+    async fn text(&mut self) -> Result<Utf8Bytes> {
         let mut has_pinged = false;
         loop {
             match timeout(SILENCE, self.0.next()).await {
-                Ok(Some(Ok(Message::Text(text)))) => match Notification::parse(&text)? {
-                    Some(notification) => return Ok(notification),
-                    None => has_pinged = false,
-                },
+                Ok(Some(Ok(Message::Text(text)))) => return Ok(text),
                 Ok(Some(Ok(Message::Close(_))) | None) => return Err(broken("the broker closed it")),
                 Ok(Some(Ok(_))) => has_pinged = false,
                 Ok(Some(Err(error))) => return Err(broken(error)),

@@ -2,10 +2,10 @@
 
 use axum::http::{HeaderMap, HeaderName};
 
+use crate::limits::LONGEST_KEY;
 use crate::{Error, Result};
 
 const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
-const LONGEST_KEY: usize = 255;
 
 /// The draft puts a key in quotes, and most clients do not. Both spellings are one key.
 pub(super) fn key(headers: &HeaderMap) -> Result<Option<&[u8]>> {

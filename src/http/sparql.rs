@@ -11,13 +11,11 @@ use crate::Error;
 use crate::auth::{Permit, Scope, require};
 use crate::broker::Request;
 use crate::formats::{Failure, graph_names};
+use crate::limits::LONG_TEXT;
 
 pub(crate) const QUERY_TYPE: &str = "application/sparql-query";
 const UPDATE_TYPE: &str = "application/sparql-update";
 pub(crate) const FORM_TYPE: &str = "application/x-www-form-urlencoded";
-
-/// Parsing more than this keeps a thread busy, so it counts as a long request.
-const LONG_TEXT: usize = 64 << 10;
 
 /// Which operations a path takes.
 #[derive(Clone, Copy, PartialEq)]

@@ -3,30 +3,18 @@
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::sync::Notify;
 
-use super::request::{Command, Envelope, Joining};
+use super::replies::Reply;
+use super::request::{Command, Joining, Source};
 use super::{Session, profiles};
 use crate::Error;
 use crate::auth::{Identity, Principal, Scope, readable, require};
-use crate::broker::{Event, Join, Request};
+use crate::broker::{Event, Request, Series};
 use crate::formats::{Failure, Heading, Roster, notification};
+use crate::limits::LONG_TEXT;
 use crate::sparql::Kind;
-
-/// What a message leaves for the writing half to do.
-#[derive(Default)]
-pub(super) struct Answer {
-    pub(super) reply: Option<String>,
-    /// To be started only once the reply has been sent.
-    pub(super) joined: Option<Join>,
-}
-
-impl From<String> for Answer {
-    fn from(reply: String) -> Self {
-        Self { reply: Some(reply), joined: None }
-    }
-}
 
 /// The subscriptions of one socket. Dropping it ends them.
 pub(super) struct Subscriber<'a> {
@@ -35,6 +23,7 @@ pub(super) struct Subscriber<'a> {
     /// Those of the last `authorize`, or else of the handshake.
     standing_credentials: Mutex<Option<Vec<u8>>>,
     inbox_emptied: Notify,
+    updates: Series,
 }
 
 impl<'a> Subscriber<'a> {
@@ -44,6 +33,7 @@ impl<'a> Subscriber<'a> {
             roster: Roster::new(&session.broker, &session.gate),
             standing_credentials: session.authorization.clone().into(),
             inbox_emptied: Notify::new(),
+            updates: Series::new(),
         }
     }
 
@@ -54,36 +44,38 @@ impl<'a> Subscriber<'a> {
         self.roster.screen(events);
     }
 
-    /// A subscribe has no reply here: its first notification is the reply.
-    pub(super) async fn carry_out(&self, envelope: Envelope) -> Result<Answer, Failure> {
-        let authorization = envelope.authorization.map(String::into_bytes);
-        match envelope.command? {
-            Command::Subscribe(request) => {
-                self.subscribe(request, envelope.alias, authorization).await.map(|()| Answer::default())
-            }
-            Command::Join(joining) => self.join(joining, envelope.alias, authorization).await,
-            Command::Operation(kind, body) => self.operate(kind, body, envelope.alias, authorization).await,
+    pub(super) async fn carry_out(
+        &self,
+        command: Command,
+        alias: &Option<String>,
+        authorization: Option<String>,
+    ) -> Result<Reply, Failure> {
+        let authorization = authorization.map(String::into_bytes);
+        match command {
+            Command::Subscribe(source) => Box::pin(self.subscribe(source, alias.clone(), authorization)).await,
+            Command::Join(joining) => Box::pin(self.join(joining, alias.clone(), authorization)).await,
+            Command::Update(source, key) => self.update(source, key, authorization).await,
             // Only the socket that made a subscription can end it, so this needs no credentials.
             Command::Unsubscribe { spuid } => {
                 self.roster.unsubscribe(notification::id_of(&spuid))?;
-                Ok(json!({ "unsubscribed": { "spuid": spuid } }).to_string().into())
+                Ok(Reply::Text(json!({ "unsubscribed": { "spuid": spuid } }).to_string()))
             }
             Command::Authorize => {
                 let identity = self.identify(authorization.as_deref()).await?;
                 let renewed = self.roster.renew(&identity);
                 *self.standing_credentials.lock() = authorization;
-                Ok(json!({ "authorized": { "subscriptions": renewed } }).to_string().into())
+                Ok(Reply::Text(json!({ "authorized": { "subscriptions": renewed } }).to_string()))
             }
         }
     }
 
     async fn subscribe(
         &self,
-        request: Request,
+        source: Source,
         alias: Option<String>,
         authorization: Option<Vec<u8>>,
-    ) -> Result<(), Failure> {
-        let Session { gate, base, from, .. } = self.session;
+    ) -> Result<Reply, Failure> {
+        let Session { gate, from, .. } = self.session;
         // First results cannot be merged, so a client that does not read gets no more of them until it does.
         while self.roster.inbox.is_behind() {
             // The inbox also empties without an event, when all that it held has been unsubscribed from.
@@ -93,8 +85,8 @@ impl<'a> Subscriber<'a> {
         let caller = identity.caller();
         require(caller, Scope::Read)?;
         let place = gate.subscriptions.take(Principal::of(caller, *from))?;
-        let request = Request { base: Some(base.clone()), ..request };
-        Ok(self.roster.subscribe(identity, place, request, alias).await?)
+        self.roster.subscribe(identity, place, self.request(source, Kind::Query).await?, alias).await?;
+        Ok(Reply::None)
     }
 
     async fn join(
@@ -102,7 +94,7 @@ impl<'a> Subscriber<'a> {
         Joining { name, position, confirm }: Joining,
         alias: Option<String>,
         authorization: Option<Vec<u8>>,
-    ) -> Result<Answer, Failure> {
+    ) -> Result<Reply, Failure> {
         let Session { broker, gate, from, .. } = self.session;
         let identity = self.sender(authorization).await?;
         let subscription = readable(broker, identity.caller(), &name)?;
@@ -115,7 +107,7 @@ impl<'a> Subscriber<'a> {
         let join = self.roster.join((identity, place), &subscription, position, (&id, alias.clone())).await?;
         let heading = Heading { id: &id, alias: alias.as_deref(), epoch: subscription.epoch() };
         let reply = confirm.then(|| heading.subscribed(subscription.sequence()).to_string());
-        Ok(Answer { reply, joined: Some(join) })
+        Ok(Reply::Joined(reply, join))
     }
 
     /// Who is behind a message, by its own credentials or else by the socket's.
@@ -124,21 +116,29 @@ impl<'a> Subscriber<'a> {
         self.identify(authorization.as_deref()).await
     }
 
-    async fn operate(
+    async fn update(
         &self,
-        kind: Kind,
-        body: Value,
-        alias: Option<String>,
+        source: Source,
+        key: Option<String>,
         authorization: Option<Vec<u8>>,
-    ) -> Result<Answer, Failure> {
-        let identity = self.sender(authorization.clone()).await?;
-        require(identity.caller(), kind.scope())?;
-        let request = profiles::fill(self.session, kind, body).await?;
-        if kind == Kind::Query {
-            return self.subscribe(request, alias, authorization).await.map(|()| Answer::default());
-        }
-        self.session.broker.update(identity.caller(), request).await?;
-        Ok(json!({ "updated": { "alias": alias } }).to_string().into())
+    ) -> Result<Reply, Failure> {
+        let Session { broker, gate, from, .. } = self.session;
+        let identity = self.sender(authorization).await?;
+        let caller = identity.caller();
+        require(caller, Scope::Write)?;
+        let request = self.request(source, Kind::Update).await?;
+        let is_long = request.text.len() > LONG_TEXT;
+        let permit = is_long.then(|| gate.long_requests.take(Principal::of(caller, *from))).transpose()?;
+        let key = key.as_ref().map(String::as_bytes);
+        Ok(Reply::Committing(broker.submit_update(caller, request, key, Some(self.updates)).await?, permit))
+    }
+
+    async fn request(&self, source: Source, kind: Kind) -> Result<Request, Error> {
+        let request = match source {
+            Source::Sparql(request) => request,
+            Source::Profile(body) => profiles::fill(self.session, kind, body).await?,
+        };
+        Ok(Request { base: Some(self.session.base.clone()), ..request })
     }
 
     async fn identify(&self, authorization: Option<&[u8]>) -> Result<Identity, Failure> {

@@ -3,6 +3,7 @@
 mod commands;
 mod frames;
 mod profiles;
+mod replies;
 mod request;
 mod session;
 

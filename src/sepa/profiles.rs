@@ -10,16 +10,8 @@ use crate::sparql::Kind;
 use crate::work::{self, Size};
 use crate::{Error, Result};
 
-/// An update with its values under any other name would quietly write its defaults.
-const MEMBERS: [&str; 5] = ["jsap", "id", "bindings", "alias", "authorization"];
-
 /// The request that the body of a `subscribe` or an `update` stands for.
 pub(super) async fn fill(session: &Session, kind: Kind, body: Value) -> Result<Request> {
-    let mut names = body.as_object().into_iter().flat_map(|members| members.keys());
-    if let Some(other) = names.find(|name| kind == Kind::Update && !MEMBERS.contains(&name.as_str())) {
-        let known = MEMBERS.join(", ");
-        return Err(Error::Invalid(format!("an update cannot have \"{other:.200}\"; its members are {known}")));
-    }
     let has_rows =
         |value: &Value| value.is_array() || value.as_object().is_some_and(|it| it.values().any(Value::is_array));
     let size = if has_rows(&body["bindings"]) { Size::UNKNOWN } else { Size::items(1) };
@@ -29,6 +21,5 @@ pub(super) async fn fill(session: &Session, kind: Kind, body: Value) -> Result<R
         let (profile, id) = body["jsap"].as_str().zip(body["id"].as_str()).ok_or_else(unnamed)?;
         profiles.fill(profile, kind, id, &body["bindings"])
     };
-    let request = work::run(size, fill).await?;
-    Ok(Request { base: Some(session.base.clone()), ..request })
+    work::run(size, fill).await
 }

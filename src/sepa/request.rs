@@ -1,17 +1,26 @@
-//! What a client may send on a socket. Unknown members are ignored, since clients add their own.
+//! What a client may send on a socket. Unknown members are ignored, since clients add their own, except in an update.
 
 use serde_json::Value;
 
 use crate::broker::Request;
 use crate::formats::{Position, graphs};
-use crate::sparql::Kind;
+use crate::limits::LONGEST_KEY;
 use crate::{Error, Result};
 
+const KEY: &str = "idempotency-key";
+
+/// What a subscribe or an update asks for.
+pub(super) enum Source {
+    Sparql(Request),
+    /// The body of a message that names an operation of a profile.
+    Profile(Value),
+}
+
 pub(super) enum Command {
-    Subscribe(Request),
+    Subscribe(Source),
     Join(Joining),
-    /// A subscribe or an update that names an operation of a profile.
-    Operation(Kind, Value),
+    /// With its idempotency key.
+    Update(Source, Option<String>),
     Unsubscribe {
         spuid: String,
     },
@@ -41,14 +50,9 @@ impl Envelope {
             Err(error) => return Self::invalid(format!("the message is not JSON: {error}")),
         };
         let (body, command) = match (message.get("subscribe"), message.get("unsubscribe")) {
-            (Some(body), None) if !body["jsap"].is_null() && body["sparql"].is_null() => {
-                (body, Ok(Command::Operation(Kind::Query, body.clone())))
-            }
             (Some(body), None) => (body, subscribe(body)),
             (None, Some(body)) => (body, text(body, "spuid").map(|spuid| Command::Unsubscribe { spuid })),
-            (None, None) if let Some(body) = message.get("update") => {
-                (body, Ok(Command::Operation(Kind::Update, body.clone())))
-            }
+            (None, None) if let Some(body) = message.get("update") => (body, update(body)),
             (None, None) if message["authorize"].is_string() => (&message, Ok(Command::Authorize)),
             _ => {
                 return Self::invalid(
@@ -73,17 +77,47 @@ impl Envelope {
 }
 
 fn subscribe(body: &Value) -> Result<Command> {
+    if names_profile(body) {
+        return Ok(Command::Subscribe(Source::Profile(body.clone())));
+    }
     if body["sparql"].is_null() && !body["name"].is_null() {
         return join(body).map(Command::Join);
     }
     if !body["after"].is_null() {
         return Err(Error::Invalid(r#""after" resumes a named subscription; send its "name", and no "sparql""#.into()));
     }
-    Ok(Command::Subscribe(Request {
+    sparql(body, ["default-graph-uri", "named-graph-uri"]).map(Command::Subscribe)
+}
+
+/// A misspelt member would quietly pick other graphs, write a profile's defaults, or let a repeat commit twice.
+fn update(body: &Value) -> Result<Command> {
+    const DATASET: [&str; 2] = ["using-graph-uri", "using-named-graph-uri"];
+    let [first, second, third] =
+        if names_profile(body) { ["jsap", "id", "bindings"] } else { ["sparql", DATASET[0], DATASET[1]] };
+    let known = [first, second, third, "alias", "authorization", KEY];
+    let mut names = body.as_object().into_iter().flat_map(|members| members.keys());
+    if let Some(other) = names.find(|name| !known.contains(&name.as_str())) {
+        let known = known.join(", ");
+        return Err(Error::Invalid(format!("an update cannot have \"{other:.200}\"; its members are {known}")));
+    }
+    let key = match &body[KEY] {
+        Value::Null => None,
+        Value::String(key) if (1..=LONGEST_KEY).contains(&key.len()) => Some(key.clone()),
+        _ => return Err(Error::Invalid(format!("\"{KEY}\" must be a string of 1 to {LONGEST_KEY} bytes"))),
+    };
+    Ok(Command::Update(if names_profile(body) { Source::Profile(body.clone()) } else { sparql(body, DATASET)? }, key))
+}
+
+fn names_profile(body: &Value) -> bool {
+    body["sparql"].is_null() && !body["jsap"].is_null()
+}
+
+fn sparql(body: &Value, [default, named]: [&str; 2]) -> Result<Source> {
+    Ok(Source::Sparql(Request {
         text: text(body, "sparql")?,
-        default_graphs: graphs(body, "default-graph-uri")?,
-        named_graphs: graphs(body, "named-graph-uri")?,
-        ..Request::default()
+        default_graphs: graphs(body, default)?,
+        named_graphs: graphs(body, named)?,
+        base: None,
     }))
 }
 

@@ -1,4 +1,4 @@
-//! One WebSocket connection and its subscriptions.
+//! One WebSocket connection, with its subscriptions and updates.
 //!
 //! Reading and writing go on side by side, so a client may send many requests before it reads. While it does not read,
 //! nothing is taken from its inbox, where the broker merges the backlog, nor from the feeds that it has joined.
@@ -6,15 +6,16 @@
 use std::future::poll_fn;
 use std::net::IpAddr;
 use std::pin::pin;
-use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
 use axum::http::StatusCode;
-use futures_util::{Sink, Stream, StreamExt, TryStreamExt};
+use futures_util::{FutureExt, Sink, Stream, StreamExt, TryStreamExt};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc;
+use tokio::task::unconstrained;
 use tokio::time::{Instant, MissedTickBehavior};
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::protocol::Role;
@@ -22,21 +23,16 @@ use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 use tokio_tungstenite::tungstenite::{Error as SocketError, Message};
 use tokio_util::sync::CancellationToken;
 
-use super::commands::{Answer, Subscriber};
+use super::commands::Subscriber;
 use super::frames::{self, FRAGMENT, Frames};
-use super::request::Envelope;
+use super::replies::{MOST_OWED, Owed, Replies, Reply, Window};
+use super::request::{Command, Envelope};
 use crate::Error;
 use crate::alarm::{Alarm, when_woken};
 use crate::auth::{ConnectionPermit, Gate};
 use crate::broker::{Broker, Change, Event};
 use crate::formats::metered::{self, Metered};
 use crate::formats::{Failure, Heading, Operations, Roster, tail};
-
-/// Replies that may wait for a client before its further requests do.
-const WAITING_REPLIES: usize = 1024;
-
-/// A reply may echo its request. One that is longer than this waits alone.
-const LONG_REPLY: usize = 4096;
 
 /// How often the inbox is read once the broker has stopped. A reader that is further behind in a feed resumes later.
 const LAST_READS: usize = 64;
@@ -74,8 +70,9 @@ enum Ended {
 }
 
 /// What the writing half does besides sending notifications.
-enum Chore {
-    Reply(Reply),
+enum Chore<'a> {
+    /// `None` once the reading half has ended.
+    Reply(Option<Owed<'a>>),
     Ping,
     Close,
 }
@@ -89,16 +86,17 @@ impl Session {
         let (sink, stream) = (&mut socket).split();
         let stream = stream.inspect_ok(|message| metered::finish(unfinished, message));
         let subscriber = Subscriber::new(&self);
-        let (replies, waiting) = mpsc::channel(WAITING_REPLIES);
+        let (window, ended) = (Window::new(), OnceLock::new());
+        let (owed, replies) = Replies::new();
         let mut frames = Frames(sink);
         let reading = async {
-            let ended = self.read(stream, &subscriber, &replies).await;
-            // The writing half gets the time to finish its message and to say why the session ends.
-            _ = replies.send(Reply::End(ended)).await;
+            _ = ended.set(self.read(stream, &subscriber, &window, &owed).await);
+            drop(owed);
+            // The writing half gets the time to send what it owes, and to say why the session ends.
             tokio::time::sleep(PARTING_TIME).await;
         };
         let written = tokio::select! {
-            written = self.write(&mut frames, &subscriber, waiting) => written,
+            written = self.write(&mut frames, &subscriber, replies, &ended) => written,
             () = when_woken(reading) => Ok(()),
             never = when_woken(subscriber.roster.enforce()) => match never {},
         };
@@ -109,32 +107,41 @@ impl Session {
         _ = tokio::time::timeout(PARTING_TIME, part(socket)).await;
     }
 
-    async fn read(
+    async fn read<'a>(
         &self,
         mut stream: impl Stream<Item = Result<Message, SocketError>> + Unpin,
         subscriber: &Subscriber<'_>,
-        replies: &mpsc::Sender<Reply>,
+        window: &'a Window,
+        owed: &mpsc::UnboundedSender<Owed<'a>>,
     ) -> Ended {
+        let mut may_be_updating = false;
         loop {
-            let envelope = match stream.next().await {
-                Some(Ok(message @ (Message::Text(_) | Message::Binary(_)))) => Envelope::parse(&message.into_data()),
+            let message = match stream.next().await {
+                Some(Ok(message @ (Message::Text(_) | Message::Binary(_)))) => message.into_data(),
                 Some(Ok(Message::Ping(_) | Message::Pong(_) | Message::Frame(_))) => continue,
                 Some(Err(SocketError::Capacity(_))) => return Ended::FrameTooLarge,
                 Some(Err(SocketError::Io(error))) => return error.downcast().map_or(Ended::Closed, Ended::NoRoom),
                 Some(Ok(Message::Close(_)) | Err(_)) | None => return Ended::Closed,
             };
-            let alias = envelope.alias.clone();
             // Boxed, so that an idle socket does not hold the room for it.
-            let answer = match Box::pin(subscriber.carry_out(envelope)).await {
-                Ok(Answer { reply: None, joined: None }) => continue,
-                Ok(answer) => answer,
-                Err(failure) => self.report(failure, alias.as_deref()).into(),
-            };
-            let is_long = answer.reply.as_ref().is_some_and(|reply| reply.len() > LONG_REPLY);
-            let room = if is_long { WAITING_REPLIES } else { 1 };
-            match replies.reserve_many(room).await.ok().and_then(|mut places| places.next()) {
-                Some(place) => place.send(Reply::Answer(answer)),
-                None => return Ended::Closed,
+            let serving = Box::pin(async {
+                let (bytes, Envelope { alias, authorization, command }) = (message.len(), Envelope::parse(&message));
+                drop(message);
+                // A first result shows the socket's earlier updates.
+                let is_update = matches!(command, Ok(Command::Update(..)));
+                let is_reading = matches!(command, Ok(Command::Subscribe(_) | Command::Join(_)));
+                if may_be_updating && (is_reading || is_update && self.broker.is_queue_half_full()) {
+                    window.drained().await;
+                    may_be_updating = false;
+                }
+                may_be_updating |= is_update;
+                let _places = window.enter(bytes).await;
+                let reply = async { subscriber.carry_out(command?, &alias, authorization).await };
+                Owed { reply: reply.await.unwrap_or_else(Reply::Failed), alias, _places }
+            });
+            let next = serving.await;
+            if !matches!(next.reply, Reply::None) && owed.send(next).is_err() {
+                return Ended::Closed;
             }
         }
     }
@@ -143,28 +150,24 @@ impl Session {
         &self,
         frames: &mut Frames<impl Sink<Message, Error = SocketError> + Unpin>,
         subscriber: &Subscriber<'_>,
-        mut replies: mpsc::Receiver<Reply>,
+        mut replies: Replies<'_>,
+        ended: &OnceLock<Ended>,
     ) -> Result<(), SocketError> {
         let mut pings = tokio::time::interval_at(Instant::now() + self.ping_interval, self.ping_interval);
         pings.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut closing = pin!(self.closing.cancelled());
-        let mut next_chore = |task: &mut Context<'_>| match () {
+        let mut next_chore = |task: &mut Context<'_>, replies: &mut _| match () {
             () if closing.as_mut().poll(task).is_ready() => Poll::Ready(Chore::Close),
             () if pings.poll_tick(task).is_ready() => Poll::Ready(Chore::Ping),
-            () => replies.poll_recv(task).map(|reply| Chore::Reply(reply.unwrap_or(Reply::End(Ended::Closed)))),
+            () => Replies::poll_next(replies, task).map(Chore::Reply),
         };
         let (mut events, mut alarm, roster) = (Vec::new(), Alarm::default(), &subscriber.roster);
         loop {
             tokio::select! {
                 () = subscriber.recv(&mut events) => self.deliver(frames, roster, &mut events).await?,
-                chore = poll_fn(|task| alarm.poll(task, &mut next_chore)) => match chore {
-                    Chore::Reply(Reply::Answer(Answer { reply, joined })) => {
-                        if let Some(text) = reply {
-                            frames.text(text).await?;
-                        }
-                        joined.into_iter().for_each(|join| roster.inbox.start(join));
-                    }
-                    Chore::Reply(Reply::End(ended)) => return self.explain(frames, ended).await,
+                chore = poll_fn(|task| alarm.poll(task, |task| next_chore(task, &mut replies))) => match chore {
+                    Chore::Reply(Some(owed)) => self.reply(frames, roster, Some(owed), &mut replies).await?,
+                    Chore::Reply(None) => return self.explain(frames, ended.get()).await,
                     Chore::Ping => frames.ping().await?,
                     Chore::Close => break,
                 },
@@ -176,17 +179,43 @@ impl Session {
             roster.screen(&mut events);
             self.deliver(frames, roster, &mut events).await?;
         }
+        self.reply(frames, roster, None, &mut replies).await?;
         frames.close(CloseCode::Away, "the broker is stopping").await
+    }
+
+    /// Queues `first` and all further replies that are ready, so that they leave together.
+    async fn reply<'a>(
+        &self,
+        frames: &mut Frames<impl Sink<Message, Error = SocketError> + Unpin>,
+        roster: &Roster,
+        first: Option<Owed<'a>>,
+        replies: &mut Replies<'a>,
+    ) -> Result<(), SocketError> {
+        let ready = std::iter::from_fn(|| unconstrained(poll_fn(|task| replies.poll_next(task))).now_or_never()?);
+        for Owed { reply, alias, .. } in first.into_iter().chain(ready.take(MOST_OWED as usize)) {
+            match reply {
+                Reply::Text(text) => frames.text(text).await?,
+                Reply::Failed(failure) => frames.text(self.report(failure, alias.as_deref())).await?,
+                Reply::Joined(confirmation, join) => {
+                    if let Some(text) = confirmation {
+                        frames.text(text).await?;
+                    }
+                    roster.inbox.start(join);
+                }
+                Reply::None | Reply::Committing(..) => {}
+            }
+        }
+        Ok(())
     }
 
     async fn explain(
         &self,
         frames: &mut Frames<impl Sink<Message, Error = SocketError> + Unpin>,
-        ended: Ended,
+        ended: Option<&Ended>,
     ) -> Result<(), SocketError> {
-        let (error, code, reason) = match ended {
+        let (error, code, reason) = match ended.unwrap_or(&Ended::Closed) {
             Ended::Closed => return Ok(()),
-            Ended::NoRoom(error) => (error, CloseCode::Again, "the broker is short of memory"),
+            Ended::NoRoom(error) => (error.clone(), CloseCode::Again, "the broker is short of memory"),
             Ended::FrameTooLarge => {
                 let cause = format!("the message is larger than {} bytes; --max-frame sets the limit", self.max_frame);
                 (Error::TooLarge(cause), CloseCode::Size, "the message is larger than --max-frame")
@@ -232,12 +261,6 @@ impl Session {
         }
         failure
     }
-}
-
-/// From the reading half to the writing half.
-enum Reply {
-    Answer(Answer),
-    End(Ended),
 }
 
 async fn notify(

@@ -44,6 +44,7 @@ mod resume;
 mod rollback;
 mod security;
 mod service;
+mod socket_updates;
 mod sparql_protocol;
 mod streaming;
 mod subscriber;

@@ -40,6 +40,44 @@ async fn rates(options: &Options, report: &mut Report, city: City, on_each_road:
     Ok(())
 }
 
+/// The updates of [`throughput`], on WebSockets. A subscriber's socket costs a write for each batch that has something for
+/// it, so the subscriptions are also put on a hundredth of the sockets.
+pub async fn socket(options: &Options, report: &mut Report) -> Result {
+    let (city, mut rates) = (City::with_roads(options.scaled(10_000)), Vec::new());
+    for sockets in [options.sockets, options.sockets.div_ceil(100)] {
+        let (options, server) = (&Options { sockets, ..options.clone() }, Server::broker(options, Storage::Disk)?);
+        server.load(&city.turtle()).await?;
+        let load = LampLoad::start(options, &server, city, Watch::every_road(city, ""), 0..city.lamps).await?;
+        let label = format!("synced, {} subscriptions on {sockets} sockets", city.roads);
+        rates.push((sockets, report.rate(&label, &load.measure_on_sockets(options).await?)));
+    }
+    if !options.alone {
+        let run = lamp_run(options, peers::oxigraph(Storage::Memory)?, city, Vec::new(), options.writers).await?;
+        let in_memory = report.rate("Oxigraph in memory, 0 subscriptions", &run);
+        for (sockets, rate) in rates {
+            report.judge(&format!("{sockets} sockets / Oxigraph in memory"), rate / in_memory, Target::AtLeast(5.0));
+        }
+    }
+    Ok(())
+}
+
+/// Each lamp has a subscription of its own, and updates go to all of them.
+pub async fn spread(options: &Options, report: &mut Report) -> Result {
+    let rates = async |lamps: usize| -> Result<[f64; 2]> {
+        let (city, server) = (City { lamps, roads: lamps }, Server::broker(options, Storage::Disk)?);
+        server.load(&city.turtle()).await?;
+        let load = LampLoad::start(options, &server, city, Watch::every_road(city, ""), 0..lamps).await?;
+        Ok([
+            report.rate(&format!("{lamps} watched lamps, HTTP"), &load.measure(options, options.writers).await?),
+            report.rate(&format!("{lamps} watched lamps, sockets"), &load.measure_on_sockets(options).await?),
+        ])
+    };
+    let (few, many) = (rates(options.scaled(1_000)).await?, rates(options.scaled(100_000)).await?);
+    report.judge("many / few, over HTTP", many[0] / few[0], Target::AtLeast(0.7));
+    report.judge("many / few, on sockets", many[1] / few[1], Target::AtLeast(0.7));
+    Ok(())
+}
+
 /// What axum's `Router` and one middleware cost. The two take turns, so that a drift of the machine meets both.
 pub async fn routing(options: &Options, report: &mut Report) -> Result {
     let (city, mut sums) = (City::standard(options), [0.0; 2]);

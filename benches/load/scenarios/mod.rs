@@ -2,6 +2,7 @@
 
 mod brick;
 mod cluster;
+mod embedded;
 mod feeds;
 mod interfaces;
 mod lamps;
@@ -41,6 +42,9 @@ fn scenario(name: &str, run: impl AsyncFn(&Options, &mut Report) -> Result + Cop
 pub fn all() -> Vec<Scenario> {
     let mut all = vec![
         scenario("lamps/throughput", lamps::throughput),
+        scenario("lamps/socket", lamps::socket),
+        scenario("lamps/spread", lamps::spread),
+        scenario("lamps/embedded", embedded::lamps),
         scenario("lamps/shared-roads", lamps::shared_roads),
         scenario("lamps/delay", lamps::delay),
         scenario("lamps/baseline", lamps::baseline),

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use tokio::sync::oneshot;
+use bytes::Bytes;
+use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
 use super::backup::BackupRequest;
 use super::item::{put_entry, put_metadata};
@@ -25,9 +26,19 @@ const KEPT_CAPACITY: usize = 1 << 20;
 /// Names a request to whoever reads the log.
 pub(crate) type Ticket = [u64; 2];
 
+/// What the leader says to a command.
+pub(crate) enum Answer {
+    Written(Written),
+    Json(Bytes),
+}
+
+/// The answer to a command that is on its way.
+pub(crate) type Pending = oneshot::Receiver<Result<Answer>>;
+
 /// Where the outcome of an update goes.
 pub(crate) enum Reply {
-    Here(oneshot::Sender<Result<Written>>),
+    /// With its place in the queue, which is free again whether or not its client takes the answer.
+    Here(oneshot::Sender<Result<Answer>>, Option<OwnedSemaphorePermit>),
     /// Into the log, with the commit.
     Logged(Ticket),
 }
@@ -36,7 +47,7 @@ impl Reply {
     /// Resolves if nobody waits for it any more.
     pub(super) async fn closed(&mut self) {
         match self {
-            Self::Here(sender) => sender.closed().await,
+            Self::Here(sender, _) => sender.closed().await,
             Self::Logged(_) => std::future::pending().await,
         }
     }
@@ -156,8 +167,9 @@ impl Batch {
                 audience.each(&notification, |subscriber, notification| Arc::clone(subscriber).notify(notification));
             }
             for (reply, outcome) in group.replies.drain(..) {
-                if let Reply::Here(reply) = reply {
-                    let _client_may_have_left = reply.send(failure.cloned().map_or(outcome, Err));
+                if let Reply::Here(reply, place) = reply {
+                    drop(place);
+                    let _client_may_have_left = reply.send(failure.cloned().map_or(outcome, Err).map(Answer::Written));
                 }
             }
             group.waiters.drain(..).for_each(|waiter| _ = waiter.send(()));

@@ -18,17 +18,17 @@ mod writer;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use tokio::sync::{Semaphore, SemaphorePermit, mpsc, oneshot};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
 pub use self::backup::Backup;
-pub(crate) use self::batch::{Batch, Commit, Reply, Ticket};
+pub(crate) use self::batch::{Answer, Batch, Commit, Pending, Reply, Ticket};
 pub(crate) use self::idempotency::IdempotencyKey;
 pub(crate) use self::item::{ItemChange, Recovered};
 pub(crate) use self::local_log::LocalLog;
 pub(crate) use self::log::CommitLog;
 pub(crate) use self::metadata::{Entries, MetadataEntry, MetadataStore};
 pub(crate) use self::published::Published;
-pub(crate) use self::update::{Operation, Update};
+pub(crate) use self::update::{Operation, Series, Update};
 pub use self::update::{Target, Write, Written};
 pub(crate) use self::writer::{Copied, Job, JobSender};
 use super::caller::Caller;
@@ -108,27 +108,21 @@ impl Writer {
         self.jobs.is_closed()
     }
 
-    pub(crate) fn place_in_queue(&self) -> Result<SemaphorePermit<'_>> {
+    pub(crate) fn place_in_queue(&self) -> Result<OwnedSemaphorePermit> {
         self.published.check_health()?;
         let full = |_| Error::Busy(format!("{} updates are waiting already (--max-queue)", self.config.limits.queue));
-        self.queue.try_acquire().map_err(full)
+        Arc::clone(&self.queue).try_acquire_owned().map_err(full)
     }
 
     pub(crate) fn waiting_updates(&self) -> usize {
         self.config.limits.queue - self.queue.available_permits()
     }
 
-    /// Resolves once the update is durable.
-    pub(crate) async fn commit(&self, update: Update) -> Result<Written> {
-        let _place = self.place_in_queue()?;
-        self.ask(|reply| Job::Update(update, Reply::Here(reply))).await?
-    }
-
     /// Makes one commit of the changes and the entries, whatever anyone's rights, and however many updates wait.
     pub(crate) async fn write(&self, writes: Vec<Write>, entries: Vec<MetadataEntry>) -> Result<()> {
         self.published.check_health()?;
         let update = Update::from_writes(Caller::trusted(), writes, entries);
-        self.ask(|reply| Job::Update(update, Reply::Here(reply))).await?.map(drop)
+        self.ask(|reply| Job::Update(update, Reply::Here(reply, None))).await?.map(drop)
     }
 
     /// Resolves once nothing is in the background, and all notifications so far are out.

@@ -100,6 +100,17 @@ pub(crate) enum Operation {
     },
 }
 
+/// Names updates that must commit in the order in which they are given, such as those of one socket.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Series(pub u64);
+
+impl Series {
+    /// It is random, so that the nodes of a cluster need not agree on it.
+    pub(crate) fn new() -> Self {
+        Self(uuid::Uuid::new_v4().as_u64_pair().1)
+    }
+}
+
 pub(crate) struct Update {
     pub caller: Caller,
     pub operations: Vec<Operation>,
@@ -109,6 +120,7 @@ pub(crate) struct Update {
     /// Stored in the same commit.
     pub metadata: Vec<MetadataEntry>,
     pub key: Option<IdempotencyKey>,
+    pub series: Option<Series>,
     /// What the operations were compiled from, until they are compiled again as views.
     pub request: Option<Request>,
 }
@@ -150,6 +162,7 @@ impl Update {
             replies: Replies::default(),
             metadata: Vec::new(),
             key: None,
+            series: None,
             request: None,
         }
     }

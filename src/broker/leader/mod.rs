@@ -10,7 +10,7 @@ use futures_util::future::BoxFuture;
 
 pub(crate) use self::standalone::Standalone;
 use super::caller::Caller;
-use super::commit::{Backup, IdempotencyKey, MetadataEntry, Operation, Update, Write, Writer, Written};
+use super::commit::{Answer, Backup, IdempotencyKey, MetadataEntry, Operation, Pending, Series, Update, Write, Writer};
 use super::definitions::{Action, Catalog, Lease, Registry};
 use super::feeds::Feed;
 use super::prepared::PlanCache;
@@ -24,17 +24,12 @@ pub(crate) const CREDENTIALS: &str = "auth/";
 /// A change that a broker asks its leader for.
 #[derive(Clone)]
 pub(crate) enum Command {
-    Update(Request, Option<IdempotencyKey>),
+    Update(Request, Option<IdempotencyKey>, Option<Series>),
     Write(Vec<Write>, Vec<MetadataEntry>, Option<IdempotencyKey>),
     /// Changes an entry if it has this value, and says whether it had.
     Swap(MetadataEntry, Option<Bytes>),
     /// With the noun of the kind.
     Definition(String, Action),
-}
-
-pub(crate) enum Answer {
-    Written(Written),
-    Json(Bytes),
 }
 
 /// A node's part in its cluster.
@@ -62,8 +57,8 @@ pub struct Membership {
 
 /// How a broker stands to its leader. `local` is the writer that publishes what this broker shows.
 pub(crate) trait Topology: Send + Sync {
-    /// Resolves once the command's effect is durable, and shows here.
-    fn execute<'a>(&'a self, local: &'a Writer, caller: Caller, command: Command) -> BoxFuture<'a, Result<Answer>>;
+    /// Resolves once the command has its place in line. The answer comes once its effect is durable, and shows here.
+    fn submit<'a>(&'a self, local: &'a Writer, caller: Caller, command: Command) -> BoxFuture<'a, Result<Pending>>;
 
     /// The leader, if that is in this process now.
     fn leader(&self) -> Option<Arc<Leader>>;
@@ -118,13 +113,15 @@ impl Leader {
     pub(crate) async fn decide(&self, caller: Caller, command: Command) -> Result<Decision> {
         let Writer { config, published, .. } = self.catalog.writer();
         let json = match command {
-            Command::Update(_, Some(key)) if let Some(answer) = key.answer(&published.metadata) => {
+            Command::Update(_, Some(key), _) if let Some(answer) = key.answer(&published.metadata) => {
                 return answer.map(|written| Decision::Answer(Answer::Written(written)));
             }
-            Command::Update(request, key) => {
+            Command::Update(request, key, series) => {
                 let (operations, request) = self.updates.plan(request, &caller, config).await?;
-                let (update, config) =
-                    (Update { key, request: Some(request), ..Update::new(caller, operations) }, Arc::clone(config));
+                let (update, config) = (
+                    Update { key, series, request: Some(request), ..Update::new(caller, operations) },
+                    Arc::clone(config),
+                );
                 return if update.loads() { work::spawn(move || update.fetch(&config)).await } else { Ok(update) }
                     .map(Decision::Commit);
             }

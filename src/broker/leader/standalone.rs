@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use tokio::sync::oneshot;
 
-use super::{Answer, Command, Decision, Leader, Membership, Topology};
+use super::{Command, Decision, Leader, Membership, Topology};
 use crate::broker::caller::Caller;
 use crate::broker::clock::clock;
-use crate::broker::commit::{Backup, CommitLog, InitialState, Job, LocalLog, Writer};
+use crate::broker::commit::{Backup, CommitLog, InitialState, Job, LocalLog, Pending, Reply, Writer};
 use crate::broker::config::Config;
 use crate::broker::definitions::{Lease, Registry, stored_secret};
 use crate::broker::feeds::Feed;
@@ -38,13 +39,16 @@ impl Standalone {
 }
 
 impl Topology for Standalone {
-    fn execute<'a>(&'a self, local: &'a Writer, caller: Caller, command: Command) -> BoxFuture<'a, Result<Answer>> {
+    fn submit<'a>(&'a self, local: &'a Writer, caller: Caller, command: Command) -> BoxFuture<'a, Result<Pending>> {
         async move {
-            let update = match self.leader.decide(caller, command).await? {
-                Decision::Commit(update) => update,
-                Decision::Answer(answer) => return Ok(answer),
-            };
-            local.commit(update).await.map(Answer::Written)
+            let (reply, pending) = oneshot::channel();
+            match self.leader.decide(caller, command).await? {
+                Decision::Commit(update) => {
+                    local.send(Job::Update(update, Reply::Here(reply, Some(local.place_in_queue()?))))?
+                }
+                Decision::Answer(answer) => _ = reply.send(Ok(answer)),
+            }
+            Ok(pending)
         }
         .boxed()
     }

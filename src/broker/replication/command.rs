@@ -4,9 +4,9 @@ use bytes::Bytes;
 use serde::de::DeserializeOwned;
 
 use crate::broker::caller::Caller;
-use crate::broker::commit::{IdempotencyKey, MetadataEntry, Target, Ticket, Write, Written};
+use crate::broker::commit::{Answer, IdempotencyKey, MetadataEntry, Series, Target, Ticket, Write, Written};
 use crate::broker::definitions::Action;
-use crate::broker::leader::{Answer, Command};
+use crate::broker::leader::Command;
 use crate::journal::encoding::{Input, TermDecoder, TermEncoder, put_bytes, put_list, put_number, put_text, take_list};
 use crate::rdf::{Quad, Term};
 use crate::sparql::Request;
@@ -32,7 +32,7 @@ pub(super) fn first_key(command: &Command) -> Option<String> {
 /// About how many bytes it takes.
 pub(super) fn size(command: &Command) -> usize {
     match command {
-        Command::Update(request, _) => request.text.len(),
+        Command::Update(request, ..) => request.text.len(),
         Command::Write(writes, ..) => writes.iter().map(Write::size).sum::<usize>() * 64,
         Command::Swap(..) | Command::Definition(..) => 0,
     }
@@ -76,8 +76,9 @@ pub(super) fn encode<'a>(commands: impl Iterator<Item = &'a Forwarded>) -> Vec<u
         put_number(out, *number);
         put_list(out, Some(caller).filter(|_| last.replace(caller) != Some(caller)).into_iter(), put_json);
         match command {
-            Command::Update(Request { text, base, default_graphs, named_graphs }, once) => {
-                out.push(0);
+            Command::Update(Request { text, base, default_graphs, named_graphs }, once, series) => {
+                out.push(if series.is_some() { 7 } else { 0 });
+                out.extend(series.iter().flat_map(|series| series.0.to_le_bytes()));
                 put_text(out, text);
                 put_optional(out, base.as_ref().map(String::as_bytes));
                 for graphs in [default_graphs, named_graphs] {
@@ -114,12 +115,13 @@ pub(super) fn decode(bytes: &[u8]) -> Option<Vec<Result<Forwarded, u64>>> {
         last = take_optional(input, take_json::<Caller>)?.or(last);
         let caller = last.clone()?;
         let command = match input.byte()? {
-            0 => {
+            tag @ (0 | 7) => {
+                let series = if tag == 7 { Some(Series(u64::from_le_bytes(input.array()?))) } else { None };
                 let text = input.text()?.into();
                 let base = take_optional(input, |input| input.text().map(String::from))?;
                 let mut graphs = || take_list(input, |input| terms.take(input, 1)?.pop());
                 let request = Request { text, base, default_graphs: graphs()?, named_graphs: graphs()? };
-                Some(Command::Update(request, take_optional(input, IdempotencyKey::take)?))
+                Some(Command::Update(request, take_optional(input, IdempotencyKey::take)?, series))
             }
             1 => Some(Command::Write(
                 take_list(input, |input| take_write(input, &mut terms))?,

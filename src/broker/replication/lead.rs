@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -14,9 +15,9 @@ use super::log::NatsLog;
 use super::nats::{Appender, Receiver, Term};
 use super::outbox::Forwarder;
 use crate::broker::clock::clock;
-use crate::broker::commit::{Copied, InitialState, Job, Published, Reply, Ticket, Writer};
+use crate::broker::commit::{Answer, Copied, InitialState, Job, Published, Reply, Series, Ticket, Writer};
 use crate::broker::feeds::Feeds;
-use crate::broker::leader::{Answer, Decision, Leader, upkeep};
+use crate::broker::leader::{Command, Decision, Leader, upkeep};
 use crate::broker::subscriptions::Subscriptions;
 use crate::journal::Position;
 use crate::work::{self, Size};
@@ -116,15 +117,17 @@ async fn serve(
     tracing::info!("this node is the leader");
 
     let from_others = async {
-        early.into_iter().for_each(|(from, bytes)| read(leader, from, &bytes));
+        let deciding = &mut Deciding::default();
+        early.into_iter().for_each(|(from, bytes)| read(leader, deciding, from, &bytes));
         while let Some((from, bytes)) = receiver.next().await {
-            read(leader, from, &bytes);
+            read(leader, deciding, from, &bytes);
         }
     };
     let from_here = async {
+        let deciding = &mut Deciding::default();
         loop {
             for forwarded in node.outbox.take(forwarder).await {
-                carry_out(leader, node.id, Forwarded::clone(&forwarded));
+                carry_out(leader, deciding, node.id, Forwarded::clone(&forwarded));
             }
         }
     };
@@ -142,13 +145,16 @@ async fn serve(
     }
 }
 
-fn read(leader: &Arc<Leader>, from: u64, bytes: &[u8]) {
+/// For a series, the task of its last command that could not be queued for the writer at once.
+type Deciding = foldhash::HashMap<Series, JoinHandle<()>>;
+
+fn read(leader: &Arc<Leader>, deciding: &mut Deciding, from: u64, bytes: &[u8]) {
     let Some(commands) = work::run_in_place(Size::bytes(bytes.len()), || command::decode(bytes)) else {
         return tracing::error!(error = %super::malformed("a command"), "a node's commands are lost");
     };
     for forwarded in commands {
         match forwarded {
-            Ok(forwarded) => carry_out(leader, from, forwarded),
+            Ok(forwarded) => carry_out(leader, deciding, from, forwarded),
             Err(number) => {
                 let error =
                     Error::Invalid("the request cannot be passed to the leader; is it nested too deeply?".into());
@@ -164,10 +170,21 @@ fn answer(ticket: Ticket, answer: &Result<Answer>) -> Job {
     Job::Answer(bytes)
 }
 
-/// What needs no wait is queued for the writer before this returns, so such commands keep their order.
-fn carry_out(leader: &Arc<Leader>, node: u64, Forwarded { number, caller, command }: Forwarded) {
+/// What needs no wait is queued for the writer before this returns, so such commands keep their order. Those of a series
+/// also wait for each other.
+fn carry_out(
+    leader: &Arc<Leader>,
+    deciding: &mut Deciding,
+    node: u64,
+    Forwarded { number, caller, command }: Forwarded,
+) {
     let (leader, ticket) = (Arc::clone(leader), [node, number]);
+    let series = if let Command::Update(.., series) = command { series } else { None };
+    let earlier = series.and_then(|series| deciding.remove(&series));
     let mut work = async move {
+        if let Some(earlier) = earlier {
+            _ = earlier.await;
+        }
         _ = leader.catalog.writer().send(match leader.decide(caller, command).await {
             Ok(Decision::Commit(update)) => Job::Update(update, Reply::Logged(ticket)),
             Ok(Decision::Answer(decided)) => answer(ticket, &Ok(decided)),
@@ -178,7 +195,8 @@ fn carry_out(leader: &Arc<Leader>, node: u64, Forwarded { number, caller, comman
     }
     .boxed();
     if (&mut work).now_or_never().is_none() {
-        tokio::spawn(work);
+        deciding.retain(|_, task| !task.is_finished());
+        deciding.extend(series.zip(Some(tokio::spawn(work))));
     }
 }
 

@@ -9,8 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::command::put_answer;
 use super::nats::{Appender, Halt};
-use crate::broker::commit::{Batch, Commit, CommitLog, Copied, Reply};
-use crate::broker::leader::Answer;
+use crate::broker::commit::{Answer, Batch, Commit, CommitLog, Copied, Reply};
 use crate::journal::encoding::put_bytes;
 use crate::journal::{self, Position};
 use crate::metrics::METRICS;

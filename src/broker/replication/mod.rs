@@ -31,10 +31,10 @@ pub(crate) use self::join::join;
 use self::nats::{Nats, lost};
 use self::outbox::Outbox;
 use super::caller::Caller;
-use super::commit::{Backup, Writer};
+use super::commit::{Backup, Pending, Writer};
 use super::definitions::Registry;
 use super::feeds::Feed;
-use super::leader::{Answer, CREDENTIALS, Command, Leader, Membership, Role, Topology};
+use super::leader::{CREDENTIALS, Command, Leader, Membership, Role, Topology};
 use crate::journal::Position;
 use crate::{Error, Result};
 
@@ -73,14 +73,13 @@ impl Node {
         }
     }
 
-    async fn forward(&self, caller: Caller, command: Command, before: Option<bytes::Bytes>) -> Result<Answer> {
-        self.outbox.post(caller, command, before)?.await.unwrap_or(Err(Error::Stopping))
-    }
-
     /// Resolves once this node has all that any node had shown before. The answer to a command follows that in the log.
     async fn catch_up(&self) {
         const BETWEEN_ATTEMPTS: Duration = Duration::from_millis(200);
-        let nothing = || self.forward(Caller::trusted(), Command::Write(Vec::new(), Vec::new(), None), None);
+        let nothing = async || {
+            let command = Command::Write(Vec::new(), Vec::new(), None);
+            self.outbox.post(Caller::trusted(), command, None, None)?.await.unwrap_or(Err(Error::Stopping))
+        };
         while nothing().await.is_err() && !self.left.is_cancelled() {
             tokio::time::sleep(BETWEEN_ATTEMPTS).await;
         }
@@ -88,11 +87,10 @@ impl Node {
 }
 
 impl Topology for Node {
-    fn execute<'a>(&'a self, local: &'a Writer, caller: Caller, command: Command) -> BoxFuture<'a, Result<Answer>> {
+    fn submit<'a>(&'a self, local: &'a Writer, caller: Caller, command: Command) -> BoxFuture<'a, Result<Pending>> {
         async move {
-            let _place = local.place_in_queue()?;
             let before = command::first_key(&command).and_then(|key| local.published.metadata.get(&key));
-            self.forward(caller, command, before).await
+            self.outbox.post(caller, command, before, Some(local.place_in_queue()?))
         }
         .boxed()
     }

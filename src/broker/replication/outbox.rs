@@ -5,26 +5,28 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use parking_lot::Mutex;
-use tokio::sync::{Notify, oneshot};
+use tokio::sync::{Notify, OwnedSemaphorePermit, oneshot};
 
 use super::command::{Forwarded, first_key, size};
 use crate::broker::caller::Caller;
-use crate::broker::leader::{Answer, Command};
+use crate::broker::commit::{Answer, Pending};
+use crate::broker::leader::Command;
 use crate::{Error, Result};
 
 /// Once a message has about this many bytes, further commands wait for the next.
 const MESSAGE: usize = 128 << 10;
 
-struct Pending {
+struct Posted {
     forwarded: Arc<Forwarded>,
     /// The value of its [`first_key`] when the command was given.
     before: Option<Bytes>,
     reply: oneshot::Sender<Result<Answer>>,
+    _place: Option<OwnedSemaphorePermit>,
 }
 
 #[derive(Default)]
 struct State {
-    pending: BTreeMap<u64, Pending>,
+    pending: BTreeMap<u64, Posted>,
     next: u64,
     /// Commands with a lower number may have reached the leader of this term.
     taken: u64,
@@ -56,13 +58,14 @@ impl Outbox {
         caller: Caller,
         command: Command,
         before: Option<Bytes>,
-    ) -> Result<oneshot::Receiver<Result<Answer>>> {
+        place: Option<OwnedSemaphorePermit>,
+    ) -> Result<Pending> {
         let ((reply, answer), state) = (oneshot::channel(), &mut *self.0.lock());
         if let Some(cause) = state.closed {
             return Err(refused(cause));
         }
         let forwarded = Arc::new(Forwarded { number: state.next, caller, command });
-        state.pending.insert(state.next, Pending { forwarded, before, reply });
+        state.pending.insert(state.next, Posted { forwarded, before, reply, _place: place });
         state.next += 1;
         state.bell.notify_one();
         Ok(answer)
@@ -75,7 +78,7 @@ impl Outbox {
             let state = &mut *self.0.lock();
             let (mut commands, mut bytes) = (Vec::new(), 0);
             let waiting = state.pending.range(state.taken..).filter(|_| Arc::ptr_eq(bell, &state.bell));
-            for (&number, Pending { forwarded, .. }) in waiting {
+            for (&number, Posted { forwarded, .. }) in waiting {
                 if bytes >= MESSAGE {
                     bell.notify_one();
                     break;
@@ -101,7 +104,7 @@ impl Outbox {
     pub(super) fn begin_term(&self, value_of: impl Fn(&str) -> Option<Bytes>) -> Forwarder {
         let state = &mut *self.0.lock();
         let is_in_doubt =
-            |_: &u64, it: &mut Pending| first_key(&it.forwarded.command).is_some_and(|key| value_of(&key) != it.before);
+            |_: &u64, it: &mut Posted| first_key(&it.forwarded.command).is_some_and(|key| value_of(&key) != it.before);
         for (_, pending) in state.pending.extract_if(..state.taken, is_in_doubt) {
             _ = pending.reply.send(Err(unknown("the leader was replaced while it worked on the request")));
         }

@@ -9,6 +9,7 @@ mod faults;
 mod large_feeds;
 mod nats;
 mod sharing;
+mod socket_updates;
 mod streams;
 
 use serde_json::Value;

@@ -8,6 +8,7 @@ mod attempt;
 mod compactor;
 mod copies;
 mod priority;
+mod series;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -101,6 +102,7 @@ pub(super) struct WriterTask {
     turn: Turn,
     /// Updates that wait for a turn of their own.
     deferred: VecDeque<(Update, Reply)>,
+    waiting: series::Waiting,
     priority: Option<Priority>,
     group: Group,
     /// Whether the store has changed since the last group.
@@ -126,6 +128,7 @@ impl WriterTask {
             published: Arc::clone(published),
             position: Position { number, time },
             deferred: VecDeque::new(),
+            waiting: series::Waiting::default(),
             priority: None,
             group: Group::default(),
             is_unpublished: false,
@@ -179,7 +182,7 @@ impl WriterTask {
 
     fn handle(&mut self, job: Job) {
         match job {
-            Job::Update(update, reply) => self.update(update, reply),
+            Job::Update(update, reply) => self.admit(update, reply),
             Job::Attempted(attempt) => self.attempted(attempt),
             Job::Copy(commits, done) => self.copy(commits, done),
             Job::Answer(mut answer) => self.group.answers.append(&mut answer),
@@ -208,15 +211,12 @@ impl WriterTask {
         if !self.deferred.is_empty() {
             self.flush(groups_out);
             self.turn = Turn::new(self.config.inline_steps);
-            for _ in 0..self.deferred.len() {
-                let Some((update, reply)) = self.deferred.pop_front() else { break };
-                let (was_fresh, waiting) = (self.turn.is_fresh(), self.deferred.len());
-                self.update(update, reply);
-                if self.deferred.len() > waiting && !was_fresh {
-                    // It stays first in line.
-                    self.deferred.rotate_right(1);
+            let stretch = Instant::now();
+            while let Some((update, reply)) = self.deferred.pop_front() {
+                if let Some(does_not_fit) = self.try_update(update, reply) {
+                    self.deferred.push_front(does_not_fit);
                 }
-                if self.turn.is_spent() {
+                if self.turn.is_spent() || stretch.elapsed() > LONGEST_STRETCH {
                     break;
                 }
             }
@@ -236,6 +236,12 @@ impl WriterTask {
     }
 
     fn update(&mut self, update: Update, reply: Reply) {
+        let does_not_fit = self.try_update(update, reply);
+        self.deferred.extend(does_not_fit);
+    }
+
+    /// Gives the update back if it needs more than is left of the turn, which is then spent.
+    fn try_update(&mut self, update: Update, reply: Reply) -> Option<(Update, Reply)> {
         let (time, config) = (clock(self.position.time), &self.config);
         // Plain updates of a size that fits one turn keep their order, which a log of messages relies on.
         let has_whole_turn = update.is_plain() || self.turn.is_fresh();
@@ -246,11 +252,10 @@ impl WriterTask {
         match Transaction::new(&update, self.moment(time), config, &budget) {
             Err(Halt::Detach) => {
                 self.turn.charge(self.turn.allowance());
-                if has_whole_turn {
-                    self.begin_attempt(update, reply)
-                } else {
-                    self.deferred.push_back((update, reply))
+                if !has_whole_turn {
+                    return Some((update, reply));
                 }
+                self.begin_attempt(update, reply);
             }
             transaction => {
                 self.turn.charge(budget.spent());
@@ -262,9 +267,13 @@ impl WriterTask {
                 }
             }
         }
+        None
     }
 
     fn conclude(&mut self, update: &Update, reply: Reply, transaction: Result<Transaction>, time: i64) {
+        if let Some(series) = update.series {
+            self.continue_series(series, matches!(transaction, Err(Error::Cancelled)));
+        }
         if let Some(answer) = update.key.and_then(|key| self.records.answer(key, time)) {
             return self.group.replies.push((reply, answer));
         }

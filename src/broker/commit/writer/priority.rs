@@ -37,6 +37,12 @@ impl Priority {
 
 impl WriterTask {
     pub(super) fn end_priority(&mut self) {
-        self.priority.take().into_iter().flat_map(|priority| priority.held).for_each(|job| self.handle(job));
+        for job in self.priority.take().into_iter().flat_map(|priority| priority.held) {
+            match job {
+                // It has been admitted, and the rest of its series waits for it.
+                Job::Update(update, reply) => self.update(update, reply),
+                job => self.handle(job),
+            }
+        }
     }
 }
