@@ -12,6 +12,7 @@ use super::slots::{Slot, Slots};
 use super::stages::StageState;
 use crate::budget::Budget;
 use crate::flow::{Flow, Halt, stopped};
+use crate::rdf::Term;
 use crate::store::{QuadChange, Snapshot};
 
 /// The data and the clock at one commit.
@@ -98,7 +99,7 @@ impl Context<'_> {
 
     /// EXISTS: whether the node has a row once the bindings of `row` are put in place of its variables.
     pub(super) fn exists(&self, id: NodeId, row: &Row) -> Result<bool, Halt> {
-        let mut copy: smallvec::SmallVec<[_; 16]> = row.iter().cloned().collect();
+        let mut copy: smallvec::SmallVec<[_; 16]> = row.iter().map(|it| it.as_ref().map(Term::lend)).collect();
         Context { outer: Some(row), ..*self }.any(id, &mut copy)
     }
 

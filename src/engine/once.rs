@@ -1,6 +1,6 @@
 //! Evaluating a plan once: a query, the WHERE of an update, or one poll of a view.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use foldhash::HashMap;
@@ -14,7 +14,7 @@ use super::stages::{Stage, StageKind};
 use super::table::Table;
 use crate::budget::Budget;
 use crate::flow::{Flow, Halt};
-use crate::rdf::{Term, Tuple};
+use crate::rdf::{Id, Term, Tuple};
 
 /// What one evaluation works with.
 #[derive(Clone, Copy)]
@@ -34,6 +34,8 @@ pub(super) struct Memo<'a> {
     pub(super) federation: &'a Federation<'a>,
     /// By stage and seed.
     stages: RefCell<HashMap<(usize, Tuple), Rc<Table>>>,
+    /// While a search for the best rows goes on: its scan, and the objects that this is limited to.
+    pub(super) band: Cell<Option<(NodeId, [Id; 2])>>,
 }
 
 impl Memo<'_> {
@@ -92,7 +94,7 @@ impl Evaluation<'_> {
         self.within(plan, arguments, std::iter::once(plan.root), |context, seed| {
             context.stream(plan.root, seed, &mut |row| {
                 values.clear();
-                values.extend(plan.columns.iter().map(|&slot| row[slot].clone()));
+                values.extend(plan.columns.iter().map(|&slot| row[slot].as_ref().map(Term::lend)));
                 receive(&values)
             })
         })
@@ -124,7 +126,7 @@ impl Evaluation<'_> {
         federation: &Federation<'_>,
         evaluate: impl FnOnce(&Context<'_>, &mut Row) -> Flow,
     ) -> Flow {
-        let memo = Memo { federation, stages: RefCell::default() };
+        let memo = Memo { federation, stages: RefCell::default(), band: Cell::default() };
         let Self { moment, zone, budget, .. } = *self;
         let stages = Stages::OnDemand(&memo);
         let context = Context { plan, moment, side: Side::New, zone, budget, stages, parameters: None, outer: None };

@@ -41,6 +41,8 @@ pub(super) struct Node {
     pub(super) parameters: Slots,
     /// Those that something above reads. Set for views only.
     pub(super) live: Slots,
+    /// How many nodes, stages and results read its rows.
+    pub(super) uses: usize,
 }
 
 impl Node {

@@ -14,7 +14,8 @@ pub(super) type IndexSet<K> = indexmap::IndexSet<K, RandomState>;
 /// A value or none for each slot of a plan.
 pub(super) type Row = [Option<Term>];
 
-/// Receives rows. It may bind more slots while it runs, and leaves the row as it found it.
+/// Receives rows. It may bind more slots while it runs, and leaves the row as it found it. The terms may be lent, so it
+/// clones those that it keeps.
 pub(super) type Emit<'a> = &'a mut dyn FnMut(&mut Row) -> Flow;
 
 /// A position in a pattern.
@@ -53,7 +54,7 @@ pub(super) fn bind<'t>(
     let compatible = bindings.into_iter().all(|(slot, term)| match &row[slot] {
         Some(bound) => bound == term,
         None => {
-            row[slot] = Some(term.clone());
+            row[slot] = Some(term.lend());
             added.push(slot);
             true
         }

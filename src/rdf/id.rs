@@ -4,6 +4,7 @@
 //! low half names an entry of the dictionary. Within a class other than `Constant` and `Entry`, a greater value never has a
 //! lower rank, which is the bits between the class and the spelling or the entry. So ids in order are values in order.
 
+use std::cmp::Ordering;
 use std::ops::RangeInclusive;
 
 use super::{Kind, Xsd};
@@ -39,15 +40,23 @@ pub(crate) enum Class {
 
 /// It is the one id from here up that is not in the dictionary.
 pub(super) const DEFAULT_GRAPH: Id = Class::Entry.first();
+/// No id of the dictionary has this bit, so a term can use it to say that it is not a holder.
+pub(super) const LENT: u64 = 1 << 62;
 /// The kinds of an [`Class::Entry`] from here up are the [`Xsd`] value spaces.
 const FIRST_TYPED: u64 = 8;
 /// The low bits of a [`Class::NumberEntry`]'s upper half are a place in this list.
 pub(super) const NUMBER_TYPES: [Xsd; 4] = [Xsd::Integer, Xsd::Decimal, Xsd::Float, Xsd::Double];
 
 impl Class {
-    /// The classes that are in the order of their values.
-    pub(crate) const ORDERED: [Self; 7] =
-        [Self::Integer, Self::Numeral, Self::Float, Self::Instant, Self::Local, Self::NumberEntry, Self::InstantEntry];
+    pub(crate) const ALL: [Self; 9] = {
+        use Class::*;
+        [Constant, Integer, Numeral, Float, Instant, Local, Entry, NumberEntry, InstantEntry]
+    };
+
+    /// Whether its ids are in the order of their values.
+    pub(crate) fn is_ordered(self) -> bool {
+        !matches!(self, Self::Constant | Self::Entry)
+    }
 
     #[inline]
     pub(crate) fn of(id: Id) -> Self {
@@ -112,6 +121,14 @@ impl Class {
     pub(super) fn ranks(self, low: i64, high: i64) -> Span {
         self.pack_nearest(low, 0)..=self.pack_nearest(high, (1 << self.low_bits()) - 1)
     }
+}
+
+/// The order of two values of one inline class. Local times have none here, since it depends on the zone.
+#[inline]
+pub(crate) fn order_of_values(left: Id, right: Id) -> Option<Ordering> {
+    let class = Class::of(left);
+    let is_exact = matches!(class, Class::Integer | Class::Numeral | Class::Float | Class::Instant);
+    (is_exact && class == Class::of(right)).then(|| (left >> class.low_bits()).cmp(&(right >> class.low_bits())))
 }
 
 /// The ids of an ordered class whose rank is at most `slack` from this one's.

@@ -1,7 +1,7 @@
 //! One RDF term: <https://www.w3.org/TR/rdf11-concepts/#section-rdf-graph>.
 
 use std::fmt;
-use std::mem::ManuallyDrop;
+use std::hash::{Hash, Hasher};
 use std::num::NonZeroU64;
 
 use oxigraph::model::vocab::xsd;
@@ -47,7 +47,6 @@ impl Kind {
 /// An RDF term in 64 bits. A literal keeps its lexical form and datatype as written.
 ///
 /// Equality is RDF term equality. The constructors do not validate: their callers have parsed the text already.
-#[derive(PartialEq, Eq, Hash)]
 pub struct Term(NonZeroU64);
 
 impl Term {
@@ -119,9 +118,28 @@ impl Term {
     }
 
     /// The term with this id, without counting as a holder. Something else must hold it for as long as this is in use.
+    ///
+    /// A clone of it is a holder again.
     #[inline]
-    pub(crate) fn lent(id: Id) -> ManuallyDrop<Self> {
-        ManuallyDrop::new(Self::with_id(id))
+    pub(crate) fn lent(id: Id) -> Self {
+        Self::with_id(id | (id >> 1) & id::LENT)
+    }
+
+    /// As [`Self::lent`], while this one lives.
+    #[inline]
+    pub(crate) fn lend(&self) -> Self {
+        Self::lent(self.0.get())
+    }
+
+    /// Counts one more holder of the id's term, until [`Self::release`].
+    #[inline]
+    pub(crate) fn hold(id: Id) {
+        id::entry(id).into_iter().for_each(dictionary::hold);
+    }
+
+    #[inline]
+    pub(crate) fn release(id: Id) {
+        id::entry(id).into_iter().for_each(dictionary::release);
     }
 
     /// What sort of term this is.
@@ -185,7 +203,7 @@ impl Term {
     /// A number that no other live term has, and that is never 0 or `u64::MAX`.
     #[inline]
     pub fn id(&self) -> Id {
-        self.0.get()
+        self.0.get() & !((self.0.get() >> 1) & id::LENT)
     }
 }
 
@@ -236,15 +254,33 @@ impl From<GraphNameRef<'_>> for Term {
 impl Clone for Term {
     #[inline]
     fn clone(&self) -> Self {
-        id::entry(self.id()).into_iter().for_each(dictionary::hold);
-        Self(self.0)
+        Self::hold(self.id());
+        Self::with_id(self.id())
     }
 }
 
 impl Drop for Term {
     #[inline]
     fn drop(&mut self) {
-        id::entry(self.id()).into_iter().for_each(dictionary::release);
+        if self.0.get() & id::LENT == 0 {
+            Self::release(self.0.get());
+        }
+    }
+}
+
+impl PartialEq for Term {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        self.id() == other.id()
+    }
+}
+
+impl Eq for Term {}
+
+impl Hash for Term {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.id());
     }
 }
 

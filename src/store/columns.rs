@@ -2,7 +2,7 @@
 //!
 //! Ids in order are values in order, so a range of objects is a range of places, and its count is a subtraction.
 
-use std::mem::{ManuallyDrop, take};
+use std::mem::take;
 use std::ops::Range;
 
 use itertools::{Either, Itertools};
@@ -23,6 +23,8 @@ pub(super) struct Columns {
     pub(super) predicate: Term,
     pub(super) orders: [Order; 2],
     directories: [Directory; 2],
+    /// The most edges of one subject, and of one object.
+    pub(super) most_edges: [usize; 2],
     /// Places in the order by subject, sorted by graph. It is empty where all edges are in `graph`.
     pub(super) by_graph: Vec<u32>,
     graph: Id,
@@ -55,6 +57,10 @@ pub(super) fn unpack(order: usize, key: u128) -> (u32, Id, u32) {
     }
 }
 
+fn most_in_a_row<T: Eq>(column: &[T]) -> usize {
+    column.chunk_by(T::eq).map(<[T]>::len).max().unwrap_or_default()
+}
+
 impl Order {
     pub(super) fn new(order: usize, keys: impl Iterator<Item = u128>, len: usize, sole_graph: Option<Id>) -> Self {
         let graphs = Vec::with_capacity(if sole_graph.is_none() { len } else { 0 });
@@ -76,11 +82,19 @@ impl Columns {
             Directory::new(0, by_subject.subjects.iter().copied()),
             Directory::new(nodes.start, by_object.objects[nodes].iter().copied().filter_map(node_number)),
         ];
+        let most_edges = [most_in_a_row(&by_subject.subjects), most_in_a_row(&by_object.objects)];
         let mut by_graph = Vec::from_iter(0..by_subject.graphs.len() as u32);
         by_graph.sort_by_key(|&place| by_subject.graphs[place as usize]);
-        let columns =
-            Self { predicate, orders, directories, by_graph, graph: sole_graph.unwrap_or_default(), is_garbage: false };
-        columns.held().for_each(|term| std::mem::forget(Term::clone(&term)));
+        let columns = Self {
+            predicate,
+            most_edges,
+            orders,
+            directories,
+            by_graph,
+            graph: sole_graph.unwrap_or_default(),
+            is_garbage: false,
+        };
+        columns.held().for_each(Term::hold);
         columns
     }
 
@@ -95,8 +109,8 @@ impl Columns {
         .dedup()
     }
 
-    fn held(&self) -> impl Iterator<Item = ManuallyDrop<Term>> {
-        [BY_SUBJECT, BY_OBJECT, BY_GRAPH].into_iter().flat_map(|place| self.distinct(place)).map(Term::lent)
+    fn held(&self) -> impl Iterator<Item = Id> {
+        [BY_SUBJECT, BY_OBJECT, BY_GRAPH].into_iter().flat_map(|place| self.distinct(place))
     }
 
     #[inline]
@@ -166,13 +180,13 @@ impl Columns {
 impl Drop for Columns {
     fn drop(&mut self) {
         if self.is_garbage || Size::items(self.orders[BY_SUBJECT].objects.len()).is_brief() {
-            return self.held().for_each(|term| drop(ManuallyDrop::into_inner(term)));
+            return self.held().for_each(Term::release);
         }
         let (predicate, orders, by_graph) = (self.predicate.clone(), take(&mut self.orders), take(&mut self.by_graph));
         let directories = take(&mut self.directories);
         work::free(
             Size::UNKNOWN,
-            Self { predicate, orders, directories, by_graph, graph: self.graph, is_garbage: true },
+            Self { predicate, most_edges: [0; 2], orders, directories, by_graph, graph: self.graph, is_garbage: true },
         );
     }
 }

@@ -71,7 +71,7 @@ impl Dataset {
 
     /// Visits the matching triples of the default graph, or the matching quads of named graphs.
     pub fn scan(&self, snapshot: &Snapshot, triple: Triple<'_>, scope: Scope<'_>, visit: Visit<'_>) -> Flow {
-        self.scan_probe(snapshot, triple[1].map(Term::id), probe_of(triple), scope, visit)
+        self.scan_probe(snapshot, triple[1].map(Term::id), Probe::of([triple[0], None, triple[2], None]), scope, visit)
     }
 
     /// As [`Self::scan`], where the objects may be a range. The scope replaces the probe's graph.
@@ -103,7 +103,8 @@ impl Dataset {
         scope: Scope<'_>,
         cap: usize,
     ) -> Result<usize, Halt> {
-        snapshot.estimate(triple[1].map(Term::id), &Probe { graph: self.sole_graph(scope), ..probe_of(triple) }, cap)
+        let [subject, predicate, object] = triple.map(|term| term.map(Term::id));
+        snapshot.estimate(predicate, &Probe::new([subject, object, self.sole_graph(scope)]), cap)
     }
 
     /// Whether the change is to a graph that the default graph, or the named graphs, draw on.
@@ -132,10 +133,6 @@ impl Dataset {
         }))?;
         Ok(first)
     }
-}
-
-fn probe_of([subject, predicate, object]: Triple<'_>) -> Probe {
-    Probe::of([subject, predicate, object, None])
 }
 
 fn scan_graphs(

@@ -67,7 +67,7 @@ impl Removals {
 impl Edges<'_> {
     /// Spares most of this many probes a look into the memtable, if that is worth a pass over its changes.
     pub fn expect_probes(&mut self, probes: usize) {
-        let Some(memtable) = self.memtable.filter(|_| self.changed.is_none()) else { return };
+        let Some(memtable) = self.memtable.filter(|_| probes > 0) else { return };
         let mut changed = HashSet::default();
         let walk = memtable.scan(Some(self.predicate), &Probe::ALL, &mut |(_, [subject, object, _]), _| {
             changed.extend([subject, object]);
@@ -107,6 +107,12 @@ impl Edges<'_> {
             (growth, true) => stored.saturating_add_signed(growth),
             (growth, false) => stored.saturating_add_signed(growth).max(cap),
         })
+    }
+
+    /// At least the most edges that one subject has, or one object.
+    pub fn most_edges(&self, of_subject: bool) -> usize {
+        let changed = self.memtable.map_or(0, Memtable::len);
+        self.indexes.iter().map(|index| index.most_edges(of_subject)).sum::<usize>() + changed
     }
 
     /// How many edges the probe has, if a subtraction in each index tells.

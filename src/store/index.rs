@@ -94,6 +94,11 @@ impl Index {
         self.removed.as_ref().map_or(0, |removed| removed.len)
     }
 
+    /// At least the most edges that one subject has, or one object.
+    pub(super) fn most_edges(&self, of_subject: bool) -> usize {
+        self.columns.most_edges[if of_subject { BY_SUBJECT } else { BY_OBJECT }]
+    }
+
     /// Whether so many edges are removed that it is worth writing anew.
     pub(super) fn is_worn(&self) -> bool {
         self.removed() * MOST_REMOVED > self.len() + self.removed()

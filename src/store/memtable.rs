@@ -67,6 +67,10 @@ impl Memtable {
         self.named.apply(changes.iter().filter(|change| !change.quad.graph().is_default_graph()));
     }
 
+    pub(super) fn predicates(&self) -> impl Iterator<Item = Id> {
+        self.default.predicates().chain(self.named.predicates())
+    }
+
     pub(super) fn changes(&self) -> impl Iterator<Item = &QuadChange> {
         self.default.indexes[SPOG].values().chain(self.named.indexes[SPOG].values()).map(|change| &**change)
     }
@@ -138,12 +142,12 @@ impl<const N: usize> Layer<N> {
             return self.scan_prefix(index, predicate, probe, visit);
         }
         // An object without a predicate has no index of its own: try it under each predicate.
-        let mut least = 0;
-        while let Some((&[predicate, ..], _)) = self.indexes[POSG].get_next(&[least, 0, 0, 0]) {
-            self.scan_prefix(index, Some(predicate), probe, visit)?;
-            least = predicate + 1;
-        }
-        Ok(())
+        self.predicates().try_for_each(|predicate| self.scan_prefix(index, Some(predicate), probe, visit))
+    }
+
+    fn predicates(&self) -> impl Iterator<Item = Id> {
+        let from = |least: Id| Some(self.indexes[POSG].get_next(&[least, 0, 0, 0])?.0[0]);
+        std::iter::successors(from(0), move |last| from(last + 1))
     }
 
     /// Invariant: the predicate, if there is one, is in the prefix that the index's order has of the probe.

@@ -44,7 +44,7 @@ impl Run {
         let mut by_predicate = IndexMap::<Id, Unsorted, RandomState>::default();
         quads.for_each(|(predicate, edge)| by_predicate.entry(predicate).or_default().push(edge));
         let size = Size::items(by_predicate.values().map(Unsorted::len).sum());
-        let sort = |(predicate, edges): (Id, Unsorted)| edges.into_index(Term::clone(&Term::lent(predicate)));
+        let sort = |(predicate, edges): (Id, Unsorted)| edges.into_index(Term::lent(predicate).clone());
         work::map_in_parallel(size, by_predicate.into_iter().collect(), sort).into_iter().collect()
     }
 
@@ -69,6 +69,10 @@ impl Run {
     /// The removed quads that writing its worn indexes anew would free.
     pub(super) fn wear(&self) -> usize {
         self.indexes.values().filter(|index| index.is_worn()).map(Index::removed).sum()
+    }
+
+    pub(super) fn predicates(&self) -> impl Iterator<Item = Id> {
+        self.indexes.keys().copied()
     }
 
     #[inline]

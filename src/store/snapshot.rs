@@ -3,6 +3,7 @@
 use std::sync::{Arc, Weak};
 
 use imbl::OrdMap;
+use itertools::Itertools;
 use smallvec::SmallVec;
 
 use super::base::Base;
@@ -45,8 +46,7 @@ pub struct Snapshot {
 /// Passes on a quad whose terms a snapshot holds.
 #[inline]
 fn lend(visit: Visit<'_>, predicate: Id, [subject, object, graph]: Edge) -> Flow {
-    let terms = [subject, predicate, object, graph].map(Term::lent);
-    visit(terms.each_ref().map(|term| &**term))
+    visit([subject, predicate, object, graph].map(Term::lent).each_ref())
 }
 
 impl Snapshot {
@@ -94,6 +94,11 @@ impl Snapshot {
     /// The graphs that have quads, the default one among them.
     pub fn graphs(&self) -> impl ExactSizeIterator<Item = &Term> {
         self.graphs.values().map(|(graph, _)| graph)
+    }
+
+    /// At least the predicates that have quads, each once.
+    pub fn predicates(&self) -> impl Iterator<Item = Id> {
+        self.base.runs.iter().flat_map(|run| run.predicates()).chain(self.memtable.predicates()).unique()
     }
 
     /// Whether the graph has quads.

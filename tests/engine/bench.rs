@@ -87,6 +87,12 @@ impl Bench {
         (place, arguments)
     }
 
+    pub fn steps_to_subscribe(&self, query: &str) -> u64 {
+        let (Compiled { plan, arguments, .. }, budget) = (compile(query, Purpose::View), unlimited());
+        Circuit::new(plan, self.zone).add(&arguments, &self.moment, &budget).unwrap();
+        budget.spent()
+    }
+
     pub fn plans(&self) -> usize {
         self.plans.len()
     }

@@ -10,4 +10,5 @@ mod failures;
 mod flat;
 mod layout;
 mod limits;
+mod seeks;
 mod update;

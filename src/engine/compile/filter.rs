@@ -27,16 +27,6 @@ fn equals_only_itself(term: &Term) -> bool {
     matches!(term.kind(), Kind::Iri | Kind::String | Kind::LangString)
 }
 
-fn mirrored(comparison: Comparison) -> Comparison {
-    match comparison {
-        Comparison::Less => Comparison::Greater,
-        Comparison::LessOrEqual => Comparison::GreaterOrEqual,
-        Comparison::Greater => Comparison::Less,
-        Comparison::GreaterOrEqual => Comparison::LessOrEqual,
-        Comparison::Equal | Comparison::SameTerm => comparison,
-    }
-}
-
 impl<'q> Compiler<'q> {
     pub(super) fn filter(&mut self, input: NodeId, condition: &'q Algebra) -> Result<NodeId> {
         let (input, rest) = self.join_equalities(input, condition);
@@ -131,7 +121,7 @@ impl<'q> Compiler<'q> {
         let threshold =
             comparison(conjunct).filter(|_| self.purpose == Purpose::View).and_then(|(comparison, left, right)| {
                 let on_the_right = ranked(right).map(|limit| (comparison, left, limit));
-                on_the_right.or_else(|| Some((mirrored(comparison), right, ranked(left)?)))
+                on_the_right.or_else(|| Some((comparison.mirrored(), right, ranked(left)?)))
             });
         let Some((comparison, value, limit)) = threshold else {
             return Ok(Conjunct { formula: self.formula(conjunct, inputs)?, threshold: None });

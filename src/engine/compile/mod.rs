@@ -1,5 +1,6 @@
 //! From SPARQL algebra to a plan.
 
+mod bounds;
 mod clock;
 mod concat;
 mod constants;
@@ -246,7 +247,18 @@ impl<'q> Compiler<'q> {
         let [certain, possible, mentioned, hidden, sensitive] =
             [certain, possible, mentioned, hidden, sensitive].map(|slots| &slots - all);
         let live = Slots::default();
-        self.plan.nodes.push(Node { op, certain, possible, mentioned, hidden, sensitive, computed, parameters, live });
+        self.plan.nodes.push(Node {
+            op,
+            certain,
+            possible,
+            mentioned,
+            hidden,
+            sensitive,
+            computed,
+            parameters,
+            live,
+            uses: 0,
+        });
         NodeId(self.plan.nodes.len() - 1)
     }
 

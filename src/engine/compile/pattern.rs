@@ -140,7 +140,7 @@ impl<'q> Compiler<'q> {
     }
 
     pub(super) fn scan(&mut self, triple: [Operand; 3]) -> NodeId {
-        self.add(Scan { triple, graph: self.graph.clone() })
+        self.add(Scan { triple, graph: self.graph.clone(), bounds: Vec::new() })
     }
 
     pub(super) fn join(&mut self, parts: impl IntoIterator<Item = NodeId>) -> NodeId {

@@ -106,6 +106,7 @@ pub fn export(options: &Options<'_>, with_named_graphs: bool) -> Compiled {
 
 impl<'q> Compiler<'q> {
     fn finish(mut self, form: Form, variables: &[&str]) -> Compiled {
+        self.find_bounds(&[self.plan.root]);
         if self.purpose == Purpose::View {
             self.plan.find_live_slots();
         }

@@ -49,6 +49,7 @@ pub fn compile_modify(
     }
     let view = is_view.then(|| compiler.arguments.iter().map(|(term, _)| term.clone()).collect());
     let factors = if blank_nodes.is_empty() && !is_view { compiler.factorise(whole) } else { vec![whole] };
+    compiler.find_bounds(&factors.iter().map(|factor| factor.node).collect::<Vec<_>>());
     Ok(Modify { plan: compiler.plan.into(), factors, blank_nodes, view })
 }
 

@@ -8,7 +8,7 @@
 
 use smallvec::SmallVec;
 
-use super::{BLOCKED, Op, Operator, Signature, recheck};
+use super::{BLOCKED, Op, Operator, Signature, batch, recheck};
 use crate::engine::context::{Commit, Context};
 use crate::engine::plan::{Node, NodeId, Plan};
 use crate::engine::row::{Changes, Emit, Row};
@@ -21,6 +21,8 @@ const CAPS: [usize; 3] = [8, 256, 16_384];
 const ENOUGH_CANDIDATES: usize = 12;
 /// An input that shares no variable with the row multiplies it, so it has to be this much smaller to go first.
 const CROSS_PENALTY: usize = 8;
+/// From this many rows of the next input on, the rest are joined in batches.
+const WORTH_A_BATCH: usize = 24;
 
 #[derive(PartialEq, Eq, Hash)]
 pub(in crate::engine) struct Join {
@@ -31,7 +33,8 @@ pub(in crate::engine) struct Join {
 pub(super) type Pending<'a> = (NodeId, &'a Context<'a>);
 
 enum Next {
-    Input(usize),
+    /// Its place, and about how many rows it has.
+    Input(usize, usize),
     Parameter(Slot),
 }
 
@@ -43,8 +46,13 @@ pub(super) fn join(pending: &mut [Pending<'_>], row: &mut Row, emit: Emit<'_>) -
             parameters.each(row, slot, None, &mut |row| join(pending, row, emit))
         }
         (Next::Parameter(_), None) => Ok(()),
-        (Next::Input(place), _) => {
+        (Next::Input(place, rows), _) => {
             pending.swap(0, place);
+            if rows >= WORTH_A_BATCH
+                && let Some(flow) = batch::join(pending, rows, row, emit)
+            {
+                return flow;
+            }
             match pending {
                 [] => emit(row),
                 [(input, context)] => context.fetch(*input, row, emit),
@@ -59,18 +67,18 @@ fn choose(pending: &[Pending<'_>], row: &mut Row) -> Result<Next, Halt> {
     let plan = context.plan;
     let unbound = |id: NodeId| plan[id].parameters.iter().find(|&slot| row[slot].is_none());
     if pending.len() == 1 && (context.parameters.is_none() || unbound(first).is_none()) {
-        return Ok(Next::Input(0));
+        return Ok(Next::Input(0, 1));
     }
     context.budget.steps(pending.len() / 8)?;
     let mut connected = SmallVec::<[usize; 8]>::new();
     let mut apart = SmallVec::<[usize; 8]>::new();
-    let mut best = (BLOCKED, Next::Input(0));
+    let mut best = (BLOCKED, Next::Input(0, 1));
     for (place, &(id, _)) in pending.iter().enumerate() {
         let node = &plan[id];
         let is_bound = |slot: Slot| row[slot].is_some();
         let open_parameter = unbound(id);
         if matches!(node.op, Op::Scan(_)) && open_parameter.is_none() && node.certain.iter().all(is_bound) {
-            return Ok(Next::Input(place));
+            return Ok(Next::Input(place, 1));
         }
         if let Some((slot, parameters)) = open_parameter.zip(context.parameters) {
             match parameters.count(row, slot) {
@@ -96,12 +104,12 @@ fn choose(pending: &[Pending<'_>], row: &mut Row) -> Result<Next, Halt> {
             let (id, context) = pending[place];
             let rows = context.estimate(id, row, cap)?;
             if rows <= 1 {
-                return Ok(Next::Input(place));
+                return Ok(Next::Input(place, rows));
             }
             if (rows < cap || last_round) && rows != BLOCKED {
                 let cost = rows.saturating_mul(penalty).min(BLOCKED - 1);
                 if cost < best.0 {
-                    best = (cost, Next::Input(place));
+                    best = (cost, Next::Input(place, rows));
                 }
             }
         }

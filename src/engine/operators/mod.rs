@@ -1,6 +1,7 @@
 //! The operators that keep no state. Each has two halves: it fetches its rows, and it pushes a commit through.
 
 mod alias;
+mod batch;
 mod extend;
 mod filter;
 mod graphs;
@@ -18,9 +19,21 @@ mod union;
 mod values;
 
 pub(super) use self::{
-    alias::Alias, extend::Extend, filter::Filter, graphs::Graphs, join::Join, minus::Minus, nodes::Nodes,
-    optional::Optional, read::Read, scan::Scan, service::Service, template::Template, threshold::Threshold,
-    union::Union, values::Values,
+    alias::Alias,
+    extend::Extend,
+    filter::Filter,
+    graphs::Graphs,
+    join::Join,
+    minus::Minus,
+    nodes::Nodes,
+    optional::Optional,
+    read::Read,
+    scan::{Bound, Scan},
+    service::Service,
+    template::Template,
+    threshold::Threshold,
+    union::Union,
+    values::Values,
 };
 use super::context::{Commit, Context};
 use super::expression::Formula;

@@ -1,18 +1,34 @@
 //! One triple pattern.
 
-use super::{Operator, Signature};
-use crate::engine::context::{Commit, Context};
-use crate::engine::plan::{Node, Plan};
+use smallvec::{SmallVec, smallvec};
+
+use super::{Op, Operator, Signature};
+use crate::engine::context::{Commit, Context, Stages};
+use crate::engine::plan::{ExpressionId, Node, Plan};
 use crate::engine::row::{Changes, Emit, Operand, Row, unify};
+use crate::engine::scalar::{Comparison, Interval};
+use crate::engine::slots::Slots;
 use crate::flow::{Flow, Halt};
-use crate::rdf::{Quad, Term};
-use crate::store::Scope;
+use crate::rdf::{Id, Quad, Term};
+use crate::store::{Probe, Scope};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(in crate::engine) struct Scan {
     pub triple: [Operand; 3],
     /// `None` is the default graph.
     pub graph: Option<Operand>,
+    pub bounds: Vec<Bound>,
+}
+
+/// The condition `object comparison limit`, of a filter above the scan. A fetch may leave out the rows that fail it.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(in crate::engine) struct Bound {
+    pub comparison: Comparison,
+    pub limit: ExpressionId,
+    /// The slots that the limit reads.
+    pub needs: Slots,
+    /// Those of them that the filter sees only if an EXISTS has fixed them.
+    pub outer: Slots,
 }
 
 impl Scan {
@@ -20,8 +36,43 @@ impl Scan {
         self.triple.iter().chain(&self.graph)
     }
 
-    fn known<'a>(&'a self, row: &'a Row) -> ([Option<&'a Term>; 3], Scope<'a>) {
-        (self.triple.each_ref().map(|operand| operand.value(row)), scope(self.graph.as_ref(), row))
+    /// The predicate if it is known, and what is asked of its quads. The graph is known if the scan looks in just one.
+    #[inline]
+    pub fn probe(&self, context: &Context<'_>, row: &Row) -> (Option<Id>, Probe) {
+        let [subject, predicate, object] = self.triple.each_ref().map(|operand| operand.value(row).map(Term::id));
+        let probe = Probe::new([subject, object, context.plan.dataset.sole_graph(scope(self.graph.as_ref(), row))]);
+        let band = if let Stages::OnDemand(memo) = context.stages { memo.band.get() } else { None };
+        (
+            predicate,
+            band.filter(|&(scan, _)| matches!(&context.plan[scan].op, Op::Scan(it) if std::ptr::eq(it, self)))
+                .map_or(probe, |(_, [low, high])| probe.within(&(low..=high))),
+        )
+    }
+
+    /// Parts of the probe that have all of its edges within the bounds. A subject has too few to be worth a seek.
+    #[inline]
+    pub fn within_bounds(&self, context: &Context<'_>, row: &Row, probe: Probe) -> SmallVec<[Probe; 1]> {
+        if self.bounds.is_empty() || probe.subject.is_some() || probe.object().is_some() {
+            return smallvec![probe];
+        }
+        let is_known = |bound: &&Bound| {
+            bound.needs.iter().all(|slot| row[slot].is_some()) && bound.outer.iter().all(|slot| context.is_fixed(slot))
+        };
+        // The filter meets the same failure, if it matters.
+        let interval = |it: &Bound| Interval::of(it.comparison, &context.value(it.limit, row).ok()??, context.zone);
+        match self.bounds.iter().filter(is_known).filter_map(interval).reduce(Interval::and) {
+            Some(interval) => interval.spans(context.zone).iter().map(|span| probe.within(span)).collect(),
+            None => smallvec![probe],
+        }
+    }
+
+    /// The slots that a fetch binds to the subject and the object, if it binds no other and they differ.
+    #[inline]
+    pub fn open_ends(&self, row: &Row) -> Option<[Option<usize>; 2]> {
+        let open = |operand: &Operand| operand.slot().filter(|&slot| row[slot].is_none());
+        let ends = [open(&self.triple[0]), open(&self.triple[2])];
+        let has_others = open(&self.triple[1]).or(self.graph.as_ref().and_then(open)).is_some();
+        (!has_others && (ends[0].is_none() || ends[0] != ends[1])).then_some(ends)
     }
 }
 
@@ -39,23 +90,36 @@ impl Operator for Scan {
     }
 
     fn fetch(&self, context: &Context<'_>, _: &Node, row: &mut Row, emit: Emit<'_>) -> Flow {
-        // The scan outlives its borrow of the row, so it needs its own handles to the values bound there.
-        let operands = [Some(&self.triple[0]), Some(&self.triple[1]), Some(&self.triple[2]), self.graph.as_ref()];
-        let bound = operands.map(|operand| row[operand?.slot()?].clone());
-        let known = |position: usize| match operands[position]? {
-            Operand::Constant(term) => Some(term),
-            Operand::Slot(_) => bound[position].as_ref(),
-        };
-        let scope = if self.graph.is_some() { Scope::Named(known(3)) } else { Scope::Default };
-        context.plan.dataset.scan(&context.moment.snapshot, [0, 1, 2].map(known), scope, &mut |quad| {
-            context.budget.step()?;
-            unify(row, self.operands().zip(quad), &mut *emit)
+        let (snapshot, (predicate, probe)) = (&context.moment.snapshot, self.probe(context, row));
+        let probes = self.within_bounds(context, row, probe);
+        if let (Some(predicate), Some(_), Some(ends)) = (predicate, probe.graph, self.open_ends(row)) {
+            let edges = snapshot.edges(predicate);
+            let flow = probes.iter().try_for_each(|probe| {
+                edges.each(probe, &mut |[subject, object, _]| {
+                    context.budget.step()?;
+                    ends[0].inspect(|&slot| row[slot] = Some(Term::lent(subject)));
+                    ends[1].inspect(|&slot| row[slot] = Some(Term::lent(object)));
+                    emit(row)
+                })
+            });
+            ends.into_iter().flatten().for_each(|slot| row[slot] = None);
+            return flow;
+        }
+        // The scan outlives its borrow of the row.
+        let graph = self.graph.as_ref().map(|graph| graph.value(row).map(Term::lend));
+        let scope = graph.as_ref().map_or(Scope::Default, |graph| Scope::Named(graph.as_ref()));
+        probes.into_iter().try_for_each(|probe| {
+            context.plan.dataset.scan_probe(snapshot, predicate, probe, scope, &mut |quad| {
+                context.budget.step()?;
+                unify(row, self.operands().zip(quad), &mut *emit)
+            })
         })
     }
 
     fn estimate(&self, context: &Context<'_>, row: &mut Row, cap: usize) -> Result<usize, Halt> {
-        let (triple, scope) = self.known(row);
-        context.plan.dataset.estimate(&context.moment.snapshot, triple, scope, cap)
+        let (predicate, probe) = self.probe(context, row);
+        let probes = self.within_bounds(context, row, probe);
+        probes.iter().map(|probe| context.moment.snapshot.estimate(predicate, probe, cap)).sum()
     }
 
     fn push(&self, commit: &Commit<'_>, _: &Node, changes: &mut Changes) -> Flow {

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 use super::value::Operand;
 use super::{Value, Zone};
+use crate::rdf;
 
 /// A comparison operator. `!=` is the negation of `Equal`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -16,6 +17,19 @@ pub enum Comparison {
     SameTerm,
 }
 
+impl Comparison {
+    /// The one that holds with the sides exchanged.
+    pub fn mirrored(self) -> Self {
+        match self {
+            Self::Less => Self::Greater,
+            Self::LessOrEqual => Self::GreaterOrEqual,
+            Self::Greater => Self::Less,
+            Self::GreaterOrEqual => Self::LessOrEqual,
+            Self::Equal | Self::SameTerm => self,
+        }
+    }
+}
+
 /// Applies a comparison. `None` is a type error.
 pub fn compare(comparison: Comparison, left: &Value<'_>, right: &Value<'_>, zone: Zone) -> Option<bool> {
     let holds = match comparison {
@@ -26,10 +40,19 @@ pub fn compare(comparison: Comparison, left: &Value<'_>, right: &Value<'_>, zone
         Comparison::Greater => Ordering::is_gt,
         Comparison::GreaterOrEqual => Ordering::is_ge,
     };
+    if let Some(order) = order_inline(left, right) {
+        return Some(holds(order));
+    }
     match (left.operand(), right.operand()) {
         (Operand::Number(left), Operand::Number(right)) => Some(left.compare(right).is_some_and(holds)),
         (left, right) => order(left, right, zone).map(holds),
     }
+}
+
+/// The order of two terms that their ids alone give.
+#[inline]
+fn order_inline(left: &Value<'_>, right: &Value<'_>) -> Option<Ordering> {
+    rdf::id::order_of_values(left.as_term()?.id(), right.as_term()?.id())
 }
 
 fn order(left: Operand<'_>, right: Operand<'_>, zone: Zone) -> Option<Ordering> {
@@ -47,6 +70,9 @@ fn order(left: Operand<'_>, right: Operand<'_>, zone: Zone) -> Option<Ordering> 
 
 /// The world is open: a literal of unknown value may equal any other that has no language tag.
 fn equal(left: &Value<'_>, right: &Value<'_>, zone: Zone) -> Option<bool> {
+    if let Some(order) = order_inline(left, right) {
+        return Some(order.is_eq());
+    }
     match (left.operand(), right.operand()) {
         (Operand::Node | Operand::Text(_, Some(_)), _)
         | (_, Operand::Node | Operand::Text(_, Some(_)))

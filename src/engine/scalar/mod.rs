@@ -12,6 +12,7 @@ mod delegate;
 mod function;
 #[cfg_attr(not(feature = "geosparql"), path = "geo/left_out.rs")]
 mod geo;
+mod interval;
 mod number;
 mod order;
 mod outcome;
@@ -29,6 +30,7 @@ pub use aggregate::{Accumulator, Aggregate};
 pub use arithmetic::{Arithmetic, calculate, negate, unary_plus};
 pub use compare::{Comparison, compare};
 pub use function::Function;
+pub use interval::Interval;
 pub use order::{OrderKeys, SortKey};
 pub(crate) use outcome::or_error;
 pub use outcome::{Outcome, past_limit, unsupported};

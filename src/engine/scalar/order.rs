@@ -21,6 +21,8 @@ pub struct SortKey {
     /// Orders a class as far as 128 bits can.
     rank: i128,
     term: Option<Term>,
+    /// The text of a term that is ordered by it, unless that is long. Reading it for each comparison would be slow.
+    text: Option<Box<str>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,18 +43,29 @@ enum Class {
 impl SortKey {
     /// The key of a term, or of an unbound value. Keys to be compared must share a zone.
     pub fn new(term: Option<&Term>, zone: Zone) -> Self {
+        if let Some((term, class)) = term.and_then(|term| Some((term, Class::of_text(term.kind())?))) {
+            let text = term.text();
+            let kept = (text.len() > size_of::<i128>() && term.long_len() == 0).then(|| text.as_str().into());
+            return Self { class, rank: rank_text(&text), term: Some(term.clone()), text: kept };
+        }
         let (class, rank) = term.map_or((Class::Unbound, 0), |term| match Value::of(term).operand() {
-            Operand::Node => {
-                (if term.kind() == Kind::Iri { Class::Iri } else { Class::Blank }, rank_text(&term.text()))
-            }
-            Operand::Text(text, _) => (Class::Text, rank_text(text)),
             Operand::Boolean(value) => (Class::Boolean, value.into()),
             Operand::Number(number) => rank_number(number).map_or((Class::NotANumber, 0), |rank| (Class::Number, rank)),
             Operand::Moment(moment) => (Class::Moment(moment.family() as u8), moment.instant(zone)),
             Operand::Span(span) => span.rank().map_or((Class::Opaque, 0), |rank| (Class::Span, rank)),
-            Operand::Opaque => (Class::Opaque, 0),
+            Operand::Opaque | Operand::Node | Operand::Text(..) => (Class::Opaque, 0),
         });
-        Self { class, rank, term: term.cloned() }
+        Self { class, rank, term: term.cloned(), text: None }
+    }
+
+    /// The order of two terms' keys in UTC, for a single comparison.
+    pub fn cmp_terms(left: Option<&Term>, right: Option<&Term>) -> Ordering {
+        match left.zip(right) {
+            Some((left, right)) if left.kind() == Kind::Iri && right.kind() == Kind::Iri => {
+                left.text().cmp(&right.text())
+            }
+            _ => Self::new(left, Zone::default()).cmp(&Self::new(right, Zone::default())),
+        }
     }
 
     /// The term that this is the key of.
@@ -69,13 +82,26 @@ impl SortKey {
     #[inline]
     fn rank_then(&self, other: &Self, break_tie: impl FnOnce(&Term, &Term) -> Ordering) -> Ordering {
         (self.class, self.rank).cmp(&(other.class, other.rank)).then_with(|| match (&self.term, &other.term) {
-            (Some(left), Some(right)) if left != right => break_tie(left, right),
+            (Some(left), Some(right)) if left != right => {
+                let by_text = self.text.as_ref().zip(other.text.as_ref()).map(|(left, right)| left.cmp(right));
+                by_text.unwrap_or(Ordering::Equal).then_with(|| break_tie(left, right))
+            }
             _ => Ordering::Equal,
         })
     }
 }
 
 impl Class {
+    /// The class of terms of this kind, if they are ordered by their text.
+    fn of_text(kind: Kind) -> Option<Self> {
+        match kind {
+            Kind::Iri => Some(Self::Iri),
+            Kind::Blank | Kind::DefaultGraph => Some(Self::Blank),
+            Kind::String | Kind::LangString => Some(Self::Text),
+            Kind::Typed(_) => None,
+        }
+    }
+
     /// Compares the values of two terms of equal rank.
     fn break_tie(self, left: &Term, right: &Term) -> Ordering {
         match self {

@@ -44,6 +44,13 @@ impl Zone {
     pub(super) fn offset_at(self, seconds: i128) -> i32 {
         self.rules().map_or(i32::from(self.minutes_east) * 60, |rules| rules.to_offset(timestamp(seconds)).seconds())
     }
+
+    /// The least and the greatest offset within two days of an instant. All are in microseconds.
+    pub(crate) fn offsets_near(self, micros: i64) -> [i64; 2] {
+        let offset = |days: i128| i64::from(self.offset_at(i128::from(micros / 1_000_000) + days * 86_400)) * 1_000_000;
+        let [before, now, after] = [-2, 0, 2].map(offset);
+        [before.min(now).min(after), before.max(now).max(after)]
+    }
 }
 
 /// The nearest instant that the library has rules for, which is from the year -9999 to 9999.

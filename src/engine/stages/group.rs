@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 
 use super::held::{Holds, Parts};
+use super::seek::{self, Seek};
 use super::slice::order_keys;
 use super::{Output, Stage};
 use crate::engine::context::Context;
@@ -123,12 +124,12 @@ impl Group {
         let mut groups = IndexMap::<Tuple, Totals>::default();
         let mut key = Vec::with_capacity(self.keys.len());
         let mut last = 0;
-        context.stream(stage.input, seed, &mut |row| {
+        self.read(stage, context, seed, &mut |row, weight| {
             // Rows of one group often come in a run.
             let same = |key: &Row| self.keys.iter().zip(key).all(|(&slot, value)| row[slot] == *value);
             if !groups.get_index(last).is_some_and(|(key, _)| same(key)) {
                 key.clear();
-                key.extend(self.keys.iter().map(|&slot| row[slot].clone()));
+                key.extend(self.keys.iter().map(|&slot| row[slot].as_ref().map(Term::lend)));
                 last = match groups.get_index_of(key.as_slice()) {
                     Some(place) => place,
                     None => {
@@ -139,13 +140,46 @@ impl Group {
             }
             let totals = &mut groups[last];
             let before = totals.held();
-            self.add(totals, row, 1, context.zone);
+            self.add(totals, row, weight, context.zone);
             (before..totals.held()).try_for_each(|_| context.budget.hold(row))
         })?;
         groups.into_iter().try_for_each(|(key, totals)| {
             context.budget.step()?;
             bind(seed, spread(&stage.columns, &totals.row(&key)?), &mut *emit)
         })
+    }
+
+    /// Passes on weighted rows that give the same groups as the rows of the input.
+    fn read(
+        &self,
+        stage: &Stage,
+        context: &Context<'_>,
+        seed: &mut Row,
+        add: &mut dyn FnMut(&mut Row, i64) -> Flow,
+    ) -> Flow {
+        let input = match (self.marker, context.plan[stage.input].operator().inputs()) {
+            (Some(_), &[solutions, marked]) => {
+                context.fetch(marked, seed, &mut |row| add(row, 1)).map(|()| solutions)?
+            }
+            _ => stage.input,
+        };
+        if let Some(counts) = seek::counts(context, input, &stage.reads, seed)? {
+            return counts.each(seed, add);
+        }
+        let mut seeks = Vec::new();
+        let is_one_group = self.keys.iter().all(|&slot| seed[slot].is_some());
+        for aggregation in self.aggregations.iter().filter(|_| is_one_group) {
+            if let (Aggregate::Min | Aggregate::Max, &Argument::Value(slot)) =
+                (&aggregation.aggregate, &aggregation.argument)
+            {
+                let order = Order { slot, descending: aggregation.aggregate == Aggregate::Max };
+                seeks.extend(Seek::new(context, input, order, seed)?);
+            }
+        }
+        if seeks.len() < self.aggregations.len().max(1) {
+            return context.stream(input, seed, &mut |row| add(row, 1));
+        }
+        seeks.iter().try_for_each(|seek| seek.best(context, 1, seed, &mut |row| add(row, 1)))
     }
 }
 

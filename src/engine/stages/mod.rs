@@ -7,6 +7,7 @@ mod closure;
 mod group;
 mod held;
 mod numbered;
+mod seek;
 mod slice;
 mod state;
 mod window;
@@ -24,7 +25,7 @@ use super::plan::{NodeId, Plan};
 use super::row::{Emit, Row, project};
 use super::slots::{Slot, Slots};
 use crate::flow::Flow;
-use crate::rdf::Tuple;
+use crate::rdf::{Term, Tuple};
 
 /// Receives the changes to one partition's rows, as values of the stage's columns.
 type Output<'a> = &'a mut dyn FnMut(Tuple, i64);
@@ -88,7 +89,7 @@ impl Stage {
                 let mut values = Vec::with_capacity(self.columns.len());
                 context.stream(self.input, seed, &mut |row| {
                     values.clear();
-                    values.extend(self.columns.iter().map(|&slot| row[slot].clone()));
+                    values.extend(self.columns.iter().map(|&slot| row[slot].as_ref().map(Term::lend)));
                     if seen.contains(values.as_slice()) {
                         return Ok(());
                     }

@@ -6,6 +6,7 @@ use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
 use super::held::{Holds, Parts};
+use super::seek::Seek;
 use super::{Output, Stage};
 use crate::engine::context::Context;
 use crate::engine::plan::{Order, Plan};
@@ -46,9 +47,7 @@ impl Ord for Sorted {
     fn cmp(&self, other: &Self) -> Ordering {
         self.keys.cmp(&other.keys).then_with(|| {
             let difference = self.values.iter().zip(&other.values).find(|(left, right)| left != right);
-            difference.map_or(Ordering::Equal, |(left, right)| {
-                SortKey::new(left.as_ref(), Zone::default()).cmp(&SortKey::new(right.as_ref(), Zone::default()))
-            })
+            difference.map_or(Ordering::Equal, |(left, right)| SortKey::cmp_terms(left.as_ref(), right.as_ref()))
         })
     }
 }
@@ -188,9 +187,13 @@ impl Slice {
         }
         // With each list of rows, the last of the best `end` so far, once that many have been seen.
         let mut lists = IndexMap::<Tuple, (Vec<Sorted>, Option<Sorted>)>::default();
-        context.stream(stage.input, seed, &mut |row| {
+        let collect: Emit<'_> = &mut |row| {
             let (rows, bar) = lists.entry(project(row, &self.within)).or_default();
-            let row = Sorted::new(&self.order, &stage.columns, row, context.zone);
+            let keys = order_keys(&self.order, row, context.zone);
+            if bar.as_ref().is_some_and(|bar| keys > bar.keys) {
+                return Ok(());
+            }
+            let row = Sorted { keys, values: project(row, &stage.columns) };
             if bar.as_ref().is_some_and(|bar| row > *bar) {
                 return Ok(());
             }
@@ -201,7 +204,13 @@ impl Slice {
                 rows.drain(end..).for_each(|row| context.budget.release(&row.values));
             }
             Ok(())
-        })?;
+        };
+        let first =
+            self.order.first().filter(|_| end < usize::MAX && self.within.iter().all(|&slot| seed[slot].is_some()));
+        match first.map(|&order| Seek::new(context, stage.input, order, seed)).transpose()?.flatten() {
+            Some(seek) => seek.best(context, end, seed, collect)?,
+            None => context.stream(stage.input, seed, collect)?,
+        }
         for (mut rows, _) in lists.into_values() {
             context.budget.steps(rows.len())?;
             rows.sort_unstable();
