@@ -3,12 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rustls::RootCertStore;
+use rustls::client::WantsClientCert;
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::CertifiedKey;
+use rustls::{ClientConfig, ConfigBuilder, RootCertStore};
 
+use crate::net::tls_provider;
 use crate::{Error, Result};
 
 fn read(path: &Path) -> Result<Vec<u8>> {
@@ -29,12 +31,29 @@ fn certificates(pem: &[u8]) -> Option<Vec<CertificateDer<'static>>> {
 }
 
 pub(crate) fn load_authorities(path: &Path) -> Result<RootCertStore> {
+    parse_authorities(&read(path)?)
+        .ok_or_else(|| Error::Invalid(format!("{} holds no certificate in PEM", path.display())))
+}
+
+pub(crate) fn parse_authorities(pem: &[u8]) -> Option<RootCertStore> {
     let mut authorities = RootCertStore::empty();
-    authorities.add_parsable_certificates(certificates(&read(path)?).unwrap_or_default());
-    if authorities.is_empty() {
-        return Err(Error::Invalid(format!("{} holds no certificate in PEM", path.display())));
-    }
-    Ok(authorities)
+    authorities.add_parsable_certificates(certificates(pem)?);
+    (!authorities.is_empty()).then_some(authorities)
+}
+
+/// A client that trusts these authorities, or else those of the system.
+pub(crate) fn client_trusting(
+    authorities: Option<RootCertStore>,
+) -> Result<ConfigBuilder<ClientConfig, WantsClientCert>> {
+    let authorities = authorities.unwrap_or_else(|| {
+        let mut authorities = RootCertStore::empty();
+        authorities.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+        authorities
+    });
+    Ok(ClientConfig::builder_with_provider(Arc::new(tls_provider()))
+        .with_safe_default_protocol_versions()
+        .map_err(|error| Error::Internal(format!("TLS could not start: {error}")))?
+        .with_root_certificates(authorities))
 }
 
 pub(crate) fn load_pair([certificate, key]: &[PathBuf; 2], provider: &CryptoProvider) -> Result<Arc<CertifiedKey>> {

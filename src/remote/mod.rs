@@ -1,9 +1,10 @@
-//! Outbound HTTP for LOAD, SERVICE, mirrors and pushes, to the hosts that the operator allows and no others.
+//! The way out for LOAD, SERVICE, mirrors, sources and pushes, to the hosts that the operator allows and no others.
 
 mod allowed;
 mod contexts;
 mod fetch;
 mod load;
+pub(crate) mod mqtt;
 mod results;
 mod retry;
 mod service;
@@ -52,9 +53,13 @@ impl Outbound {
         let url = Url::parse(iri).ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
             Error::Forbidden(format!("<{iri}> is not an HTTP or HTTPS address, so --allow-outbound cannot allow it"))
         })?;
-        let (host, port) = (url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default());
+        self.permit(iri, url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default())?;
+        Ok(url)
+    }
+
+    fn permit(&self, iri: &str, host: &str, port: u16) -> Result<()> {
         if self.allowed.iter().any(|allowed| allowed.matches(host, port)) {
-            return Ok(url);
+            return Ok(());
         }
         Err(Error::Forbidden(format!("the broker may not reach <{iri}>; start it with --allow-outbound {host}:{port}")))
     }

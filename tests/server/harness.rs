@@ -1,10 +1,11 @@
 //! A broker in a process of its own, and an HTTP client for it.
 
 use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
+use std::net::{TcpListener, TcpStream};
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use reqwest::Method;
@@ -42,6 +43,25 @@ pub fn shared(path: &str) -> Option<PathBuf> {
         skip(&format!("{} is missing; TRIPLEWIRE_SHARED names its folder", file.display()));
     }
     file.exists().then_some(file)
+}
+
+/// Where a program is. Without it a test is skipped, except in CI.
+pub fn installed(program: &str) -> Option<PathBuf> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let places = std::env::split_paths(&path).chain(["/usr/sbin".into()]);
+    let found = places.map(|place| place.join(program)).find(|it| it.is_file());
+    if found.is_none() {
+        skip(&format!("{program} is not installed"));
+    }
+    found
+}
+
+/// A server keeps its port across a restart, so that is below those which the system hands out meanwhile.
+pub fn free_port() -> u16 {
+    static TAKEN: AtomicU32 = AtomicU32::new(0);
+    let candidates =
+        std::iter::repeat_with(|| 20_000 + (std::process::id() * 97 + TAKEN.fetch_add(1, Relaxed)) % 10_000);
+    candidates.map(|port| port as u16).find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap()
 }
 
 /// Says that a test is skipped, or fails it in CI.

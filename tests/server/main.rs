@@ -31,6 +31,7 @@ mod limits;
 mod memory;
 mod messages;
 mod mirrors;
+mod mosquitto;
 mod named;
 #[cfg(target_os = "linux")]
 mod neighbours;

@@ -1,14 +1,13 @@
 //! NATS servers on loopback, which end with their handle.
 
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 use std::path::PathBuf;
 use std::process::Command;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use async_nats::jetstream::stream::{Config, Info};
 use tempfile::TempDir;
 
-use crate::harness::{Process, eventually, skip};
+use crate::harness::{Process, eventually, free_port, installed};
 
 pub struct Nats {
     program: PathBuf,
@@ -18,23 +17,10 @@ pub struct Nats {
     pub folder: TempDir,
 }
 
-/// A server keeps its port across a restart, so that is below those which the system hands out meanwhile.
-fn free_port() -> u16 {
-    static TAKEN: AtomicU32 = AtomicU32::new(0);
-    let candidates =
-        std::iter::repeat_with(|| 20_000 + (std::process::id() * 97 + TAKEN.fetch_add(1, Relaxed)) % 10_000);
-    candidates.map(|port| port as u16).find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap()
-}
-
 impl Nats {
     /// `settings` are more lines of each server's config file. Without nats-server, the test is skipped.
     pub fn start(count: usize, settings: &str) -> Option<Self> {
-        let path = std::env::var_os("PATH").unwrap_or_default();
-        let places = std::env::split_paths(&path).chain(["/usr/sbin".into()]);
-        let Some(program) = places.map(|place| place.join("nats-server")).find(|it| it.is_file()) else {
-            skip("nats-server is not installed");
-            return None;
-        };
+        let program = installed("nats-server")?;
         let ports: Vec<_> = (0..count).map(|_| [free_port(), free_port()]).collect();
         let routes: Vec<_> = ports.iter().map(|[_, port]| format!("\"nats://127.0.0.1:{port}\"")).collect();
         let (folder, routes) = (TempDir::new().unwrap(), routes.join(","));

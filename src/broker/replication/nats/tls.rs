@@ -5,27 +5,18 @@ use std::sync::Arc;
 
 use rustls::client::ResolvesClientCert;
 use rustls::sign::CertifiedKey;
-use rustls::{ClientConfig, RootCertStore, SignatureScheme};
+use rustls::{ClientConfig, SignatureScheme};
 
 use super::Settings;
 use crate::net::tls_provider;
-use crate::{Error, Result, pem};
+use crate::{Result, pem};
 
 /// `None` unless a setting turns TLS on.
 pub(super) fn config(settings: &Settings) -> Result<Option<ClientConfig>> {
-    let authorities = match (&settings.authorities, &settings.certificate) {
-        (None, None) => return Ok(None),
-        (Some(path), _) => pem::load_authorities(path)?,
-        (None, Some(_)) => {
-            let mut authorities = RootCertStore::empty();
-            authorities.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-            authorities
-        }
-    };
-    let builder = ClientConfig::builder_with_provider(Arc::new(tls_provider()))
-        .with_safe_default_protocol_versions()
-        .map_err(|error| Error::Internal(format!("TLS could not start: {error}")))?
-        .with_root_certificates(authorities);
+    if settings.authorities.is_none() && settings.certificate.is_none() {
+        return Ok(None);
+    }
+    let builder = pem::client_trusting(settings.authorities.as_deref().map(pem::load_authorities).transpose()?)?;
     let Some(files) = settings.certificate.clone().map(|paths| Files(paths.into())) else {
         return Ok(Some(builder.with_no_client_auth()));
     };
