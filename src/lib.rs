@@ -43,6 +43,7 @@ cfg_if::cfg_if! {
         mod store;
         mod weights;
         mod work;
+        mod workers;
 
         pub use self::engine::scalar::Zone;
         pub use self::sources::mirror::MirrorDefinition;

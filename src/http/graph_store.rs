@@ -19,6 +19,7 @@ use super::{Call, once, results};
 use crate::Error;
 use crate::broker::{Target, Write, Written};
 use crate::formats::{Failure, graph_name};
+use crate::journal::upload;
 use crate::rdf::{ContextLoader, Messages, Quad, Reading, Term, Unpacker, announces_log, format_of, xml_charset};
 
 const TYPES: &str = "text/turtle, application/n-triples, application/trig, application/n-quads, application/ld+json, \
@@ -179,6 +180,9 @@ impl Upload {
                 let boundary = media_type.parameter("boundary").unwrap_or_default();
                 let quads = self.form(read_to_end(input)?, boundary, limit)?;
                 return Ok(Received::Document(self.write(quads, &mut minted), minted));
+            }
+            if media_type.is(upload::MEDIA_TYPE) && self.to_dataset {
+                return Ok(Received::Document(self.write(upload::read(input)?, &mut minted), minted));
             }
             let reading = Reading { is_log: announces_log(&content_type), ..self.reading(&content_type, "")? };
             let mut messages = Messages::new(input, reading)?;

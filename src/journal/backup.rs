@@ -7,10 +7,10 @@ use std::io::{Read, Write};
 use bytes::Bytes;
 
 use super::archive::{Archive, Location, lay_out};
-use super::encoding::{Input, TermEncoder, put_number};
+use super::encoding::{Input, put_number};
 use super::folder::{check_format, format_line};
 use super::frame::{self, FrameKind, FrameReader};
-use super::record::{Position, Recovered, Replay, put_item, put_quad};
+use super::record::{Items, Position, Recovered, Replay};
 use crate::rdf::QuadRef;
 use crate::{Error, Result};
 
@@ -44,17 +44,16 @@ impl Secret {
     }
 }
 
-/// Holds one frame at a time.
+/// Holds a few frames at a time.
 pub(crate) struct BackupWriter<'a> {
     out: &'a mut dyn Write,
     offset: u64,
-    pending: Vec<u8>,
-    encoder: TermEncoder,
+    items: Items,
 }
 
 impl<'a> BackupWriter<'a> {
     pub(crate) fn new(out: &'a mut dyn Write, secrets: &[(Secret, Vec<u8>)]) -> Result<Self> {
-        let mut writer = Self { out, offset: 0, pending: Vec::new(), encoder: TermEncoder::default() };
+        let mut writer = Self { out, offset: 0, items: Items::default() };
         writer.frame(FrameKind::Backup, format_line().as_bytes())?;
         for (secret, content) in secrets {
             writer.frame(FrameKind::Secret, &[&[*secret as u8], content.as_slice()].concat())?;
@@ -63,12 +62,12 @@ impl<'a> BackupWriter<'a> {
     }
 
     pub(crate) fn push(&mut self, quad: QuadRef<'_>) -> Result<()> {
-        put_quad(&mut self.pending, &mut self.encoder, quad, true);
+        self.items.push(quad)?;
         self.flush_from(STEP)
     }
 
     pub(crate) fn push_item(&mut self, item: &[u8]) -> Result<()> {
-        put_item(&mut self.pending, item);
+        self.items.push_item(item)?;
         self.flush_from(STEP)
     }
 
@@ -81,6 +80,7 @@ impl<'a> BackupWriter<'a> {
     }
 
     pub(crate) fn finish(mut self, position: Position) -> Result<()> {
+        self.items.end_quads()?;
         self.flush_from(1)?;
         let mut payload = Vec::new();
         position.put(&mut payload);
@@ -88,16 +88,16 @@ impl<'a> BackupWriter<'a> {
     }
 
     fn flush_from(&mut self, size: usize) -> Result<()> {
-        if self.pending.len() < size {
+        if self.items.pending.len() < size {
             return Ok(());
         }
-        let pending = std::mem::take(&mut self.pending);
+        let pending = std::mem::take(&mut self.items.pending);
         self.frame(FrameKind::Items, &pending)
     }
 
     fn frame(&mut self, kind: FrameKind, payload: &[u8]) -> Result<()> {
-        let written = frame::write(&mut *self.out, self.offset, kind, payload, &[]);
-        self.offset += frame::size(payload);
+        let written = frame::write(&mut *self.out, self.offset, kind, &[payload], &[]);
+        self.offset += frame::size(&[payload]);
         written.map_err(|error| Error::Storage(format!("cannot write the backup: {error}")))
     }
 }
@@ -146,13 +146,14 @@ fn secret_in<'a>(payload: &mut Input<'a>) -> Option<Part<'a>> {
 
 /// Hands on a backup's quads and items as recovery would, and puts its pages in the archive.
 pub(crate) fn replay_backup(input: impl Read, archive: &Archive, sink: &mut dyn FnMut(Recovered)) -> Result<()> {
-    let mut replay = Replay::new(sink);
+    let (mut replay, malformed) = (Replay::new(sink), || Error::Storage("an item is malformed".into()));
     let take = &mut |part: Part<'_>| match part {
-        Part::Items(items) => replay.items(Input(items)).ok_or_else(|| Error::Storage("an item is malformed".into())),
+        Part::Items(items) => replay.items(Input(items)).ok_or_else(malformed),
         Part::Pages(number, pages) => archive.keep(number, &[Bytes::copy_from_slice(pages)]),
         Part::Secret(..) => Ok(()),
     };
-    read(input, take).map(drop)
+    read(input, take)?;
+    replay.end().ok_or_else(malformed)
 }
 
 /// Reads a backup to its end, and fails unless it is whole. Returns which secrets it has.

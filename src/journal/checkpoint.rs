@@ -6,10 +6,9 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::encoding::TermEncoder;
 use super::folder::{FileKind, Folder, create_private_file};
 use super::frame::{self, FrameKind, FrameReader};
-use super::record::{Position, Replay, put_item, put_quad};
+use super::record::{Items, Position, Replay};
 use super::schedule::Attempt;
 use super::{Context, damaged};
 use crate::rdf::QuadRef;
@@ -24,8 +23,7 @@ pub struct Checkpoint {
     path: PathBuf,
     position: Position,
     size: u64,
-    pending: Vec<u8>,
-    encoder: TermEncoder,
+    items: Items,
     /// Keeps a checkpoint with a hole from being finished.
     failure: Option<Error>,
     attempt: Attempt,
@@ -36,30 +34,30 @@ impl Checkpoint {
     pub(super) fn create(folder: Arc<Folder>, position: Position, attempt: Attempt) -> Result<Self> {
         let path = folder.path(FileKind::Partial, position.number);
         let file = create_private_file(&path)?;
-        let encoder = TermEncoder::default();
-        Ok(Self { file, path, position, size: 0, pending: Vec::new(), encoder, failure: None, attempt, folder })
+        Ok(Self { file, path, position, size: 0, items: Items::default(), failure: None, attempt, folder })
     }
 
     /// Adds a quad of the state.
     pub fn push(&mut self, quad: QuadRef<'_>) -> Result<()> {
-        put_quad(&mut self.pending, &mut self.encoder, quad, true);
+        self.items.push(quad).inspect_err(|error| self.failure = Some(error.clone()))?;
         self.flush_if_full()
     }
 
     /// Adds bytes that recovery hands back as they are.
     pub fn push_item(&mut self, item: &[u8]) -> Result<()> {
-        put_item(&mut self.pending, item);
+        self.items.push_item(item).inspect_err(|error| self.failure = Some(error.clone()))?;
         self.flush_if_full()
     }
 
     fn flush_if_full(&mut self) -> Result<()> {
-        if self.pending.len() >= STEP { self.flush(FrameKind::Items) } else { Ok(()) }
+        if self.items.pending.len() >= STEP { self.flush(FrameKind::Items) } else { Ok(()) }
     }
 
     /// Syncs the checkpoint, puts it in place, and removes the segments and checkpoints that it supersedes.
     pub fn finish(mut self) -> Result<()> {
+        self.items.end_quads()?;
         self.flush(FrameKind::Items)?;
-        self.position.put(&mut self.pending);
+        self.position.put(&mut self.items.pending);
         self.flush(FrameKind::Complete)?;
         let number = self.position.number;
         fs::rename(&self.path, self.folder.path(FileKind::Checkpoint, number)).context("rename", &self.path)?;
@@ -69,11 +67,11 @@ impl Checkpoint {
 
     fn flush(&mut self, kind: FrameKind) -> Result<()> {
         if self.failure.is_none() {
-            let written = frame::write(&self.file, self.size, kind, &self.pending, &[]);
+            let written = frame::write(&self.file, self.size, kind, &[&self.items.pending], &[]);
             self.failure = written.and_then(|()| self.file.sync_data()).context("write", &self.path).err();
-            self.size += frame::size(&self.pending);
+            self.size += frame::size(&[&self.items.pending]);
         }
-        self.pending.clear();
+        self.items.pending.clear();
         self.failure.clone().map_or(Ok(()), Err)
     }
 }
@@ -91,6 +89,7 @@ pub(super) fn read(path: &Path, number: u64, replay: &mut Replay<'_>) -> Result<
     while let Some(mut frame) = reader.next()? {
         let offset = frame.offset;
         if frame.kind == FrameKind::Complete {
+            replay.end().ok_or_else(|| damaged(path, offset, "a block of quads before it is malformed"))?;
             let position = Position::take(&mut frame.payload).filter(|position| position.number == number);
             let position = position.ok_or_else(|| damaged(path, offset, "its position is not the one in its name"))?;
             return Ok((position, reader.offset()));

@@ -141,7 +141,7 @@ impl TermEncoder {
     }
 }
 
-fn put_term(out: &mut Vec<u8>, term: &Term) {
+pub(super) fn put_term(out: &mut Vec<u8>, term: &Term) {
     let term = term.spelling();
     let mut start = |tag: u64| {
         put_number(out, (term.text().len() as u64) << TAG_BITS | tag);
@@ -157,7 +157,7 @@ fn put_term(out: &mut Vec<u8>, term: &Term) {
             put_text(out, term.language().unwrap_or_default());
         }
         Kind::Typed(_) => {
-            let datatype = term.datatype().unwrap_or_default();
+            let datatype = term.annotation();
             if let Some(index) = COMMON_DATATYPES.iter().position(|common| *common == datatype) {
                 start(COMMONLY_TYPED);
                 put_number(out, index as u64);
@@ -192,22 +192,28 @@ impl TermDecoder {
     }
 
     fn term(&mut self, input: &mut Input<'_>) -> Option<Term> {
-        let head = input.number()?;
-        let (tag, size) = (head % (1 << TAG_BITS), usize::try_from(head >> TAG_BITS).ok()?);
-        if tag == REPEAT {
-            return self.terms.get(size).cloned();
+        let mut after = Input(input.0);
+        let head = after.size()?;
+        if head as u64 % (1 << TAG_BITS) == REPEAT {
+            *input = after;
+            return self.terms.get(head >> TAG_BITS).cloned();
         }
-        let text = input.text_of(size)?;
-        let term = match tag {
-            DEFAULT_GRAPH => Term::default_graph().clone(),
-            IRI => Term::iri(text),
-            BLANK => Term::blank(text),
-            STRING => Term::string(text),
-            LANG_STRING => Term::lang_string(text, input.text()?),
-            TYPED => Term::typed(text, input.text()?),
-            _ => Term::typed(text, COMMON_DATATYPES.get(input.size()?)?),
-        };
-        self.terms.push(term.clone());
-        Some(term)
+        take_term(input).inspect(|term| self.terms.push(term.clone()))
     }
+}
+
+/// A term that is written in full.
+pub(super) fn take_term(input: &mut Input<'_>) -> Option<Term> {
+    let head = input.size()?;
+    let text = input.text_of(head >> TAG_BITS)?;
+    Some(match head as u64 % (1 << TAG_BITS) {
+        DEFAULT_GRAPH => Term::default_graph().clone(),
+        IRI => Term::iri(text),
+        BLANK => Term::blank(text),
+        STRING => Term::string(text),
+        LANG_STRING => Term::lang_string(text, input.text()?),
+        TYPED => Term::typed(text, input.text()?),
+        COMMONLY_TYPED => Term::typed(text, COMMON_DATATYPES.get(input.size()?)?),
+        _ => return None,
+    })
 }

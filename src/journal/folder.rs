@@ -7,11 +7,14 @@ use std::path::{self, Path, PathBuf};
 use super::Context;
 use crate::{Error, Result};
 
-const VERSION: u64 = 1;
+/// The format that is written. Each has all that the ones before it had.
+pub(crate) const VERSION: u8 = 2;
 const FORMAT_PREFIX: &str = "triplewire data format ";
 
 pub(super) const FORMAT: &str = "format";
 const FORMAT_DRAFT: &str = "format.partial";
+/// While `format` is being changed, this file has the time at which it was last modified before.
+const FORMAT_TIME: &str = "format.time";
 const LOCK: &str = "lock";
 const JOURNAL: &str = "journal";
 
@@ -36,7 +39,7 @@ impl FileKind {
     }
 }
 
-/// A data folder of the current format, locked for as long as this lives.
+/// A data folder, locked for as long as this lives.
 pub(super) struct Folder {
     journal: PathBuf,
     lock: File,
@@ -74,6 +77,31 @@ impl Folder {
         let mut file = create_private_file(&draft)?;
         file.write_all(format_line().as_bytes()).and_then(|()| file.sync_all()).context("write", &draft)?;
         fs::rename(&draft, root.join(FORMAT)).context("rename", &draft)?;
+        sync_folder(root)
+    }
+
+    /// Makes `format` name the current version, before anything is written that an earlier one could not read.
+    ///
+    /// The file's times tell this folder from its copies, so it is changed in place and given its old time back. After a
+    /// kill at any step, the next start goes on from there.
+    pub(super) fn upgrade(&self) -> Result<()> {
+        let root = self.journal.parent().unwrap_or(&self.journal);
+        let [format, draft, time] = [FORMAT, FORMAT_DRAFT, FORMAT_TIME].map(|name| root.join(name));
+        let copy_time =
+            |from: &Path, to: &File| to.set_modified(fs::metadata(from)?.modified()?).and_then(|()| to.sync_all());
+        if !time.exists() {
+            if fs::read_to_string(&format).context("read", &format)?.trim_end() == format_line().trim_end() {
+                return Ok(());
+            }
+            copy_time(&format, &create_private_file(&draft)?).context("write", &draft)?;
+            fs::rename(&draft, &time).context("rename", &draft)?;
+            sync_folder(root)?;
+        }
+        let mut file = File::options().write(true).open(&format).context("open", &format)?;
+        file.write_all(format_line().as_bytes()).context("write", &format)?;
+        // Only a file's owner may set its time. For another user the folder is then like a copy, which loses nothing.
+        copy_time(&time, &file).or_else(|_| file.sync_all()).context("write", &format)?;
+        fs::remove_file(&time).context("remove", &time)?;
         sync_folder(root)
     }
 
@@ -140,10 +168,10 @@ pub(super) fn format_line() -> String {
 
 /// `path` is where the line is from.
 pub(super) fn check_format(line: &str, path: &Path) -> Result<()> {
-    match line.trim_end().strip_prefix(FORMAT_PREFIX).and_then(|version| version.parse().ok()) {
-        Some(VERSION) => Ok(()),
-        Some(version) if version > VERSION => Err(Error::Storage(format!(
-            "{} names data format {version}, from a newer Triplewire; this one reads format {VERSION}",
+    match line.trim_end().strip_prefix(FORMAT_PREFIX).and_then(|version| version.parse::<u64>().ok()) {
+        Some(version) if (1..=VERSION.into()).contains(&version) => Ok(()),
+        Some(version @ 1..) => Err(Error::Storage(format!(
+            "{} names data format {version}, from a newer Triplewire; this one reads formats up to {VERSION}",
             path.display()
         ))),
         _ => Err(Error::Storage(format!("{} does not name a Triplewire data format", path.display()))),

@@ -13,6 +13,8 @@ use crate::Result;
 
 pub(super) const SECTOR: usize = 512;
 const HEADER: usize = 29;
+/// The length of a stream.
+const UNKNOWN: u64 = 1 << 62;
 /// None of these bytes occurs in UTF-8, so users' text cannot pose as a header.
 const MAGIC: [u8; 4] = [0xF7, 0xFA, 0xC1, 0xFE];
 
@@ -78,21 +80,28 @@ impl Header {
 }
 
 /// The size in the file of a frame with this payload.
-pub(super) fn size(payload: &[u8]) -> u64 {
-    (HEADER + payload.len()).next_multiple_of(SECTOR) as u64
+pub(super) fn size(payload: &[&[u8]]) -> u64 {
+    (HEADER + length(payload)).next_multiple_of(SECTOR) as u64
 }
 
-/// Writes a frame and then `trailer` at the file's cursor, which must be at `offset`.
+fn length(payload: &[&[u8]]) -> usize {
+    payload.iter().map(|part| part.len()).sum()
+}
+
+/// Writes a frame, whose payload is in parts, and then `trailer` at the file's cursor, which must be at `offset`.
 pub(super) fn write(
     mut file: impl Write,
     offset: u64,
     kind: FrameKind,
-    payload: &[u8],
+    payload: &[&[u8]],
     trailer: &[u8],
 ) -> io::Result<()> {
-    let header = Header { kind, length: payload.len() as u64, checksum: crc32fast::hash(payload) }.encode(offset);
-    let padding = &[0; SECTOR][..size(payload) as usize - HEADER - payload.len()];
-    let mut parts = [&header, payload, padding, trailer].map(IoSlice::new);
+    let mut checksum = crc32fast::Hasher::new();
+    payload.iter().for_each(|part| checksum.update(part));
+    let header = Header { kind, length: length(payload) as u64, checksum: checksum.finalize() }.encode(offset);
+    let padding = &[0; SECTOR][..size(payload) as usize - HEADER - length(payload)];
+    let mut parts: Vec<_> =
+        [&[&header[..]], payload, &[padding, trailer]].concat().into_iter().map(IoSlice::new).collect();
     let mut parts = &mut parts[..];
     while !parts.is_empty() {
         match file.write_vectored(parts) {
@@ -157,7 +166,7 @@ impl<'a, R: Read> FrameReader<'a, R> {
     /// `path` is only for messages.
     pub(super) fn of_stream(input: R, path: &'a Path) -> Self {
         let file = BufReader::with_capacity(1 << 18, input);
-        Self { path, file, length: 1 << 62, offset: 0, buffer: Vec::new() }
+        Self { path, file, length: UNKNOWN, offset: 0, buffer: Vec::new() }
     }
 
     pub(super) fn is_at_end(&mut self) -> Result<bool> {
@@ -195,7 +204,7 @@ impl<'a, R: Read> FrameReader<'a, R> {
     fn read(&mut self, count: u64) -> Result<()> {
         self.buffer.clear();
         // The length of a stream is not known, so its headers are believed only so far.
-        self.buffer.reserve_exact(count.min(1 << 26) as usize);
+        self.buffer.reserve_exact(if self.length == UNKNOWN { count.min(1 << 26) } else { count } as usize);
         self.file.by_ref().take(count).read_to_end(&mut self.buffer).map(drop).context("read", self.path)
     }
 }

@@ -5,6 +5,7 @@
 
 mod archive;
 mod backup;
+mod block;
 mod checkpoint;
 pub(crate) mod encoding;
 mod folder;
@@ -17,6 +18,7 @@ mod schedule;
 mod segment;
 #[cfg(test)]
 mod tests;
+pub(crate) mod upload;
 
 use std::io;
 use std::path::Path;
@@ -27,6 +29,7 @@ pub(crate) use backup::{BackupWriter, replay_backup};
 pub use backup::{Secret, check_backup};
 pub use checkpoint::Checkpoint;
 use folder::Folder;
+pub(crate) use folder::VERSION;
 use frame::FrameKind;
 pub(crate) use node_folder::NodeFolder;
 pub(crate) use record::read_records;
@@ -63,7 +66,7 @@ impl Journal {
     /// it was before the call. After a failed sync every later call fails too.
     pub fn append(&mut self, batch: &Batch) -> Result<()> {
         let Some(last) = batch.last_after(self.last)? else { return Ok(()) };
-        let size = METRICS.sync.time(|| self.segment.append(FrameKind::Records, batch.bytes()))?;
+        let size = METRICS.sync.time(|| self.segment.append(FrameKind::Records, &batch.parts()))?;
         METRICS.journal_bytes.inc_by(size);
         self.schedule.appended(size);
         self.last = last;

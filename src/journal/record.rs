@@ -4,16 +4,21 @@
 
 use std::cell::RefCell;
 
+use bytes::Bytes;
+
+use super::block::{BlockDecoder, BlockEncoder};
 use super::encoding::{Input, TermDecoder, TermEncoder, put_bytes, put_number};
 use crate::rdf::{Quad, QuadRef};
+use crate::store::Delta;
 use crate::{Error, Result};
 
 const DATA_RECORD: u8 = 1;
 
-const END_OF_RECORD: u8 = 0;
+pub(super) const END_OF_RECORD: u8 = 0;
 const ADDED_QUAD: u8 = 1;
 const REMOVED_QUAD: u8 = 2;
 const OTHER: u8 = 3;
+pub(super) const BLOCK: u8 = 4;
 
 /// What a cleared batch may keep, so that one bulk load does not pin its buffer for ever.
 const KEPT_CAPACITY: usize = 1 << 20;
@@ -50,6 +55,8 @@ pub enum Recovered {
 /// Encoded records that will share one sync.
 #[derive(Default)]
 pub struct Batch {
+    /// What comes before `bytes`. A large commit is never copied.
+    earlier: Vec<Bytes>,
     bytes: Vec<u8>,
     encoder: TermEncoder,
     /// The first record's number and the last one's position.
@@ -60,46 +67,62 @@ pub struct Batch {
 impl Batch {
     /// Adds a commit: each quad, and whether it was added rather than removed. There may be none.
     pub fn push_data<'a>(&mut self, at: Position, changes: impl Iterator<Item = (&'a Quad, bool)>) {
-        self.push(at, |out, encoder| changes.for_each(|(quad, added)| put_quad(out, encoder, quad.terms(), added)));
+        self.push(at, |batch| {
+            for (quad, added) in changes {
+                batch.bytes.push(if added { ADDED_QUAD } else { REMOVED_QUAD });
+                batch.encoder.put(&mut batch.bytes, quad.terms());
+            }
+        });
     }
 
-    /// The items of a commit, for [`Self::push_encoded`]. They are the same at any position.
-    pub fn encode<'a>(changes: impl Iterator<Item = (&'a Quad, bool)>) -> Vec<u8> {
-        let (mut items, mut encoder) = (Vec::new(), TermEncoder::default());
-        changes.for_each(|(quad, added)| put_quad(&mut items, &mut encoder, quad.terms(), added));
-        items
+    /// The items of a large commit, for [`Self::push_encoded`]. They are the same at any position.
+    pub fn encode(delta: &Delta) -> Result<Vec<Bytes>> {
+        let (mut items, mut blocks) = (Vec::new(), BlockEncoder::default());
+        delta.each(&mut |quad, added| {
+            items.extend(blocks.push(quad, added)?.map(Bytes::from));
+            Ok(())
+        })?;
+        while let Some(item) = blocks.drain()? {
+            items.push(item.into());
+        }
+        Ok(items)
     }
 
     /// Adds a commit that has been encoded already.
-    pub fn push_encoded(&mut self, at: Position, items: &[u8]) {
-        self.push(at, |out, _| out.extend_from_slice(items));
+    pub fn push_encoded(&mut self, at: Position, items: &[Bytes]) {
+        self.push(at, |batch| {
+            batch.earlier.push(std::mem::take(&mut batch.bytes).into());
+            batch.earlier.extend_from_slice(items);
+        });
     }
 
     /// Adds a record that holds these bytes.
     pub fn push_item(&mut self, at: Position, item: &[u8]) {
-        self.push(at, |out, _| put_item(out, item));
+        self.push(at, |batch| put_item(&mut batch.bytes, item));
     }
 
-    fn push(&mut self, at: Position, put_items: impl FnOnce(&mut Vec<u8>, &mut TermEncoder)) {
+    fn push(&mut self, at: Position, put_items: impl FnOnce(&mut Self)) {
         self.has_gap |= self.span.is_some_and(|(_, previous)| previous.number + 1 != at.number);
         self.span = Some((self.span.map_or(at.number, |(first, _)| first), at));
         self.bytes.push(DATA_RECORD);
         at.put(&mut self.bytes);
-        put_items(&mut self.bytes, &mut self.encoder);
+        put_items(self);
         self.bytes.push(END_OF_RECORD);
         self.encoder.forget();
     }
 
     /// Removes every record.
     pub fn clear(&mut self) {
+        self.earlier.clear();
         self.bytes.clear();
         self.bytes.shrink_to(KEPT_CAPACITY);
         self.span = None;
         self.has_gap = false;
     }
 
-    pub(crate) fn bytes(&self) -> &[u8] {
-        &self.bytes
+    /// Its bytes.
+    pub(crate) fn parts(&self) -> Vec<&[u8]> {
+        self.earlier.iter().map(|part| &part[..]).chain([&self.bytes[..]]).collect()
     }
 
     /// The last record's position. Refuses numbers that recovery would take for lost records.
@@ -114,51 +137,76 @@ impl Batch {
     }
 }
 
-pub(super) fn put_quad(out: &mut Vec<u8>, encoder: &mut TermEncoder, quad: QuadRef<'_>, added: bool) {
-    out.push(if added { ADDED_QUAD } else { REMOVED_QUAD });
-    encoder.put(out, quad);
-}
-
-pub(super) fn put_item(out: &mut Vec<u8>, item: &[u8]) {
+fn put_item(out: &mut Vec<u8>, item: &[u8]) {
     out.push(OTHER);
     put_bytes(out, item);
 }
 
-/// The records of a batch's bytes, each with what it holds. `None` if they are malformed.
-pub(crate) fn read_records(bytes: &[u8]) -> Option<Vec<(Position, Vec<Recovered>)>> {
-    let (mut input, mut records, content) = (Input(bytes), Vec::new(), RefCell::new(Vec::new()));
-    let mut sink = |item| content.borrow_mut().push(item);
+/// The items of a checkpoint or a backup, on their way into frames.
+#[derive(Default)]
+pub(super) struct Items {
+    pub(super) pending: Vec<u8>,
+    blocks: BlockEncoder,
+}
+
+impl Items {
+    pub(super) fn push(&mut self, quad: QuadRef<'_>) -> Result<()> {
+        self.blocks.push(quad, true).map(|block| block.iter().for_each(|block| self.pending.extend_from_slice(block)))
+    }
+
+    pub(super) fn push_item(&mut self, item: &[u8]) -> Result<()> {
+        self.end_quads().map(|()| put_item(&mut self.pending, item))
+    }
+
+    /// Afterwards all quads so far are pending, or have been.
+    pub(super) fn end_quads(&mut self) -> Result<()> {
+        while let Some(block) = self.blocks.drain()? {
+            self.pending.extend_from_slice(&block);
+        }
+        Ok(())
+    }
+}
+
+/// The commits in a batch's bytes, each with the quads that it removed and added. `None` if the bytes are anything else.
+pub(crate) fn read_records(bytes: &[u8]) -> Option<Vec<(Position, [Vec<Quad>; 2])>> {
+    let (mut input, mut records, mut has_items) = (Input(bytes), Vec::new(), false);
+    let sides = RefCell::<[Vec<Quad>; 2]>::default();
+    let mut sink = |found| match found {
+        Recovered::Quad(quad, added) => sides.borrow_mut()[usize::from(added)].push(quad),
+        Recovered::Item(_) => has_items = true,
+    };
     let mut replay = Replay::new(&mut sink);
     while !input.is_empty() {
-        records.push((replay.record(&mut input)?, content.take()));
+        records.push((replay.record(&mut input)?, sides.take()));
     }
-    Some(records)
+    drop(replay);
+    (!has_items).then_some(records)
 }
 
 /// Decodes payloads for the caller of recovery. Each method gives `None` if the bytes are malformed.
 pub(super) struct Replay<'a> {
     decoder: TermDecoder,
+    blocks: BlockDecoder,
     sink: &'a mut dyn FnMut(Recovered),
 }
 
 impl<'a> Replay<'a> {
     pub(super) fn new(sink: &'a mut dyn FnMut(Recovered)) -> Self {
-        Self { decoder: TermDecoder::default(), sink }
+        Self { decoder: TermDecoder::default(), blocks: BlockDecoder::new(None), sink }
     }
 
     pub(super) fn record(&mut self, input: &mut Input<'_>) -> Option<Position> {
-        self.decoder.forget();
         input.byte().filter(|&record_type| record_type == DATA_RECORD)?;
         let position = Position::take(input)?;
         loop {
             match input.byte()? {
-                END_OF_RECORD => return Some(position),
+                END_OF_RECORD => return self.end().map(|()| position),
                 tag => self.item(tag, input)?,
             }
         }
     }
 
-    /// One frame of a checkpoint. It may repeat terms of the frames before it.
+    /// One frame of a checkpoint. It may repeat terms of the frames before it, and [`Self::end`] must follow the last.
     pub(super) fn items(&mut self, mut input: Input<'_>) -> Option<()> {
         while let Some(tag) = input.byte() {
             self.item(tag, &mut input)?;
@@ -166,13 +214,33 @@ impl<'a> Replay<'a> {
         Some(())
     }
 
+    /// Ends a record or a checkpoint.
+    pub(super) fn end(&mut self) -> Option<()> {
+        self.decode(None)?;
+        self.decoder.forget();
+        self.blocks.forget();
+        Some(())
+    }
+
     fn item(&mut self, tag: u8, input: &mut Input<'_>) -> Option<()> {
         let item = match tag {
             ADDED_QUAD | REMOVED_QUAD => Recovered::Quad(Quad(self.decoder.take_array(input)?), tag == ADDED_QUAD),
             OTHER => Recovered::Item(input.bytes()?.to_vec()),
+            BLOCK => return self.decode(Some(input.bytes()?)),
             _ => return None,
         };
-        (self.sink)(item);
-        Some(())
+        self.decode(None).map(|()| (self.sink)(item))
+    }
+
+    /// Begins on a block, or finishes all that have been begun.
+    fn decode(&mut self, block: Option<&[u8]>) -> Option<()> {
+        let sink = &mut |quad, added| {
+            (self.sink)(Recovered::Quad(quad, added));
+            Ok(())
+        };
+        match block {
+            Some(block) => self.blocks.push(block.into(), sink).ok(),
+            None => self.blocks.drain(sink).ok(),
+        }
     }
 }

@@ -65,6 +65,7 @@ pub(super) fn recover(folder: Folder, sink: &mut dyn FnMut(Recovered)) -> Result
     if ending.tail == Tail::Torn {
         tracing::warn!("discarding an unfinished write at offset {} of {}", ending.offset, path.display());
     }
+    folder.upgrade()?;
     let segment = Segment::resume(&folder, first, ending.offset, ending.last_frame == Some(FrameKind::Records))?;
     unstarted.into_iter().try_for_each(|number| folder.remove(FileKind::Segment, number))?;
     folder.list(FileKind::Partial)?.into_iter().try_for_each(|number| folder.remove(FileKind::Partial, number))?;

@@ -49,8 +49,8 @@ fn fill(input: impl Read, root: &Path, folder: &Folder) -> Result<Vec<Secret>> {
     let (checkpoint, mut size, mut secrets) = (create_private_file(&partial)?, 0, Vec::new());
     let mut append = |kind, payload: &[u8]| {
         let offset = size;
-        size += frame::size(payload);
-        frame::write(&checkpoint, offset, kind, payload, &[]).context("write", &partial)
+        size += frame::size(&[payload]);
+        frame::write(&checkpoint, offset, kind, &[payload], &[]).context("write", &partial)
     };
     let position = backup::read(input, &mut |part| match part {
         Part::Items(items) => append(FrameKind::Items, items),

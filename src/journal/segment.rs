@@ -43,7 +43,7 @@ impl Segment {
     }
 
     /// Writes and syncs a frame, and returns its size.
-    pub(super) fn append(&mut self, kind: FrameKind, payload: &[u8]) -> Result<u64> {
+    pub(super) fn append(&mut self, kind: FrameKind, payload: &[&[u8]]) -> Result<u64> {
         self.check_usable()?;
         let size = frame::size(payload);
         if let Err(error) = self.write(kind, payload, self.end + size).context("write", &self.path) {
@@ -86,7 +86,7 @@ impl Segment {
         self.failure.clone().map_or(Ok(()), Err)
     }
 
-    fn write(&mut self, kind: FrameKind, payload: &[u8], frame_end: u64) -> io::Result<()> {
+    fn write(&mut self, kind: FrameKind, payload: &[&[u8]], frame_end: u64) -> io::Result<()> {
         let ahead: &[u8] = if frame_end > self.length && kind == FrameKind::Records { &ZEROS } else { &[] };
         frame::write(&self.file, self.end, kind, payload, ahead)?;
         self.length = self.length.max(frame_end + ahead.len() as u64);

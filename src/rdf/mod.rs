@@ -18,7 +18,8 @@ pub use id::Id;
 pub(crate) use packed::{Unpacker, unpacked_name};
 #[cfg(feature = "server")]
 pub(crate) use parse::{
-    ContextLoader, Messages, Reading, Rejected, RemoteContext, announces_log, format_of, parse_document, xml_charset,
+    Admission, ContextLoader, Messages, Reading, Rejected, RemoteContext, announces_log, format_of, parse_document,
+    xml_charset,
 };
 pub use quad::{Pattern, Quad, QuadRef, Tuple};
 pub use term::{Kind, Term};

@@ -1,11 +1,13 @@
 //! RDF documents to quads, by Oxigraph's parsers, with the checks that make them safe on any input.
 
+mod blank_nodes;
 mod collect;
 mod framing;
 mod json_ld;
 mod mislabelled;
 mod position;
 mod salvage;
+mod simple;
 mod token;
 mod turtle;
 mod validity;
@@ -19,6 +21,7 @@ use self::collect::Collector;
 pub use self::json_ld::{ContextLoader, RemoteContext};
 use self::position::Position;
 pub use self::salvage::Rejected;
+pub use self::validity::Admission;
 use super::{Quad, Term, unpacked_name};
 use crate::capped::{read_error, read_rest};
 use crate::{Error, Result, memory};
@@ -227,5 +230,7 @@ fn nested_too_deeply() -> Error {
 
 #[cfg(test)]
 mod log_tests;
+#[cfg(test)]
+mod piece_tests;
 #[cfg(test)]
 mod tests;

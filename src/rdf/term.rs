@@ -200,6 +200,12 @@ impl Term {
         Spelling { id: self.id(), text: self.text() }
     }
 
+    /// Its place in the dictionary, unless it is inline. Live terms have different places, which lie close together.
+    #[inline]
+    pub(crate) fn entry(&self) -> Option<u32> {
+        id::entry(self.id())
+    }
+
     /// A number that no other live term has, and that is never 0 or `u64::MAX`.
     #[inline]
     pub fn id(&self) -> Id {

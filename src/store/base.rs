@@ -6,7 +6,8 @@ use parking_lot::Mutex;
 
 use super::memtable::Memtable;
 use super::run::Run;
-use super::{Edge, QuadChange};
+use super::sorted::edge_of;
+use super::{Edge, QuadChange, Sorted};
 use crate::flow::{Flow, Halt};
 use crate::rdf::Id;
 use crate::work::{self, Size};
@@ -37,6 +38,12 @@ impl From<Vec<Arc<Run>>> for Base {
     }
 }
 
+fn remove(runs: &mut [Arc<Run>], predicate: Id, edge: Edge) {
+    if let Some(run) = runs.iter_mut().find(|run| run.contains(predicate, edge)) {
+        Arc::make_mut(run).remove(predicate, edge);
+    }
+}
+
 impl Base {
     /// The quads that Oxigraph has: those that are still there, and all.
     pub(super) fn in_oxigraph(&self) -> [usize; 2] {
@@ -52,12 +59,19 @@ impl Base {
 
     pub(super) fn without(&self, quads: impl Iterator<Item = (Id, Edge)>) -> Vec<Arc<Run>> {
         let mut runs = self.runs.clone();
-        for (predicate, edge) in quads {
-            if let Some(run) = runs.iter_mut().find(|run| run.contains(predicate, edge)) {
-                Arc::make_mut(run).remove(predicate, edge);
-            }
-        }
+        quads.for_each(|(predicate, edge)| remove(&mut runs, predicate, edge));
         runs
+    }
+
+    /// As [`Self::changed`], for changes that are sorted already.
+    pub(super) fn changed_in_bulk(&self, removed: &Sorted, added: Sorted) -> Self {
+        let mut runs = self.runs.clone();
+        removed.for_each(|quad| {
+            let (predicate, edge) = edge_of(quad);
+            remove(&mut runs, predicate, edge);
+        });
+        runs.push(added.0);
+        runs.into()
     }
 
     /// The first of the runs that are due to be merged into one, of those from `start` on. Oxigraph's never is.

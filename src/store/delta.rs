@@ -1,12 +1,16 @@
 //! What a commit changed.
 
+use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
 use foldhash::HashSet;
 
-use super::Edge;
-use crate::rdf::{Id, Quad, Term};
+use super::run::Run;
+use super::sorted::edge_of;
+use super::{Edge, Snapshot, Sorted};
+use crate::flow::Flow;
+use crate::rdf::{Id, Quad, QuadRef, Term};
 use crate::weights::net;
 use crate::work::{self, Size};
 
@@ -25,8 +29,7 @@ impl QuadChange {
     }
 
     pub(super) fn edge(&self) -> (Id, Edge) {
-        let [subject, predicate, object, graph] = self.ids();
-        (predicate, [subject, object, graph])
+        edge_of(self.quad.terms())
     }
 
     fn weight(&self) -> i64 {
@@ -54,29 +57,60 @@ impl Hash for SameQuad<'_> {
 /// The difference between two snapshots.
 ///
 /// Invariant: a quad occurs once, and is in exactly one of the two.
-#[derive(Debug, Default, Clone)]
+#[derive(Default, Clone)]
 pub struct Delta {
-    changes: Vec<Arc<QuadChange>>,
+    /// The changes that are not in `bulk`.
+    listed: Vec<Arc<QuadChange>>,
+    bulk: Option<Box<Bulk>>,
     predicates: OnceLock<HashSet<Term>>,
     added: usize,
 }
 
+#[derive(Clone)]
+struct Bulk {
+    /// The removed quads, and the added ones.
+    sides: [Sorted; 2],
+    /// All changes of the delta, once somebody needs them one by one.
+    all: OnceLock<Vec<Arc<QuadChange>>>,
+}
+
+impl fmt::Debug for Delta {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.changes().fmt(formatter)
+    }
+}
+
 impl Drop for Delta {
     fn drop(&mut self) {
-        work::free(Size::items(self.len()), std::mem::take(&mut self.changes));
+        work::free(Size::items(self.len()), (std::mem::take(&mut self.listed), self.bulk.take()));
     }
 }
 
 impl FromIterator<Arc<QuadChange>> for Delta {
     fn from_iter<I: IntoIterator<Item = Arc<QuadChange>>>(changes: I) -> Self {
-        let changes: Vec<_> = changes.into_iter().collect();
-        Self { added: changes.iter().filter(|change| change.added).count(), changes, predicates: OnceLock::new() }
+        let listed: Vec<_> = changes.into_iter().collect();
+        let added = listed.iter().filter(|change| change.added).count();
+        Self { listed, bulk: None, predicates: OnceLock::new(), added }
     }
 }
 
 impl Delta {
-    /// The net effect of consecutive deltas.
+    pub(super) fn in_bulk(removed: Sorted, added: Sorted) -> Self {
+        let (count, bulk) = (added.len(), Bulk { sides: [removed, added], all: OnceLock::new() });
+        let delta = Self { listed: Vec::new(), bulk: Some(bulk.into()), predicates: OnceLock::new(), added: count };
+        if delta.len() < Snapshot::BULK { delta.list().into_iter().collect() } else { delta }
+    }
+
+    /// The net effect of consecutive deltas. The largest bulk change stays in its form.
     pub fn net<'a>(deltas: impl IntoIterator<Item = &'a Self>) -> Self {
+        let mut deltas: Vec<_> = deltas.into_iter().collect();
+        let largest = (0..deltas.len()).filter(|&at| deltas[at].bulk.is_some()).max_by_key(|&at| deltas[at].len());
+        if let Some(largest) = largest {
+            let mut sum = deltas.swap_remove(largest).clone();
+            let others: Vec<_> = deltas.into_iter().flat_map(Self::list).collect();
+            sum.amend(others.iter().map(|change| (&change.quad, change.weight())).collect());
+            return sum;
+        }
         let changes = deltas.into_iter().flat_map(Self::changes).map(|change| (SameQuad(change), change.weight()));
         // A quad's changes alternate, so what remains of them equals the first.
         net(changes.collect()).into_iter().map(|(change, _)| Arc::clone(change.0)).collect()
@@ -90,32 +124,80 @@ impl Delta {
             .collect()
     }
 
-    /// Adds a few weighted quads, in one quick pass over its own.
-    pub fn amend(&mut self, amendments: Vec<(&Quad, i64)>) {
+    /// Adds weighted quads, in at most one quick pass over its own.
+    pub fn amend(&mut self, mut amendments: Vec<(&Quad, i64)>) {
         let amended: HashSet<_> = amendments.iter().map(|(quad, _)| *quad).collect();
-        let taken: Self = self.changes.extract_if(.., |change| amended.contains(&change.quad)).collect();
+        let taken: Self = self.listed.extract_if(.., |change| amended.contains(&change.quad)).collect();
+        if let Some(Bulk { sides, all }) = self.bulk.as_deref_mut() {
+            self.added -= sides[1].len();
+            for (side, weight) in sides.iter_mut().zip([-1, 1]) {
+                amendments.extend(amended.iter().filter(|quad| side.remove(quad.terms())).map(|&quad| (quad, weight)));
+            }
+            self.added += sides[1].len();
+            all.take();
+        }
         let mut outcome = Self::from_weighted(taken.weighted().chain(amendments).collect());
         if let Some(predicates) = self.predicates.get_mut() {
             predicates.extend(outcome.predicates().iter().cloned());
         }
         self.added = self.added - taken.added + outcome.added;
-        self.changes.append(&mut outcome.changes);
+        self.listed.append(&mut outcome.listed);
     }
 
-    /// The changes, in no particular order.
+    /// Visits each quad, with whether it entered.
+    pub fn each(&self, visit: &mut impl FnMut(QuadRef<'_>, bool) -> Flow) -> Flow {
+        for (side, added) in self.sides().iter().zip([false, true]) {
+            side.each(&mut |quad| visit(quad, added))?;
+        }
+        self.listed.iter().try_for_each(|change| visit(change.quad.terms(), change.added))
+    }
+
+    fn sides(&self) -> &[Sorted] {
+        self.bulk.as_ref().map_or(&[], |bulk| &bulk.sides)
+    }
+
+    /// The removed and the added quads, and the changes that are in neither.
+    pub(super) fn parts(&self) -> ([Sorted; 2], Vec<Arc<QuadChange>>) {
+        let sort = |added: bool| {
+            let changes = self.listed.iter().filter(|change| change.added == added);
+            Sorted(Arc::new(Run::new(changes.map(|change| change.edge()))))
+        };
+        match &self.bulk {
+            Some(bulk) => (bulk.sides.clone(), self.listed.clone()),
+            None => ([false, true].map(sort), Vec::new()),
+        }
+    }
+
+    fn list(&self) -> Vec<Arc<QuadChange>> {
+        let mut all = Vec::with_capacity(self.len());
+        for (side, added) in self.sides().iter().zip([false, true]) {
+            side.for_each(|quad| all.push(Arc::new(QuadChange { quad: quad.into(), added })));
+        }
+        all.extend_from_slice(&self.listed);
+        all
+    }
+
+    /// The changes, in no particular order. The first call for a bulk change takes [`Self::listing_bytes`].
     pub fn changes(&self) -> &[Arc<QuadChange>] {
-        &self.changes
+        self.bulk.as_ref().map_or(&self.listed, |bulk| bulk.all.get_or_init(|| self.list()))
+    }
+
+    /// About the memory that a call of [`Self::changes`] would take.
+    pub fn listing_bytes(&self) -> usize {
+        const CHANGE_BYTES: usize = 72;
+        if self.bulk.as_ref().is_some_and(|bulk| bulk.all.get().is_none()) { self.len() * CHANGE_BYTES } else { 0 }
     }
 
     /// Each quad with 1 if it entered and -1 if it left.
     pub fn weighted(&self) -> impl Iterator<Item = (&Quad, i64)> {
-        self.changes.iter().map(|change| (&change.quad, change.weight()))
+        self.changes().iter().map(|change| (&change.quad, change.weight()))
     }
 
     /// At least the predicates of the changed quads. Only the first call takes a pass over them.
     pub fn predicates(&self) -> &HashSet<Term> {
         self.predicates.get_or_init(|| {
-            let predicates: HashSet<_> = self.changes.iter().map(|change| &change.quad.0[1]).collect();
+            let sorted = self.sides().iter().flat_map(|side| side.0.indexes()).map(|index| index.predicate());
+            let predicates: HashSet<_> = self.listed.iter().map(|change| &change.quad.0[1]).chain(sorted).collect();
             predicates.into_iter().cloned().collect()
         })
     }
@@ -127,11 +209,11 @@ impl Delta {
 
     /// How many quads changed.
     pub fn len(&self) -> usize {
-        self.changes.len()
+        self.listed.len() + self.sides().iter().map(Sorted::len).sum::<usize>()
     }
 
     /// Whether nothing changed.
     pub fn is_empty(&self) -> bool {
-        self.changes.is_empty()
+        self.len() == 0
     }
 }

@@ -43,11 +43,12 @@ impl Unsorted {
         self.0.len()
     }
 
-    /// The edges must be distinct, and there must be one.
+    /// There must be an edge.
     pub(super) fn into_index(self, predicate: Term) -> Index {
         let Self(mut keys) = self;
         let graph = Some(keys[0] as u32).filter(|&graph| keys.iter().all(|&key| key as u32 == graph)).map(node_id);
         keys.sort_unstable();
+        keys.dedup();
         let by_subject = Order::new(BY_SUBJECT, keys.iter().copied(), keys.len(), graph);
         for key in &mut keys {
             let (subject, object, graph) = unpack(BY_SUBJECT, *key);

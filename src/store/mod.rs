@@ -16,6 +16,7 @@ mod relabel;
 mod rights;
 mod run;
 mod snapshot;
+mod sorted;
 #[cfg(test)]
 mod tests;
 
@@ -27,6 +28,7 @@ pub use probe::{Edge, Probe};
 pub use relabel::relabel;
 pub use rights::{GraphSet, Rights};
 pub use snapshot::Snapshot;
+pub use sorted::Sorted;
 
 use crate::flow::Flow;
 use crate::rdf::QuadRef;

@@ -39,7 +39,7 @@ impl FromIterator<Index> for Run {
 }
 
 impl Run {
-    /// A run of distinct quads, each a predicate and an edge. Something else must hold their terms meanwhile.
+    /// A run of quads, each a predicate and an edge. Something else must hold their terms meanwhile.
     pub(super) fn new(quads: impl Iterator<Item = (Id, Edge)>) -> Self {
         let mut by_predicate = IndexMap::<Id, Unsorted, RandomState>::default();
         quads.for_each(|(predicate, edge)| by_predicate.entry(predicate).or_default().push(edge));
@@ -78,6 +78,10 @@ impl Run {
     #[inline]
     pub(super) fn index(&self, predicate: Id) -> Option<&Index> {
         self.indexes.get(&predicate)
+    }
+
+    pub(super) fn indexes(&self) -> impl Iterator<Item = &Index> {
+        self.indexes.values()
     }
 
     pub(super) fn contains(&self, predicate: Id, edge: Edge) -> bool {

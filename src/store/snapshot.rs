@@ -10,12 +10,11 @@ use super::base::Base;
 use super::compaction::Compaction;
 use super::edges::Removals;
 use super::memtable::Memtable;
-use super::{Delta, Edge, Probe, QuadChange, Visit};
+use super::sorted::edge_of;
+use super::{Delta, Edge, Probe, QuadChange, Sorted, Visit};
 use crate::flow::{Flow, Halt, count_up_to};
 use crate::rdf::{Id, Pattern, Quad, QuadRef, Term};
 
-/// A change of fewer quads goes through the memtable.
-const BULK: usize = 8192;
 /// A probe asks each run. With more than this, a bulk change merges the newest itself.
 const MOST_RUNS: usize = 12;
 
@@ -45,11 +44,20 @@ pub struct Snapshot {
 
 /// Passes on a quad whose terms a snapshot holds.
 #[inline]
-fn lend(visit: Visit<'_>, predicate: Id, [subject, object, graph]: Edge) -> Flow {
+pub(super) fn lend(
+    visit: &mut (impl FnMut(QuadRef<'_>) -> Flow + ?Sized),
+    predicate: Id,
+    [subject, object, graph]: Edge,
+) -> Flow {
     visit([subject, predicate, object, graph].map(Term::lent).each_ref())
 }
 
 impl Snapshot {
+    /// A change of fewer quads goes through the memtable.
+    pub const BULK: usize = 8192;
+    /// So do fewer removals than this while a compaction runs, since marking a quad as removed makes that useless.
+    pub const BULK_REMOVAL: usize = 65_536;
+
     /// The number of quads.
     pub fn len(&self) -> usize {
         self.len
@@ -140,13 +148,21 @@ impl Snapshot {
 
     /// Whether it has the quad.
     pub fn contains(&self, quad: QuadRef<'_>) -> bool {
-        let ids @ [subject, predicate, object, graph] = quad.map(Term::id);
-        let is_stored = || self.base.runs.iter().any(|run| run.contains(predicate, [subject, object, graph]));
-        self.memtable.overrides(ids).unwrap_or_else(is_stored)
+        let (predicate, edge) = edge_of(quad);
+        self.has(predicate, edge)
+    }
+
+    fn has(&self, predicate: Id, edge @ [subject, object, graph]: Edge) -> bool {
+        let is_stored = || self.base.runs.iter().any(|run| run.contains(predicate, edge));
+        self.memtable.overrides([subject, predicate, object, graph]).unwrap_or_else(is_stored)
     }
 
     /// Removes some quads, then inserts others, and returns what that really changed.
     pub fn edit(&mut self, remove: Vec<Quad>, insert: Vec<Quad>) -> Delta {
+        if remove.len() + insert.len() >= Self::BULK {
+            let [remove, insert] = [remove, insert].map(|quads| Sorted::new(&quads));
+            return self.edit_in_bulk(&remove, &insert);
+        }
         let removals = remove.into_iter().map(|quad| QuadChange { quad, added: false });
         let insertions = insert.into_iter().map(|quad| QuadChange { quad, added: true });
         let mut wanted: SmallVec<[_; 4]> = removals.chain(insertions).collect();
@@ -158,13 +174,22 @@ impl Snapshot {
         delta
     }
 
+    /// As [`Self::edit`], for many quads.
+    pub fn edit_in_bulk(&mut self, remove: &Sorted, insert: &Sorted) -> Delta {
+        let removed =
+            remove.filtered(|predicate, edge| self.has(predicate, edge) && !insert.0.contains(predicate, edge));
+        let delta = Delta::in_bulk(removed, insert.filtered(|predicate, edge| !self.has(predicate, edge)));
+        self.apply(&delta);
+        delta
+    }
+
     /// Makes the changes, each of which must really be one here.
     pub fn apply(&mut self, delta: &Delta) {
-        if delta.len() < BULK {
+        if delta.len() < Self::BULK {
             self.file(delta.changes());
         } else {
-            // Marking a quad as removed makes a running compaction useless, so it takes many to be worth that.
-            self.apply_in_bulk(delta, self.compaction.is_none() || delta.len() - delta.added() >= self.len / 4);
+            let is_worth_a_compaction = delta.len() - delta.added() >= Self::BULK_REMOVAL.min(self.len / 4);
+            self.apply_in_bulk(delta, self.compaction.is_none() || is_worth_a_compaction);
         }
         self.count(delta);
     }
@@ -181,19 +206,25 @@ impl Snapshot {
         if let Some(compaction) = self.compaction.take_if(|_| with_removals && delta.added() < delta.len()) {
             self.overtaken = Arc::downgrade(&compaction.0);
         }
-        let is_direct = |change: &&Arc<QuadChange>| {
-            let is_in = |memtable: &Memtable| memtable.overrides(change.ids()).is_some();
-            (change.added || with_removals)
-                && !is_in(&self.memtable)
-                && !self.compaction.as_ref().is_some_and(|it| is_in(&it.1))
-        };
-        let (direct, others): (Vec<_>, Vec<_>) = delta.changes().iter().partition(is_direct);
-        let mut base = self.base.changed(direct.iter().map(|change| &***change));
+        let ([mut removed, mut added], mut others) = delta.parts();
+        let mut leave_to_memtable =
+            |quad: QuadRef<'_>, added| others.push(Arc::new(QuadChange { quad: quad.into(), added }));
+        if !with_removals {
+            std::mem::take(&mut removed).for_each(|quad| leave_to_memtable(quad, false));
+        }
+        let since_compaction = self.compaction.iter().flat_map(|it| it.1.changes());
+        for quad in self.memtable.changes().chain(since_compaction).map(|change| change.quad.terms()) {
+            let was_added = added.remove(quad);
+            if was_added || removed.remove(quad) {
+                leave_to_memtable(quad, was_added);
+            }
+        }
+        let mut base = self.base.changed_in_bulk(&removed, added);
         if base.runs.len() > MOST_RUNS {
             base = base.merged(self.compaction.as_ref().map_or(0, |it| it.0.runs), &|| Ok(())).unwrap_or(base);
         }
         self.base = Arc::new(base);
-        self.file(&others.into_iter().cloned().collect::<Vec<_>>());
+        self.file(&others);
     }
 
     /// Whether the two lie on one base, with no compaction or bulk change between them.
@@ -202,18 +233,22 @@ impl Snapshot {
     }
 
     pub(super) fn count(&mut self, delta: &Delta) {
-        for change in delta.changes() {
-            let object = &change.quad.0[2];
-            let text =
-                object.long_len() + if object.is_literal() && object.inline().is_none() { LITERAL_BYTES } else { 0 };
-            self.text = if change.added { self.text + text } else { self.text - text };
-        }
-        for run in delta.changes().chunk_by(|first, second| first.quad.graph() == second.quad.graph()) {
-            let growth: isize = run.iter().map(|change| if change.added { 1 } else { -1 }).sum();
-            if growth == 0 {
-                continue;
+        let (mut graph, mut growth) = (Term::default_graph().clone(), 0);
+        _ = delta.each(&mut |[_, _, object, next], added| {
+            let is_in_dictionary = object.is_literal() && object.inline().is_none();
+            let text = object.long_len() + if is_in_dictionary { LITERAL_BYTES } else { 0 };
+            self.text = if added { self.text + text } else { self.text - text };
+            if *next != graph {
+                self.grow(&std::mem::replace(&mut graph, next.clone()), std::mem::take(&mut growth));
             }
-            let graph = run[0].quad.graph();
+            growth += if added { 1 } else { -1 };
+            Ok(())
+        });
+        self.grow(&graph, growth);
+    }
+
+    fn grow(&mut self, graph: &Term, growth: isize) {
+        if growth != 0 {
             self.len = self.len.saturating_add_signed(growth);
             match self.len_of(graph.id()).saturating_add_signed(growth) {
                 0 => self.graphs.remove(&graph.id()),

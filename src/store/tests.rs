@@ -6,7 +6,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use foldhash::HashSet;
 
-use super::{Policy, Probe, Snapshot, Store};
+use super::{Delta, Policy, Probe, Snapshot, Store};
 use crate::rdf::Id;
 use crate::rdf::{Pattern, Quad, Term};
 
@@ -179,4 +179,48 @@ fn a_compaction_leaves_the_old_changes_to_another_thread() {
     drop(deltas);
     compaction(&mut Store::new(snapshot, Policy { least: 1, oxigraph_memory: 0 }));
     assert!(change.strong_count() > 0);
+}
+
+#[test]
+fn bulk_changes_add_up_with_small_ones_and_with_each_other() {
+    let mut random = fastrand::Rng::with_seed(2);
+    let all = |snapshot: &Snapshot| {
+        let mut quads = HashSet::default();
+        let scanned = snapshot.scan([None; 4], &mut |quad| {
+            assert!(quads.insert(Quad::from(quad)));
+            Ok(())
+        });
+        scanned.unwrap();
+        assert_eq!(quads.len(), snapshot.len());
+        quads
+    };
+    let (mut snapshot, mut model) = (Snapshot::default(), HashSet::default());
+    for _ in 0..4 {
+        let (mut before, mut deltas) = (snapshot.clone(), Vec::new());
+        for size in [300, 9000, 200, 12_000, 100] {
+            let [remove, insert] = [size / 2, size].map(|size| {
+                let start = random.usize(..if size < 1000 { 500 } else { 8000 });
+                [numbered(start..start + size), numbered(start..start + 3)].concat()
+            });
+            let old = model.clone();
+            remove.iter().for_each(|quad| _ = model.remove(quad));
+            model.extend(insert.iter().cloned());
+            let delta = snapshot.edit(remove, insert);
+            assert_eq!(
+                (delta.len(), delta.added()),
+                (old.symmetric_difference(&model).count(), model.difference(&old).count())
+            );
+            deltas.push(delta);
+        }
+        let (sum, old) = (Delta::net(&deltas), all(&before));
+        assert!(
+            sum.weighted()
+                .all(|(quad, weight)| i64::from(model.contains(quad)) - i64::from(old.contains(quad)) == weight)
+        );
+        assert_eq!(sum.added(), model.difference(&old).count());
+        before.apply(&sum);
+        assert!(all(&snapshot) == model && all(&before) == model);
+        snapshot.edit(numbered(400..20_000), Vec::new());
+        model = all(&snapshot);
+    }
 }

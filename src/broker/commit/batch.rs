@@ -57,7 +57,7 @@ pub(crate) struct Commit {
     pub time: i64,
     pub delta: Arc<Delta>,
     /// A large one is encoded before it commits, where nobody waits for that.
-    pub encoded: Option<Vec<u8>>,
+    pub encoded: Option<Vec<Bytes>>,
 }
 
 /// What the writer hands on at once. Errors and updates that changed nothing wait too, as they may reflect earlier commits.
@@ -141,7 +141,9 @@ impl Batch {
     pub(crate) fn encode_commits(&self, records: &mut journal::Batch, mut last: Position) -> Position {
         for Commit { time, delta, encoded } in self.groups.iter().flat_map(|group| &group.commits) {
             last = Position { number: last.number + 1, time: last.time.max(*time) };
-            match encoded {
+            // A validation on the writer may have changed a large commit after it was encoded.
+            let late = (encoded.is_none() && delta.listing_bytes() > 0).then(|| journal::Batch::encode(delta).ok());
+            match encoded.as_ref().or(late.flatten().as_ref()) {
                 Some(items) => records.push_encoded(last, items),
                 None => records.push_data(last, delta.changes().iter().map(|change| (&change.quad, change.added))),
             }

@@ -1,14 +1,14 @@
 //! Metadata and feeds as the items of the log and of checkpoints. `docs/storage.md` has the format.
 
 use bytes::Bytes;
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 use super::metadata::{Entries, MetadataEntry, set};
+use super::replayed::Replayed;
 use crate::Result;
 use crate::broker::feeds::{Image, Recovering, StagedEntry};
 use crate::journal;
 use crate::journal::encoding::{Input, put_bytes, put_number, put_text};
-use crate::rdf::Quad;
 
 const METADATA: u8 = 1;
 const NO_METADATA: u8 = 2;
@@ -90,7 +90,7 @@ impl<'a> ItemChange<'a> {
 /// What a checkpoint and the records after it add up to.
 #[derive(Default)]
 pub(crate) struct Recovered {
-    pub quads: HashSet<Quad>,
+    pub quads: Replayed,
     pub metadata: Entries,
     pub feeds: HashMap<u64, Recovering>,
     pub is_malformed: bool,
@@ -99,8 +99,7 @@ pub(crate) struct Recovered {
 impl Recovered {
     pub(crate) fn add(&mut self, found: journal::Recovered) {
         match found {
-            journal::Recovered::Quad(quad, true) => _ = self.quads.insert(quad),
-            journal::Recovered::Quad(quad, false) => _ = self.quads.remove(&quad),
+            journal::Recovered::Quad(quad, added) => self.quads.add(quad, added),
             journal::Recovered::Item(item) => self.is_malformed |= self.replay(&mut Input(&item)).is_none(),
         }
     }

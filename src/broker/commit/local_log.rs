@@ -17,7 +17,6 @@ use super::published::Published;
 use crate::broker::feeds::{FILE_BYTES, Feed, Feeds, Storage};
 use crate::engine::Moment;
 use crate::journal::{self, Archive, Checkpoint, Journal, Position};
-use crate::store::Snapshot;
 use crate::work::{self, CancelOnDrop};
 use crate::{Error, Result};
 
@@ -50,8 +49,7 @@ impl LocalLog {
                 folder.display()
             )));
         };
-        let (mut snapshot, storage) = (Snapshot::default(), Storage::new(Archive::open(folder)?));
-        snapshot.edit(Vec::new(), quads.into_iter().collect());
+        let (snapshot, storage) = (quads.finish(), Storage::new(Archive::open(folder)?));
         let feeds = Feeds::new(Some(Arc::clone(&storage)), feeds);
         let log = Self {
             journal,

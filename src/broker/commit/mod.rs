@@ -9,6 +9,7 @@ mod local_log;
 mod log;
 mod metadata;
 mod published;
+mod replayed;
 mod statistics;
 mod transaction;
 mod update;

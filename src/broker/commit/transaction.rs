@@ -1,5 +1,8 @@
 //! An update carried out on a private snapshot. Until the writer commits the transaction, nothing has changed.
 
+use std::borrow::Cow;
+
+use bytes::Bytes;
 use foldhash::HashSet;
 use smallvec::SmallVec;
 
@@ -12,7 +15,7 @@ use crate::engine::{Budget, Evaluation, Moment};
 use crate::flow::Halt;
 use crate::memory::{Class, Reservation};
 use crate::rdf::{Quad, Term};
-use crate::store::{Delta, Snapshot, relabel};
+use crate::store::{Delta, Snapshot, Sorted, relabel};
 use crate::work::{Size, contain};
 
 pub(super) const STEPS_A_QUAD: usize = Size::STEPS_AN_ITEM;
@@ -26,7 +29,7 @@ pub(super) struct Transaction {
     pub snapshot: Snapshot,
     pub delta: Delta,
     /// The delta as the log takes it, if that is known.
-    pub encoded: Option<Vec<u8>>,
+    pub encoded: Option<Vec<Bytes>>,
     /// One for each operation, if the transaction is made in the background and so may have to be validated.
     pub layers: Vec<Layer>,
     /// Known from its first validation on.
@@ -44,19 +47,19 @@ impl Transaction {
         let remote = &Services { config, replies: &update.replies, may_wait: in_background };
         let (mut deltas, mut layers, mut adopted) = (SmallVec::<[Delta; 2]>::new(), Vec::new(), HashSet::default());
         for operation in &update.operations {
-            let copy = |quads: &Vec<Quad>| budget.steps(quads.len() * STEPS_A_QUAD).map(|()| quads.clone());
+            let lend = |quads| budget.steps(Vec::len(quads) * STEPS_A_QUAD).map(|()| Cow::from(quads));
             let mut followed = None;
             let [mut delete, insert] = match operation {
-                Operation::Insert(quads) => [Vec::new(), copy(quads)?],
-                Operation::Delete(quads) => [copy(quads)?, Vec::new()],
+                Operation::Insert(quads) => [Cow::default(), lend(quads)?],
+                Operation::Delete(quads) => [lend(quads)?, Cow::default()],
                 Operation::Forget(subjects) => {
                     subjects.iter().try_for_each(|[_, graph]| update.caller.may_write(graph))?;
-                    [forget::descriptions(subjects, &moment.snapshot, budget, STEPS_A_QUAD)?, Vec::new()]
+                    [forget::descriptions(subjects, &moment.snapshot, budget, STEPS_A_QUAD)?.into(), Cow::default()]
                 }
                 Operation::Replace(graphs, quads) => {
-                    let (stored, mut document) = (contents(update, graphs, &moment.snapshot, budget)?, copy(quads)?);
-                    adopted.extend(relabel(&mut document, &stored, &moment.snapshot, budget)?);
-                    [stored, document]
+                    let (stored, mut document) = (contents(update, graphs, &moment.snapshot, budget)?, lend(quads)?);
+                    adopted.extend(relabel(document.to_mut(), &stored, &moment.snapshot, budget)?);
+                    [stored.into(), document]
                 }
                 Operation::Modify(modify, arguments) => {
                     let evaluation = &Evaluation { moment: &moment, zone: config.zone, budget, remote };
@@ -68,33 +71,36 @@ impl Transaction {
                         None => contain(|| modify.quads(arguments, evaluation))?,
                     };
                     budget.steps(quads.iter().map(Vec::len).sum::<usize>() * STEPS_A_QUAD)?;
-                    quads
+                    quads.map(Cow::from)
                 }
                 Operation::Load { .. } => Default::default(),
             };
-            if in_background {
-                let (view, requested) = match followed {
-                    Some((view, requests)) => (Some(view), requests.map(Requested::weighted)),
-                    // Its graphs say what it deletes.
-                    None if matches!(operation, Operation::Replace(..)) => {
-                        (None, [&[][..], &insert].map(Requested::fixed))
-                    }
-                    None => (None, [&delete[..], &insert].map(Requested::fixed)),
-                };
-                layers.push(Layer { before: moment.clone(), requested, view });
-            }
+            let mut named = None;
             if operation.deletes_from_the_union(config) {
-                delete = in_every_graph(update, delete, &moment.snapshot)?;
+                let copies = in_every_graph(update, &delete, &moment.snapshot)?;
+                named = Some(std::mem::replace(&mut delete, copies.into()));
             }
             for run in [&delete, &insert].into_iter().flat_map(|quads| quads.chunk_by(|a, b| a.graph() == b.graph())) {
                 update.caller.may_write(run[0].graph())?;
             }
-            let mut room = Reservation::default();
-            room.cover(insert.len() * BYTES_A_QUAD)?;
-            // Deleting is the way out of a shortage.
-            let mut room_to_delete = Reservation::urgent(Class::Requests);
-            room_to_delete.cover(delete.len().saturating_sub(insert.len()) * BYTES_A_DELETION)?;
-            deltas.push(moment.snapshot.edit(delete, insert));
+            let _room = reserve(delete.len(), insert.len(), followed.is_some())?;
+            let is_bulk = delete.len() + insert.len() >= Snapshot::BULK;
+            let sorted = (is_bulk || in_background).then(|| [&delete, &insert].map(|quads| Sorted::new(quads)));
+            if let Some([deleted, inserted]) = sorted.clone().filter(|_| in_background) {
+                let (view, requested) = match followed {
+                    Some((view, requests)) => (Some(view), requests.map(Requested::weighted)),
+                    // Its graphs say what it deletes.
+                    None if matches!(operation, Operation::Replace(..)) => {
+                        (None, [Sorted::default(), inserted].map(Requested::fixed))
+                    }
+                    None => (None, [named.map_or(deleted, |it| Sorted::new(&it)), inserted].map(Requested::fixed)),
+                };
+                layers.push(Layer { before: moment.clone(), requested, view });
+            }
+            deltas.push(match sorted.filter(|_| is_bulk) {
+                Some([delete, insert]) => moment.snapshot.edit_in_bulk(&delete, &insert),
+                None => moment.snapshot.edit(delete.into_owned(), insert.into_owned()),
+            });
         }
         let delta = if deltas.len() == 1 { deltas.swap_remove(0) } else { Delta::net(&deltas) };
         Ok(Self {
@@ -107,6 +113,19 @@ impl Transaction {
             steps: budget.spent(),
         })
     }
+}
+
+/// Room for an operation that deletes and inserts so many quads. A temporary view keeps each of them in a table.
+fn reserve(deleted: usize, inserted: usize, is_followed: bool) -> Result<[Reservation; 2], Halt> {
+    let bytes = |quads: usize, bulk: usize, each: usize| {
+        if is_followed { quads * each } else { (quads * each).min(bulk * each + quads * Sorted::BYTES_A_QUAD) }
+    };
+    // Deleting is the way out of a shortage.
+    let mut room = [Reservation::default(), Reservation::urgent(Class::Requests)];
+    room[0].cover(bytes(inserted, Snapshot::BULK, BYTES_A_QUAD))?;
+    let [all, replaced] = [deleted, inserted].map(|quads| bytes(quads, Snapshot::BULK_REMOVAL, BYTES_A_DELETION));
+    room[1].cover(all.saturating_sub(replaced))?;
+    Ok(room)
 }
 
 impl Operation {
@@ -137,9 +156,9 @@ fn contents(update: &Update, graphs: &Graphs, snapshot: &Snapshot, budget: &Budg
 }
 
 /// Where the default graph is the union, deleting a triple from it deletes each copy that the caller may write.
-pub(super) fn in_every_graph(update: &Update, delete: Vec<Quad>, snapshot: &Snapshot) -> Result<Vec<Quad>, Halt> {
-    let (triples, mut quads): (Vec<_>, _) = delete.into_iter().partition(|quad| quad.graph().is_default_graph());
-    for Quad([subject, predicate, object, _]) in &triples {
+pub(super) fn in_every_graph(update: &Update, delete: &[Quad], snapshot: &Snapshot) -> Result<Vec<Quad>, Halt> {
+    let mut quads: Vec<_> = delete.iter().filter(|quad| !quad.graph().is_default_graph()).cloned().collect();
+    for Quad([subject, predicate, object, _]) in delete.iter().filter(|quad| quad.graph().is_default_graph()) {
         snapshot.scan([Some(subject), Some(predicate), Some(object), None], &mut |copy| {
             quads.extend(update.caller.rights().write.contains(copy[3]).then(|| copy.into()));
             Ok(())

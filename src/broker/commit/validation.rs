@@ -13,8 +13,9 @@ use super::update::{Operation, Update};
 use crate::broker::config::Config;
 use crate::engine::{Budget, Moment, TemporaryView, Work};
 use crate::flow::Halt;
+use crate::memory::Reservation;
 use crate::rdf::{Id, Quad, Term};
-use crate::store::{Delta, Snapshot};
+use crate::store::{Delta, Snapshot, Sorted};
 use crate::weights::{Weights, net};
 use crate::work::{Size, contain};
 
@@ -50,7 +51,7 @@ pub(super) struct Layer {
 /// The quads that an operation asks to delete, or to insert.
 #[derive(Default)]
 pub(super) struct Requested {
-    fixed: Vec<Quad>,
+    fixed: Sorted,
     /// With how many solutions ask for each.
     weights: Weights<Quad>,
 }
@@ -60,8 +61,8 @@ fn ids(quad: &Quad) -> [Id; 4] {
 }
 
 impl Requested {
-    pub(super) fn fixed(quads: &[Quad]) -> Self {
-        Self { fixed: quads.to_vec(), ..Self::default() }
+    pub(super) fn fixed(fixed: Sorted) -> Self {
+        Self { fixed, ..Self::default() }
     }
 
     pub(super) fn weighted(quads: Vec<(Quad, i64)>) -> Self {
@@ -70,13 +71,8 @@ impl Requested {
         requested
     }
 
-    /// Most transactions are never validated, so this waits for the first validation, which is in the background.
-    fn sort(&mut self) {
-        self.fixed.sort_unstable_by_key(ids);
-    }
-
     fn contains(&self, quad: &Quad) -> bool {
-        self.fixed.binary_search_by_key(&ids(quad), ids).is_ok() || self.weights.get(quad) > 0
+        self.fixed.contains(quad.terms()) || self.weights.get(quad) > 0
     }
 }
 
@@ -113,7 +109,7 @@ impl Layer {
                     quads.iter().for_each(|(quad, weight)| _ = requested.weights.add(quad, *weight));
                     let mut quads: Vec<_> = quads.into_iter().map(|(quad, _)| quad).collect();
                     if is_deletion && operation.deletes_from_the_union(config) {
-                        quads = in_every_graph(update, quads, &self.before.snapshot)?;
+                        quads = in_every_graph(update, &quads, &self.before.snapshot)?;
                     }
                     quads.iter().try_for_each(|quad| update.caller.may_write(quad.graph()))?;
                     touched.append(&mut quads);
@@ -139,6 +135,8 @@ impl Transaction {
         config: &Config,
         budget: &Budget,
     ) -> Result<bool, Halt> {
+        let mut room = Reservation::default();
+        room.cover(since.listing_bytes())?;
         if since.weighted().flat_map(|(quad, _)| &quad.0).any(|term| self.adopted.contains(term)) {
             return Ok(false);
         }
@@ -147,10 +145,7 @@ impl Transaction {
             true => config.brief_budget(Work::Update, self.steps.min(config.inline_steps)),
             false => config.budget(Work::Update).briefly(self.steps, config.limits.update_time),
         };
-        let footprint = self.footprint.get_or_insert_with(|| {
-            self.layers.iter_mut().flat_map(|layer| &mut layer.requested).for_each(Requested::sort);
-            Footprint::of(update)
-        });
+        let footprint = self.footprint.get_or_insert_with(|| Footprint::of(update));
         budget.steps(since.len() * STEPS_A_QUAD)?;
         let part = |is_within| {
             since.changes().iter().filter(|it| footprint.has(&it.quad) == is_within).cloned().collect::<Delta>()

@@ -11,21 +11,17 @@ use crate::broker::definitions::{Kind, NamedSubscriptions};
 use crate::broker::feeds::{MARKS, Mark};
 use crate::broker::subscriptions::{Subscriptions, deleted, suspended};
 use crate::journal::encoding::Input;
-use crate::journal::{Position, Recovered, read_records};
+use crate::journal::{Position, read_records};
 use crate::metrics::METRICS;
 use crate::rdf::Quad;
+use crate::store::Snapshot;
 use crate::work::{self, Size};
 use crate::{Error, Result, json};
 
 /// The commits in a batch's records, which must follow `last`.
 fn logged(records: &[u8], last: &mut Position) -> Option<Vec<Copied>> {
-    let commit = |(position, content): (Position, Vec<Recovered>)| {
+    let commit = |(position, [removed, added]): (Position, [Vec<Quad>; 2])| {
         (std::mem::replace(last, position).number + 1 == position.number).then_some(())?;
-        let (mut removed, mut added) = (Vec::new(), Vec::new());
-        for item in content {
-            let Recovered::Quad(quad, is_added) = item else { return None };
-            if is_added { &mut added } else { &mut removed }.push(quad);
-        }
         Some(Copied::Logged { position, removed, added })
     };
     read_records(records)?.into_iter().map(commit).collect()
@@ -39,6 +35,15 @@ fn pass(own: &[Copied], last: &mut Position) {
             *last = Position { number: last.number + commits.len() as u64, time };
         }
     }
+}
+
+fn only_in(snapshot: &Snapshot, other: &Snapshot) -> Result<Vec<Quad>> {
+    let mut quads = Vec::with_capacity(snapshot.len().saturating_sub(other.len()));
+    snapshot.scan([None; 4], &mut |quad| {
+        quads.extend((!other.contains(quad)).then(|| quad.into()));
+        Ok(())
+    })?;
+    Ok(quads)
 }
 
 pub(super) struct Copier<'a> {
@@ -131,7 +136,7 @@ impl Copier<'_> {
 
     /// Jumps to a checkpoint. Subscribers without a name get the difference as one commit.
     pub(super) async fn whole(&self, found: commit::Recovered, position: Position) -> Result<()> {
-        let (commit::Recovered { mut quads, metadata, mut feeds, .. }, published) = (found, self.published());
+        let (commit::Recovered { quads, metadata, mut feeds, .. }, published) = (found, self.published());
         let mut last = self.node.copied.lock().await;
         // The metadata comes first, as it may take from a reader the right to what has happened since.
         let before = published.metadata.all();
@@ -142,13 +147,9 @@ impl Copier<'_> {
             self.metadata(entry).await?;
         }
 
-        let (snapshot, mut removed) = (published.moment().snapshot, Vec::new());
-        let added = work::run_in_place(Size::UNKNOWN, || {
-            snapshot.scan([None; 4], &mut |quad| {
-                removed.extend(Some(Quad::from(quad)).filter(|quad| !quads.remove(quad)));
-                Ok(())
-            })?;
-            Ok::<_, Error>(quads.into_iter().collect())
+        let [removed, added] = work::run_in_place(Size::UNKNOWN, || {
+            let (old, new) = (published.moment().snapshot, quads.finish());
+            Ok::<_, Error>([only_in(&old, &new)?, only_in(&new, &old)?])
         })?;
         *last = position;
         self.commits(vec![Copied::Logged { position, removed, added }], position).await?;

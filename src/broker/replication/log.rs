@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::command::put_answer;
 use super::nats::{Appender, Halt};
 use crate::broker::commit::{Answer, Batch, Commit, CommitLog, Copied, Reply};
-use crate::journal::encoding::put_bytes;
+use crate::journal::encoding::{put_bytes, put_number};
 use crate::journal::{self, Position};
 use crate::metrics::METRICS;
 use crate::{Error, Result};
@@ -35,8 +35,11 @@ impl NatsLog {
             Some(staged.mark()?.entry(feed.id))
         });
         marks.collect::<Vec<_>>().into_iter().for_each(|mark| batch.add_metadata(mark));
-        let mut bytes = Vec::with_capacity(self.records.bytes().len() + batch.item.len() + 1024);
-        put_bytes(&mut bytes, self.records.bytes());
+        let records = self.records.parts();
+        let length: usize = records.iter().map(|part| part.len()).sum();
+        let mut bytes = Vec::with_capacity(length + batch.item.len() + 1024);
+        put_number(&mut bytes, length as u64);
+        records.into_iter().for_each(|part| bytes.extend_from_slice(part));
         put_bytes(&mut bytes, &batch.item);
         self.records.clear();
         for group in &batch.groups {

@@ -8,6 +8,7 @@ use super::history::{Events, net_delta};
 use crate::broker::change::Rows;
 use crate::engine::{Arguments, Budget, Changes, Circuit, Moment};
 use crate::flow::{Flow, Halt};
+use crate::memory::{Class, Reservation};
 use crate::work::{Size, contain};
 
 /// Pushing a changed quad takes more steps than this, so it is worth trying to build the views afresh within as many.
@@ -112,6 +113,8 @@ impl CatchUp {
             let jumping = budget().briefly((delta.len() * STEPS_TO_JUMP) as u64, Duration::MAX);
             changes = self.circuit.jump(sides, &jumping).ok();
         }
+        let mut room = Reservation::of(Class::Views);
+        room.cover(if changes.is_none() { delta.listing_bytes() } else { 0 })?;
         let changes = changes.map_or_else(|| self.circuit.push(sides, delta.changes(), &pushing), Ok)?;
         let commits = events.iter().filter(|event| !event.delta.is_empty()).count().max(1) as u64;
         self.outcomes.push(Outcome::new(changes, commits, moment.time));

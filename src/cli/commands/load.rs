@@ -1,7 +1,7 @@
 //! `triplewire load`. Everything is read and checked before anything is sent, and then becomes one commit.
 
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -17,10 +17,9 @@ use super::rejects::Rejects;
 use super::stop::{Outcome, Stop};
 use super::{copy, say};
 use crate::cli::rdf_file;
+use crate::journal;
 use crate::rdf::{ContextLoader, Quad, Reading, Term, Unpacker};
 use crate::remote::Outbound;
-
-const QUADS_A_CHUNK: usize = 512;
 
 #[derive(clap::Args)]
 #[group(id = "load")]
@@ -82,7 +81,7 @@ pub(super) fn run(arguments: Arguments) -> Outcome {
     let mut quads = from.map(|from| copy::read(from, union_source, &graph, quiet)).transpose()?.unwrap_or_default();
     let mut reader = Reader { graph, base, format, contexts, rejects: rejects.map(Rejects::new).transpose()?, quiet };
     for path in &files {
-        quads.append(&mut reader.read(path).map_err(|stop| stop.about(path.display()))?);
+        append(&mut quads, reader.read(path).map_err(|stop| stop.about(path.display()))?);
     }
     reader.rejects.map_or(Ok(()), Rejects::save)?;
     let count = quads.len();
@@ -91,6 +90,11 @@ pub(super) fn run(arguments: Arguments) -> Outcome {
         say(format_args!("loaded {count} statement{}", if count == 1 { "" } else { "s" }));
     }
     Ok(())
+}
+
+/// Most loads have one document, which then is not copied.
+fn append(quads: &mut Vec<Quad>, mut more: Vec<Quad>) {
+    if quads.is_empty() { *quads = more } else { quads.append(&mut more) }
 }
 
 struct Reader {
@@ -114,7 +118,7 @@ impl Reader {
         let mut quads = Vec::new();
         Unpacker::new(usize::MAX).unpack(progress.counting(input), &name, &mut |input, member| {
             let read = self.document(input, &name, member, base.as_deref());
-            read.map(|mut more| quads.append(&mut more)).map_err(|stop| member.into_iter().fold(stop, Stop::about))
+            read.map(|more| append(&mut quads, more)).map_err(|stop| member.into_iter().fold(stop, Stop::about))
         })?;
         Ok(quads)
     }
@@ -140,18 +144,7 @@ impl Reader {
 fn upload(connection: &Connection, quads: Vec<Quad>, is_quiet: bool) -> Outcome {
     let progress = Progress::start(is_quiet, "sending", Unit::Statements, Some(quads.len() as u64));
     let sent = Arc::clone(&progress.done);
-    let chunks = (0..quads.len()).step_by(QUADS_A_CHUNK).map(move |start| {
-        let mut chunk = Vec::new();
-        for quad in quads[start..].iter().take(QUADS_A_CHUNK) {
-            writeln!(
-                chunk,
-                "{} .",
-                Quad::to_oxigraph(&quad.terms().map(Term::spelling)).ok_or(io::ErrorKind::InvalidData)?
-            )?;
-            sent.fetch_add(1, Relaxed);
-        }
-        Ok::<_, io::Error>(chunk)
-    });
-    let request = connection.client.request(Method::POST, &["store"]).header(CONTENT_TYPE, "application/n-quads");
+    let chunks = journal::upload::write(quads.into_iter().inspect(move |_| _ = sent.fetch_add(1, Relaxed)));
+    let request = connection.client.request(Method::POST, &["store"]).header(CONTENT_TYPE, journal::upload::MEDIA_TYPE);
     connection.send(request.body(Body::wrap_stream(stream::iter(chunks)))).map(drop)
 }

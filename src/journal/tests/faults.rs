@@ -12,7 +12,7 @@ fn crashed(batches: &[Batch]) -> (TempDir, PathBuf, Vec<u8>) {
     batches.iter().for_each(|batch| journal.append(batch).unwrap());
     let path = file(folder.path(), 1, "log");
     let mut bytes = fs::read(&path).unwrap();
-    bytes.truncate(batches.iter().map(|batch| frame::size(batch.bytes()) as usize).sum());
+    bytes.truncate(batches.iter().map(|batch| frame::size(&batch.parts()) as usize).sum());
     (folder, path, bytes)
 }
 
@@ -138,13 +138,13 @@ fn a_gap_or_a_malformed_record_under_a_right_checksum_is_reported() {
     let refusal_of = |payload: &[u8]| {
         replace(&path, &bytes);
         let file = fs::File::options().append(true).open(&path).unwrap();
-        frame::write(&file, SECTOR as u64, FrameKind::Records, payload, &[]).unwrap();
+        frame::write(&file, SECTOR as u64, FrameKind::Records, &[payload], &[]).unwrap();
         refusal(folder.path())
     };
-    assert!(refusal_of(batch([3]).bytes()).ends_with("at offset 512: record 3 follows record 1"));
+    assert!(refusal_of(&batch([3]).parts().concat()).ends_with("at offset 512: record 3 follows record 1"));
     let record = batch([2]);
-    for length in 1..record.bytes().len() {
-        assert!(refusal_of(&record.bytes()[..length]).ends_with("at offset 512: a record is malformed"));
+    for length in 1..record.parts().concat().len() {
+        assert!(refusal_of(&record.parts().concat()[..length]).ends_with("at offset 512: a record is malformed"));
     }
 }
 

@@ -36,7 +36,7 @@ fn a_folder_that_is_not_ours_is_refused_untouched() {
         ("journal/monday.txt", "mine", "not a Triplewire data folder"),
         ("journal/00000000000000000001.log", "records", "no `format` file"),
         ("format", "A4", "does not name a Triplewire data format"),
-        ("format", "triplewire data format 2\n", "newer Triplewire"),
+        ("format", "triplewire data format 3\n", "newer Triplewire"),
     ] {
         let folder = tempdir().unwrap();
         fs::create_dir(folder.path().join("journal")).unwrap();
@@ -55,4 +55,47 @@ fn sub_folders_and_an_interrupted_first_start_are_accepted() {
     fs::rename(folder.path().join("format"), folder.path().join("format.partial")).unwrap();
     open_at(folder.path(), 0);
     assert_eq!(fs::read(key).unwrap(), b"key");
+}
+
+#[test]
+fn an_upgrade_from_format_1_goes_on_after_a_kill_at_any_step_and_keeps_the_folder_s_identity() {
+    let line = |version: u8| format!("triplewire data format {version}\n");
+    for step in 0..5 {
+        let folder = tempdir().unwrap();
+        let folder = folder.path();
+        let [format, draft, time] = ["format", "format.partial", "format.time"].map(|name| folder.join(name));
+        let date = |path: &Path| {
+            let file = fs::File::options().create(true).append(true).open(path).unwrap();
+            file.set_modified(std::time::UNIX_EPOCH + std::time::Duration::new(1_000_000, 123)).unwrap();
+        };
+        let identity = || crate::journal::Archive::open(folder).unwrap().identity().to_owned();
+        open_at(folder, 0).append(&batch(1..=3)).unwrap();
+        fs::write(&format, line(1)).unwrap();
+        date(&format);
+        let before = identity();
+
+        match step {
+            0 => {}
+            1 => fs::write(&draft, "").unwrap(),
+            _ => date(&time),
+        }
+        if step >= 3 {
+            fs::write(&format, line(2)).unwrap();
+        }
+        if step == 4 {
+            date(&format);
+        }
+        open_at(folder, 3);
+        assert_eq!((fs::read_to_string(&format).unwrap(), identity()), (line(2), before), "{step}");
+        assert!(!draft.exists() && !time.exists());
+    }
+}
+
+#[test]
+fn a_damaged_folder_of_format_1_is_not_upgraded() {
+    let folder = tempdir().unwrap();
+    open_at(folder.path(), 0);
+    fs::write(folder.path().join("format"), "triplewire data format 1\n").unwrap();
+    fs::remove_file(file(folder.path(), 1, "log")).unwrap();
+    assert!(refusal(folder.path()).contains("is missing"));
 }

@@ -1,5 +1,6 @@
 //! The journal against real files. This file holds the fixtures.
 
+mod blocks;
 mod checkpoints;
 mod faults;
 mod folders;

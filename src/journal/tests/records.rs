@@ -38,7 +38,7 @@ fn more_terms_than_are_remembered_come_back_from_a_record_and_a_checkpoint() {
     let quads: Vec<Quad> = (1..=250_000).map(quad).collect();
     let mut batch = Batch::default();
     batch.push_data(at(1), quads.iter().map(|quad| (quad, true)));
-    assert!(batch.bytes().len() < quads.len() * 20, "repeated terms are written by reference");
+    assert!(batch.parts().concat().len() < quads.len() * 20, "repeated terms are written by reference");
     let folder = tempdir().unwrap();
     open_at(folder.path(), 0).append(&batch).unwrap();
     for _ in ["record", "checkpoint"] {

@@ -2,13 +2,12 @@
 
 use std::sync::mpsc;
 
-use foldhash::HashMap;
 use oxigraph::model;
 
+use super::blank_nodes::BlankNodes;
 use super::{allowed_expansion, expands_too_far};
-use crate::memory::{self, Reservation};
 use crate::rdf::{Kind, Quad, Term};
-use crate::{Error, Result};
+use crate::{Error, Result, memory};
 
 /// What a parsed quad takes beside its text.
 const QUAD_BYTES: usize = 160;
@@ -35,10 +34,10 @@ fn text_bytes(quad: &model::Quad) -> usize {
 }
 
 pub(super) struct Collector {
-    graph: Term,
-    allow_named_graphs: bool,
+    pub(super) graph: Term,
+    pub(super) allow_named_graphs: bool,
     quads: Vec<Quad>,
-    blank_nodes: HashMap<model::BlankNode, Term>,
+    pub(super) blank_nodes: BlankNodes,
     expanded: usize,
     /// The part of `expanded` that belongs to earlier messages.
     taken: usize,
@@ -46,17 +45,41 @@ pub(super) struct Collector {
 
 impl Collector {
     pub(super) fn new(graph: &Term, allow_named_graphs: bool) -> Self {
-        let (quads, blank_nodes) = (Vec::new(), HashMap::default());
+        let (quads, blank_nodes) = (Vec::new(), BlankNodes::default());
         Self { graph: graph.clone(), allow_named_graphs, quads, blank_nodes, expanded: 0, taken: 0 }
+    }
+
+    /// An empty one for another part of the same message.
+    pub(super) fn fork(&self) -> Self {
+        Self { graph: self.graph.clone(), quads: Vec::new(), expanded: 0, taken: 0, ..*self }
+    }
+
+    pub(super) fn join(&mut self, fork: Self, read: usize) -> Result<()> {
+        self.append(fork.quads, fork.expanded, read)
+    }
+
+    /// Adds quads whose terms have `expanded` bytes of text.
+    pub(super) fn append(&mut self, mut quads: Vec<Quad>, expanded: usize, read: usize) -> Result<()> {
+        let held = self.held();
+        self.expanded += expanded;
+        if self.quads.is_empty() {
+            self.quads = quads;
+        } else {
+            memory::make_room(&mut self.quads, quads.len())?;
+            self.quads.append(&mut quads);
+        }
+        self.check_growth(held, read)
+    }
+
+    fn check_growth(&self, held: usize, read: usize) -> Result<()> {
+        if self.expanded > allowed_expansion(read) {
+            return Err(expands_too_far());
+        }
+        memory::claim_growth(held, self.held())
     }
 
     /// `read` is how many bytes of input there have been.
     pub(super) fn add(&mut self, quad: model::Quad, read: usize) -> Result<()> {
-        // A full table grows at once, to over twice the size of its entries.
-        let mut room = Reservation::default();
-        if self.blank_nodes.len() + 3 > self.blank_nodes.capacity() {
-            room.cover(3 * self.blank_nodes.len() * size_of::<(model::BlankNode, Term)>())?;
-        }
         let held = self.held();
         self.expanded += text_bytes(&quad);
         let graph = match quad.graph_name {
@@ -71,12 +94,9 @@ impl Collector {
         };
         let (subject, predicate) = (self.intern(0, quad.subject.into()), self.intern(1, quad.predicate.into()));
         let terms = [subject, predicate, self.intern(2, quad.object), graph];
-        if self.expanded > allowed_expansion(read) {
-            return Err(expands_too_far());
-        }
         memory::make_room(&mut self.quads, 1)?;
         self.quads.push(Quad(terms));
-        memory::claim_growth(held, self.held())
+        self.check_growth(held, read)
     }
 
     /// Adds the quads of `parse`, which goes on meanwhile.
@@ -108,9 +128,9 @@ impl Collector {
     }
 
     /// Neighbouring statements mostly share their subject, which then needs no look-up.
-    fn intern(&mut self, place: usize, term: model::Term) -> Term {
+    fn intern(&self, place: usize, term: model::Term) -> Term {
         match (term, self.quads.last().map(|quad| &quad.0[place])) {
-            (model::Term::BlankNode(node), _) => self.blank_nodes.entry(node).or_insert_with(Term::fresh_blank).clone(),
+            (model::Term::BlankNode(node), _) => self.blank_nodes.node(node.as_str()),
             (model::Term::NamedNode(iri), Some(last)) if last.kind() == Kind::Iri && last.text() == iri.as_str() => {
                 last.clone()
             }
@@ -120,7 +140,7 @@ impl Collector {
 
     /// The quads so far. The labels of their blank nodes then stand for new ones.
     pub(super) fn take(&mut self) -> Vec<Quad> {
-        self.blank_nodes = HashMap::default();
+        self.blank_nodes = BlankNodes::default();
         self.taken = self.expanded;
         std::mem::take(&mut self.quads)
     }

@@ -11,7 +11,7 @@ use super::{allowed_expansion, expands_too_far, is_log_label};
 use crate::Error;
 
 /// Bytes in the longest token.
-const MAX_TOKEN: usize = 16 << 20;
+pub(super) const MAX_TOKEN: usize = 16 << 20;
 
 /// Why a scan stopped.
 pub(super) enum Stop {
@@ -59,6 +59,15 @@ impl Framing {
 
     pub(super) fn lengthen(&mut self, namespace: usize) {
         self.longest = self.longest.max(namespace);
+    }
+
+    pub(super) fn is_between_statements(&self) -> bool {
+        self.state == State::BetweenStatements
+    }
+
+    /// Counts whole statements that have been scanned elsewhere.
+    pub(super) fn skip(&mut self, length: usize) {
+        self.scanned += length;
     }
 
     /// Whether a directive that the parser never sees is still incomplete.

@@ -1,5 +1,8 @@
 //! Turtle, TriG, N-Triples, N-Quads and N3, read message by message as the input arrives.
 
+mod pieces;
+
+use std::collections::VecDeque;
 use std::io::Read;
 
 use oxigraph::io::{RdfFormat, RdfSyntaxError};
@@ -15,14 +18,15 @@ use super::collect::{Add, Collector};
 use super::framing::{Framing, Stop};
 use super::mislabelled::{self, OPENING};
 use super::position::Position;
-use super::{claim_for_parser, describe, syntax_error};
+use super::simple::Prologue;
+use super::{cause_of, claim_for_parser, syntax_error};
 use crate::capped::read_error;
 use crate::rdf::Quad;
 use crate::{Error, Result};
 
 const CHUNK: usize = 32 << 10;
-/// Past this many bytes, a second thread is worth its start.
-const LONG_MESSAGE: usize = 512 << 10;
+/// Past this many bytes, further threads are worth their start.
+const LONG_MESSAGE: usize = pieces::PIECE / 2;
 
 enum Parser {
     Turtle(LowLevelTurtleParser),
@@ -94,6 +98,8 @@ fn as_rdf(N3Quad { subject, predicate, object, graph_name }: N3Quad) -> Option<m
 
 /// Invariant: the parser has had all of the input before `buffer[start]`, which is at `reached`.
 pub(super) struct Reader<R> {
+    /// What has been read ahead, and comes before the rest of `input`.
+    unread: VecDeque<u8>,
     input: R,
     format: RdfFormat,
     parser: Parser,
@@ -104,6 +110,10 @@ pub(super) struct Reader<R> {
     start: usize,
     end: usize,
     reached: Position,
+    /// The lines that were parsed elsewhere, and that the parser has therefore not counted.
+    skipped_lines: u64,
+    /// How many prefixes and bases have been declared.
+    declarations: usize,
     input_has_ended: bool,
     pub has_ended: bool,
 }
@@ -113,6 +123,7 @@ impl<R: Read> Reader<R> {
         let (parser, mut framing) = (Parser::new(format, base)?, Framing::new(format, is_log));
         framing.lengthen(parser.base_length());
         Ok(Self {
+            unread: VecDeque::new(),
             input,
             format,
             parser,
@@ -122,9 +133,26 @@ impl<R: Read> Reader<R> {
             start: 0,
             end: 0,
             reached: Position::default(),
+            skipped_lines: 0,
+            declarations: 0,
             input_has_ended: false,
             has_ended: false,
         })
+    }
+
+    /// For statements that follow a prologue.
+    fn after(input: R, prologue: &Prologue) -> Result<Self, IriParseError> {
+        let base = prologue.base.as_ref().map(|base| base.as_str());
+        let mut reader = Self::new(input, prologue.format, base, false)?;
+        if prologue.format == RdfFormat::Turtle {
+            let mut parser = base.into_iter().try_fold(TurtleParser::new(), TurtleParser::with_base_iri)?;
+            for (name, iri) in &prologue.prefixes {
+                reader.framing.lengthen(iri.len());
+                parser = parser.with_prefix(name, iri)?;
+            }
+            reader.parser = Parser::Turtle(parser.low_level());
+        }
+        Ok(reader)
     }
 
     /// Adds to a syntax error what else the input seems to be.
@@ -139,24 +167,35 @@ impl<R: Read> Reader<R> {
     /// The quads up to the next delimiter, or to the end.
     pub(super) fn message(&mut self, collector: &mut Collector) -> Result<Vec<Quad>> {
         let began = self.reached.offset;
-        if !self.read(began, LONG_MESSAGE, &mut |quad, read| collector.add(quad, read))? {
-            collector.add_on_a_thread(|add| self.read(began, usize::MAX, add).map(drop))?;
+        let is_long = |reader: &Self| reader.reached.offset - began >= LONG_MESSAGE;
+        if self.read(began, is_long, &mut |quad, read| collector.add(quad, read))? {
+            return Ok(collector.take());
+        }
+        // Reading ahead would hold a log's message back, and a block in braces cannot be cut.
+        if self.is_log() || matches!(self.format, RdfFormat::TriG | RdfFormat::N3) {
+            collector.add_on_a_thread(|add| self.read(began, |_| false, add).map(drop))?;
+        } else if !self.read_in_pieces(began, collector)? {
+            self.read(began, |_| false, &mut |quad, read| collector.add(quad, read))?;
         }
         Ok(collector.take())
     }
 
-    /// Returns whether the message has ended, which it does not look for past its first `most` bytes.
-    fn read(&mut self, began: usize, most: usize, add: Add<'_>) -> Result<bool> {
-        while self.reached.offset - began < most {
+    /// Returns whether the message has ended. Before it takes more input, it asks whether to `pause`.
+    fn read(&mut self, began: usize, pause: impl Fn(&Self) -> bool, add: Add<'_>) -> Result<bool> {
+        loop {
             let (length, stop) = self.framing.scan(&mut self.buffer[self.start..self.end]);
             claim_for_parser(self.reached.offset - began, length)?;
             self.parse(length, add)?;
             match stop {
                 Stop::Delimiter => return Ok(true),
-                // A relative namespace is no longer than the base and itself.
-                Stop::Declared(length) => self.framing.lengthen(self.parser.base_length() + length),
+                Stop::Declared(length) => {
+                    self.declarations += 1;
+                    // A relative namespace is no longer than the base and itself.
+                    self.framing.lengthen(self.parser.base_length() + length);
+                }
                 Stop::Misplaced(cause) => return Err(syntax_error(self.format, "at", self.reached, cause)),
                 Stop::Refused(error) => return Err(error),
+                Stop::Hungry if !self.input_has_ended && pause(self) => return Ok(false),
                 Stop::Hungry if !self.input_has_ended => self.fill()?,
                 Stop::Hungry if self.framing.is_in_directive() => {
                     return Err(syntax_error(self.format, "at", self.reached, "the input ends inside a directive"));
@@ -170,7 +209,13 @@ impl<R: Read> Reader<R> {
                 }
             }
         }
-        Ok(false)
+    }
+
+    fn describe(&self, error: &RdfSyntaxError) -> Error {
+        let Some(start) = error.location().map(|range| Position::from(range.start)) else {
+            return super::describe(error, self.format, self.reached);
+        };
+        syntax_error(self.format, "at", Position { line: start.line + self.skipped_lines, ..start }, &cause_of(error))
     }
 
     fn parse(&mut self, length: usize, add: Add<'_>) -> Result<()> {
@@ -179,7 +224,7 @@ impl<R: Read> Reader<R> {
         self.reached = self.reached.after(text);
         self.start += length;
         while let Some(quad) = self.parser.next() {
-            let quad = quad.map_err(|error| describe(&error, self.format, self.reached))?.ok_or_else(|| {
+            let quad = quad.map_err(|error| self.describe(&error))?.ok_or_else(|| {
                 syntax_error(
                     self.format,
                     "at or before",
@@ -198,7 +243,8 @@ impl<R: Read> Reader<R> {
             (self.start, self.end) = (0, self.end - self.start);
         }
         self.buffer.resize(self.end + CHUNK, 0);
-        let count = self.input.read(&mut self.buffer[self.end..]).map_err(read_error)?;
+        let source: &mut dyn Read = if self.unread.is_empty() { &mut self.input } else { &mut self.unread };
+        let count = source.read(&mut self.buffer[self.end..]).map_err(read_error)?;
         self.opening.extend_from_slice(&self.buffer[self.end..][..count.min(OPENING - self.opening.len())]);
         self.end += count;
         if count == 0 {

@@ -1,9 +1,14 @@
-//! The checks that a parser leaves out in its lenient mode, for the callers that need to know which statement is invalid.
+//! The checks that a parser leaves out in its lenient mode, for the callers that need to know which statement is invalid,
+//! and for terms that arrive without a parser.
 
 use std::fmt;
 
-use oxigraph::model::vocab::rdf;
 use oxigraph::model::{GraphName, Literal, NamedNodeRef, NamedOrBlankNode, Quad, Term};
+
+use super::blank_nodes::BlankNodes;
+use super::framing::MAX_TOKEN;
+use crate::Error;
+use crate::rdf::Kind;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Part {
@@ -31,10 +36,71 @@ pub(super) fn shortened(text: &str) -> &str {
     &text[..text.floor_char_boundary(300)]
 }
 
+fn flaw(part: Part, text: &str, cause: &dyn fmt::Display) -> Flaw {
+    Flaw { part, text: text.into(), cause: cause.to_string() }
+}
+
+/// Whether an IRI has the most common form, which is valid and is the same against any base. This is quicker than parsing it.
+pub(super) fn is_plain_iri(iri: &str) -> bool {
+    let Some(rest) = iri.strip_prefix("http://").or_else(|| iri.strip_prefix("https://")) else { return false };
+    let (mut others, mut hashes) = (0_u32, 0_u32);
+    for (&before, &byte) in iri.as_bytes()[iri.len() - rest.len() - 1..].iter().zip(rest.as_bytes()) {
+        let is_plain = (byte | 0x20).is_ascii_lowercase() | matches!(byte, b'-'..=b'9') | (byte == b'_');
+        others += u32::from(!is_plain | (before == b'/') & (byte == b'.'));
+        hashes += u32::from(byte == b'#');
+    }
+    others == hashes && hashes <= 1
+}
+
+pub(super) fn needs_a_language(datatype: &str) -> bool {
+    datatype
+        .strip_prefix("http://www.w3.org/1999/02/22-rdf-syntax-ns#")
+        .is_some_and(|name| matches!(name, "langString" | "dirLangString"))
+}
+
+fn check(part: Part, iri: &str) -> Result<(), Flaw> {
+    if is_plain_iri(iri) { Ok(()) } else { NamedNodeRef::new(iri).map(drop).map_err(|error| flaw(part, iri, &error)) }
+}
+
+fn check_datatype(iri: &str) -> Result<(), Flaw> {
+    match needs_a_language(iri) {
+        true => Err(flaw(Part::OtherIri, iri, &"as a datatype, it needs a language tag")),
+        false => check(Part::OtherIri, iri),
+    }
+}
+
+/// Takes the terms of one document that a client has parsed.
+#[derive(Clone, Copy, Default)]
+pub struct Admission(BlankNodes);
+
+impl Admission {
+    /// The term as a parser would give it: valid, with its language tag in lower case, or a fresh blank node.
+    pub fn admit(&self, term: crate::rdf::Term) -> Result<crate::rdf::Term, Error> {
+        if term.entry().is_none() {
+            return Ok(term);
+        }
+        let spelling = term.spelling();
+        let (text, annotation) = (spelling.text(), spelling.annotation());
+        if text.len().max(annotation.len()) > MAX_TOKEN {
+            return Err(Error::TooLarge(format!("one term of the document is longer than {MAX_TOKEN} bytes")));
+        }
+        let admitted = match term.kind() {
+            Kind::DefaultGraph | Kind::String => Ok(term),
+            Kind::Blank => Ok(self.0.node(text)),
+            Kind::Iri => check(Part::OtherIri, text).map(|()| term),
+            Kind::Typed(_) => check_datatype(annotation).map(|()| term),
+            Kind::LangString => match Literal::new_language_tagged_literal("", annotation) {
+                Ok(tagged) if tagged.language() == Some(annotation) => Ok(term),
+                Ok(_) => Ok(crate::rdf::Term::lang_string(text, &annotation.to_ascii_lowercase())),
+                Err(error) => Err(flaw(Part::Language, annotation, &error)),
+            },
+        };
+        admitted.map_err(|flaw| Error::Invalid(flaw.to_string()))
+    }
+}
+
 /// The statement, with its language tag in lower case.
 pub(super) fn checked(mut quad: Quad) -> Result<Quad, Flaw> {
-    let flaw = |part, text: &str, cause: &dyn fmt::Display| Flaw { part, text: text.into(), cause: cause.to_string() };
-    let check = |part, iri: &str| NamedNodeRef::new(iri).map(drop).map_err(|error| flaw(part, iri, &error));
     check(Part::Predicate, quad.predicate.as_str())?;
     if let NamedOrBlankNode::NamedNode(iri) = &quad.subject {
         check(Part::OtherIri, iri.as_str())?;
@@ -50,10 +116,7 @@ pub(super) fn checked(mut quad: Quad) -> Result<Quad, Flaw> {
                 let tagged = Literal::new_language_tagged_literal(literal.value(), tag);
                 *literal = tagged.map_err(|error| flaw(Part::Language, tag, &error))?;
             }
-            None if literal.datatype() == rdf::LANG_STRING => {
-                return Err(flaw(Part::OtherIri, rdf::LANG_STRING.as_str(), &"as a datatype, it needs a language tag"));
-            }
-            None => check(Part::OtherIri, literal.datatype().as_str())?,
+            None => check_datatype(literal.datatype().as_str())?,
         },
     }
     Ok(quad)

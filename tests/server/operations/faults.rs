@@ -164,6 +164,6 @@ fn a_second_broker_and_a_newer_format_are_refused() {
     assert!(refusal_of(folder.path()).contains("in use by another broker"));
     insert(&broker, "still served");
     drop(broker);
-    fs::write(folder.path().join("format"), "triplewire data format 2\n").unwrap();
+    fs::write(folder.path().join("format"), "triplewire data format 3\n").unwrap();
     assert!(refusal_of(folder.path()).contains("format 2, from a newer Triplewire"));
 }

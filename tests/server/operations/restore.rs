@@ -58,7 +58,7 @@ fn a_bad_backup_is_refused_and_leaves_nothing() {
         ("empty", &[], "not a Triplewire backup"),
         ("data.nq", b"<urn:s> <urn:p> <urn:o> .\n", "not a Triplewire backup"),
         ("cut.gz", &packed[..packed.len() - 4], "cannot read the backup"),
-        ("newer", &opening("triplewire data format 2\n"), "from a newer Triplewire"),
+        ("newer", &opening("triplewire data format 3\n"), "from a newer Triplewire"),
     ] {
         let file = save(place.path(), name, bytes);
         restore(file.as_ref(), &folder).fails(1, cause);

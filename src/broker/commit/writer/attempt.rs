@@ -83,8 +83,7 @@ impl Progress {
         let is_large = |it: &&mut Transaction| it.encoded.is_none() && !Size::items(it.delta.len()).is_brief();
         if let Some(transaction) = self.transaction.as_mut().filter(is_large) {
             transaction.delta.predicates();
-            let changes = transaction.delta.changes().iter().map(|change| (&change.quad, change.added));
-            transaction.encoded = config.has_log().then(|| Batch::encode(changes));
+            transaction.encoded = config.has_log().then(|| Batch::encode(&transaction.delta)).transpose()?;
         }
         if self.begun >= MOST_TRANSACTIONS / 2 || self.made.elapsed() > self.making * 4 + PATIENCE {
             self.ask_for_priority();

@@ -2,10 +2,9 @@
 
 use bytes::Bytes;
 
+use crate::journal::VERSION;
 use crate::journal::encoding::Input;
 use crate::{Error, Result};
-
-const VERSION: u8 = 1;
 
 /// Names one leader's term. It is random.
 pub(crate) type Term = u64;
@@ -45,7 +44,7 @@ impl Message {
     pub(super) fn decode(bytes: &Bytes) -> Result<Self> {
         let decode = || {
             let mut input = Input(bytes);
-            let [_, kind, side] = input.array().filter(|[version, _, _]| *version == VERSION)?;
+            let [_, kind, side] = input.array().filter(|[version, _, _]| (1..=VERSION).contains(version))?;
             let (kind, term) = (KINDS.into_iter().find(|it| *it as u8 == kind)?, Term::from_le_bytes(input.array()?));
             Some(Self { kind, term, side: side != 0, body: bytes.slice_ref(input.0) })
         };

@@ -1,0 +1,84 @@
+//! Many quads as a set, in the form in which the store keeps them. So a bulk insertion is sorted once, and its delta and
+//! the store share the outcome.
+
+use std::sync::Arc;
+
+use super::index::{Index, Unsorted};
+use super::run::Run;
+use super::snapshot::lend;
+use super::{Edge, Probe};
+use crate::flow::{Flow, Halt};
+use crate::rdf::{Id, Quad, QuadRef, Term};
+use crate::work::{self, Size};
+
+/// A clone is cheap.
+#[derive(Clone, Default)]
+pub struct Sorted(pub(super) Arc<Run>);
+
+pub(super) fn edge_of(quad: QuadRef<'_>) -> (Id, Edge) {
+    let [subject, predicate, object, graph] = quad.map(Term::id);
+    (predicate, [subject, object, graph])
+}
+
+impl Sorted {
+    /// About the most that a quad takes while it is sorted.
+    pub const BYTES_A_QUAD: usize = 56;
+
+    /// Sorts the quads, on all cores if they are many.
+    pub fn new(quads: &[Quad]) -> Self {
+        Self(Arc::new(Run::new(quads.iter().map(|quad| edge_of(quad.terms())))))
+    }
+
+    /// Whether it has the quad.
+    pub fn contains(&self, quad: QuadRef<'_>) -> bool {
+        let (predicate, edge) = edge_of(quad);
+        self.0.contains(predicate, edge)
+    }
+
+    /// Returns whether it had the quad.
+    pub(super) fn remove(&mut self, quad: QuadRef<'_>) -> bool {
+        let (has_it, (predicate, edge)) = (self.contains(quad), edge_of(quad));
+        if has_it {
+            Arc::make_mut(&mut self.0).remove(predicate, edge);
+        }
+        has_it
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Visits the quads, by predicate and then by subject.
+    pub(super) fn each(&self, visit: &mut impl FnMut(QuadRef<'_>) -> Flow) -> Flow {
+        self.0
+            .indexes()
+            .try_for_each(|index| index.each(&Probe::ALL, &mut |edge| lend(visit, index.predicate().id(), edge)))
+    }
+
+    pub(super) fn for_each(&self, mut visit: impl FnMut(QuadRef<'_>)) {
+        _ = self.each(&mut |quad| {
+            visit(quad);
+            Ok(())
+        });
+    }
+
+    /// The quads that pass a test, which is made on all cores. An index whose quads all pass is shared.
+    pub(super) fn filtered(&self, passes: impl Fn(Id, Edge) -> bool + Sync) -> Self {
+        let filter = |index: &Index| {
+            let (predicate, mut kept) = (index.predicate(), Unsorted::default());
+            let all_pass = &mut |edge| if passes(predicate.id(), edge) { Ok(()) } else { Err(Halt::Enough) };
+            if index.each(&Probe::ALL, all_pass).is_ok() {
+                return Some(index.clone());
+            }
+            _ = index.each(&Probe::ALL, &mut |edge| {
+                if passes(predicate.id(), edge) {
+                    kept.push(edge);
+                }
+                Ok(())
+            });
+            (kept.len() > 0).then(|| kept.into_index(predicate.clone()))
+        };
+        let indexes = work::map_in_parallel(Size::items(self.len()), self.0.indexes().collect(), filter);
+        Self(Arc::new(indexes.into_iter().flatten().collect()))
+    }
+}
