@@ -27,6 +27,7 @@ mod large_feeds;
 mod ldes;
 mod lifecycle;
 mod limits;
+mod loading;
 #[cfg(target_os = "linux")]
 mod memory;
 mod messages;

@@ -165,5 +165,5 @@ fn a_second_broker_and_a_newer_format_are_refused() {
     insert(&broker, "still served");
     drop(broker);
     fs::write(folder.path().join("format"), "triplewire data format 3\n").unwrap();
-    assert!(refusal_of(folder.path()).contains("format 2, from a newer Triplewire"));
+    assert!(refusal_of(folder.path()).contains("format 3, from a newer Triplewire"));
 }
