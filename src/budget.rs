@@ -77,6 +77,12 @@ impl Budget {
         Self { cancel: Some(cancel), ..self }
     }
 
+    /// For a thread that helps with the work. It ends when this one does.
+    pub fn for_another_thread(&self) -> Self {
+        let (cancel, deadline) = (self.cancel.clone(), self.deadline.clone());
+        Self { cancel, deadline, ..Self::new(self.work, self.time, self.memory) }
+    }
+
     /// Whether the work runs on a thread that others wait on.
     pub fn is_brief(&self) -> bool {
         self.detach_after.is_some()

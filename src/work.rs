@@ -137,6 +137,21 @@ pub(crate) fn map_in_parallel<T: Send, U: Send>(size: Size, items: Vec<T>, map: 
     done.into_iter().map(|(_, outcome)| outcome).collect()
 }
 
+/// Starts a thread that shares some work, unless every core has such a thread already. The work must not depend on it.
+pub(crate) fn help<'scope>(scope: &'scope std::thread::Scope<'scope, '_>, work: impl FnOnce() + Send + 'scope) {
+    static HELPERS: AtomicUsize = AtomicUsize::new(0);
+    struct Counted;
+    impl Drop for Counted {
+        fn drop(&mut self) {
+            HELPERS.fetch_sub(1, Ordering::Relaxed);
+        }
+    }
+    let (others, counted) = (HELPERS.fetch_add(1, Ordering::Relaxed), Counted);
+    if others + 1 < cores() {
+        _ = std::thread::Builder::new().name("helper".into()).spawn_scoped(scope, move || (work(), drop(counted)));
+    }
+}
+
 /// How many threads can run at once.
 pub(crate) fn cores() -> usize {
     static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));

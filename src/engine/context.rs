@@ -5,11 +5,13 @@ use std::sync::Arc;
 use super::once::Memo;
 use super::operators::Op;
 use super::parameters::Parameters;
+use super::part::Part;
 use super::plan::{NodeId, Plan};
 use super::row::{Changes, Emit, Row, bind, without};
 use super::scalar::Zone;
 use super::slots::{Slot, Slots};
 use super::stages::StageState;
+use crate::Error;
 use crate::budget::Budget;
 use crate::flow::{Flow, Halt, stopped};
 use crate::rdf::Term;
@@ -79,6 +81,16 @@ impl Context<'_> {
             }
             _ => self.fetch(id, seed, emit),
         }
+    }
+
+    /// A fetch, in a one-off evaluation, of the rows that come from a part of one of the node's scans.
+    pub(super) fn fetch_part(&self, id: NodeId, part: Part, row: &mut Row, emit: Emit<'_>) -> Flow {
+        let Stages::OnDemand(memo) = self.stages else {
+            return Err(Error::Internal("a view has no parts".into()).into());
+        };
+        let (enclosing, flow) = (memo.part.replace(Some(part)), self.fetch(id, row, emit));
+        memo.part.set(enclosing);
+        flow
     }
 
     /// Whether a fetch would emit anything.

@@ -95,16 +95,37 @@ impl<'a> Context<'a> {
         Ok(self.value(id, row)?.map(Value::into_term))
     }
 
+    #[inline]
     fn truth(&self, id: ExpressionId, row: &Row) -> Outcome<bool> {
+        if let &Expression::Compare(comparison, left, right) = &self.plan[id]
+            && let (Expression::Operand(left), Expression::Operand(right)) = (&self.plan[left], &self.plan[right])
+            && let (Some(left), Some(right)) = (left.value(row), right.value(row))
+            && let Some(truth) = scalar::compare_ids(comparison, left, right, self.zone)
+        {
+            return Ok(Some(truth));
+        }
         Ok(self.value(id, row)?.and_then(|value| value.effective_boolean()))
     }
 
+    #[inline]
     pub(super) fn value<'r>(&self, id: ExpressionId, row: &'r Row) -> Outcome<Value<'r>>
     where
         'a: 'r,
     {
+        match &self.plan[id] {
+            Expression::Operand(operand) => Ok(operand.value(row).map(Value::of)),
+            Expression::Call(function, arguments) => self.call(function, arguments, row),
+            other => self.operate(other, row),
+        }
+    }
+
+    #[inline(never)]
+    fn operate<'r>(&self, expression: &'a Expression, row: &'r Row) -> Outcome<Value<'r>>
+    where
+        'a: 'r,
+    {
         let zone = self.zone;
-        Ok(match &self.plan[id] {
+        Ok(match expression {
             Expression::Operand(operand) => operand.value(row).map(Value::of),
             Expression::Bound(slot) => Some(Value::Boolean(row[*slot].is_some())),
             Expression::Or(all) => self.seek(true, all, |id| self.truth(id, row))?,
@@ -158,23 +179,43 @@ impl<'a> Context<'a> {
         Ok(otherwise.map(Value::Boolean))
     }
 
+    #[inline(never)]
     fn call(&self, function: &Function, arguments: &[ExpressionId], row: &Row) -> Outcome<Value<'static>> {
-        let mut values = SmallVec::<[Value<'_>; 3]>::new();
-        for &argument in arguments {
-            let value = or_error!(self.value(argument, row)?);
-            self.budget.steps(1 + text_len(&value) / BYTES_A_STEP)?;
-            values.push(value);
+        match *arguments {
+            [only] => self.apply(function, &[or_error!(self.value(only, row)?)]),
+            [first, second] => {
+                self.apply(function, &[or_error!(self.value(first, row)?), or_error!(self.value(second, row)?)])
+            }
+            _ => {
+                let mut values = SmallVec::<[Value<'_>; 4]>::new();
+                for &argument in arguments {
+                    let value = or_error!(self.value(argument, row)?);
+                    self.budget.steps(text_len(&value) / BYTES_A_STEP)?;
+                    values.push(value);
+                }
+                self.apply(function, &values)
+            }
         }
-        // A long result is built, and then copied into a term.
-        let mut room = Reservation::default();
-        room.cover(2 * values.iter().map(text_len).sum::<usize>().min(scalar::longest_string()))?;
-        let result = function.call(&values, self.zone, self.budget)?;
-        let length = result.as_ref().map_or(0, text_len);
-        room.cover(2 * length)?;
-        self.budget.steps(length / BYTES_A_STEP)?;
-        Ok(result)
     }
 
+    #[inline]
+    fn apply(&self, function: &Function, values: &[Value<'_>]) -> Outcome<Value<'static>> {
+        let length = values.iter().map(text_len).sum::<usize>();
+        self.budget.steps(values.len() + length / BYTES_A_STEP)?;
+        // A long result is built, and then copied into a term.
+        let mut room = (length > BYTES_A_STEP).then(Reservation::default);
+        room.iter_mut().try_for_each(|room| room.cover(2 * length.min(scalar::longest_string())))?;
+        let result = function.call(values, self.zone, self.budget);
+        if let Ok(Some(value)) = &result
+            && let length @ BYTES_A_STEP.. = text_len(value)
+        {
+            room.get_or_insert_default().cover(2 * length)?;
+            self.budget.steps(length / BYTES_A_STEP)?;
+        }
+        result
+    }
+
+    #[inline(never)]
     fn random(&self, random: &Random, row: &Row) -> Outcome<Term> {
         let label = match random.label {
             Some(label) => Some(or_error!(self.term(label, row)?)),

@@ -1,4 +1,4 @@
-//! The meaning of SPARQL, for queries, updates and views alike. It does no I/O and starts no threads.
+//! The meaning of SPARQL, for queries, updates and views alike. It does no I/O.
 
 mod circuit;
 mod compile;
@@ -9,6 +9,7 @@ mod federation;
 mod once;
 mod operators;
 mod parameters;
+mod part;
 mod plan;
 mod rank;
 mod router;

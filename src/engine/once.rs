@@ -7,6 +7,7 @@ use foldhash::HashMap;
 
 use super::context::{Context, Moment, Side, Stages};
 use super::federation::{Federation, Remote};
+use super::part::Part;
 use super::plan::{NodeId, Plan};
 use super::row::{Row, project, restrict};
 use super::scalar::Zone;
@@ -14,7 +15,7 @@ use super::stages::{Stage, StageKind};
 use super::table::Table;
 use crate::budget::Budget;
 use crate::flow::{Flow, Halt};
-use crate::rdf::{Id, Term, Tuple};
+use crate::rdf::{Term, Tuple};
 
 /// What one evaluation works with.
 #[derive(Clone, Copy)]
@@ -34,8 +35,8 @@ pub(super) struct Memo<'a> {
     pub(super) federation: &'a Federation<'a>,
     /// By stage and seed.
     stages: RefCell<HashMap<(usize, Tuple), Rc<Table>>>,
-    /// While a search for the best rows goes on: its scan, and the objects that this is limited to.
-    pub(super) band: Cell<Option<(NodeId, [Id; 2])>>,
+    /// Set while an input is evaluated in parts.
+    pub(super) part: Cell<Option<Part>>,
 }
 
 impl Memo<'_> {
@@ -119,14 +120,14 @@ impl Evaluation<'_> {
         })
     }
 
-    fn with_memo(
+    pub(super) fn with_memo(
         &self,
         plan: &Plan,
         arguments: &[Term],
         federation: &Federation<'_>,
         evaluate: impl FnOnce(&Context<'_>, &mut Row) -> Flow,
     ) -> Flow {
-        let memo = Memo { federation, stages: RefCell::default(), band: Cell::default() };
+        let memo = Memo { federation, stages: RefCell::default(), part: Cell::default() };
         let Self { moment, zone, budget, .. } = *self;
         let stages = Stages::OnDemand(&memo);
         let context = Context { plan, moment, side: Side::New, zone, budget, stages, parameters: None, outer: None };

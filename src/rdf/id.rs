@@ -123,11 +123,12 @@ impl Class {
     }
 }
 
-/// The order of two values of one inline class. Local times have none here, since it depends on the zone.
+/// The order of two values of one inline class. Local times have one only in a zone whose clocks never change.
 #[inline]
-pub(crate) fn order_of_values(left: Id, right: Id) -> Option<Ordering> {
+pub(crate) fn order_of_values(left: Id, right: Id, is_zone_fixed: bool) -> Option<Ordering> {
     let class = Class::of(left);
-    let is_exact = matches!(class, Class::Integer | Class::Numeral | Class::Float | Class::Instant);
+    let is_exact = matches!(class, Class::Integer | Class::Numeral | Class::Float | Class::Instant)
+        || (class == Class::Local && is_zone_fixed);
     (is_exact && class == Class::of(right)).then(|| (left >> class.low_bits()).cmp(&(right >> class.low_bits())))
 }
 

@@ -10,7 +10,7 @@ use spargebra::term::GroundTerm;
 
 use super::id::{self, Class, Id};
 use super::inline::{self, Inline, Place};
-use super::text::{Buffer, Characters};
+use super::text::Buffer;
 use super::{Spelling, Text, Xsd, dictionary};
 
 /// What sort of term a [`Term`] is.
@@ -104,6 +104,16 @@ impl Term {
         inline.map_or_else(|| Self::typed(&value.to_string(), xsd::INTEGER.as_str()), Self::with_id)
     }
 
+    /// An `xsd:double` in its shortest plain form, if that is inline.
+    pub(crate) fn inline_double(value: f64) -> Option<Self> {
+        inline::double(value).map(Self::with_id)
+    }
+
+    /// An `xsd:dateTime` in its canonical form, if that is inline. The arguments are those of [`Inline::DateTime`].
+    pub(crate) fn inline_date_time(micros: i64, zone: Option<i16>) -> Option<Self> {
+        inline::date_time(micros, zone).map(Self::with_id)
+    }
+
     fn unordered(kind: Kind, annotation: &str, text: &str) -> Self {
         Self::interned(id::unordered(kind), kind, annotation, text)
     }
@@ -161,7 +171,7 @@ impl Term {
             || {
                 let mut buffer = Buffer::new();
                 inline::write(self.id(), &mut buffer);
-                Text { characters: Characters::Short(buffer), start: 0 }
+                buffer.as_str().into()
             },
             dictionary::text,
         )

@@ -12,12 +12,12 @@ use oxigraph::model::{BlankNodeRef, GraphNameRef, LiteralRef, NamedNodeRef, Term
 use super::id::Id;
 use super::{Kind, inline};
 
-/// Holds a short term, so that reading one allocates nothing.
+/// Room for a short term while it is put together.
 pub(super) type Buffer = ArrayString<140>;
 
 #[derive(Clone)]
 pub(super) enum Characters {
-    Short(Buffer),
+    Short(Box<str>),
     Long(Arc<str>),
 }
 
@@ -26,27 +26,27 @@ pub(super) enum Characters {
 pub struct Text {
     pub(super) characters: Characters,
     /// What comes before this is the term's language tag or datatype.
-    pub(super) start: usize,
+    pub(super) start: u32,
 }
 
 impl Text {
     #[inline]
     fn whole(&self) -> &str {
         match &self.characters {
-            Characters::Short(buffer) => buffer,
+            Characters::Short(text) => text,
             Characters::Long(text) => text,
         }
     }
 
     #[inline]
     pub(super) fn annotation(&self) -> &str {
-        &self.whole()[..self.start]
+        &self.whole()[..self.start as usize]
     }
 
     /// The text.
     #[inline]
     pub fn as_str(&self) -> &str {
-        &self.whole()[self.start..]
+        &self.whole()[self.start as usize..]
     }
 }
 
@@ -67,10 +67,7 @@ impl AsRef<str> for Text {
 
 impl From<&str> for Text {
     fn from(text: &str) -> Self {
-        Self {
-            characters: Buffer::from(text).map_or_else(|_| Characters::Long(text.into()), Characters::Short),
-            start: 0,
-        }
+        Self { characters: Characters::Short(text.into()), start: 0 }
     }
 }
 

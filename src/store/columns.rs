@@ -22,7 +22,7 @@ pub(super) const BY_GRAPH: usize = 2;
 pub(super) struct Columns {
     pub(super) predicate: Term,
     pub(super) orders: [Order; 2],
-    directories: [Directory; 2],
+    pub(super) directories: [Directory; 2],
     /// The most edges of one subject, and of one object.
     pub(super) most_edges: [usize; 2],
     /// Places in the order by subject, sorted by graph. It is empty where all edges are in `graph`.
@@ -37,7 +37,7 @@ pub(super) struct Columns {
 pub(super) struct Order {
     pub(super) subjects: Vec<u32>,
     pub(super) objects: Vec<Id>,
-    graphs: Vec<u32>,
+    pub(super) graphs: Vec<u32>,
 }
 
 /// An edge as one number, which sorts as it does in one of the orders.
@@ -126,7 +126,7 @@ impl Columns {
     }
 
     /// Places in one order that hold all edges of the probe, and whether they hold no others.
-    #[inline]
+    #[inline(always)]
     pub(super) fn find(&self, probe: &Probe) -> (usize, Range<usize>, bool) {
         let [by_subject, by_object] = &self.orders;
         let graph = match (probe.graph, self.sole_graph()) {

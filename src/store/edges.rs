@@ -12,9 +12,9 @@ use crate::rdf::Id;
 /// Found once, it answers any number of probes.
 pub struct Edges<'a> {
     predicate: Id,
-    indexes: SmallVec<[&'a Index; 6]>,
+    pub(super) indexes: SmallVec<[&'a Index; 6]>,
     /// `None` if it plainly has no change to the predicate.
-    memtable: Option<&'a Memtable>,
+    pub(super) memtable: Option<&'a Memtable>,
     /// The subjects and objects of those changes, once they are known.
     changed: Option<HashSet<Id>>,
 }
@@ -25,6 +25,15 @@ impl Snapshot {
     pub fn edges(&self, predicate: Id) -> Edges<'_> {
         let indexes = self.base.runs.iter().filter_map(|run| run.index(predicate)).collect();
         Edges { predicate, indexes, memtable: Some(&self.memtable).filter(|it| it.may_have(predicate)), changed: None }
+    }
+
+    /// As [`Edges::each`], for a single probe.
+    #[inline]
+    pub fn each_edge(&self, predicate: Id, probe: &Probe, visit: &mut impl FnMut(Edge) -> Flow) -> Flow {
+        if self.memtable.may_have(predicate) {
+            return self.edges(predicate).each_with_changes(&self.memtable, probe, visit);
+        }
+        self.base.runs.iter().filter_map(|run| run.index(predicate)).try_for_each(|index| index.each(probe, visit))
     }
 }
 
@@ -78,7 +87,7 @@ impl Edges<'_> {
     }
 
     #[inline]
-    fn memtable_for(&self, probe: &Probe) -> Option<&Memtable> {
+    pub(super) fn memtable_for(&self, probe: &Probe) -> Option<&Memtable> {
         let is_unchanged =
             |changed: &HashSet<Id>| probe.subject.or(probe.object()).is_some_and(|it| !changed.contains(&it));
         self.memtable.filter(|_| !self.changed.as_ref().is_some_and(is_unchanged))
@@ -102,17 +111,17 @@ impl Edges<'_> {
     /// About how many edges the probe has, at a cost that `cap` bounds. An answer below `cap` is not too low.
     #[inline]
     pub fn estimate(&self, probe: &Probe, cap: usize) -> usize {
-        let stored = self.indexes.iter().map(|index| index.count(probe).0).sum();
+        let stored = self.stored(probe);
         self.memtable_for(probe).map_or(stored, |memtable| match self.growth(memtable, probe, cap) {
             (growth, true) => stored.saturating_add_signed(growth),
             (growth, false) => stored.saturating_add_signed(growth).max(cap),
         })
     }
 
-    /// At least the most edges that one subject has, or one object.
-    pub fn most_edges(&self, of_subject: bool) -> usize {
-        let changed = self.memtable.map_or(0, Memtable::len);
-        self.indexes.iter().map(|index| index.most_edges(of_subject)).sum::<usize>() + changed
+    /// At least the number of the probe's edges in the runs.
+    #[inline]
+    pub(super) fn stored(&self, probe: &Probe) -> usize {
+        self.indexes.iter().map(|index| index.count(probe).0).sum()
     }
 
     /// How many edges the probe has, if a subtraction in each index tells.

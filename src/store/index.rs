@@ -18,7 +18,7 @@ const MOST_REMOVED: usize = 8;
 /// A clone shares the columns.
 #[derive(Clone)]
 pub(super) struct Index {
-    columns: Arc<Columns>,
+    pub(super) columns: Arc<Columns>,
     removed: Option<Arc<Removed>>,
 }
 
@@ -110,9 +110,14 @@ impl Index {
         self.columns.distinct(place)
     }
 
+    /// A bit for each place of an order, or nothing if no edge is removed.
+    pub(super) fn removed_bits(&self, order: usize) -> &[u64] {
+        self.removed.as_ref().map_or(&[], |removed| &removed.bits[order])
+    }
+
     /// Those of the places whose edges are not removed. It passes over 64 removed ones in a step.
     fn remaining(&self, order: usize, places: Range<usize>) -> impl Iterator<Item = usize> {
-        let (bits, Range { mut start, end }) = (self.removed.as_ref().map_or(&[][..], |it| &it.bits[order]), places);
+        let (bits, Range { mut start, end }) = (self.removed_bits(order), places);
         std::iter::from_fn(move || {
             while let Some(word) = bits.get(start / 64).filter(|&word| start < end && word >> (start % 64) & 1 == 1) {
                 start += (word >> (start % 64)).trailing_ones() as usize;

@@ -122,7 +122,7 @@ impl Snapshot {
     /// As [`Self::scan`], where the objects may be a range.
     pub fn scan_probe(&self, predicate: Option<Id>, probe: &Probe, visit: Visit<'_>) -> Flow {
         if let Some(predicate) = predicate {
-            return self.edges(predicate).each(probe, &mut |edge| lend(visit, predicate, edge));
+            return self.each_edge(predicate, probe, &mut |edge| lend(visit, predicate, edge));
         }
         let removals = Removals::of(&self.memtable, None, probe, &mut |predicate, edge| lend(visit, predicate, edge))?;
         let visit =

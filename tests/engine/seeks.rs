@@ -41,11 +41,11 @@ fn seeks_and_batches_change_no_result() {
         let mut values: Vec<_> = (0..600).map(|_| value(random)).collect();
         values.retain(|value| seed % 3 == 0 || (seed % 3 == 1) == value.contains("dateTime"));
         // A run with removed quads, and changes in the memtable.
-        let stored = readings(random, 0..if seed < 3 { 400 } else { 4500 }, &values);
+        let stored = readings(random, 0..if seed < 3 { 400 } else { 9000 }, &values);
         let mut bench = Bench::new(&stored.concat(), 0);
         bench.zone = ["Europe/Rome", "-03:00"][seed as usize % 2].parse().unwrap();
-        bench.commit(&stored[..40].concat(), &readings(random, 5000..5050, &values).concat(), 0);
-        for _ in 0..8 {
+        bench.commit(&stored[..40].concat(), &readings(random, 9000..9050, &values).concat(), 0);
+        for _ in 0..if seed < 3 { 12 } else { 3 } {
             let [low, high] = [(); 2].map(|()| random.choice(&values).unwrap());
             let [first, second] = [(); 2].map(|()| random.choice(["<", "<=", ">", ">=", "="]).unwrap());
             let (direction, limit) = (random.choice(["ASC", "DESC"]).unwrap(), random.usize(1..40));
@@ -62,6 +62,7 @@ fn seeks_and_batches_change_no_result() {
                 format!("SELECT (COUNT(*) AS ?n) {{ {pattern} FILTER({low} {first} $v && $v {second} {high}) }}"),
                 format!("SELECT ?o ?v {{ {pattern} }} ORDER BY {direction}($v) DESC(?o) OFFSET 2 LIMIT {limit}"),
                 format!("SELECT ?o ?v {{ {pattern} FILTER($v {first} {low}) }} ORDER BY {direction}($v) ?o LIMIT 3"),
+                format!("SELECT ?s (COUNT(*) AS ?n) (MAX(?w) AS ?m) {{ {pattern} BIND(STR(?v) AS ?w) }} GROUP BY ?s"),
                 format!("SELECT (MIN($v) AS ?least) (MAX($v) AS ?most) {{ {pattern} }}"),
                 format!("SELECT ?o {{ :o50 $val ?mine . {pattern} FILTER($v {first} ?mine) }}"),
             ] {

@@ -1,4 +1,4 @@
-//! Joining scans for many rows at once, on ids alone.
+//! Joining scans for many rows at once, in columns of ids.
 //!
 //! Each scan's indexes are found once, and the next scan is chosen for a whole batch, by trying each on a few of its rows.
 //! Rows that need more than that go back to [`super::join`]: at an input that is no scan, and at a node with many edges.
@@ -8,18 +8,19 @@ use smallvec::SmallVec;
 use super::join::{self, Pending};
 use super::{Filter, Op, Scan};
 use crate::engine::context::Context;
+use crate::engine::part::Share;
 use crate::engine::plan::NodeId;
 use crate::engine::row::{Emit, Row};
 use crate::engine::slots::Slot;
 use crate::flow::{Flow, Halt};
 use crate::rdf::{Id, Term};
-use crate::store::{Edges, Probe};
+use crate::store::{Edges, Matches, Probe, Probes};
 
 /// Batches start small and double, so that a LIMIT or an EXISTS wastes little.
 const FIRST_BATCH: usize = 32;
 const LARGEST_BATCH: usize = 2048;
 const SAMPLES: usize = 8;
-/// A row with more edges than this chooses its next input on its own, if there is a choice.
+/// A row with more edges than this chooses its next input on its own.
 const MOST_EDGES: usize = 256;
 /// Each step copies its rows, so a join of more inputs than this is not worth it.
 const MOST_INPUTS: usize = 32;
@@ -32,6 +33,7 @@ struct Source<'a> {
     edges: Edges<'a>,
     /// What is known of its edges before the batch.
     probe: Probe,
+    share: Share,
     /// The slots of the subject and the object, unless they are known before the batch.
     ends: [Option<Slot>; 2],
 }
@@ -39,12 +41,8 @@ struct Source<'a> {
 /// An input that is still to be joined.
 type Input<'s, 'a> = (Pending<'a>, Option<&'s Source<'a>>);
 
-/// Rows of ids, one after the other, with a value for each of `slots`. The snapshots hold their terms.
-#[derive(Clone, Copy)]
-struct Batch<'b> {
-    slots: &'b [Slot],
-    ids: &'b [Id],
-}
+/// Rows, as a column for each slot that they bind. The snapshots hold their terms.
+struct Batch(Vec<(Slot, Vec<Id>)>);
 
 impl<'a> Source<'a> {
     fn new((mut id, context): (NodeId, &'a Context<'a>), row: &Row, probes: usize) -> Option<Self> {
@@ -63,139 +61,117 @@ impl<'a> Source<'a> {
         let ((predicate, probe), ends) = (scan.probe(context, row), scan.open_ends(row)?);
         let mut edges = context.moment.snapshot.edges(predicate.filter(|_| probe.graph.is_some())?);
         edges.expect_probes(probes);
-        Some(Self { scan, filters, context, edges, probe, ends })
+        Some(Self { scan, filters, context, edges, probe, share: scan.share(context), ends })
     }
 
-    /// Where the batch has its subject and its object.
-    fn columns(&self, slots: &[Slot]) -> [Option<usize>; 2] {
-        self.ends.map(|end| slots.iter().position(|&slot| Some(slot) == end))
+    /// A probe for each row of the batch, if they share a variable.
+    fn probes<'b>(&self, batch: &'b Batch) -> Option<Probes<'b>> {
+        let [subjects, objects] = self.ends.map(|end| batch.0.iter().find(|it| Some(it.0) == end).map(|it| &it.1[..]));
+        let (keys_are_subjects, common) = (subjects.is_some(), self.probe);
+        Some(Probes { keys: subjects.or(objects)?, keys_are_subjects, objects: subjects.and(objects), common })
     }
 
+    /// Whether the edge is in the share, and the filters keep it.
     #[inline]
-    fn probe_for(&self, columns: [Option<usize>; 2], ids: &[Id]) -> Probe {
-        let probe = Probe { subject: columns[0].map(|column| ids[column]).or(self.probe.subject), ..self.probe };
-        columns[1].map_or(probe, |column| probe.within(&(ids[column]..=ids[column])))
-    }
-
-    #[inline]
-    fn passes(&self, ends: [Id; 2], row: &mut Row) -> Result<bool, Halt> {
-        if self.filters.is_empty() {
-            return Ok(true);
+    fn keeps(&self, [subject, object]: [Id; 2], row: &mut Row) -> Result<bool, Halt> {
+        if self.filters.is_empty() || !self.share.has(subject) {
+            return Ok(self.share.has(subject));
         }
-        self.ends.iter().zip(ends).for_each(|(slot, id)| _ = slot.inspect(|&slot| row[slot] = Some(Term::lent(id))));
+        self.ends[0].inspect(|&slot| row[slot] = Some(Term::lent(subject)));
+        self.ends[1].inspect(|&slot| row[slot] = Some(Term::lent(object)));
         let mut outcomes = self.filters.iter().map(|filter| self.context.holds(filter.condition.root, row));
-        let passes = outcomes.find(|outcome| !matches!(outcome, Ok(true))).unwrap_or(Ok(true));
-        self.ends.into_iter().flatten().for_each(|slot| row[slot] = None);
-        passes
+        let keeps = outcomes.find(|outcome| !matches!(outcome, Ok(true))).unwrap_or(Ok(true));
+        self.ends[0].inspect(|&slot| row[slot] = None);
+        self.ends[1].inspect(|&slot| row[slot] = None);
+        keeps
     }
 
-    /// How many rows it makes of [`SAMPLES`] rows of the batch. `None` if it shares no variable with them.
-    fn sample(&self, batch: Batch<'_>, row: &mut Row) -> Result<Option<usize>, Halt> {
-        let (columns, mut made) = (self.columns(batch.slots), 0);
-        if columns == [None; 2] {
-            return Ok(None);
+    fn matches(&self, probes: &Probes<'_>, row: &mut Row) -> Result<Matches, Halt> {
+        let mut found = self.edges.matches(probes, MOST_EDGES);
+        self.context.budget.steps((probes.keys.len() + found.rows.len()) / 2)?;
+        if !self.filters.is_empty() || self.share != Share::ALL {
+            let mut kept = 0;
+            for place in 0..found.rows.len() {
+                let (from, end) = (found.rows[place], found.ends[place]);
+                let key = probes.keys[from as usize];
+                self.context.budget.step()?;
+                (found.rows[kept], found.ends[kept]) = (from, end);
+                kept += usize::from(self.keeps(if probes.keys_are_subjects { [key, end] } else { [end, key] }, row)?);
+            }
+            found.rows.truncate(kept);
+            found.ends.truncate(kept);
         }
-        let rows = batch.rows();
-        for ids in rows.clone().step_by(rows.len().div_ceil(SAMPLES)).cycle().take(SAMPLES) {
-            let probe = self.probe_for(columns, ids);
+        Ok(found)
+    }
+
+    /// About how many rows it makes of [`SAMPLES`] of those that have these probes.
+    fn sample(&self, probes: &Probes<'_>, row: &mut Row) -> Result<usize, Halt> {
+        let mut made = 0;
+        for probe in (0..SAMPLES).map(|sample| probes.of(sample * probes.keys.len() / SAMPLES)) {
             match self.edges.estimate(&probe, MOST_EDGES) {
                 edges if self.filters.is_empty() || edges > SAMPLES => made += edges,
                 _ => self.edges.each(&probe, &mut |[subject, object, _]| {
-                    made += usize::from(self.passes([subject, object], row)?);
+                    made += usize::from(self.keeps([subject, object], row)?);
                     Ok(())
                 })?,
             }
         }
-        self.context.budget.steps(SAMPLES)?;
-        Ok(Some(made))
+        self.context.budget.steps(SAMPLES).map(|()| made)
     }
 }
 
-impl<'b> Batch<'b> {
-    fn rows(self) -> std::slice::ChunksExact<'b, Id> {
-        self.ids.chunks_exact(self.slots.len())
+impl Batch {
+    fn len(&self) -> usize {
+        self.0.first().map_or(0, |(_, ids)| ids.len())
+    }
+
+    fn gather(&self, rows: &[u32]) -> Self {
+        Self(self.0.iter().map(|(slot, ids)| (*slot, rows.iter().map(|&row| ids[row as usize]).collect())).collect())
     }
 
     /// Joins each row on its own with the rest.
-    fn each(self, rest: &[Input<'_, '_>], row: &mut Row, emit: Emit<'_>) -> Flow {
+    fn each(&self, rest: &[Input<'_, '_>], row: &mut Row, emit: Emit<'_>) -> Flow {
         let mut rest: SmallVec<[_; 8]> = rest.iter().map(|&(pending, _)| pending).collect();
-        let flow = self.rows().try_for_each(|ids| {
-            self.slots.iter().zip(ids).for_each(|(&slot, &id)| row[slot] = Some(Term::lent(id)));
+        let flow = (0..self.len()).try_for_each(|place| {
+            self.0.iter().for_each(|(slot, ids)| lend_to(&mut row[*slot], ids[place]));
             if rest.is_empty() { emit(row) } else { join::join(&mut rest, row, emit) }
         });
-        self.slots.iter().for_each(|&slot| row[slot] = None);
+        self.0.iter().for_each(|&(slot, _)| row[slot] = None);
         flow
     }
 
-    fn join(self, rest: &[Input<'_, '_>], row: &mut Row, emit: Emit<'_>) -> Flow {
-        let mut best = None;
+    fn join(&self, rest: &[Input<'_, '_>], row: &mut Row, emit: Emit<'_>) -> Flow {
+        let mut best: Option<(usize, usize, &Source<'_>, Probes<'_>)> = None;
         for (place, source) in rest.iter().enumerate().filter_map(|(place, (_, source))| Some((place, (*source)?))) {
-            let made = if self.ids.is_empty() { None } else { source.sample(self, row)? };
-            best = best.into_iter().chain(made.map(|made| (made, place))).min();
+            let Some(probes) = source.probes(self).filter(|_| self.len() > 0) else { continue };
+            let made = if rest.len() > 1 { source.sample(&probes, row)? } else { 0 };
+            if best.is_none_or(|(least, ..)| made < least) {
+                best = Some((made, place, source, probes));
+            }
         }
         // An input that has not been tried may do better than one that multiplies the rows.
-        let Some((_, place)) = best.filter(|&(made, _)| made <= SAMPLES || rest.iter().all(|it| it.1.is_some())) else {
+        let Some((_, place, source, probes)) =
+            best.filter(|it| it.0 <= SAMPLES || rest.iter().all(|it| it.1.is_some()))
+        else {
             return self.each(rest, row, emit);
         };
         let mut inputs: SmallVec<[_; 8]> = rest.into();
         inputs.swap(0, place);
-        let Some(mut step) = Step::new(&inputs, self.slots, LARGEST_BATCH) else { return Ok(()) };
-        let (source, columns) = (step.source, step.source.columns(self.slots));
-        for ids in self.rows() {
-            let probe = source.probe_for(columns, ids);
-            if inputs.len() > 1 && step.may_meet_hubs && source.edges.estimate(&probe, MOST_EDGES + 1) > MOST_EDGES {
-                Batch { ids, ..self }.each(&inputs, row, emit)?;
-            } else {
-                step.extend(ids, &probe, row, emit)?;
-            }
+        let found = source.matches(&probes, row)?;
+        let added = source.ends[usize::from(probes.keys_are_subjects)].filter(|_| probes.objects.is_none());
+        for (rows, ends) in found.rows.chunks(LARGEST_BATCH).zip(found.ends.chunks(LARGEST_BATCH)) {
+            let mut next = self.gather(rows);
+            next.0.extend(added.map(|slot| (slot, ends.to_vec())));
+            next.join(&inputs[1..], row, emit)?;
         }
-        step.flush(row, emit)
+        if found.hubs.is_empty() { Ok(()) } else { self.gather(&found.hubs).each(&inputs, row, emit) }
     }
 }
 
-/// Collects the rows that one source makes, and hands them on to the other inputs.
-struct Step<'s, 'a> {
-    source: &'s Source<'a>,
-    rest: &'s [Input<'s, 'a>],
-    /// Whether the source binds its subject, and its object.
-    adds: [bool; 2],
-    may_meet_hubs: bool,
-    slots: SmallVec<[Slot; 8]>,
-    ids: Vec<Id>,
-    /// How many ids make a batch.
-    full: usize,
-}
-
-impl<'s, 'a> Step<'s, 'a> {
-    fn new(inputs: &'s [Input<'s, 'a>], known: &[Slot], rows: usize) -> Option<Self> {
-        let (&(_, source), rest) = inputs.split_first()?;
-        let added = source?.ends.map(|end| end.filter(|slot| !known.contains(slot)));
-        let slots: SmallVec<[_; 8]> = known.iter().copied().chain(added.into_iter().flatten()).collect();
-        let (adds, full) = (added.map(|slot| slot.is_some()), rows * slots.len());
-        let may_meet_hubs = adds != [false; 2] && source?.edges.most_edges(adds[1]) > MOST_EDGES;
-        (full > 0).then_some(Self { source: source?, rest, adds, may_meet_hubs, slots, ids: Vec::new(), full })
-    }
-
-    #[inline]
-    fn extend(&mut self, ids: &[Id], probe: &Probe, row: &mut Row, emit: Emit<'_>) -> Flow {
-        let source = self.source;
-        source.context.budget.step()?;
-        source.edges.each(probe, &mut |[subject, object, _]| {
-            source.context.budget.step()?;
-            if source.passes([subject, object], row)? {
-                ids.iter().for_each(|&id| self.ids.push(id));
-                [subject, object].into_iter().zip(self.adds).filter(|it| it.1).for_each(|(id, _)| self.ids.push(id));
-            }
-            if self.ids.len() < self.full { Ok(()) } else { self.flush(row, emit) }
-        })
-    }
-
-    fn flush(&mut self, row: &mut Row, emit: Emit<'_>) -> Flow {
-        Batch { slots: &self.slots, ids: &self.ids }.join(self.rest, row, emit)?;
-        self.ids.clear();
-        self.full = (self.full * 2).min(LARGEST_BATCH * self.slots.len());
-        Ok(())
-    }
+/// What the slot had is lent too, or nothing.
+#[inline]
+fn lend_to(slot: &mut Option<Term>, id: Id) {
+    std::mem::forget(slot.replace(Term::lent(id)));
 }
 
 /// Emits `row` joined with all of `pending`, starting from the first, which has about this many rows. Does nothing and
@@ -203,10 +179,28 @@ impl<'s, 'a> Step<'s, 'a> {
 pub(super) fn join(pending: &[Pending<'_>], rows: usize, row: &mut Row, emit: Emit<'_>) -> Option<Flow> {
     let first = Source::new(*pending.first().filter(|_| pending.len() <= MOST_INPUTS)?, row, 0)?;
     let others: Vec<_> = pending[1..].iter().map(|&input| Source::new(input, row, rows)).collect();
-    others.iter().flatten().next()?;
-    let sources = [Some(&first)].into_iter().chain(others.iter().map(Option::as_ref));
-    let inputs: SmallVec<[_; 8]> = pending.iter().copied().zip(sources).collect();
-    let mut step = Step::new(&inputs, &[], FIRST_BATCH)?;
-    let probes = first.scan.within_bounds(first.context, row, first.probe);
-    Some(probes.iter().try_for_each(|probe| step.extend(&[], probe, row, emit)).and_then(|()| step.flush(row, emit)))
+    others.iter().flatten().next().and(first.ends.into_iter().flatten().next())?;
+    let rest: SmallVec<[_; 8]> = pending[1..].iter().copied().zip(others.iter().map(Option::as_ref)).collect();
+    let (mut ends, mut full) = ([Vec::new(), Vec::new()], FIRST_BATCH);
+    let mut flush = |ends: &mut [Vec<Id>; 2], row: &mut Row| {
+        let columns = first.ends.into_iter().zip(std::mem::take(ends));
+        Batch(columns.filter_map(|(slot, ids)| Some((slot?, ids))).collect()).join(&rest, row, emit)
+    };
+    let flow = first.scan.within_bounds(first.context, row, &first.probe, |row, probe| {
+        first.edges.each(probe, &mut |[subject, object, _]| {
+            if first.share.has(subject)
+                && first.context.budget.step().and_then(|()| first.keeps([subject, object], row))?
+            {
+                ends[0].push(subject);
+                ends[1].push(object);
+            }
+            if ends[0].len() == full {
+                flush(&mut ends, row)?;
+                full = (full * 2).min(LARGEST_BATCH);
+                ends.iter_mut().for_each(|ids| ids.reserve(full));
+            }
+            Ok(())
+        })
+    });
+    Some(flow.and_then(|()| flush(&mut ends, row)))
 }

@@ -1,9 +1,8 @@
 //! One triple pattern.
 
-use smallvec::{SmallVec, smallvec};
-
 use super::{Op, Operator, Signature};
 use crate::engine::context::{Commit, Context, Stages};
+use crate::engine::part::{Part, Share};
 use crate::engine::plan::{ExpressionId, Node, Plan};
 use crate::engine::row::{Changes, Emit, Operand, Row, unify};
 use crate::engine::scalar::{Comparison, Interval};
@@ -41,29 +40,45 @@ impl Scan {
     pub fn probe(&self, context: &Context<'_>, row: &Row) -> (Option<Id>, Probe) {
         let [subject, predicate, object] = self.triple.each_ref().map(|operand| operand.value(row).map(Term::id));
         let probe = Probe::new([subject, object, context.plan.dataset.sole_graph(scope(self.graph.as_ref(), row))]);
-        let band = if let Stages::OnDemand(memo) = context.stages { memo.band.get() } else { None };
-        (
-            predicate,
-            band.filter(|&(scan, _)| matches!(&context.plan[scan].op, Op::Scan(it) if std::ptr::eq(it, self)))
-                .map_or(probe, |(_, [low, high])| probe.within(&(low..=high))),
-        )
+        (predicate, self.part(context).map_or(probe, |part| probe.within(&(part.objects[0]..=part.objects[1]))))
     }
 
-    /// Parts of the probe that have all of its edges within the bounds. A subject has too few to be worth a seek.
     #[inline]
-    pub fn within_bounds(&self, context: &Context<'_>, row: &Row, probe: Probe) -> SmallVec<[Probe; 1]> {
-        if self.bounds.is_empty() || probe.subject.is_some() || probe.object().is_some() {
-            return smallvec![probe];
+    fn part(&self, context: &Context<'_>) -> Option<Part> {
+        let Stages::OnDemand(memo) = context.stages else { return None };
+        memo.part.get().filter(|part| matches!(&context.plan[part.scan].op, Op::Scan(it) if std::ptr::eq(it, self)))
+    }
+
+    /// The subjects that it is limited to, which a probe does not say.
+    #[inline]
+    pub fn share(&self, context: &Context<'_>) -> Share {
+        self.part(context).map_or(Share::ALL, |part| part.subjects)
+    }
+
+    /// Visits parts of the probe that have all of its edges within the bounds. A subject has too few to be worth a seek.
+    #[inline]
+    pub fn within_bounds(
+        &self,
+        context: &Context<'_>,
+        row: &mut Row,
+        probe: &Probe,
+        mut visit: impl FnMut(&mut Row, &Probe) -> Flow,
+    ) -> Flow {
+        let may_seek = !self.bounds.is_empty() && probe.subject.is_none() && probe.object().is_none();
+        match may_seek.then(|| self.interval(context, row)).flatten() {
+            Some(interval) => interval.spans(context.zone).iter().try_for_each(|span| visit(row, &probe.within(span))),
+            None => visit(row, probe),
         }
+    }
+
+    #[inline(never)]
+    fn interval(&self, context: &Context<'_>, row: &Row) -> Option<Interval> {
         let is_known = |bound: &&Bound| {
             bound.needs.iter().all(|slot| row[slot].is_some()) && bound.outer.iter().all(|slot| context.is_fixed(slot))
         };
         // The filter meets the same failure, if it matters.
         let interval = |it: &Bound| Interval::of(it.comparison, &context.value(it.limit, row).ok()??, context.zone);
-        match self.bounds.iter().filter(is_known).filter_map(interval).reduce(Interval::and) {
-            Some(interval) => interval.spans(context.zone).iter().map(|span| probe.within(span)).collect(),
-            None => smallvec![probe],
-        }
+        self.bounds.iter().filter(is_known).filter_map(interval).reduce(Interval::and)
     }
 
     /// The slots that a fetch binds to the subject and the object, if it binds no other and they differ.
@@ -91,35 +106,40 @@ impl Operator for Scan {
 
     fn fetch(&self, context: &Context<'_>, _: &Node, row: &mut Row, emit: Emit<'_>) -> Flow {
         let (snapshot, (predicate, probe)) = (&context.moment.snapshot, self.probe(context, row));
-        let probes = self.within_bounds(context, row, probe);
+        let share = self.share(context);
         if let (Some(predicate), Some(_), Some(ends)) = (predicate, probe.graph, self.open_ends(row)) {
-            let edges = snapshot.edges(predicate);
-            let flow = probes.iter().try_for_each(|probe| {
-                edges.each(probe, &mut |[subject, object, _]| {
+            let flow = self.within_bounds(context, row, &probe, |row, probe| {
+                snapshot.each_edge(predicate, probe, &mut |[subject, object, _]| {
+                    if !share.has(subject) {
+                        return Ok(());
+                    }
                     context.budget.step()?;
                     ends[0].inspect(|&slot| row[slot] = Some(Term::lent(subject)));
                     ends[1].inspect(|&slot| row[slot] = Some(Term::lent(object)));
                     emit(row)
                 })
             });
-            ends.into_iter().flatten().for_each(|slot| row[slot] = None);
+            ends[0].inspect(|&slot| row[slot] = None);
+            ends[1].inspect(|&slot| row[slot] = None);
             return flow;
         }
         // The scan outlives its borrow of the row.
         let graph = self.graph.as_ref().map(|graph| graph.value(row).map(Term::lend));
         let scope = graph.as_ref().map_or(Scope::Default, |graph| Scope::Named(graph.as_ref()));
-        probes.into_iter().try_for_each(|probe| {
-            context.plan.dataset.scan_probe(snapshot, predicate, probe, scope, &mut |quad| {
+        self.within_bounds(context, row, &probe, |row, probe| {
+            context.plan.dataset.scan_probe(snapshot, predicate, *probe, scope, &mut |quad| {
                 context.budget.step()?;
-                unify(row, self.operands().zip(quad), &mut *emit)
+                if share.has(quad[0].id()) { unify(row, self.operands().zip(quad), &mut *emit) } else { Ok(()) }
             })
         })
     }
 
     fn estimate(&self, context: &Context<'_>, row: &mut Row, cap: usize) -> Result<usize, Halt> {
-        let (predicate, probe) = self.probe(context, row);
-        let probes = self.within_bounds(context, row, probe);
-        probes.iter().map(|probe| context.moment.snapshot.estimate(predicate, probe, cap)).sum()
+        let ((predicate, probe), mut rows) = (self.probe(context, row), 0);
+        self.within_bounds(context, row, &probe, |_, probe| {
+            context.moment.snapshot.estimate(predicate, probe, cap).map(|more| rows += more)
+        })?;
+        Ok(if probe.subject.is_none() { self.share(context).of(rows) } else { rows })
     }
 
     fn push(&self, commit: &Commit<'_>, _: &Node, changes: &mut Changes) -> Flow {

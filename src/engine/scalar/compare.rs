@@ -4,7 +4,8 @@ use std::cmp::Ordering;
 
 use super::value::Operand;
 use super::{Value, Zone};
-use crate::rdf;
+use crate::rdf::Term;
+use crate::rdf::id::{node_number, order_of_values};
 
 /// A comparison operator. `!=` is the negation of `Equal`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -30,6 +31,21 @@ impl Comparison {
     }
 }
 
+/// The outcome of a comparison of two terms, if their ids alone tell.
+#[inline]
+pub fn compare_ids(comparison: Comparison, left: &Term, right: &Term, zone: Zone) -> Option<bool> {
+    let order = order_of_values(left.id(), right.id(), zone.is_fixed());
+    Some(match comparison {
+        Comparison::SameTerm => left == right,
+        Comparison::Equal if [left, right].iter().any(|it| node_number(it.id()).is_some()) => left == right,
+        Comparison::Equal => order?.is_eq(),
+        Comparison::Less => order?.is_lt(),
+        Comparison::LessOrEqual => order?.is_le(),
+        Comparison::Greater => order?.is_gt(),
+        Comparison::GreaterOrEqual => order?.is_ge(),
+    })
+}
+
 /// Applies a comparison. `None` is a type error.
 pub fn compare(comparison: Comparison, left: &Value<'_>, right: &Value<'_>, zone: Zone) -> Option<bool> {
     let holds = match comparison {
@@ -40,19 +56,10 @@ pub fn compare(comparison: Comparison, left: &Value<'_>, right: &Value<'_>, zone
         Comparison::Greater => Ordering::is_gt,
         Comparison::GreaterOrEqual => Ordering::is_ge,
     };
-    if let Some(order) = order_inline(left, right) {
-        return Some(holds(order));
-    }
     match (left.operand(), right.operand()) {
         (Operand::Number(left), Operand::Number(right)) => Some(left.compare(right).is_some_and(holds)),
         (left, right) => order(left, right, zone).map(holds),
     }
-}
-
-/// The order of two terms that their ids alone give.
-#[inline]
-fn order_inline(left: &Value<'_>, right: &Value<'_>) -> Option<Ordering> {
-    rdf::id::order_of_values(left.as_term()?.id(), right.as_term()?.id())
 }
 
 fn order(left: Operand<'_>, right: Operand<'_>, zone: Zone) -> Option<Ordering> {
@@ -70,9 +77,6 @@ fn order(left: Operand<'_>, right: Operand<'_>, zone: Zone) -> Option<Ordering> 
 
 /// The world is open: a literal of unknown value may equal any other that has no language tag.
 fn equal(left: &Value<'_>, right: &Value<'_>, zone: Zone) -> Option<bool> {
-    if let Some(order) = order_inline(left, right) {
-        return Some(order.is_eq());
-    }
     match (left.operand(), right.operand()) {
         (Operand::Node | Operand::Text(_, Some(_)), _)
         | (_, Operand::Node | Operand::Text(_, Some(_)))

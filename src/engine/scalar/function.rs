@@ -15,6 +15,7 @@ use super::strings::{self, compatible};
 use super::xpath::{self, Definition};
 use super::{Outcome, Value, Zone, cast, delegate, geo, or_error};
 use crate::engine::Budget;
+use crate::rdf::inline::{Inline, civil_time};
 use crate::rdf::{Kind, Term, Xsd};
 use crate::{Error, Result};
 
@@ -164,6 +165,18 @@ impl Function {
 
     fn date_part(&self, value: &Value<'_>) -> Option<Value<'static>> {
         use Xsd::{Date, DateTime, GDay, GMonth, GMonthDay, GYear, GYearMonth, Time};
+        // The library's own parts take several divisions in 128 bits each.
+        if let Some(Inline::DateTime(micros, zone)) = value.as_term().and_then(Term::inline) {
+            let at = civil_time(micros, zone);
+            match self.name {
+                Name::Year => return Some(Value::Integer(at.year().into())),
+                Name::Month => return Some(Value::Integer(at.month().into())),
+                Name::Day => return Some(Value::Integer(at.day().into())),
+                Name::Hours => return Some(Value::Integer(at.hour().into())),
+                Name::Minutes => return Some(Value::Integer(at.minute().into())),
+                _ => {}
+            }
+        }
         let moment = value.moment()?;
         let at = moment.at;
         Some(match (&self.name, moment.kind) {

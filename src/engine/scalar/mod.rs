@@ -28,7 +28,7 @@ mod zone;
 
 pub use aggregate::{Accumulator, Aggregate};
 pub use arithmetic::{Arithmetic, calculate, negate, unary_plus};
-pub use compare::{Comparison, compare};
+pub use compare::{Comparison, compare, compare_ids};
 pub use function::Function;
 pub use interval::Interval;
 pub use order::{OrderKeys, SortKey};

@@ -89,13 +89,15 @@ impl<'a> Number<'a> {
     /// The nearest double. The order of terms relies on this being correctly rounded.
     pub(super) fn to_double(self) -> f64 {
         match self {
-            Self::Integer(value) => value as f64,
+            Self::Integer(value) => i64::try_from(value).map_or_else(|_| value as f64, |small| small as f64),
             Self::Decimal(units) => {
-                // One division of two exact doubles rounds once.
-                let quotient = [1_000_000_000_000, 1_000_000].into_iter().find_map(|step| {
-                    let steps = i64::try_from(units / step).ok()?;
-                    (i128::from(steps) * step == units && steps.unsigned_abs() < 1 << f64::MANTISSA_DIGITS)
-                        .then(|| steps as f64 / (ONE / step) as f64)
+                // One division of two exact doubles rounds once. The guess spares a slow division in 128 bits.
+                let quotient = [(1e10, 1e8), (1e12, 1e6), (1e6, 1e12)].into_iter().find_map(|(step, steps_in_one)| {
+                    let guess =
+                        i64::try_from(units >> 16).map_or_else(|_| units as f64, |high| high as f64 * 65536.0) / step;
+                    let steps = (guess + 0.5_f64.copysign(guess)) as i64;
+                    let is_exact = i128::from(steps) * i128::from(step as i64) == units;
+                    (is_exact && steps.unsigned_abs() < 1 << f64::MANTISSA_DIGITS).then(|| steps as f64 / steps_in_one)
                 });
                 quotient.unwrap_or_else(|| self.plain().parse().unwrap_or(f64::NAN))
             }
@@ -112,6 +114,7 @@ impl<'a> Number<'a> {
     /// The value in units, with further places cut off. `None` if it is out of range.
     pub(super) fn to_units(self) -> Option<I256> {
         match self {
+            Self::Integer(value) if let Ok(small) = i64::try_from(value) => Some((i128::from(small) * ONE).into()),
             Self::Integer(value) => Some(I256::new(value).wrapping_mul(ONE.into())),
             Self::Decimal(units) => Some(units.into()),
             _ => Digits::parse(&self.plain())?.units().map(I256::new),

@@ -42,7 +42,8 @@ impl Sum {
         count(&mut self.widths[number.width() as usize]);
         if number.width() < Width::Float {
             if let Some(units) = number.to_units() {
-                self.exact = self.exact.wrapping_add(units.wrapping_mul(weight.into()));
+                self.exact =
+                    self.exact.wrapping_add(if weight == 1 { units } else { units.wrapping_mul(weight.into()) });
                 return;
             }
             count(&mut self.oversized);

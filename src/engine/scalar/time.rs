@@ -10,7 +10,7 @@ use oxsdatatypes::{
 use super::number::{ONE, decimal, units};
 use super::value::Operand;
 use super::{Value, Zone};
-use crate::rdf::Xsd;
+use crate::rdf::{Term, Xsd};
 
 // Lengths and instants are in decimal units of a second.
 const MICROSECOND: i128 = ONE / 1_000_000;
@@ -68,6 +68,13 @@ impl Moment {
         bytes[..16].copy_from_slice(&(UNIX_EPOCH + i128::from(micros) * MICROSECOND).to_be_bytes());
         zone.inspect(|minutes| bytes[16..].copy_from_slice(&minutes.to_be_bytes()));
         Self::new(kind, bytes)
+    }
+
+    /// The term of an `xsd:dateTime`, if it is inline.
+    pub(super) fn to_inline(self) -> Option<Term> {
+        let since = self.place().checked_sub(UNIX_EPOCH)?;
+        let micros = Some(to_micros(since)).filter(|&micros| i128::from(micros) * MICROSECOND == since)?;
+        Term::inline_date_time(micros, self.at.timezone_offset().map(|zone| i16::from_be_bytes(zone.to_be_bytes())))
     }
 
     /// The place on the timeline, as if a missing zone were UTC.

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
+use std::marker::PhantomData;
 
 use oxigraph::model::vocab::{rdf, xsd};
 use oxsdatatypes::{Date, DateTime, DayTimeDuration, Decimal, Duration, Time, YearMonthDuration};
@@ -36,13 +37,15 @@ pub enum Value<'a> {
 /// A term, whose text is read when it is first needed.
 #[derive(Debug, Clone)]
 pub struct Stored<'a> {
-    term: Cow<'a, Term>,
-    spelling: OnceCell<Box<Spelling>>,
+    term: Term,
+    spelling: OnceCell<Spelling>,
+    /// The term may be lent for this long.
+    lender: PhantomData<&'a Term>,
 }
 
 impl Stored<'_> {
     fn spelling(&self) -> &Spelling {
-        self.spelling.get_or_init(|| Box::new(self.term.spelling()))
+        self.spelling.get_or_init(|| self.term.spelling())
     }
 
     #[inline]
@@ -118,12 +121,12 @@ impl Value<'_> {
     /// A term that a row or the plan holds.
     #[inline]
     pub fn of(term: &Term) -> Value<'_> {
-        Value::Term(Stored { term: Cow::Borrowed(term), spelling: OnceCell::new() })
+        Value::Term(Stored { term: term.lend(), spelling: OnceCell::new(), lender: PhantomData })
     }
 
     /// A term that nothing else need hold.
     pub fn owned(term: Term) -> Value<'static> {
-        Value::Term(Stored { term: Cow::Owned(term), spelling: OnceCell::new() })
+        Value::Term(Stored { term, spelling: OnceCell::new(), lender: PhantomData })
     }
 
     /// An `xsd:dateTime` in UTC, from microseconds since 1970.
@@ -134,9 +137,11 @@ impl Value<'_> {
     /// This value as a term. A computed one is interned.
     pub fn into_term(self) -> Term {
         match self {
-            Self::Term(stored) => stored.term.into_owned(),
+            Self::Term(stored) => stored.term.clone(),
             Self::Boolean(value) => Term::boolean(value),
             Self::Integer(value) => Term::integer(value),
+            Self::Double(value) if let Some(term) = Term::inline_double(value) => term,
+            Self::DateTime(at) if let Some(term) = (Moment { kind: Xsd::DateTime, at }).to_inline() => term,
             Self::LangString(text, language) => Term::lang_string(&text, &language),
             computed => Term::typed(&computed.text(), computed.datatype().unwrap_or_default()),
         }

@@ -45,6 +45,11 @@ impl Zone {
         self.rules().map_or(i32::from(self.minutes_east) * 60, |rules| rules.to_offset(timestamp(seconds)).seconds())
     }
 
+    /// Whether its offset never changes.
+    pub(crate) fn is_fixed(self) -> bool {
+        self.named.is_none()
+    }
+
     /// The least and the greatest offset within two days of an instant. All are in microseconds.
     pub(crate) fn offsets_near(self, micros: i64) -> [i64; 2] {
         let offset = |days: i128| i64::from(self.offset_at(i128::from(micros / 1_000_000) + days * 86_400)) * 1_000_000;

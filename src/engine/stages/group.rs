@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use super::held::{Holds, Parts};
 use super::seek::{self, Seek};
 use super::slice::order_keys;
-use super::{Output, Stage};
+use super::{Output, Stage, parallel};
 use crate::engine::context::Context;
 use crate::engine::plan::Order;
 use crate::engine::row::{Changes, Emit, IndexMap, IndexSet, Row, bind, project, spread};
@@ -177,7 +177,7 @@ impl Group {
             }
         }
         if seeks.len() < self.aggregations.len().max(1) {
-            return context.stream(input, seed, &mut |row| add(row, 1));
+            return parallel::stream(context, input, &stage.reads, seed, &mut |row| add(row, 1));
         }
         seeks.iter().try_for_each(|seek| seek.best(context, 1, seed, &mut |row| add(row, 1)))
     }

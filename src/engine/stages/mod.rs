@@ -7,6 +7,7 @@ mod closure;
 mod group;
 mod held;
 mod numbered;
+mod parallel;
 mod seek;
 mod slice;
 mod state;

@@ -1,7 +1,8 @@
 //! What a stage of a one-off evaluation can learn from an index without reading all of its input.
 
-use crate::engine::context::{Context, Stages};
+use crate::engine::context::Context;
 use crate::engine::operators::{Op, Scan};
+use crate::engine::part::{Part, Share};
 use crate::engine::plan::{NodeId, Order};
 use crate::engine::row::{Emit, Row, bind};
 use crate::engine::slots::Slots;
@@ -85,14 +86,14 @@ impl<'a> Seek<'a> {
 
     /// Emits the rows whose slot is in the band, and returns how many.
     fn band(&self, context: &Context<'_>, band: [Id; 2], seed: &mut Row, emit: Emit<'_>) -> Result<usize, Halt> {
-        let (Stages::OnDemand(memo), true) = (context.stages, band[0] <= band[1]) else { return Ok(0) };
-        let (enclosing, mut rows) = (memo.band.replace(Some((self.scan, band))), 0);
-        let flow = context.fetch(self.input, seed, &mut |row| {
-            rows += 1;
-            emit(row)
-        });
-        memo.band.set(enclosing);
-        flow.map(|()| rows)
+        let (part, mut rows) = (Part { scan: self.scan, objects: band, subjects: Share::ALL }, 0);
+        if band[0] <= band[1] {
+            context.fetch_part(self.input, part, seed, &mut |row| {
+                rows += 1;
+                emit(row)
+            })?;
+        }
+        Ok(rows)
     }
 }
 

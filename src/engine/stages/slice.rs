@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use super::held::{Holds, Parts};
 use super::seek::Seek;
-use super::{Output, Stage};
+use super::{Output, Stage, parallel};
 use crate::engine::context::Context;
 use crate::engine::plan::{Order, Plan};
 use crate::engine::row::{Changes, Emit, IndexMap, Row, bind, project, spread};
@@ -209,7 +209,7 @@ impl Slice {
             self.order.first().filter(|_| end < usize::MAX && self.within.iter().all(|&slot| seed[slot].is_some()));
         match first.map(|&order| Seek::new(context, stage.input, order, seed)).transpose()?.flatten() {
             Some(seek) => seek.best(context, end, seed, collect)?,
-            None => context.stream(stage.input, seed, collect)?,
+            None => parallel::stream(context, stage.input, &stage.reads, seed, collect)?,
         }
         for (mut rows, _) in lists.into_values() {
             context.budget.steps(rows.len())?;

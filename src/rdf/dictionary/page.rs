@@ -63,21 +63,28 @@ impl Page {
 
     #[inline]
     pub(super) fn text(&self, place: usize) -> Text {
-        let (mut buffer, mut start) = (Buffer::new(), 0);
-        if let Some((record, [shared, rest])) = self.short(place) {
-            buffer.push_str(shared);
-            buffer.push_str(rest);
-            start = record.annotation.into();
-        } else if let Some((_, start, text)) = self.long.get(&(place as u16)) {
-            return Text { characters: Characters::Long(Arc::clone(text)), start: *start };
+        match (self.short(place), || self.long.get(&(place as u16))) {
+            (Some((record, [shared, rest])), _) => {
+                let mut whole = String::with_capacity(shared.len() + rest.len());
+                whole.push_str(shared);
+                whole.push_str(rest);
+                Text { characters: Characters::Short(whole.into()), start: record.annotation.into() }
+            }
+            (None, long) => long().map_or_else(Text::default, |(_, start, text)| Text {
+                characters: Characters::Long(Arc::clone(text)),
+                start: *start as u32,
+            }),
         }
-        Text { characters: Characters::Short(buffer), start }
     }
 
     pub(super) fn has(&self, place: usize, key: Key<'_>) -> bool {
-        let sort = self.short(place).map(|it| it.0.sort).or_else(|| Some(self.long.get(&(place as u16))?.0));
-        let text = self.text(place);
-        sort == Some(key.sort) && text == key.text && text.annotation() == key.annotation
+        let (sort, annotation, [first, second]) = match self.short(place) {
+            Some((record, parts)) => (record.sort, record.annotation.into(), parts),
+            None if let Some((sort, start, text)) = self.long.get(&(place as u16)) => (*sort, *start, [&**text, ""]),
+            None => return false,
+        };
+        (sort, annotation) == (key.sort, key.annotation.len())
+            && are_same([first, second].map(str::as_bytes), [key.annotation, key.text].map(str::as_bytes))
     }
 
     pub(super) fn insert(&mut self, place: usize, key: Key<'_>) {
@@ -147,6 +154,12 @@ impl Page {
             self.insert(place, Key { sort: record.sort, annotation: text.annotation(), text: &text });
         }
     }
+}
+
+/// Whether two texts, each in two parts, are the same.
+fn are_same(left: [&[u8]; 2], right: [&[u8]; 2]) -> bool {
+    let ([start, rest], [longer, end]) = if left[0].len() <= right[0].len() { (left, right) } else { (right, left) };
+    longer.strip_prefix(start).and_then(|middle| rest.strip_prefix(middle)) == Some(end)
 }
 
 fn common_start(left: &[u8], right: &[u8]) -> usize {

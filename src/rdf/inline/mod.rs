@@ -7,8 +7,10 @@ mod times;
 
 use oxigraph::model::vocab::xsd;
 
+pub(super) use self::numbers::double;
 pub(crate) use self::numbers::{UNITS_IN_ONE, number_spans};
-pub(crate) use self::times::time_spans;
+pub(super) use self::times::date_time;
+pub(crate) use self::times::{civil_time, time_spans};
 use super::id::{self, Class, Id};
 use super::text::Buffer;
 use super::{Kind, Xsd};

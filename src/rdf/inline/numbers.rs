@@ -71,6 +71,17 @@ fn numeral(text: &str, space: Xsd) -> Option<Id> {
     })
 }
 
+/// The id of the shortest plain numeral for a double. XML Schema's notation is for the smaller ones.
+pub(in crate::rdf) fn double(value: f64) -> Option<Id> {
+    let units = (value * UNITS_IN_ONE as f64 + 0.5_f64.copysign(value)) as i64;
+    let is_exact = (10..MOST_UNITS).contains(&units.saturating_abs()) && units as f64 / UNITS_IN_ONE as f64 == value;
+    let (mut places, mut rest) = (PLACES, units);
+    while places > 0 && rest % 10 == 0 {
+        (places, rest) = (places - 1, rest / 10);
+    }
+    Class::Numeral.pack(units, u64::from(places) << TYPE_BITS | FLOATING).filter(|_| is_exact)
+}
+
 pub(super) fn is_decimal(id: Id) -> bool {
     id % (1 << TYPE_BITS) == DECIMAL
 }

@@ -81,6 +81,19 @@ pub(super) fn place_date_time(text: &str) -> Option<Place> {
     )
 }
 
+/// The id of a time in its canonical form.
+pub(in crate::rdf) fn date_time(micros: i64, zone: Option<i16>) -> Option<Id> {
+    let rank = micros.checked_sub(MIDDLE)?;
+    let Some(zone) = zone else { return Class::Local.pack(rank, 0) };
+    Class::Instant.pack(rank, (ZONES.iter().position(|&known| known == zone)? as u64) << FRACTION_BITS)
+}
+
+/// What the clock and the calendar show at an inline time, to the second.
+pub(crate) fn civil_time(micros: i64, zone: Option<i16>) -> DateTime {
+    let second = micros.div_euclid(SECOND) + i64::from(zone.unwrap_or_default()) * 60;
+    Offset::UTC.to_datetime(Timestamp::from_second(second).unwrap_or_default())
+}
+
 pub(super) fn is_date(id: Id) -> bool {
     Class::Local.unpack(id).1 >> FRACTION_BITS == DATE
 }
@@ -102,7 +115,7 @@ pub(super) fn write(id: Id, out: &mut Buffer) {
     let code = (low >> FRACTION_BITS) as usize;
     let minutes = if class == Class::Instant { i64::from(ZONES[code]) } else { 0 };
     let local = rank + MIDDLE + minutes * 60 * SECOND;
-    let at = Offset::UTC.to_datetime(Timestamp::from_second(local.div_euclid(SECOND)).unwrap_or_default());
+    let at = civil_time(local, None);
     let field = |out: &mut Buffer, before: char, value: i64| {
         out.push(before);
         write_digits(out, value, 2, 2);
