@@ -12,7 +12,7 @@ use foldhash::HashMap;
 
 use super::encoding::{Input, put_bytes, put_list, put_number, put_term, take_list, take_term};
 use super::record::BLOCK;
-use crate::rdf::{Admission, Id, Quad, QuadRef, Term};
+use crate::rdf::{Admission, BulkInterning, Id, Quad, QuadRef, Term};
 use crate::workers::Workers;
 use crate::{Error, Result, memory};
 
@@ -70,7 +70,7 @@ impl BlockEncoder {
                 let last = std::mem::replace(&mut self.draft.last_numbers[list][column], number);
                 let step = i64::from(number) - i64::from(last);
                 self.draft.rows[start] += DIGITS[column] * (list as u8 + 1);
-                put_number(&mut self.draft.rows, (step << 1 ^ step >> 63).cast_unsigned());
+                put_number(&mut self.draft.rows, ((step << 1) ^ (step >> 63)).cast_unsigned());
             }
         }
         self.draft.quads += 1;
@@ -149,7 +149,11 @@ pub(super) fn malformed() -> Error {
     Error::Invalid("a block of quads is malformed".into())
 }
 
-fn intern(bytes: &mut Vec<u8>, (block, admission): (Vec<u8>, Option<Admission>)) -> Result<Interned> {
+/// A block's bytes, and the checks for one that comes from a client.
+type Encoded = (Vec<u8>, Option<Admission>);
+
+fn intern(_: &mut BulkInterning, (block, admission): Encoded) -> Result<Interned> {
+    let bytes = &mut Vec::new();
     let (input, mut refusal, mut taken) = (&mut Input(&block), None, 0);
     let mut list = || {
         let mut lasts = <[Vec<u8>; 4]>::default();
@@ -181,9 +185,8 @@ type Sink<'a> = &'a mut dyn FnMut(Quad, bool) -> Result<()>;
 /// Gives the quads of blocks, in their order.
 pub(super) struct BlockDecoder {
     lasting: Vec<Term>,
-    /// For blocks that come from a client.
     admission: Option<Admission>,
-    workers: Workers<Vec<u8>, (Vec<u8>, Option<Admission>), Result<Interned>>,
+    workers: Workers<BulkInterning, Encoded, Result<Interned>>,
 }
 
 impl BlockDecoder {
@@ -219,7 +222,7 @@ impl BlockDecoder {
                 for column in 0..4 {
                     if let Some(list) = usize::from(digits % 3).checked_sub(1) {
                         let (step, number) = (input.size()?, &mut numbers[list][column]);
-                        *number = number.wrapping_add(step >> 1 ^ (step & 1).wrapping_neg());
+                        *number = number.wrapping_add((step >> 1) ^ (step & 1).wrapping_neg());
                         terms[column] = Some(lists[list].get(*number)?);
                     }
                     digits /= 3;

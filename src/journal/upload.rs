@@ -12,7 +12,7 @@ use crate::{Result, memory};
 pub(crate) const MEDIA_TYPE: &str = "application/vnd.triplewire.quads";
 
 /// The body in pieces.
-pub(crate) fn write(mut quads: impl Iterator<Item = Quad>) -> impl Iterator<Item = Result<Vec<u8>>> {
+pub(crate) fn write<'a>(mut quads: impl Iterator<Item = &'a Quad>) -> impl Iterator<Item = Result<Vec<u8>>> {
     let mut blocks = BlockEncoder::default();
     let next = move || {
         let pushed = quads.find_map(|quad| blocks.push(quad.terms(), true).transpose());

@@ -13,6 +13,8 @@ mod term;
 mod text;
 pub(crate) mod xsd;
 
+#[cfg(feature = "server")]
+pub(crate) use dictionary::BulkInterning;
 pub use id::Id;
 #[cfg(feature = "server")]
 pub(crate) use packed::{Unpacker, unpacked_name};

@@ -144,7 +144,8 @@ impl Reader {
 fn upload(connection: &Connection, quads: Vec<Quad>, is_quiet: bool) -> Outcome {
     let progress = Progress::start(is_quiet, "sending", Unit::Statements, Some(quads.len() as u64));
     let sent = Arc::clone(&progress.done);
-    let chunks = journal::upload::write(quads.into_iter().inspect(move |_| _ = sent.fetch_add(1, Relaxed)));
+    // The process ends next, and freeing each term would only hold that up.
+    let chunks = journal::upload::write(quads.leak().iter().inspect(move |_| _ = sent.fetch_add(1, Relaxed)));
     let request = connection.client.request(Method::POST, &["store"]).header(CONTENT_TYPE, journal::upload::MEDIA_TYPE);
     connection.send(request.body(Body::wrap_stream(stream::iter(chunks)))).map(drop)
 }

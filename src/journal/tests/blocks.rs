@@ -24,7 +24,7 @@ fn varied(number: u64) -> Quad {
 }
 
 fn body(quads: &[Quad]) -> Vec<u8> {
-    upload::write(quads.iter().cloned()).flat_map(Result::unwrap).collect()
+    upload::write(quads.iter()).flat_map(Result::unwrap).collect()
 }
 
 #[test]

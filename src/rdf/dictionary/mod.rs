@@ -8,6 +8,7 @@ mod page;
 mod tests;
 
 use std::alloc::{Layout, handle_alloc_error};
+use std::cell::RefCell;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::hash::BuildHasher;
@@ -104,9 +105,44 @@ pub(super) fn intern(sort: u8, annotation: &str, text: &str) -> u32 {
     entry
 }
 
-/// The lowest unused entry. So terms that arrive together lie together, and the last pages empty out.
+thread_local! {
+    /// During a [`BulkInterning`], the unused entries that this thread has taken, from the highest down.
+    static TAKEN: RefCell<Option<Vec<u32>>> = const { RefCell::new(None) };
+}
+
+/// While this lives, its thread takes unused entries a page at a time. So threads that intern many terms at once do not
+/// wait for each other's page, and the terms of each lie together. It must be dropped on the thread that made it.
+pub(crate) struct BulkInterning(());
+
+impl Default for BulkInterning {
+    fn default() -> Self {
+        TAKEN.with_borrow_mut(|taken| _ = taken.get_or_insert_default());
+        Self(())
+    }
+}
+
+impl Drop for BulkInterning {
+    fn drop(&mut self) {
+        UNUSED.lock().0.extend(TAKEN.take().into_iter().flatten().map(Reverse));
+    }
+}
+
 fn allocate() -> u32 {
-    let (freed, last) = &mut *UNUSED.lock();
+    TAKEN.with_borrow_mut(|taken| {
+        let Some(taken) = taken else { return lowest_unused(&mut UNUSED.lock()) };
+        if taken.is_empty() {
+            let unused = &mut *UNUSED.lock();
+            while taken.len() < PAGE && taken.last().is_none_or(|&last| last as usize % PAGE < PAGE - 1) {
+                taken.push(lowest_unused(unused));
+            }
+            taken.reverse();
+        }
+        taken.pop().unwrap_or_default()
+    })
+}
+
+/// Taking the lowest lets terms that arrive together lie together, and the last pages empty out.
+fn lowest_unused((freed, last): &mut (BinaryHeap<Reverse<u32>>, u32)) -> u32 {
     if let Some(Reverse(entry)) = freed.pop() {
         if freed.len() < freed.capacity() / 8 && freed.capacity() > ROOM_KEPT {
             freed.shrink_to(freed.len() * 2);

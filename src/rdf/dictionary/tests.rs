@@ -43,3 +43,18 @@ fn entries_are_freed_and_used_again_while_threads_race_for_the_same_terms() {
     assert!(used.iter().all(|&entries| entries < 15_000), "{used:?}");
     assert_eq!(kept.text(), "urn:dictionary:kept");
 }
+
+#[test]
+fn threads_that_intern_in_bulk_agree_on_each_term() {
+    let intern_all = || {
+        let interning = BulkInterning::default();
+        let terms: Vec<_> = (0..5000).map(|number| Term::iri(&format!("urn:dictionary:bulk:{number}"))).collect();
+        drop(interning);
+        assert!(TAKEN.with_borrow(Option::is_none));
+        terms
+    };
+    let [first, second] =
+        std::thread::scope(|scope| [(); 2].map(|()| scope.spawn(intern_all)).map(|it| it.join().unwrap()));
+    assert!(first == second);
+    assert!(first.iter().enumerate().all(|(number, term)| term.text() == format!("urn:dictionary:bulk:{number}")));
+}

@@ -19,7 +19,7 @@ impl Default for BlankNodes {
 impl BlankNodes {
     pub(super) fn node(&self, label: &str) -> Term {
         // RDF/XML needs a label that begins with a letter.
-        let id = self.0.hash(label.as_bytes()).as_u128() | 0xC << 124;
+        let id = self.0.hash(label.as_bytes()).as_u128() | (0xC << 124);
         Term::blank(BlankNode::new_from_unique_id(id).as_str())
     }
 }

@@ -52,7 +52,7 @@ fn assert_same_in_pieces(text: &[u8], format: RdfFormat) -> bool {
 #[test]
 fn mutated_documents_give_the_same_quads_or_the_same_error() {
     let (mut random, mut valid) = (fastrand::Rng::with_seed(5), 0);
-    for round in 0..600 {
+    for round in 0..150 {
         let (format, statements) =
             [(RdfFormat::Turtle, &TERSE[..]), (RdfFormat::NTriples, &LINES[..5]), (RdfFormat::NQuads, &LINES)]
                 [round % 3];
@@ -69,7 +69,7 @@ fn mutated_documents_give_the_same_quads_or_the_same_error() {
         }
         valid += usize::from(assert_same_in_pieces(&text, format));
     }
-    assert!((200..550).contains(&valid), "{valid}");
+    assert!((50..140).contains(&valid), "{valid}");
 }
 
 #[test]

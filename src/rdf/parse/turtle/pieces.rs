@@ -14,6 +14,7 @@ use oxiri::Iri;
 use super::{Parser, Reader};
 use crate::Result;
 use crate::capped::read_error;
+use crate::rdf::BulkInterning;
 use crate::rdf::parse::collect::Collector;
 use crate::rdf::parse::simple::{self, Names, Prologue};
 use crate::workers::Workers;
@@ -28,16 +29,21 @@ struct Piece {
     guess: Option<(Arc<Prologue>, Collector)>,
 }
 
-/// A thread's names, and the prologue that they hold under.
+/// What a thread keeps from piece to piece.
 #[derive(Default)]
-struct Known(Names, Option<Arc<Prologue>>);
+struct Known {
+    names: Names,
+    /// The one that the names hold under.
+    prologue: Option<Arc<Prologue>>,
+    _interning: BulkInterning,
+}
 
 fn read_piece(known: &mut Known, mut piece: Piece) -> Piece {
     piece.guess = piece.guess.and_then(|(prologue, mut collector)| {
-        if known.1.replace(Arc::clone(&prologue)).is_some_and(|last| !Arc::ptr_eq(&last, &prologue)) {
-            known.0 = Names::default();
+        if known.prologue.replace(Arc::clone(&prologue)).is_some_and(|last| !Arc::ptr_eq(&last, &prologue)) {
+            known.names = Names::default();
         }
-        let rest = &piece.text[simple::read(&piece.text, &prologue, &mut known.0, &mut collector).ok()?..];
+        let rest = &piece.text[simple::read(&piece.text, &prologue, &mut known.names, &mut collector).ok()?..];
         if !rest.is_empty() {
             let mut reader = Reader::after(rest, &prologue).ok()?;
             let has_declared = |reader: &Reader<_>| reader.declarations > 0;
