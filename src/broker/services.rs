@@ -9,7 +9,7 @@ use super::config::Config;
 use crate::Result;
 use crate::engine::{Budget, Remote, Reply, Solutions};
 use crate::flow::Halt;
-use crate::rdf::{Kind, Quad, Term, Tuple};
+use crate::rdf::{Quad, Term, Tuple};
 use crate::store::{Snapshot, relabel};
 
 /// An endpoint and a query.
@@ -97,7 +97,7 @@ impl Remote for PolledServices<'_> {
 }
 
 fn has_blank_node(row: &Tuple) -> bool {
-    row.iter().flatten().any(|term| term.kind() == Kind::Blank)
+    row.iter().flatten().any(Term::has_blank_node)
 }
 
 /// A quad for each value in the rows that have blank nodes, in order: the row, the variable and the value.

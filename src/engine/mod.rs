@@ -19,6 +19,7 @@ pub mod scalar;
 mod slots;
 mod stages;
 mod table;
+mod triple_term;
 mod update;
 
 pub use circuit::Circuit;

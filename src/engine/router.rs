@@ -131,7 +131,8 @@ impl<K: Copy + Ord + Hash> Router<K> {
                 send(&destinations.always);
                 for guarded in &destinations.guarded {
                     // Both sides give a probe the same answer, unless its own predicate has changed.
-                    let differ = guarded.all.0.len() > NOT_WORTH_A_PROBE && changed.contains(&guarded.probe.predicate);
+                    let differ = guarded.all.0.len() > NOT_WORTH_A_PROBE
+                        && guarded.probe.step.predicate().is_some_and(|it| changed.contains(it));
                     guarded.route(change, &sides[usize::from(!differ)..], &mut send);
                 }
             }
@@ -161,7 +162,14 @@ impl<K: Copy + Ord> Destinations<K> {
 
 impl<K> Guarded<K> {
     fn route(&self, change: &QuadChange, sides: &[&Snapshot], send: &mut impl FnMut(&Users<K>)) {
-        let Probe { position, predicate, forwards } = &self.probe;
+        let Probe { position, step } = &self.probe;
+        let users = |reached: &Term| match step.component {
+            Some(place) => self.by_value.get(&reached.components()?[place]),
+            None => self.by_value.get(reached),
+        };
+        let Some((predicate, forwards)) = &step.edge else {
+            return users(&change.quad.0[*position]).into_iter().for_each(send);
+        };
         let (near, far) = if *forwards { (0, 2) } else { (2, 0) };
         let mut pattern = [None, Some(predicate), None, None];
         pattern[near] = Some(&change.quad.0[*position]);
@@ -169,7 +177,7 @@ impl<K> Guarded<K> {
         let mut patience = self.all.0.len();
         let mut probe = |snapshot: &Snapshot| {
             stopped(snapshot.scan(pattern, &mut |quad| {
-                self.by_value.get(quad[far]).into_iter().for_each(&mut *send);
+                users(quad[far]).into_iter().for_each(&mut *send);
                 patience = patience.saturating_sub(1);
                 if patience == 0 { Err(Halt::Enough) } else { Ok(()) }
             }))

@@ -2,9 +2,10 @@
 
 use std::rc::Rc;
 
+use itertools::Itertools;
 use smallvec::SmallVec;
 
-use super::operators::{Op, Scan};
+use super::operators::{Op, Scan, Unpack};
 use super::plan::{NodeId, Plan};
 use super::row::Operand;
 use super::slots::Slot;
@@ -24,20 +25,34 @@ pub(super) struct Route {
     pub(super) guard: Option<(Probe, Operand)>,
 }
 
-/// A step from the subject or object of a changed quad along one predicate.
+/// A step from the subject or object of a changed quad.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(super) struct Probe {
     pub(super) position: usize,
-    pub(super) predicate: Term,
-    pub(super) forwards: bool,
+    pub(super) step: Step,
+}
+
+/// From a term along a predicate, or into a triple term, or the one and then the other.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(super) struct Step {
+    /// The predicate, and whether it leads forwards.
+    pub(super) edge: Option<(Term, bool)>,
+    /// The place of a component.
+    pub(super) component: Option<usize>,
+}
+
+impl Step {
+    pub(super) fn predicate(&self) -> Option<&Term> {
+        self.edge.as_ref().map(|(predicate, _)| predicate)
+    }
 }
 
 /// Something that a variable's value must satisfy for a row to count.
 #[derive(Clone)]
 struct Condition {
     variable: Slot,
-    /// The predicate, and its direction, that leads from the value to one of `values`. Without one, it is one of them.
-    step: Option<(Term, bool)>,
+    /// The step that leads from the value to one of `values`. Without one, it is one of them.
+    step: Option<Step>,
     values: Rc<[Operand]>,
 }
 
@@ -65,6 +80,10 @@ impl Plan {
                     .filter(|condition| condition.values.len() <= MOST_CHOICES)
                     .take(MOST_CONDITIONS)
                     .collect(),
+                Op::Unpack(unpack) => {
+                    let below = demands[unpack.input.0].iter().cloned();
+                    self.conditions_inside(unpack).into_iter().chain(below).take(MOST_CONDITIONS).collect()
+                }
                 Op::Union(_) | Op::Template(_) => Conditions::new(),
                 Op::Join(_) => {
                     inputs.iter().flat_map(|input| &demands[input.0]).take(MOST_CONDITIONS).cloned().collect()
@@ -114,9 +133,29 @@ impl Plan {
         let [subject, Operand::Constant(predicate), object] = &scan.triple else { return Conditions::new() };
         let condition = |(variable, value, forwards): (&Operand, &Operand, bool)| {
             let variable = variable.slot().filter(|_| !self.is_constant(variable) && self.is_constant(value))?;
-            Some(Condition { variable, step: Some((predicate.clone(), forwards)), values: [value.clone()].into() })
+            let step = Some(Step { edge: Some((predicate.clone(), forwards)), component: None });
+            Some(Condition { variable, step, values: [value.clone()].into() })
         };
         [(subject, object, true), (object, subject, false)].into_iter().filter_map(condition).collect()
+    }
+
+    /// A constant in a triple term is a condition on that term, and on the reifier or other subject that leads to it.
+    fn conditions_inside(&self, Unpack { input, term }: &Unpack) -> Conditions {
+        let mut starts = vec![(term.slot, None)];
+        if let Op::Scan(scan) = &self[*input].op
+            && let [subject @ Operand::Slot(slot), Operand::Constant(predicate), object] = &scan.triple
+            && !self.is_constant(subject)
+            && object.slot() == Some(term.slot)
+        {
+            starts.push((*slot, Some((predicate.clone(), true))));
+        }
+        let constants = term.components.iter().enumerate().filter(|(_, value)| self.is_constant(value));
+        let condition = |((place, value), (variable, edge)): ((usize, &Operand), _)| Condition {
+            variable,
+            step: Some(Step { edge, component: Some(place) }),
+            values: [value.clone()].into(),
+        };
+        constants.cartesian_product(starts).map(condition).collect()
     }
 
     fn graph_key(&self, graph: Option<&Operand>) -> Option<Operand> {
@@ -140,12 +179,14 @@ impl Plan {
         let graph = self.graph_key(scan.graph.as_ref()).or_else(|| alias(scan.graph.as_ref()?));
         let guards = [0, 2].into_iter().flat_map(|position| on(&scan.triple[position]).map(move |it| (position, it)));
         let guards = guards.filter_map(|(position, condition)| {
-            let (predicate, forwards) = condition.step.clone()?;
-            let own = scan.triple[1] == Operand::Constant(predicate.clone());
-            (!own).then(|| (Probe { position, predicate, forwards }, condition.values[0].clone()))
+            let step = condition.step.clone()?;
+            let own = matches!(&scan.triple[1], Operand::Constant(predicate) if step.predicate() == Some(predicate));
+            (!own).then(|| (Probe { position, step }, condition.values[0].clone()))
         });
-        // A class rarely tells views apart as well as another value does.
-        let guard = guards.min_by_key(|(probe, _)| probe.predicate.text() == RDF_TYPE).filter(|_| subject.is_none());
+        // A class rarely tells views apart as well as another value does, and nor does the predicate in a triple term.
+        let is_weak =
+            |step: &Step| (step.predicate().is_some_and(|it| it.text() == RDF_TYPE), step.component == Some(1));
+        let guard = guards.min_by_key(|(probe, _)| is_weak(&probe.step)).filter(|_| subject.is_none());
         let terms = [subject, predicate, object, graph];
         let open = scan.operands().enumerate().filter(|&(position, _)| may_branch && terms[position].is_none());
         let listed = open.filter_map(|(position, operand)| Some((position, choices(operand)?)));

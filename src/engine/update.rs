@@ -10,9 +10,10 @@ use super::once::Evaluation;
 use super::operators::Op;
 use super::parameters::{Arguments, MOST_PARAMETERS};
 use super::plan::{NodeId, Plan};
-use super::row::{IndexSet, Operand, Row, bind, spread};
+use super::row::{Emit, IndexSet, Operand, Row, bind, spread};
 use super::scalar::Zone;
 use super::slots::Slot;
+use super::triple_term::{TripleTerm, with_triple_terms};
 use crate::budget::Budget;
 use crate::flow::{Flow, Halt, stopped};
 use crate::rdf::{Quad, Term, Tuple};
@@ -29,6 +30,8 @@ pub struct Modify {
     pub(super) factors: Vec<Factor>,
     /// The slots that get a fresh blank node for each solution. With any, there is one factor.
     pub(super) blank_nodes: Vec<Slot>,
+    /// The triple terms that the templates make for each solution. With any, there is one factor.
+    pub(super) triple_terms: Vec<TripleTerm>,
     /// The plan's arguments, if it is that of a view.
     pub(super) view: Option<Arguments>,
 }
@@ -163,7 +166,7 @@ impl Modify {
         for (solution, weight) in solutions {
             let mut fill = |nodes: &[Term], weight: i64| {
                 let bindings = spread(&self.plan.columns, &solution).chain(self.blank_nodes.iter().copied().zip(nodes));
-                bind(&mut row, bindings, |row| {
+                self.complete(&mut row, bindings, budget, &mut |row| {
                     for (templates, quads) in self.factors.iter().flat_map(|it| &it.templates).zip(&mut requests) {
                         budget.steps(templates.len())?;
                         templates.iter().try_for_each(|_| budget.hold(&[]))?;
@@ -186,6 +189,18 @@ impl Modify {
         Ok(requests)
     }
 
+    /// Calls `then` with these bindings added to the row, and with the triple terms that the templates make of it.
+    fn complete<'t>(
+        &self,
+        row: &mut Row,
+        bindings: impl IntoIterator<Item = (Slot, &'t Term)>,
+        budget: &Budget,
+        then: Emit<'_>,
+    ) -> Flow {
+        budget.steps(self.triple_terms.len())?;
+        bind(row, bindings, |row| with_triple_terms(&self.triple_terms, row, then))
+    }
+
     /// The quads to delete and those to insert.
     pub fn quads(&self, arguments: &[Term], evaluation: &Evaluation<'_>) -> Result<[Vec<Quad>; 2], Halt> {
         let [mut deleted, mut inserted] = [IndexSet::default(), IndexSet::default()];
@@ -206,9 +221,11 @@ impl Modify {
                 is_empty = true;
                 stopped(context.stream(*node, seed, &mut |row| {
                     is_empty = false;
-                    fill(delete, row, &mut deleted)?;
                     let fresh: Vec<_> = self.blank_nodes.iter().map(|_| Term::fresh_blank()).collect();
-                    bind(row, self.blank_nodes.iter().copied().zip(&fresh), |row| fill(insert, row, &mut inserted))?;
+                    self.complete(row, self.blank_nodes.iter().copied().zip(&fresh), evaluation.budget, &mut |row| {
+                        fill(delete, row, &mut deleted)?;
+                        fill(insert, row, &mut inserted)
+                    })?;
                     if delete.is_empty() && insert.is_empty() { Err(Halt::Enough) } else { Ok(()) }
                 }))?;
                 if is_empty {

@@ -1,6 +1,6 @@
-//! SPARQL JSON, for query replies and notifications alike: <https://www.w3.org/TR/sparql11-results-json/>.
+//! SPARQL JSON, for query replies and notifications alike: <https://www.w3.org/TR/sparql12-results-json/>.
 
-use crate::rdf::{Kind, Term};
+use crate::rdf::{Kind, Term, split_direction};
 
 /// Writes one results object, a row at a time. The output may be taken away between calls.
 pub(crate) struct JsonRows<'a> {
@@ -43,21 +43,36 @@ impl<'a> JsonRows<'a> {
 }
 
 fn write_term(out: &mut Vec<u8>, term: &Term) {
-    let (kind, term) = (term.kind(), term.spelling());
+    let kind = term.kind();
     match kind {
+        Kind::Triple => return write_triple_term(out, term),
         Kind::Iri | Kind::DefaultGraph => out.extend_from_slice(br#":{"type":"uri","value":"#),
         Kind::Blank => out.extend_from_slice(br#":{"type":"bnode","value":"#),
         Kind::String | Kind::LangString | Kind::Typed(_) => out.extend_from_slice(br#":{"type":"literal","value":"#),
     }
+    let term = term.spelling();
     write_string(out, term.text());
-    if let Some(language) = term.language() {
+    if let Some((language, direction)) = term.language().map(split_direction) {
         out.extend_from_slice(br#","xml:lang":"#);
         write_string(out, language);
+        if let Some(direction) = direction {
+            out.extend_from_slice(br#","its:dir":"#);
+            write_string(out, direction);
+        }
     } else if let (Kind::Typed(_), Some(datatype)) = (kind, term.datatype()) {
         out.extend_from_slice(br#","datatype":"#);
         write_string(out, datatype);
     }
     out.push(b'}');
+}
+
+fn write_triple_term(out: &mut Vec<u8>, term: &Term) {
+    let members = [r#":{"type":"triple","value":{"subject""#, r#","predicate""#, r#","object""#];
+    for (member, component) in members.into_iter().zip(term.components().iter().flatten()) {
+        out.extend_from_slice(member.as_bytes());
+        write_term(out, component);
+    }
+    out.extend_from_slice(b"}}");
 }
 
 pub(crate) fn write_string(out: &mut Vec<u8>, text: &str) {

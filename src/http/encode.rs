@@ -15,6 +15,7 @@ use crate::{Error, Result};
 
 pub(super) struct Encoder<'a, W: Write> {
     variables: &'a [String],
+    format: Format,
     is_xml: bool,
     state: State<'a, W>,
 }
@@ -45,12 +46,15 @@ impl<'a, W: Write> Encoder<'a, W> {
                 State::Solutions(serializer.serialize_solutions_to_writer(out, variables).map_err(write_error)?)
             }
         };
-        Ok(Self { variables, is_xml, state })
+        Ok(Self { variables, format, is_xml, state })
     }
 
     pub(super) fn row(&mut self, row: &[Option<Term>]) -> Result<()> {
         if self.is_xml {
             row.iter().flatten().try_for_each(require_xml_characters).map_err(write_error)?;
+        }
+        if matches!(self.format, Format::Rdf(RdfFormat::JsonLd { .. })) && row.iter().flatten().any(Term::is_triple) {
+            return Err(write_error(io::Error::other("JSON-LD has no triple terms; ask for Turtle, TriG or N-Quads")));
         }
         match &mut self.state {
             State::Json { rows, pending, out } => {
@@ -58,7 +62,13 @@ impl<'a, W: Write> Encoder<'a, W> {
                 out.write_all(pending).map(|()| pending.clear())
             }
             State::Solutions(serializer) => {
-                let spellings: Vec<_> = row.iter().map(|term| term.as_ref().map(Term::spelling)).collect();
+                // Oxigraph would leave out a triple term's brackets in CSV, and put quotes in the middle of its cell.
+                let is_csv = matches!(self.format, Format::Results(QueryResultsFormat::Csv));
+                let spell = |term: &Term| match term.is_triple() && is_csv {
+                    true => Term::string(&term.text()).spelling(),
+                    false => term.spelling(),
+                };
+                let spellings: Vec<_> = row.iter().map(|term| term.as_ref().map(spell)).collect();
                 serializer.serialize(self.variables.iter().zip(&spellings).filter_map(|(name, term)| {
                     Some((oxigraph::model::VariableRef::new_unchecked(name), term.as_ref()?.as_oxigraph()))
                 }))
@@ -93,6 +103,9 @@ impl<'a, W: Write> Encoder<'a, W> {
 
 /// XML 1.0 has no way to write most control characters: <https://www.w3.org/TR/xml/#charsets>.
 fn require_xml_characters(term: &Term) -> io::Result<()> {
+    if let Some(components) = term.components() {
+        return components.iter().try_for_each(require_xml_characters);
+    }
     let is_barred = |c: &char| matches!(c, '\0'..'\t' | '\u{B}' | '\u{C}' | '\u{E}'..' ' | '\u{FFFE}' | '\u{FFFF}');
     term.text().chars().find(is_barred).map_or(Ok(()), |barred| {
         let cause =

@@ -2,10 +2,11 @@
 
 use std::io::{self, Write};
 
-use oxigraph::model::{QuadRef, TermRef, vocab::xsd};
+use oxigraph::model::{NamedNodeRef, QuadRef, TermRef, vocab::xsd};
 use quick_xml::escape::escape;
 
 const RDF: &str = "http://www.w3.org/1999/02/22-rdf-syntax-ns#";
+const ITS: &str = "http://www.w3.org/2005/11/its";
 
 /// The names that mean something else as an element: <https://www.w3.org/TR/rdf-syntax-grammar/#propertyElementURIs>.
 const SYNTAX: [&str; 12] = [
@@ -39,20 +40,26 @@ impl<W: Write> RdfXml<W> {
         if !quad.graph_name.is_default_graph() {
             return Err(io::Error::other("RDF/XML has no named graphs; ask for TriG or N-Quads"));
         }
-        let (namespace, name) = split(quad.predicate.as_str()).ok_or_else(|| {
-            io::Error::other(format!(
-                "the predicate {} cannot be an element of RDF/XML; ask for Turtle",
-                quad.predicate
-            ))
-        })?;
         let subject = Some(attribute(quad.subject.into(), "about"));
         if subject != self.subject {
             self.end_description()?;
             writeln!(self.out, "\t<rdf:Description{}>", subject.as_deref().unwrap_or_default())?;
             self.subject = subject;
         }
-        write!(self.out, "\t\t<{name} xmlns=\"{}\"{}", escape(namespace), attribute(quad.object, "resource"))?;
-        match quad.object {
+        self.property(quad.predicate, quad.object)
+    }
+
+    fn property(&mut self, predicate: NamedNodeRef<'_>, object: TermRef<'_>) -> io::Result<()> {
+        let (namespace, name) = split(predicate.as_str()).ok_or_else(|| {
+            io::Error::other(format!("the predicate {predicate} cannot be an element of RDF/XML; ask for Turtle"))
+        })?;
+        write!(self.out, "\t\t<{name} xmlns=\"{}\"{}", escape(namespace), attribute(object, "resource"))?;
+        match object {
+            TermRef::Triple(triple) => {
+                writeln!(self.out, "><rdf:Description{}>", attribute(triple.subject.as_ref().into(), "about"))?;
+                self.property(triple.predicate.as_ref(), triple.object.as_ref())?;
+                writeln!(self.out, "\t\t</rdf:Description></{name}>")
+            }
             TermRef::Literal(literal) => writeln!(self.out, ">{}</{name}>", escape(literal.value())),
             _ => writeln!(self.out, "/>"),
         }
@@ -73,7 +80,13 @@ fn attribute(term: TermRef<'_>, for_iri: &str) -> String {
         TermRef::NamedNode(iri) => format!(" rdf:{for_iri}=\"{}\"", escape(iri.as_str())),
         // A label may start with a digit, and a name in XML may not.
         TermRef::BlankNode(node) => format!(" rdf:nodeID=\"b{}\"", escape(node.as_str())),
+        // Only an element that needs RDF 1.2 announces it, so that a document without one stays RDF 1.1.
+        TermRef::Triple(_) => r#" rdf:version="1.2" rdf:parseType="Triple""#.into(),
         TermRef::Literal(literal) => match literal.language() {
+            Some(language) if let Some(direction) = literal.direction() => format!(
+                r#" xml:lang="{}" rdf:version="1.2" xmlns:its="{ITS}" its:version="2.0" its:dir="{direction}""#,
+                escape(language)
+            ),
             Some(language) => format!(" xml:lang=\"{}\"", escape(language)),
             None if literal.datatype() == xsd::STRING => String::new(),
             None => attribute(literal.datatype().into(), "datatype"),

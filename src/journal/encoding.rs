@@ -6,7 +6,7 @@
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
-use crate::rdf::{Kind, Term};
+use crate::rdf::{DEEPEST_TRIPLE_TERM, Kind, Term};
 
 /// Bounds the memory of both sides, however large the record.
 const REMEMBERED_TERMS: usize = 1 << 18;
@@ -20,6 +20,8 @@ const STRING: u64 = 4;
 const LANG_STRING: u64 = 5;
 const TYPED: u64 = 6;
 const COMMONLY_TYPED: u64 = 7;
+/// The whole head of a triple term, whose components follow. The default graph has no text, so its head is never this.
+const TRIPLE_TERM: u64 = 1 << TAG_BITS | DEFAULT_GRAPH;
 
 /// Written as their index, so the order is part of the format.
 const COMMON_DATATYPES: [&str; 10] = [
@@ -142,13 +144,17 @@ impl TermEncoder {
 }
 
 pub(super) fn put_term(out: &mut Vec<u8>, term: &Term) {
+    if let Some(components) = term.components() {
+        put_number(out, TRIPLE_TERM);
+        return components.iter().for_each(|component| put_term(out, component));
+    }
     let term = term.spelling();
     let mut start = |tag: u64| {
         put_number(out, (term.text().len() as u64) << TAG_BITS | tag);
         out.extend_from_slice(term.text().as_bytes());
     };
     match term.kind() {
-        Kind::DefaultGraph => start(DEFAULT_GRAPH),
+        Kind::DefaultGraph | Kind::Triple => start(DEFAULT_GRAPH),
         Kind::Iri => start(IRI),
         Kind::Blank => start(BLANK),
         Kind::String => start(STRING),
@@ -192,21 +198,29 @@ impl TermDecoder {
     }
 
     fn term(&mut self, input: &mut Input<'_>) -> Option<Term> {
-        let mut after = Input(input.0);
-        let head = after.size()?;
-        if head as u64 % (1 << TAG_BITS) == REPEAT {
-            *input = after;
-            return self.terms.get(head >> TAG_BITS).cloned();
+        let head = input.number()?;
+        if head % (1 << TAG_BITS) == REPEAT {
+            return self.terms.get(usize::try_from(head >> TAG_BITS).ok()?).cloned();
         }
-        take_term(input).inspect(|term| self.terms.push(term.clone()))
+        let term = term_after(head, input, 0)?;
+        self.terms.push(term.clone());
+        Some(term)
     }
 }
 
 /// A term that is written in full.
 pub(super) fn take_term(input: &mut Input<'_>) -> Option<Term> {
-    let head = input.size()?;
-    let text = input.text_of(head >> TAG_BITS)?;
-    Some(match head as u64 % (1 << TAG_BITS) {
+    term_after(input.number()?, input, 0)
+}
+
+/// The rest of such a term, inside `depth` triple terms.
+fn term_after(head: u64, input: &mut Input<'_>, depth: usize) -> Option<Term> {
+    if head == TRIPLE_TERM {
+        let mut component = || term_after(input.number().filter(|_| depth < DEEPEST_TRIPLE_TERM)?, input, depth + 1);
+        return Term::checked_triple([&component()?, &component()?, &component()?]).ok()?;
+    }
+    let text = input.text_of(usize::try_from(head >> TAG_BITS).ok()?)?;
+    Some(match head % (1 << TAG_BITS) {
         DEFAULT_GRAPH => Term::default_graph().clone(),
         IRI => Term::iri(text),
         BLANK => Term::blank(text),

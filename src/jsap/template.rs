@@ -83,9 +83,9 @@ impl Template {
                 Kind::Keyword(By) => place = Place::Key,
                 Kind::Keyword(Having | Values) => place = Place::Term,
                 Kind::Keyword(Construct) => is_short_construct = next.is_none_or(|it| it.kind != Kind::Symbol(b'{')),
-                // The third is the end of a prologue, unless it follows WITH.
+                // An IRI or a string is the end of a prologue, unless it follows WITH.
                 Kind::Keyword(Insert | Delete)
-                    if matches!(previous, None | Some(Kind::Symbol(b';') | Kind::Iri))
+                    if matches!(previous, None | Some(Kind::Symbol(b';') | Kind::Iri | Kind::String))
                         && before(index, 2) != Some(Kind::Keyword(Keyword::With)) =>
                 {
                     slots.push((token.start..token.start, Slot::Start));

@@ -30,7 +30,7 @@ pub(crate) enum Class {
     Instant,
     /// An `xsd:dateTime` or an `xsd:date` without one.
     Local,
-    /// The default graph, then IRIs and blank nodes, then literals by their kind.
+    /// The default graph, then IRIs and blank nodes, then strings, triple terms and the other literals by their kind.
     Entry = 8,
     /// A number that cannot be inline.
     NumberEntry,
@@ -44,6 +44,7 @@ pub(super) const DEFAULT_GRAPH: Id = Class::Entry.first();
 pub(super) const LENT: u64 = 1 << 62;
 /// The kinds of an [`Class::Entry`] from here up are the [`Xsd`] value spaces.
 const FIRST_TYPED: u64 = 8;
+const TRIPLE: u64 = 3;
 /// The low bits of a [`Class::NumberEntry`]'s upper half are a place in this list.
 pub(super) const NUMBER_TYPES: [Xsd; 4] = [Xsd::Integer, Xsd::Decimal, Xsd::Float, Xsd::Double];
 
@@ -150,6 +151,7 @@ pub(super) fn unordered(kind: Kind) -> Id {
             Kind::Iri => 1,
             Kind::String => 1 << 32,
             Kind::LangString => 2 << 32,
+            Kind::Triple => TRIPLE << 32,
             Kind::Typed(space) => (FIRST_TYPED + space as u64) << 32,
         }
 }
@@ -165,6 +167,11 @@ pub(super) fn entry(id: Id) -> Option<u32> {
 }
 
 #[inline]
+pub(super) fn is_triple(id: Id) -> bool {
+    id >> 32 == DEFAULT_GRAPH >> 32 | TRIPLE
+}
+
+#[inline]
 pub(super) fn unordered_kind(id: Id) -> Kind {
     match (id - DEFAULT_GRAPH) >> 32 {
         0 if id & 1 == 1 => Kind::Iri,
@@ -172,11 +179,12 @@ pub(super) fn unordered_kind(id: Id) -> Kind {
         0 => Kind::Blank,
         1 => Kind::String,
         2 => Kind::LangString,
+        TRIPLE => Kind::Triple,
         code => Kind::Typed(Xsd::ALL.get(code.wrapping_sub(FIRST_TYPED) as usize).copied().unwrap_or(Xsd::Other)),
     }
 }
 
-/// The id of a subject or a graph in 32 bits, in the same order. A literal has none.
+/// The id of a subject or a graph in 32 bits, in the same order. A literal or a triple term has none.
 #[inline]
 pub(crate) fn node_number(id: Id) -> Option<u32> {
     id.wrapping_sub(DEFAULT_GRAPH).try_into().ok()

@@ -11,6 +11,7 @@ pub(crate) mod parse;
 mod quad;
 mod term;
 mod text;
+mod triple_term;
 pub(crate) mod xsd;
 
 #[cfg(feature = "server")]
@@ -20,10 +21,15 @@ pub use id::Id;
 pub(crate) use packed::{Unpacker, unpacked_name};
 #[cfg(feature = "server")]
 pub(crate) use parse::{
-    Admission, ContextLoader, Messages, Reading, Rejected, RemoteContext, announces_log, format_of, parse_document,
-    xml_charset,
+    Admission, ContextLoader, Messages, Reading, Rejected, RemoteContext, announces_log, check_nesting, format_of,
+    parse_document, xml_charset,
 };
 pub use quad::{Pattern, Quad, QuadRef, Tuple};
 pub use term::{Kind, Term};
-pub use text::{Spelling, Text};
+pub use text::{Spelling, Text, split_direction};
+#[cfg(feature = "server")]
+pub(crate) use text::{language_datatype, language_of};
+pub use triple_term::DEEPEST_TRIPLE_TERM;
+#[cfg(feature = "server")]
+pub(crate) use triple_term::triple_term_too_deep;
 pub use xsd::Xsd;

@@ -21,6 +21,7 @@ use self::collect::Collector;
 pub use self::json_ld::{ContextLoader, RemoteContext};
 use self::position::Position;
 pub use self::salvage::Rejected;
+pub use self::token::check_nesting;
 pub use self::validity::Admission;
 use super::{Quad, Term, unpacked_name};
 use crate::capped::{read_error, read_rest};

@@ -21,10 +21,10 @@ impl Quad {
     /// A quad with these terms, if RDF allows each in its position.
     pub fn checked(terms: QuadRef<'_>) -> Option<Self> {
         let [subject, predicate, object, graph] = terms;
-        let valid = matches!(subject.kind(), Kind::Iri | Kind::Blank)
+        let valid = subject.is_node()
             && predicate.kind() == Kind::Iri
             && !object.is_default_graph()
-            && !graph.is_literal();
+            && (graph.is_node() || graph.is_default_graph());
         valid.then(|| terms.into())
     }
 
@@ -45,13 +45,13 @@ impl Quad {
         terms.into_iter().zip(pattern).all(|(term, wanted)| wanted.is_none_or(|wanted| wanted == term))
     }
 
-    /// These terms in Oxigraph's model, unless the subject or the graph is a literal.
+    /// These terms in Oxigraph's model, unless the subject or the graph is no node.
     pub fn to_oxigraph(terms: &[Spelling; 4]) -> Option<model::QuadRef<'_>> {
         let [subject, predicate, object, graph] = terms;
         let subject: NamedOrBlankNodeRef<'_> = match subject.as_oxigraph() {
             TermRef::NamedNode(iri) => iri.into(),
             TermRef::BlankNode(blank) => blank.into(),
-            TermRef::Literal(_) => return None,
+            TermRef::Literal(_) | TermRef::Triple(_) => return None,
         };
         let predicate = NamedNodeRef::new_unchecked(predicate.text());
         Some(model::QuadRef::new(subject, predicate, object.as_oxigraph(), graph.as_graph_name()?))

@@ -1,4 +1,4 @@
-//! One RDF term: <https://www.w3.org/TR/rdf11-concepts/#section-rdf-graph>.
+//! One RDF term: <https://www.w3.org/TR/rdf12-concepts/#section-rdf-graph>.
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
@@ -10,7 +10,7 @@ use spargebra::term::GroundTerm;
 
 use super::id::{self, Class, Id};
 use super::inline::{self, Inline, Place};
-use super::text::Buffer;
+use super::text::{Buffer, language_of};
 use super::{Spelling, Text, Xsd, dictionary};
 
 /// What sort of term a [`Term`] is.
@@ -24,10 +24,12 @@ pub enum Kind {
     Iri,
     /// A simple literal, which is the same as an `xsd:string`.
     String,
-    /// A literal with a language tag.
+    /// A literal with a language tag, and perhaps a base direction.
     LangString,
     /// A literal of any other datatype.
     Typed(Xsd),
+    /// A triple term.
+    Triple,
 }
 
 impl Kind {
@@ -40,6 +42,7 @@ impl Kind {
             Self::String => 3,
             Self::LangString => 4,
             Self::Typed(_) => 5,
+            Self::Triple => 6,
         }
     }
 }
@@ -76,7 +79,7 @@ impl Term {
         Self::unordered(Kind::String, "", text)
     }
 
-    /// A literal with a language tag, which must be in lower case.
+    /// A literal with a language tag, which must be in lower case. A base direction follows it, as in `ar--rtl`.
     pub fn lang_string(text: &str, language: &str) -> Self {
         Self::unordered(Kind::LangString, language, text)
     }
@@ -123,7 +126,7 @@ impl Term {
     }
 
     #[inline]
-    const fn with_id(id: Id) -> Self {
+    pub(super) const fn with_id(id: Id) -> Self {
         Self(if let Some(id) = NonZeroU64::new(id) { id } else { NonZeroU64::MIN })
     }
 
@@ -164,9 +167,12 @@ impl Term {
         inline::value(self.id())
     }
 
-    /// The IRI, the blank node's label, or the literal's lexical form.
+    /// The IRI, the blank node's label, or the literal's lexical form. For a triple term it is N-Triples syntax.
     #[inline]
     pub fn text(&self) -> Text {
+        if self.is_triple() {
+            return self.to_oxigraph_triple().map(Text::of_triple).unwrap_or_default();
+        }
         id::entry(self.id()).map_or_else(
             || {
                 let mut buffer = Buffer::new();
@@ -178,9 +184,16 @@ impl Term {
     }
 
     /// The bytes of the text if it is longer than a line or so, and otherwise 0. It is quicker than reading the text.
+    /// A triple term always counts as long.
     #[inline]
     pub(crate) fn long_len(&self) -> usize {
-        id::entry(self.id()).map_or(0, dictionary::long_len)
+        if self.is_triple() { self.triple_bytes() } else { id::entry(self.id()).map_or(0, dictionary::long_len) }
+    }
+
+    /// Whether this is an IRI or a blank node, and so may be a subject.
+    #[inline]
+    pub fn is_node(&self) -> bool {
+        matches!(self.kind(), Kind::Iri | Kind::Blank)
     }
 
     /// Whether this is a literal.
@@ -194,7 +207,7 @@ impl Term {
         self.id() == id::DEFAULT_GRAPH
     }
 
-    /// A literal's language tag.
+    /// A literal's language tag, with its base direction if it has one. See [`split_direction`](super::split_direction).
     pub fn language(&self) -> Option<Text> {
         (self.kind() == Kind::LangString).then(|| self.text().annotation().into())
     }
@@ -228,10 +241,14 @@ impl From<TermRef<'_>> for Term {
         match term {
             TermRef::NamedNode(iri) => Self::iri(iri.as_str()),
             TermRef::BlankNode(blank) => Self::blank(blank.as_str()),
-            TermRef::Literal(literal) => match literal.language() {
-                Some(language) => Self::lang_string(literal.value(), language),
+            TermRef::Literal(literal) => match language_of(literal) {
+                Some(language) => Self::lang_string(literal.value(), &language),
                 None => Self::typed(literal.value(), literal.datatype().as_str()),
             },
+            TermRef::Triple(triple) => {
+                let subject = TermRef::from(triple.subject.as_ref());
+                Self::triple([subject.into(), (&triple.predicate).into(), triple.object.as_ref().into()])
+            }
         }
     }
 }
@@ -253,6 +270,9 @@ impl From<&GroundTerm> for Term {
         match term {
             GroundTerm::NamedNode(iri) => iri.into(),
             GroundTerm::Literal(literal) => literal.into(),
+            GroundTerm::Triple(triple) => {
+                Self::triple([(&triple.subject).into(), (&triple.predicate).into(), (&triple.object).into()])
+            }
         }
     }
 }

@@ -1,5 +1,6 @@
 //! A term's characters, read out of its id or the dictionary.
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::fmt;
 use std::ops::Deref;
@@ -7,7 +8,7 @@ use std::sync::Arc;
 
 use arrayvec::ArrayString;
 use oxigraph::model::vocab::{rdf, xsd};
-use oxigraph::model::{BlankNodeRef, GraphNameRef, LiteralRef, NamedNodeRef, TermRef};
+use oxigraph::model::{BaseDirection, BlankNodeRef, GraphNameRef, LiteralRef, NamedNodeRef, TermRef, Triple};
 
 use super::id::Id;
 use super::{Kind, inline};
@@ -19,6 +20,26 @@ pub(super) type Buffer = ArrayString<140>;
 pub(super) enum Characters {
     Short(Box<str>),
     Long(Arc<str>),
+    /// A triple term in N-Triples syntax, and in Oxigraph's model.
+    Triple(Arc<(String, Triple)>),
+}
+
+/// Splits `ar--rtl` into a language tag and a base direction. No tag has two hyphens in a row.
+#[inline]
+pub fn split_direction(language: &str) -> (&str, Option<&str>) {
+    let directed = |direction| Some((language.strip_suffix(direction)?.strip_suffix("--")?, Some(direction)));
+    directed("ltr").or_else(|| directed("rtl")).unwrap_or((language, None))
+}
+
+/// A literal's language tag, with its base direction if it has one.
+pub(crate) fn language_of(literal: LiteralRef<'_>) -> Option<Cow<'_, str>> {
+    let tag = literal.language()?;
+    Some(literal.direction().map_or(tag.into(), |direction| format!("{tag}--{direction}").into()))
+}
+
+/// The datatype of the literals with this language tag and base direction.
+pub(crate) fn language_datatype(language: &str) -> NamedNodeRef<'static> {
+    if split_direction(language).1.is_some() { rdf::DIR_LANG_STRING } else { rdf::LANG_STRING }
 }
 
 /// A term's text. It derefs to `str`.
@@ -30,11 +51,16 @@ pub struct Text {
 }
 
 impl Text {
+    pub(super) fn of_triple(triple: Triple) -> Self {
+        Self { characters: Characters::Triple(Arc::new((TermRef::Triple(&triple).to_string(), triple))), start: 0 }
+    }
+
     #[inline]
     fn whole(&self) -> &str {
         match &self.characters {
             Characters::Short(text) => text,
             Characters::Long(text) => text,
+            Characters::Triple(triple) => &triple.0,
         }
     }
 
@@ -135,13 +161,13 @@ impl Spelling {
         inline::kind(self.id)
     }
 
-    /// The IRI, the blank node's label, or the literal's lexical form.
+    /// The IRI, the blank node's label, or the literal's lexical form. For a triple term it is N-Triples syntax.
     #[inline]
     pub fn text(&self) -> &str {
         &self.text
     }
 
-    /// A literal's language tag.
+    /// A literal's language tag, with its base direction if it has one. See [`split_direction`].
     #[inline]
     pub fn language(&self) -> Option<&str> {
         (self.kind() == Kind::LangString).then(|| self.annotation())
@@ -151,9 +177,9 @@ impl Spelling {
     pub fn datatype(&self) -> Option<&str> {
         match self.kind() {
             Kind::String => Some(xsd::STRING.as_str()),
-            Kind::LangString => Some(rdf::LANG_STRING.as_str()),
+            Kind::LangString => Some(language_datatype(self.annotation()).as_str()),
             Kind::Typed(_) => Some(self.annotation()),
-            Kind::DefaultGraph | Kind::Blank | Kind::Iri => None,
+            Kind::DefaultGraph | Kind::Blank | Kind::Iri | Kind::Triple => None,
         }
     }
 
@@ -169,25 +195,34 @@ impl Spelling {
 
     /// The term in Oxigraph's model. The default graph has no such form and reads as the empty IRI.
     pub fn as_oxigraph(&self) -> TermRef<'_> {
+        if let Characters::Triple(triple) = &self.text.characters {
+            return TermRef::Triple(&triple.1);
+        }
         let text = self.text();
         match self.kind() {
-            Kind::Iri | Kind::DefaultGraph => NamedNodeRef::new_unchecked(text).into(),
+            Kind::Iri | Kind::DefaultGraph | Kind::Triple => NamedNodeRef::new_unchecked(text).into(),
             Kind::Blank => BlankNodeRef::new_unchecked(text).into(),
             Kind::String => LiteralRef::new_simple_literal(text).into(),
-            Kind::LangString => LiteralRef::new_language_tagged_literal_unchecked(text, self.annotation()).into(),
+            Kind::LangString => match split_direction(self.annotation()) {
+                (tag, None) => LiteralRef::new_language_tagged_literal_unchecked(text, tag).into(),
+                (tag, Some(direction)) => {
+                    let direction = if direction == "rtl" { BaseDirection::Rtl } else { BaseDirection::Ltr };
+                    LiteralRef::new_directional_language_tagged_literal_unchecked(text, tag, direction).into()
+                }
+            },
             Kind::Typed(_) => {
                 LiteralRef::new_typed_literal(text, NamedNodeRef::new_unchecked(self.annotation())).into()
             }
         }
     }
 
-    /// The term as a graph name in Oxigraph's model, unless it is a literal.
+    /// The term as a graph name in Oxigraph's model, unless it is a literal or a triple term.
     pub fn as_graph_name(&self) -> Option<GraphNameRef<'_>> {
         match self.as_oxigraph() {
             _ if self.kind() == Kind::DefaultGraph => Some(GraphNameRef::DefaultGraph),
             TermRef::NamedNode(iri) => Some(iri.into()),
             TermRef::BlankNode(blank) => Some(blank.into()),
-            TermRef::Literal(_) => None,
+            TermRef::Literal(_) | TermRef::Triple(_) => None,
         }
     }
 }

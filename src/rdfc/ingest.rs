@@ -136,15 +136,14 @@ impl Ingest {
     fn writes(&self, message: &[u8]) -> Result<Vec<Write>> {
         let mut quads = self.parse(message)?;
         quads.retain(|quad| quad.graph().text() != sds::DATA_DESCRIPTION.iri);
-        let is_blank = |term: &Term| term.kind() == Kind::Blank;
         Ok(match self.mode {
             Mode::Insert | Mode::Update => vec![Write::Insert(quads)],
-            Mode::Delete if quads.iter().flat_map(|quad| &quad.0).any(is_blank) => {
+            Mode::Delete if quads.iter().flat_map(|quad| &quad.0).any(Term::has_blank_node) => {
                 return Err(Error::Invalid("a blank node names nothing in the store, so it cannot be deleted".into()));
             }
             Mode::Delete => vec![Write::Delete(quads)],
             Mode::ReplaceSubjects => {
-                let named = quads.iter().filter(|quad| !is_blank(&quad.0[0]));
+                let named = quads.iter().filter(|quad| quad.0[0].kind() != Kind::Blank);
                 let subjects: IndexSet<_> = named.map(|quad| [quad.0[0].clone(), quad.graph().clone()]).collect();
                 vec![Write::Forget(subjects.into_iter().collect()), Write::Insert(quads)]
             }

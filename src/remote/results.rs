@@ -7,12 +7,12 @@ use std::io::{BufReader, Read};
 
 use foldhash::HashMap;
 use json_event_parser::{JsonEvent, ReaderJsonParser};
-use oxigraph::model::{Literal, NamedNode};
+use oxigraph::model::{BaseDirection, Literal, NamedNode};
 use quick_xml::events::{BytesStart, Event};
 use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
 
-use crate::rdf::Term;
+use crate::rdf::{DEEPEST_TRIPLE_TERM, Term, triple_term_too_deep};
 use crate::{Error, Result};
 
 /// The variables that a row binds, with their values. Blank nodes are fresh.
@@ -45,7 +45,12 @@ struct Parts {
     value: Option<String>,
     datatype: Option<String>,
     language: Option<String>,
+    direction: Option<String>,
+    components: [Option<Term>; 3],
 }
+
+/// What both formats call the components of a triple term.
+const COMPONENTS: [&str; 3] = ["subject", "predicate", "object"];
 
 struct Rows<'a> {
     receive: Receive<'a>,
@@ -54,31 +59,64 @@ struct Rows<'a> {
     row: Vec<(String, Term)>,
     variable: String,
     parts: Parts,
+    /// The triple terms that are open around `parts`, each with the place of the component being read.
+    enclosing: Vec<(Parts, usize)>,
     blank_nodes: HashMap<String, Term>,
 }
 
 impl<'a> Rows<'a> {
     fn new(receive: Receive<'a>) -> Self {
         let (row, variable, parts) = (Vec::new(), String::new(), Parts::default());
-        Self { receive, has_list: false, row, variable, parts, blank_nodes: HashMap::default() }
+        Self { receive, has_list: false, row, variable, parts, enclosing: Vec::new(), blank_nodes: HashMap::default() }
     }
 
+    fn begin_component(&mut self, name: &str) -> Result<()> {
+        let place = COMPONENTS.iter().position(|known| *known == name);
+        let place = place.ok_or_else(|| malformed(format_args!("a triple term has a \"{name}\"")))?;
+        if self.enclosing.len() == DEEPEST_TRIPLE_TERM {
+            return Err(malformed(triple_term_too_deep()));
+        }
+        self.enclosing.push((std::mem::take(&mut self.parts), place));
+        Ok(())
+    }
+
+    /// Ends the innermost open term.
     fn end_term(&mut self) -> Result<()> {
-        let Parts { kind, value, datatype, language } = std::mem::take(&mut self.parts);
+        let parts = std::mem::take(&mut self.parts);
+        let term = self.term(parts)?;
+        match self.enclosing.pop() {
+            Some((triple, place)) => {
+                self.parts = triple;
+                self.parts.components[place] = Some(term);
+            }
+            None => self.row.push((std::mem::take(&mut self.variable), term)),
+        }
+        Ok(())
+    }
+
+    fn term(&mut self, Parts { kind, value, datatype, language, direction, components }: Parts) -> Result<Term> {
+        if let ("triple", [Some(subject), Some(predicate), Some(object)]) = (kind.as_str(), &components) {
+            let term = Term::checked_triple([subject, predicate, object])?;
+            return term.ok_or_else(|| malformed(format_args!("a triple term of ?{} is not RDF 1.2", self.variable)));
+        }
         let value = value.ok_or_else(|| malformed(format_args!("a term of ?{} has no value", self.variable)))?;
         let iri = |iri: &str| NamedNode::new(iri).map_err(|error| malformed(format_args!("<{iri}>: {error}")));
-        let term = match (kind.as_str(), language.filter(|tag| !tag.is_empty()), datatype) {
+        Ok(match (kind.as_str(), language.filter(|tag| !tag.is_empty()), datatype) {
             ("uri", ..) => Term::from(&iri(&value)?),
             ("bnode", ..) => self.blank_nodes.entry(value).or_insert_with(Term::fresh_blank).clone(),
             ("literal" | "typed-literal", Some(tag), _) => {
-                Term::from(&Literal::new_language_tagged_literal(value, tag).map_err(malformed)?)
+                let literal = match direction.as_deref() {
+                    None => Literal::new_language_tagged_literal(value, tag),
+                    Some("ltr") => Literal::new_directional_language_tagged_literal(value, tag, BaseDirection::Ltr),
+                    Some("rtl") => Literal::new_directional_language_tagged_literal(value, tag, BaseDirection::Rtl),
+                    Some(other) => return Err(malformed(format_args!("\"{other}\" is not a base direction"))),
+                };
+                Term::from(&literal.map_err(malformed)?)
             }
             ("literal" | "typed-literal", _, Some(name)) => Term::from(&Literal::new_typed_literal(value, iri(&name)?)),
             ("literal", ..) => Term::from(&Literal::new_simple_literal(value)),
-            _ => return Err(malformed(format_args!("\"{kind}\" is not a kind of term in RDF 1.1"))),
-        };
-        self.row.push((std::mem::take(&mut self.variable), term));
-        Ok(())
+            _ => return Err(malformed(format_args!("\"{kind}\" is not a kind of term, or is incomplete"))),
+        })
     }
 
     fn end_row(&mut self) -> Result<()> {
@@ -92,18 +130,28 @@ impl<'a> Rows<'a> {
     }
 }
 
-/// Reads <https://www.w3.org/TR/sparql11-results-json/> to its last byte.
+/// Reads <https://www.w3.org/TR/sparql12-results-json/> to its last byte.
 pub(crate) fn read_json_rows(input: impl Read, receive: Receive<'_>) -> Result<()> {
     const LIST: usize = 3;
     const ROW: usize = 4;
     const TERM: usize = 5;
+    const COMPONENT: usize = 6;
     let (mut parser, mut rows) = (ReaderJsonParser::new(input), Rows::new(receive));
     // The latest key in each open object or array, from the outermost.
     let mut keys: Vec<String> = Vec::new();
     loop {
         let is_in_list = keys.len() >= LIST - 1 && keys[0] == "results" && keys[1] == "bindings";
-        match (parser.parse_next().map_err(malformed)?, is_in_list.then_some(keys.len())) {
+        // A component lies two levels below its triple term, and reads as if it did not.
+        let depth = is_in_list.then(|| keys.len() - 2 * rows.enclosing.len());
+        match (parser.parse_next().map_err(malformed)?, depth) {
             (JsonEvent::Eof, _) => return rows.end(),
+            (JsonEvent::StartObject, Some(COMPONENT))
+                if let [.., member, name] = &keys[..]
+                    && member == "value" =>
+            {
+                rows.begin_component(name)?;
+                keys.push(String::new());
+            }
             (event @ (JsonEvent::StartObject | JsonEvent::StartArray), depth) => {
                 rows.has_list |= event == JsonEvent::StartArray && depth == Some(LIST - 1);
                 keys.push(String::new());
@@ -121,11 +169,12 @@ pub(crate) fn read_json_rows(input: impl Read, receive: Receive<'_>) -> Result<(
                 keys.pop();
                 keys.push(key.into());
             }
-            (JsonEvent::String(text), Some(TERM)) => match keys[TERM - 1].as_str() {
+            (JsonEvent::String(text), Some(TERM)) => match keys[keys.len() - 1].as_str() {
                 "type" => rows.parts.kind = text.into(),
                 "value" => rows.parts.value = Some(text.into()),
                 "datatype" => rows.parts.datatype = Some(text.into()),
                 "xml:lang" => rows.parts.language = Some(text.into()),
+                "its:dir" => rows.parts.direction = Some(text.into()),
                 _ => {}
             },
             (_, Some(LIST | ROW)) => return Err(malformed("a row or a term is not an object")),
@@ -150,10 +199,14 @@ pub(super) fn read_xml_rows(input: impl Read, receive: Receive<'_>) -> Result<()
                 match (depth, element.local_name().as_ref()) {
                     (2, b"results") => rows.has_list = true,
                     (4, b"binding") => rows.variable = attribute(&element, "name")?.unwrap_or_default(),
-                    (TERM, kind) => {
+                    (TERM.., name) if (depth - TERM) % 2 == 1 && rows.parts.kind == "triple" => {
+                        rows.begin_component(&String::from_utf8_lossy(name))?;
+                    }
+                    (_, kind) if depth == TERM + 2 * rows.enclosing.len() => {
                         let (datatype, language) = (attribute(&element, "datatype")?, attribute(&element, "xml:lang")?);
                         let kind = String::from_utf8_lossy(kind).into();
-                        rows.parts = Parts { kind, value: Some(String::new()), datatype, language };
+                        let (value, direction) = (Some(String::new()), attribute(&element, "its:dir")?);
+                        rows.parts = Parts { kind, value, datatype, language, direction, ..Parts::default() };
                     }
                     (1, b"sparql") | (2, b"head" | b"boolean") | (3, b"variable" | b"link" | b"result") => {}
                     (_, name) => return Err(malformed(format_args!("it has a <{}>", String::from_utf8_lossy(name)))),
@@ -162,7 +215,10 @@ pub(super) fn read_xml_rows(input: impl Read, receive: Receive<'_>) -> Result<()
             }
             Event::End(element) => {
                 match (depth, element.local_name().as_ref()) {
-                    (TERM, _) => rows.end_term()?,
+                    _ if depth == TERM + 2 * rows.enclosing.len() => rows.end_term()?,
+                    _ if depth + 1 == TERM + 2 * rows.enclosing.len() && depth > TERM => {
+                        return Err(malformed("a component of a triple term is empty"));
+                    }
                     (3, b"result") => rows.end_row()?,
                     _ => {}
                 }

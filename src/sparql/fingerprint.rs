@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 
 use super::ParseOptions;
 use super::budget::Budget;
-use super::lexer::{Keyword, Kind, Lexer, Token};
+use super::lexer::{Bracket, Keyword, Kind, Lexer, Token};
 use super::prologue::{Prologue, split_name};
 use crate::limits::Limits;
 use crate::rdf::Term;
@@ -68,10 +68,10 @@ impl<'a> Fingerprint<'a> {
             match token.kind {
                 Kind::Symbol(b'{') => braces += 1,
                 Kind::Symbol(b'}') => braces -= 1,
-                Kind::Symbol(b'(') => parentheses += 1,
-                Kind::Symbol(b')') => parentheses -= 1,
-                Kind::Keyword(Keyword::Prefix | Keyword::Base) if begun => return None,
-                Kind::Keyword(Keyword::Prefix | Keyword::Base) => {}
+                Kind::Symbol(b'(') | Kind::Open(Bracket::TripleTerm) => parentheses += 1,
+                Kind::Symbol(b')') | Kind::Close(Bracket::TripleTerm) => parentheses -= 1,
+                Kind::Keyword(Keyword::Prefix | Keyword::Base | Keyword::Version) if begun => return None,
+                Kind::Keyword(Keyword::Prefix | Keyword::Base | Keyword::Version) => {}
                 Kind::Keyword(Keyword::True | Keyword::False)
                 | Kind::Iri
                 | Kind::PrefixedName

@@ -1,4 +1,4 @@
-//! The words of SPARQL 1.1, with LATERAL and ADJUST from its enhancement proposals.
+//! The words of SPARQL 1.2, with LATERAL and ADJUST from its enhancement proposals.
 
 const LONGEST: usize = "ENCODE_FOR_URI".len();
 
@@ -36,13 +36,14 @@ keywords! {
     Order b"ORDER" Prefix b"PREFIX" Reduced b"REDUCED" Regex b"REGEX" Replace b"REPLACE"
     Sample b"SAMPLE" Select b"SELECT" Separator b"SEPARATOR" Service b"SERVICE" Silent b"SILENT"
     Substr b"SUBSTR" Sum b"SUM" To b"TO" True b"TRUE" Undef b"UNDEF" Union b"UNION" Using b"USING"
-    Values b"VALUES" Where b"WHERE" With b"WITH";
+    Values b"VALUES" Version b"VERSION" Where b"WHERE" With b"WITH";
     functions:
     b"ABS" b"ADJUST" b"CEIL" b"CONTAINS" b"DATATYPE" b"DAY" b"ENCODE_FOR_URI" b"FLOOR" b"HOURS"
     b"IF" b"IRI" b"ISBLANK" b"ISIRI" b"ISLITERAL" b"ISNUMERIC" b"ISURI" b"LANG" b"LANGMATCHES"
     b"LCASE" b"MD5" b"MINUTES" b"MONTH" b"NOW" b"RAND" b"ROUND" b"SAMETERM" b"SECONDS" b"SHA1"
     b"SHA256" b"SHA384" b"SHA512" b"STR" b"STRAFTER" b"STRBEFORE" b"STRDT" b"STRENDS" b"STRLANG"
     b"STRLEN" b"STRSTARTS" b"STRUUID" b"TIMEZONE" b"TZ" b"UCASE" b"URI" b"UUID" b"YEAR"
+    b"HASLANG" b"HASLANGDIR" b"ISTRIPLE" b"LANGDIR" b"OBJECT" b"PREDICATE" b"STRLANGDIR" b"SUBJECT" b"TRIPLE"
 }
 
 impl Keyword {

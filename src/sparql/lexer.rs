@@ -1,4 +1,4 @@
-//! SPARQL's terminals, by longest match: <https://www.w3.org/TR/sparql11-query/#terminals>.
+//! SPARQL's terminals, by longest match: <https://www.w3.org/TR/sparql12-query/#terminals>.
 //!
 //! The lexer never fails, allocates nothing and takes linear time. Everything but white space and
 //! a leading byte order mark lies in exactly one token.
@@ -14,7 +14,7 @@
 use memchr::memchr2;
 
 pub use super::keyword::Keyword;
-pub use super::token::{Kind, Token};
+pub use super::token::{Bracket, Kind, Token};
 
 const BYTE_ORDER_MARK: char = '\u{FEFF}';
 
@@ -149,7 +149,19 @@ impl<'a> Lexer<'a> {
         while self.byte(end) == b'-' && self.byte(end + 1).is_ascii_alphanumeric() {
             end = self.skip_bytes(end + 1, |byte| byte.is_ascii_alphanumeric());
         }
+        if self.text[end..].starts_with("--") && self.byte(end + 2).is_ascii_alphabetic() {
+            end = self.skip_bytes(end + 2, |byte| byte.is_ascii_alphabetic());
+        }
         (Kind::LanguageTag, end)
+    }
+
+    /// What starts with `<<`. An IRI at the second `<` is one, unless it only runs up to a `>>`, as in `<<?s?p?o>>`.
+    fn double_angle(&self, start: usize) -> (Kind, usize) {
+        match self.iri(start + 1) {
+            Some((_, end)) if self.byte(end) != b'>' => (Kind::Symbol(b'<'), start + 1),
+            _ if self.byte(start + 2) == b'(' => (Kind::Open(Bracket::TripleTerm), start + 3),
+            _ => (Kind::Open(Bracket::Reified), start + 2),
+        }
     }
 
     fn word(&mut self, start: usize) -> (Kind, usize) {
@@ -174,6 +186,11 @@ impl<'a> Lexer<'a> {
         let symbol = (Kind::Symbol(first), start + 1);
         match (first, self.byte(start + 1)) {
             (b'<', b'=') => self.iri(start).unwrap_or((Kind::Operator, start + 2)),
+            (b'<', b'<') => self.double_angle(start),
+            (b')', b'>') if self.byte(start + 2) == b'>' => (Kind::Close(Bracket::TripleTerm), start + 3),
+            (b'>', b'>') => (Kind::Close(Bracket::Reified), start + 2),
+            (b'{', b'|') => (Kind::Open(Bracket::Annotation), start + 2),
+            (b'|', b'}') => (Kind::Close(Bracket::Annotation), start + 2),
             (b'<', _) => self.iri(start).unwrap_or(symbol),
             (b'?' | b'$', _) if begins_label(self.char(start + 1)) => {
                 (Kind::Variable, self.skip_chars(start + 1, |c| c != '-' && continues_name(c)))
@@ -190,7 +207,7 @@ impl<'a> Lexer<'a> {
             (b'^', b'^') => (Kind::DatatypeMark, start + 2),
             (b'|', b'|') | (b'&', b'&') | (b'!' | b'>', b'=') => (Kind::Operator, start + 2),
             (b'{' | b'}' | b'(' | b')' | b'[' | b']' | b',' | b';', _) => symbol,
-            (b'*' | b'/' | b'!' | b'?' | b'^' | b'|' | b'=' | b'>', _) => symbol,
+            (b'*' | b'/' | b'!' | b'?' | b'^' | b'|' | b'=' | b'>' | b'~', _) => symbol,
             _ if begins_prefix(self.char(start)) => self.word(start),
             _ => (Kind::Unknown, start + self.char(start).len_utf8()),
         }

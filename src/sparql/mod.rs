@@ -1,4 +1,4 @@
-//! SPARQL text to algebra, within limits: <https://www.w3.org/TR/sparql11-query/#sparqlGrammar>.
+//! SPARQL text to algebra, within limits: <https://www.w3.org/TR/sparql12-query/#sparqlGrammar>.
 //!
 //! spargebra builds the algebra. A linear scan of the tokens goes first, to bound its stack, time
 //! and memory, and to edit what it would get wrong.

@@ -1,4 +1,4 @@
-//! BASE and PREFIX declarations.
+//! BASE, PREFIX and VERSION declarations.
 //!
 //! They are read here because spargebra takes them only before an update's first operation, and
 //! so that an operation pays only for the prefixes that it uses.
@@ -61,6 +61,14 @@ impl<'a> Prologue<'a> {
                     };
                     let iri = self.declared_iri(lexer, budget)?.into_inner().into();
                     self.namespaces.insert(prefix, Namespace { iri, in_use: false });
+                }
+                // The label changes nothing: all of SPARQL 1.2 is always allowed.
+                Some(Kind::Keyword(Keyword::Version)) => {
+                    const EXPECTED: &str = "expected a version in quotes that are not tripled, such as \"1.2\"";
+                    let label = self.require(lexer, Kind::String, EXPECTED)?;
+                    if ["\"\"\"", "'''"].iter().any(|quotes| label.text(self.text).starts_with(quotes)) {
+                        return Err(Fault::new(label.start, EXPECTED));
+                    }
                 }
                 _ => return Ok(token),
             }

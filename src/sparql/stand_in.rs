@@ -6,6 +6,7 @@
 use std::mem::take;
 use std::sync::LazyLock;
 
+use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use spargebra::algebra::{AggregateExpression, AggregateFunction, Expression, Function, GraphPattern, OrderExpression};
 use spargebra::term::{BlankNode, TermPattern};
 
@@ -20,7 +21,7 @@ pub(super) enum StandIn {
     Substr,
     /// The argument of a SAMPLE: a call with the expression and any separator.
     GroupConcat,
-    /// The datatype of a literal that holds the label.
+    /// The datatype of a literal that holds the label. A reifier cannot be a literal, so it has a [`reifier_iri`].
     BlankNode,
 }
 
@@ -45,12 +46,17 @@ impl StandIn {
     }
 }
 
+/// The IRI, as SPARQL text, that stands for the blank node with this label.
+pub(super) fn reifier_iri(label: &str) -> String {
+    format!(" <{}_{}>", *NAMESPACE, utf8_percent_encode(label, NON_ALPHANUMERIC))
+}
+
 enum Node<'a> {
     Pattern(&'a mut GraphPattern),
     Expression(&'a mut Expression),
 }
 
-/// Replaces every stand-in, without recursion.
+/// Replaces every stand-in. It recurses only into triple terms.
 pub(super) fn restore(pattern: &mut GraphPattern) {
     let mut pending = vec![Node::Pattern(pattern)];
     while let Some(node) = pending.pop() {
@@ -110,11 +116,21 @@ fn restore_pattern<'a>(pattern: &'a mut GraphPattern, pending: &mut Vec<Node<'a>
 }
 
 fn restore_term(term: &mut TermPattern) {
-    if let TermPattern::Literal(literal) = term
-        && StandIn::from_iri(literal.datatype().as_str()) == Some(StandIn::BlankNode)
-    {
-        *term = BlankNode::new_unchecked(literal.value()).into();
-    }
+    let label: String = match term {
+        TermPattern::Literal(it) if StandIn::from_iri(it.datatype().as_str()) == Some(StandIn::BlankNode) => {
+            it.value().into()
+        }
+        TermPattern::NamedNode(iri)
+            if let Some(label) = iri.as_str().strip_prefix(&*NAMESPACE).and_then(|rest| rest.strip_prefix('_')) =>
+        {
+            percent_decode_str(label).decode_utf8_lossy().into()
+        }
+        TermPattern::Triple(triple) => {
+            return [&mut triple.subject, &mut triple.object].into_iter().for_each(restore_term);
+        }
+        _ => return,
+    };
+    *term = BlankNode::new_unchecked(label).into();
 }
 
 /// `aggregate` is the one that `expression` is the argument of.

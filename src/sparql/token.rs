@@ -40,7 +40,7 @@ pub enum Kind {
     BlankNode,
     /// A string in any of the four quotings. Its escapes are not checked.
     String,
-    /// `@en-GB`.
+    /// `@en-GB`, or with a base direction, `@ar--rtl`.
     LanguageTag,
     /// An integer. A sign that touches a number is part of it, also in `1-2`.
     Integer,
@@ -52,8 +52,12 @@ pub enum Kind {
     Keyword(Keyword),
     /// From `#` up to the end of the line.
     Comment,
-    /// One of `{ } ( ) [ ] . , ; * / + - ! ? ^ | = < >`, as its byte.
+    /// One of `{ } ( ) [ ] . , ; * / + - ! ? ^ | = < > ~`, as its byte.
     Symbol(u8),
+    /// `<<(`, `<<` or `{|`. In `?a<<b>` there is none, since that compares `?a` with an IRI.
+    Open(Bracket),
+    /// `)>>`, `>>` or `|}`.
+    Close(Bracket),
     /// `^^`.
     DatatypeMark,
     /// `||`, `&&`, `!=`, `<=` or `>=`.
@@ -62,6 +66,17 @@ pub enum Kind {
     UnclosedString,
     /// A word or character that SPARQL does not have.
     Unknown,
+}
+
+/// The brackets that SPARQL 1.2 adds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Bracket {
+    /// `<<( )>>`.
+    TripleTerm,
+    /// `<< >>`.
+    Reified,
+    /// `{| |}`.
+    Annotation,
 }
 
 impl Kind {

@@ -20,6 +20,7 @@ mod snapshot;
 mod sorted;
 #[cfg(test)]
 mod tests;
+mod triple_terms;
 
 pub use compaction::{Compacted, Policy, Store};
 pub use dataset::{Dataset, Scope};

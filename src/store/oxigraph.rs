@@ -36,12 +36,12 @@ impl Oxigraph {
     pub(super) fn new(quads: &[(Id, Edge)], go_on: &dyn Fn() -> Flow) -> Result<Self, Halt> {
         let store = Store::new().map_err(storage)?;
         let mut transaction = store.start_transaction().map_err(storage)?;
-        let mut datatype = String::new();
+        let mut wrapping = Wrapping::default();
         for &(predicate, [subject, object, graph]) in quads {
             go_on()?;
             let terms = [subject, predicate, object, graph].map(|id| Term::lent(id).spelling());
             let quad = Quad::to_oxigraph(&terms).ok_or_else(|| Error::Internal("a stored quad is not RDF".into()))?;
-            transaction.insert(model::QuadRef { object: wrap(&terms[2], &mut datatype), ..quad });
+            transaction.insert(model::QuadRef { object: wrap(&terms[2], &mut wrapping), ..quad });
         }
         transaction.commit().map_err(storage)?;
         Ok(Self { store: Some(store).into(), len: quads.len() })
@@ -79,9 +79,12 @@ impl Reader {
             Some(TermRef::BlankNode(blank)) => Some(blank.into()),
             Some(_) => return Ok(()),
         };
-        let mut datatype = String::new();
-        for quad in self.0.quads_for_pattern(subject, None, object.as_ref().map(|it| wrap(it, &mut datatype)), None) {
-            let quad = quad.map_err(storage)?;
+        let mut wrapping = Wrapping::default();
+        for quad in self.0.quads_for_pattern(subject, None, object.as_ref().map(|it| wrap(it, &mut wrapping)), None) {
+            let mut quad = quad.map_err(storage)?;
+            if let Some(literal) = innermost_literal(&mut quad.object) {
+                *literal = unwrap(literal.as_ref().into()).into_owned();
+            }
             let found = Quad::from(model::QuadRef { object: unwrap(quad.object.as_ref()), ..quad.as_ref() });
             let [subject, predicate, object, graph] = found.terms().map(Term::id);
             if probe.matches([subject, object, graph]) {
@@ -92,7 +95,27 @@ impl Reader {
     }
 }
 
-fn wrap<'a>(term: &'a Spelling, buffer: &'a mut String) -> TermRef<'a> {
+/// What a wrapped term borrows from.
+#[derive(Default)]
+struct Wrapping {
+    datatype: String,
+    triple: Option<model::Term>,
+}
+
+/// The literal at the end of a triple term's objects.
+fn innermost_literal(term: &mut model::Term) -> Option<&mut model::Term> {
+    let model::Term::Triple(triple) = term else { return None };
+    if triple.object.is_literal() { Some(&mut triple.object) } else { innermost_literal(&mut triple.object) }
+}
+
+fn wrap<'a>(term: &'a Spelling, Wrapping { datatype: buffer, triple }: &'a mut Wrapping) -> TermRef<'a> {
+    if term.kind() == Kind::Triple {
+        let triple = triple.insert(term.as_oxigraph().into_owned());
+        if let Some(literal) = innermost_literal(triple) {
+            *literal = wrap(&Term::from(literal.as_ref()).spelling(), &mut Wrapping::default()).into_owned();
+        }
+        return model::Term::as_ref(triple);
+    }
     let (Kind::Typed(_), Some(datatype)) = (term.kind(), term.datatype()) else { return term.as_oxigraph() };
     if is_kept_by_oxigraph(term.text(), datatype, buffer) {
         return term.as_oxigraph();

@@ -17,7 +17,7 @@ use super::Snapshot;
 use crate::budget::Budget;
 use crate::flow::Halt;
 use crate::memory::Reservation;
-use crate::rdf::{Kind, Quad, Term};
+use crate::rdf::{Quad, QuadRef, Term};
 
 /// About what the work takes for each place in a quad that has a blank node.
 const BYTES_A_MENTION: usize = 200;
@@ -35,55 +35,51 @@ pub fn relabel(
     }
     let mut room = Reservation::default();
     room.cover(blank_nodes(document).chain(blank_nodes(replaced)).count() * BYTES_A_MENTION)?;
-    let stored: HashSet<&Term> = blank_nodes(replaced).collect();
+    let stored: HashSet<Term> = blank_nodes(replaced).collect();
     let mut fixed = used_elsewhere(&stored, replaced, snapshot, budget)?;
-    fixed.extend(blank_nodes(document).filter(|node| stored.contains(node)).cloned());
+    fixed.extend(blank_nodes(document).filter(|node| stored.contains(node)));
 
     let mut graph = Graph::new(replaced, document, &fixed, budget)?;
     exact::pair_equal_components(&mut graph, budget)?;
     nearest::pair_the_rest(&mut graph, budget)?;
 
     let names = graph.into_names();
-    for term in document.iter_mut().flat_map(|quad| &mut quad.0).filter(|term| term.kind() == Kind::Blank) {
-        if let Some(name) = names.get(term) {
-            *term = name.clone();
-        }
+    for term in document.iter_mut().flat_map(|quad| &mut quad.0).filter(|term| term.has_blank_node()) {
+        *term = term.clone().map(&mut |term| names.get(&term).cloned().unwrap_or(term));
     }
     Ok(names.into_values().collect())
 }
 
-fn blank_nodes(quads: &[Quad]) -> impl Iterator<Item = &Term> {
-    quads.iter().flat_map(|quad| &quad.0).filter(|term| term.kind() == Kind::Blank)
+fn blank_nodes(quads: &[Quad]) -> impl Iterator<Item = Term> {
+    quads.iter().flat_map(|quad| &quad.0).filter(|term| term.has_blank_node()).flat_map(Term::blank_nodes)
 }
 
 /// Those of `nodes` that other graphs use too. It reads those graphs or looks each node up, whichever is less work.
 fn used_elsewhere(
-    nodes: &HashSet<&Term>,
+    nodes: &HashSet<Term>,
     replaced: &[Quad],
     snapshot: &Snapshot,
     budget: &Budget,
 ) -> Result<HashSet<Term>, Halt> {
     let inside: HashSet<&Term> = replaced.iter().map(Quad::graph).collect();
     let mut used = HashSet::default();
-    let mut look = |pattern: [Option<&Term>; 4]| {
-        budget.step()?;
-        snapshot.scan(pattern, &mut |quad| {
-            if !inside.contains(quad[3]) {
-                used.extend(quad.into_iter().filter(|term| nodes.contains(term)).cloned());
-            }
-            budget.step()
-        })
+    let mut note = |quad: QuadRef<'_>| {
+        if !inside.contains(quad[3]) {
+            used.extend(quad.into_iter().flat_map(Term::blank_nodes).filter(|term| nodes.contains(term)));
+        }
+        budget.step()
     };
     if snapshot.len() <= replaced.len().saturating_mul(3) {
         for graph in snapshot.graphs().filter(|graph| !inside.contains(graph)) {
-            look([None, None, None, Some(graph)])?;
+            snapshot.scan([None, None, None, Some(graph)], &mut note)?;
         }
     } else {
-        for &node in nodes {
-            look([Some(node), None, None, None])?;
-            look([None, None, Some(node), None])?;
+        for node in nodes {
+            budget.steps(2)?;
+            snapshot.scan([Some(node), None, None, None], &mut note)?;
+            snapshot.scan_mentions(node, None, &mut note)?;
         }
-        used.extend(nodes.iter().filter(|node| snapshot.has_graph(node) && !inside.contains(*node)).copied().cloned());
+        used.extend(nodes.iter().filter(|node| snapshot.has_graph(node) && !inside.contains(*node)).cloned());
     }
     Ok(used)
 }

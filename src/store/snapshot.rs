@@ -11,6 +11,7 @@ use super::compaction::Compaction;
 use super::edges::Removals;
 use super::memtable::Memtable;
 use super::sorted::edge_of;
+use super::triple_terms::TripleTerms;
 use super::{Delta, Edge, Probe, QuadChange, Sorted, Visit};
 use crate::flow::{Flow, Halt, count_up_to};
 use crate::rdf::{Id, Pattern, Quad, QuadRef, Term};
@@ -37,8 +38,10 @@ pub struct Snapshot {
     pub(super) overtaken: Weak<Compaction>,
     /// Each graph that has quads, with their number, by its term's id.
     graphs: OrdMap<Id, (Term, usize)>,
+    /// Whatever adds a quad or removes one must count its object here, or patterns inside triple terms miss it.
+    pub(super) triple_terms: TripleTerms,
     len: usize,
-    /// About the bytes of all objects that are literals in the dictionary.
+    /// About the bytes of all objects that are triple terms, or literals in the dictionary.
     text: usize,
 }
 
@@ -238,6 +241,9 @@ impl Snapshot {
             let is_in_dictionary = object.is_literal() && object.inline().is_none();
             let text = object.long_len() + if is_in_dictionary { LITERAL_BYTES } else { 0 };
             self.text = if added { self.text + text } else { self.text - text };
+            if object.is_triple() {
+                self.triple_terms.count(object, added);
+            }
             if *next != graph {
                 self.grow(&std::mem::replace(&mut graph, next.clone()), std::mem::take(&mut growth));
             }

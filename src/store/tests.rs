@@ -29,10 +29,21 @@ fn quad(random: &mut Rng, predicates: usize) -> Quad {
     ];
     let literal = random.choice(literals).map(|(text, name)| Term::typed(text, &format!("{XSD}{name}"))).unwrap();
     let graph = if random.bool() { graph } else { Term::default_graph().clone() };
-    Quad([subject, predicate, if random.bool() { node } else { literal }, graph])
+    let mut object = if random.bool() { node } else { literal };
+    while random.u8(..6) == 0 {
+        object = Term::triple([subject.clone(), predicate.clone(), object]);
+    }
+    Quad([subject, predicate, object, graph])
 }
 
 fn check(snapshot: &Snapshot, model: &HashSet<Quad>, like: &Quad) {
+    let nested: HashSet<_> = model.iter().flat_map(|quad| quad.0[2].triple_terms()).collect();
+    for known in 0..8 {
+        let known = [0, 1, 2].map(|place| (known >> place & 1 == 1).then_some(&like.0[place]));
+        let has = |all: &[Term; 3]| all.iter().zip(known).all(|(term, known)| known.is_none_or(|known| known == term));
+        let right: HashSet<_> = nested.iter().filter(|(_, all)| has(all)).map(|(term, _)| term.clone()).collect();
+        assert_eq!(snapshot.triple_terms(known).collect::<HashSet<_>>(), right);
+    }
     assert_eq!(snapshot.len(), model.len());
     for mask in (0..16).rev() {
         let pattern: Pattern<'_> = std::array::from_fn(|place| (mask >> place & 1 == 1).then_some(&like.0[place]));

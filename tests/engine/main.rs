@@ -11,4 +11,5 @@ mod flat;
 mod layout;
 mod limits;
 mod seeks;
+mod triple_terms;
 mod update;

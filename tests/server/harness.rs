@@ -322,12 +322,19 @@ pub fn rows(results: &Value) -> Vec<String> {
 }
 
 fn show_term(term: &Value) -> String {
+    if term["type"] == "triple" {
+        return format!(
+            "<<( {} )>>",
+            ["subject", "predicate", "object"].map(|it| show_term(&term["value"][it])).join(" ")
+        );
+    }
     let value = term["value"].as_str().unwrap();
+    let direction = term["its:dir"].as_str().map(|direction| format!("--{direction}")).unwrap_or_default();
     match (term["type"].as_str().unwrap(), term["xml:lang"].as_str(), term["datatype"].as_str()) {
         ("uri", None, None) => format!("<{value}>"),
         ("bnode", None, None) => format!("_:{value}"),
         ("literal", None, None) => value.to_owned(),
-        ("literal", Some(language), None) => format!("{value}@{language}"),
+        ("literal", Some(language), None) => format!("{value}@{language}{direction}"),
         ("literal", None, Some(datatype)) => {
             format!("{value}^^{}", datatype.trim_start_matches("http://www.w3.org/2001/XMLSchema#"))
         }

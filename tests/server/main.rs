@@ -50,4 +50,5 @@ mod socket_updates;
 mod sparql_protocol;
 mod streaming;
 mod subscriber;
+mod triple_terms;
 mod websocket;

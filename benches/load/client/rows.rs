@@ -30,6 +30,7 @@ impl From<&Term> for JsonTerm {
             Term::NamedNode(iri) => ("uri", iri.as_str(), None),
             Term::BlankNode(blank) => ("bnode", blank.as_str(), None),
             Term::Literal(literal) => ("literal", literal.value(), Some(literal.datatype())),
+            Term::Triple(_) => unreachable!("no workload has triple terms"),
         };
         let datatype = datatype.filter(|&datatype| datatype != xsd::STRING).map(|datatype| datatype.as_str().into());
         Self { r#type: kind.into(), value: value.into(), datatype }

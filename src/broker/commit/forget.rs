@@ -4,7 +4,7 @@ use foldhash::HashSet;
 
 use crate::engine::Budget;
 use crate::flow::Halt;
-use crate::rdf::{Kind, Quad, Term};
+use crate::rdf::{Quad, Term};
 use crate::store::{Delta, Snapshot};
 
 /// Each of `subjects` is a subject and its graph.
@@ -24,14 +24,14 @@ pub(super) fn descriptions(
             budget.steps(steps_a_quad)
         })?;
         // A node with several parents is looked at again from each, and goes with the last.
-        for Quad([_, _, node, _]) in quads[first..].iter().filter(|quad| quad.0[2].kind() == Kind::Blank) {
+        for node in quads[first..].iter().flat_map(|quad| quad.0[2].blank_nodes()) {
             let mut is_shared = false;
-            snapshot.scan([None, None, Some(node), Some(&graph)], &mut |[parent, ..]| {
-                is_shared |= parent != node && !going.contains(&[parent.clone(), graph.clone()]);
+            snapshot.scan_mentions(&node, Some(&graph), &mut |[parent, ..]| {
+                is_shared |= *parent != node && !going.contains(&[parent.clone(), graph.clone()]);
                 budget.steps(1)
             })?;
             if !is_shared && going.insert([node.clone(), graph.clone()]) {
-                waiting.push([node.clone(), graph.clone()]);
+                waiting.push([node, graph.clone()]);
             }
         }
     }
@@ -43,6 +43,6 @@ pub(super) fn may_differ(subjects: &[[Term; 2]], since: &Delta) -> bool {
     let graphs: HashSet<_> = subjects.iter().map(|[_, graph]| graph).collect();
     let subjects: HashSet<_> = subjects.iter().map(|[subject, _]| subject).collect();
     since.changes().iter().map(|change| &change.quad.0).any(|[subject, _, object, graph]| {
-        graphs.contains(graph) && (subjects.contains(subject) || [subject.kind(), object.kind()].contains(&Kind::Blank))
+        graphs.contains(graph) && (subjects.contains(subject) || subject.has_blank_node() || object.has_blank_node())
     })
 }

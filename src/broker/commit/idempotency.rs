@@ -47,6 +47,10 @@ fn digest_of(words: impl IntoIterator<Item = impl AsRef<str>>) -> u128 {
 fn words(term: &Term) -> [Text; 3] {
     match term.kind() {
         Kind::Blank => ["_:"; 3].map(Text::from),
+        Kind::Triple => {
+            let unlabelled = term.clone().map(&mut |it| if it.kind() == Kind::Blank { Term::blank("b") } else { it });
+            [unlabelled.text(), "<<".into(), Text::default()]
+        }
         _ => [term.text(), term.datatype().unwrap_or_default(), term.language().unwrap_or_default()],
     }
 }

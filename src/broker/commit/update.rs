@@ -234,7 +234,11 @@ fn compile(
 ) -> Result<Vec<Operation>> {
     let update = parse_update(text, &request.parse_options(config), &config.limits)?;
     let mut operations = Vec::with_capacity(update.operations.len());
-    let fill = |quad: &Quad| quad.0.iter().for_each(|term| _ = placeholders.fill(term));
+    let fill = |quad: &Quad| {
+        let nested = quad.0[2].triple_terms().flat_map(|(_, components)| components);
+        quad.0.iter().for_each(|term| _ = placeholders.fill(term));
+        nested.for_each(|term| _ = placeholders.fill(&term));
+    };
     for operation in &update.operations {
         operations.push(match operation {
             GraphUpdateOperation::InsertData { data } => {
@@ -296,5 +300,5 @@ fn instantiate(quads: impl Iterator<Item = Quad>, arguments: &[Term]) -> Vec<Qua
         _ if arguments.is_empty() => term,
         _ => placeholder_of(&term).and_then(|placeholder| arguments.get(placeholder).cloned()).unwrap_or(term),
     };
-    quads.map(|quad| Quad(quad.0.map(&mut term))).collect()
+    quads.map(|quad| Quad(quad.0.map(|it| it.map(&mut term)))).collect()
 }

@@ -15,8 +15,8 @@ pub(super) struct Entities {
     membership: [Term; 2],
     /// Each subject's predicates and objects.
     properties: HashMap<Term, HashSet<[Term; 2]>>,
-    /// For each blank node, the subjects and predicates that lead to it.
-    referrers: HashMap<Term, HashSet<[Term; 2]>>,
+    /// For each blank node, the triples that lead to it.
+    referrers: HashMap<Term, HashSet<[Term; 3]>>,
 }
 
 fn file<T: Hash + Eq>(index: &mut HashMap<Term, HashSet<T>>, key: &Term, value: T, added: bool) {
@@ -50,8 +50,8 @@ impl Entities {
     fn apply(&mut self, change: &Change) {
         for ([subject, predicate, object], added) in triples(change) {
             file(&mut self.properties, subject, [predicate.clone(), object.clone()], added);
-            if object.kind() == Kind::Blank {
-                file(&mut self.referrers, object, [subject.clone(), predicate.clone()], added);
+            for node in object.blank_nodes() {
+                file(&mut self.referrers, &node, [subject, predicate, object].map(Term::clone), added);
             }
         }
     }
@@ -75,19 +75,20 @@ impl Entities {
         let mut seen: HashSet<&Term> = triples(change).map(|([subject, ..], _)| subject).collect();
         let mut pending: Vec<_> = seen.iter().copied().collect();
         while let Some(node) = pending.pop() {
-            pending
-                .extend(self.referrers.get(node).into_iter().flatten().map(|[it, _]| it).filter(|&it| seen.insert(it)));
+            pending.extend(
+                self.referrers.get(node).into_iter().flatten().map(|[it, ..]| it).filter(|&it| seen.insert(it)),
+            );
         }
         seen.into_iter().filter(|node| self.is_entity(node)).cloned().collect()
     }
 
     fn description(&self, entity: &Term) -> Vec<[Term; 3]> {
         let (mut found, mut seen) = (Vec::new(), HashSet::default());
-        let mut pending: Vec<_> = self.is_entity(entity).then_some(entity).into_iter().collect();
+        let mut pending: Vec<_> = self.is_entity(entity).then(|| entity.clone()).into_iter().collect();
         while let Some(node) = pending.pop() {
-            for [predicate, object] in self.properties.get(node).into_iter().flatten() {
-                found.push([node, predicate, object].map(Term::clone));
-                pending.extend((object.kind() == Kind::Blank && seen.insert(object)).then_some(object));
+            for [predicate, object] in self.properties.get(&node).into_iter().flatten() {
+                found.push([&node, predicate, object].map(Term::clone));
+                pending.extend(object.blank_nodes().filter(|node| seen.insert(node.clone())));
             }
         }
         found

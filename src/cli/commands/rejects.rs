@@ -52,10 +52,12 @@ impl Rejects {
         for (line, text) in (1..).zip(BufReader::new(input).split(b'\n')) {
             let text = text.map_err(unreadable)?;
             let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text);
-            if let Some(error) = RdfParser::from_format(format).for_slice(text).find_map(Result::err) {
+            let invalid = || {
                 // The parser counts from the start of this line, and puts that place first.
-                let error = error.to_string();
-                let cause = error.split_once(": ").map_or(error.as_str(), |(_, cause)| cause).into();
+                let error = RdfParser::from_format(format).for_slice(text).find_map(Result::err)?.to_string();
+                Some(error.split_once(": ").map_or(error.as_str(), |(_, cause)| cause).into())
+            };
+            if let Some(cause) = crate::rdf::check_nesting(text).err().map(|error| error.to_string()).or_else(invalid) {
                 self.add(source, Rejected { line, cause, prologue: String::new(), text: text.into() });
             } else {
                 valid.extend_from_slice(text);

@@ -4,12 +4,14 @@ use std::borrow::Cow;
 use std::io::{self, Write};
 
 use oxigraph::model::vocab::xsd;
+use oxigraph::model::{Literal, Triple};
 use serde_json::{Value, json};
 use unicode_width::UnicodeWidthStr;
 
 use super::screen::{Screen, escaped};
 use crate::client::Term;
 use crate::jsap::Namespaces;
+use crate::rdf::language_of;
 
 /// A longer cell is shown whole, but the rest of its column is not padded to match.
 const WIDEST_COLUMN: usize = 72;
@@ -40,16 +42,30 @@ impl Choice {
 
 /// A row as SPARQL JSON has it.
 pub(super) fn to_json(variables: &[String], row: &[Option<Term>]) -> Value {
-    let term = |term: &Term| match term {
+    variables.iter().zip(row).filter_map(|(name, value)| Some((name.as_str(), term_json(value.as_ref()?)))).collect()
+}
+
+fn term_json(term: &Term) -> Value {
+    match term {
         Term::NamedNode(iri) => json!({ "type": "uri", "value": iri.as_str() }),
         Term::BlankNode(node) => json!({ "type": "bnode", "value": node.as_str() }),
         Term::Literal(literal) => match (literal.value(), literal.language(), literal.datatype()) {
+            (value, Some(language), _) if let Some(direction) = literal.direction() => {
+                json!({ "type": "literal", "value": value, "xml:lang": language, "its:dir": direction.to_string() })
+            }
             (value, Some(language), _) => json!({ "type": "literal", "value": value, "xml:lang": language }),
             (value, None, datatype) if datatype == xsd::STRING => json!({ "type": "literal", "value": value }),
             (value, None, datatype) => json!({ "type": "literal", "value": value, "datatype": datatype.as_str() }),
         },
-    };
-    variables.iter().zip(row).filter_map(|(name, value)| Some((name.as_str(), term(value.as_ref()?)))).collect()
+        Term::Triple(triple) => {
+            let [subject, predicate, object] = components(triple).map(|component| term_json(&component));
+            json!({ "type": "triple", "value": { "subject": subject, "predicate": predicate, "object": object } })
+        }
+    }
+}
+
+fn components(triple: &Triple) -> [Term; 3] {
+    [triple.subject.clone().into(), triple.predicate.clone().into(), triple.object.clone()]
 }
 
 /// JSON's own escapes leave some control characters as they are, and a pipe often ends on a terminal.
@@ -81,12 +97,8 @@ impl<'a> Grid<'a> {
 
     fn cell(&self, term: &Term) -> String {
         match term {
-            Term::Literal(literal)
-                if literal.datatype() != xsd::STRING && is_number(literal.value()) && literal.language().is_none() =>
-            {
-                literal.value().into()
-            }
-            Term::Literal(literal) => match literal.language().filter(|_| !self.is_csv) {
+            Term::Literal(literal) if is_plain_number(literal) => literal.value().into(),
+            Term::Literal(literal) => match language_of(literal.as_ref()).filter(|_| !self.is_csv) {
                 Some(language) => format!("{}@{language}", self.text(literal.value())),
                 None => self.text(literal.value()),
             },
@@ -98,6 +110,15 @@ impl<'a> Grid<'a> {
                 self.text(&shortest.map_or_else(|| iri.to_string(), |(name, local)| format!("{name}:{local}")))
             }
             Term::BlankNode(node) => node.to_string(),
+            Term::Triple(_) if self.is_csv => term.to_string(),
+            Term::Triple(triple) => {
+                // Without its quotes, a literal could not be told from the terms before it.
+                let cell = |component: Term| match &component {
+                    Term::Literal(literal) if !is_plain_number(literal) => self.text(&literal.to_string()),
+                    _ => self.cell(&component),
+                };
+                format!("<<( {} )>>", components(triple).map(cell).join(" "))
+            }
         }
     }
 
@@ -124,8 +145,10 @@ impl<'a> Grid<'a> {
     }
 }
 
-fn is_number(text: &str) -> bool {
-    text.parse::<f64>().is_ok_and(f64::is_finite)
+fn is_plain_number(literal: &Literal) -> bool {
+    literal.datatype() != xsd::STRING
+        && literal.language().is_none()
+        && literal.value().parse().is_ok_and(f64::is_finite)
 }
 
 /// A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.

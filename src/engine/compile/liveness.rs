@@ -18,6 +18,9 @@ impl Plan {
             let node = &self.nodes[id];
             let operator = node.operator();
             needed |= &node.hidden;
+            if let Op::Unpack(unpack) = &node.op {
+                needed |= &unpack.term.component_slots().chain([unpack.term.slot]).collect();
+            }
             operator.formula().into_iter().for_each(|formula| needed |= &formula.mentioned);
             if !matches!(node.op, Op::Union(_)) {
                 let mut seen = Slots::default();

@@ -52,8 +52,9 @@ impl<'q> Compiler<'q> {
                 Ok(this.join(scans?))
             }
             GraphPattern::Path { subject, path, object } => {
-                let ends = [subject, object].map(|end| this.operand(end));
-                this.path(path, ends)
+                let mut nested = Vec::new();
+                let ends = [subject, object].map(|end| this.operand(end, &mut nested));
+                this.path(path, ends).map(|node| this.unpacked(node, nested))
             }
             GraphPattern::Join { .. } => {
                 let parts = flatten(pattern, |part| match part {
@@ -106,7 +107,7 @@ impl<'q> Compiler<'q> {
             GraphPattern::Group { inner, variables, aggregates } => this.group(inner, variables, aggregates),
             GraphPattern::Service { name, inner, silent } => Ok(this.service(name, inner, *silent)),
             GraphPattern::Lateral { .. } => {
-                Err(Error::Invalid("LATERAL is not SPARQL 1.1 and is not supported".into()))
+                Err(Error::Invalid("LATERAL is not SPARQL 1.2 and is not supported".into()))
             }
             GraphPattern::OrderBy { .. }
             | GraphPattern::Project { .. }
@@ -135,8 +136,11 @@ impl<'q> Compiler<'q> {
     }
 
     fn triple(&mut self, triple: &'q TriplePattern) -> NodeId {
-        let triple = [self.operand(&triple.subject), self.unlifted(&triple.predicate), self.operand(&triple.object)];
-        self.scan(triple)
+        let mut nested = Vec::new();
+        let (subject, predicate) = (self.operand(&triple.subject, &mut nested), self.unlifted(&triple.predicate));
+        let object = self.operand(&triple.object, &mut nested);
+        let scan = self.scan([subject, predicate, object]);
+        self.unpacked(scan, nested)
     }
 
     pub(super) fn scan(&mut self, triple: [Operand; 3]) -> NodeId {

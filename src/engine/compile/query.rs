@@ -6,13 +6,14 @@ use spargebra::Query;
 use spargebra::algebra::{Function as Builtin, GraphPattern};
 use spargebra::term::TriplePattern;
 
+use super::terms::Made;
 use super::{Compiler, Options, Purpose};
 use crate::Result;
 use crate::engine::expression::{Expression, RandomKind};
 use crate::engine::operators::{Extend, Filter, Template, Union};
 use crate::engine::parameters::Arguments;
 use crate::engine::plan::{NodeId, Plan};
-use crate::engine::row::{IndexMap, Operand};
+use crate::engine::row::Operand;
 use crate::engine::scalar::{Aggregate, Function};
 use crate::engine::slots::Slot;
 use crate::engine::stages::{Aggregation, Argument, StageKind};
@@ -146,20 +147,20 @@ impl<'q> Compiler<'q> {
         columns: [Slot; 3],
     ) -> Result<NodeId> {
         let mut input = self.select(pattern, false)?.node;
-        let mut blank_nodes = IndexMap::default();
+        let mut made = Made::default();
         let mut triples = Vec::new();
         for triple in template {
             let [subject, object] = [&triple.subject, &triple.object]
-                .map(|term| self.template_term(term, &mut blank_nodes, |this, term| this.lifted_if_known(term)));
+                .map(|term| self.template_term(term, &mut made, Self::lifted_if_known));
             triples.push([subject, self.unlifted(&triple.predicate), object]);
         }
-        for target in blank_nodes.into_values() {
+        for target in made.blank_nodes.into_values() {
             self.check_size()?;
             let blank = self.random(RandomKind::Blank, None);
             let root = self.put(blank);
             input = self.extend_by(input, target, self.formula_at(root));
         }
-        let triples = self.add(Template { input, triples, columns });
+        let triples = self.add(Template { input, triples, triple_terms: made.triple_terms, columns });
         Ok(self.read(self.stage(triples, StageKind::Distinct, columns.into())))
     }
 

@@ -2,8 +2,9 @@
 
 use oxiri::Iri;
 use spargebra::algebra::GraphPattern;
-use spargebra::term::{GraphNamePattern, GroundQuadPattern, GroundTermPattern, QuadPattern};
+use spargebra::term::{GraphNamePattern, GroundQuadPattern, QuadPattern};
 
+use super::terms::Made;
 use super::{Compiler, Options, Purpose};
 use crate::Result;
 use crate::engine::operators::{Join, Op};
@@ -21,36 +22,34 @@ pub fn compile_modify(
     base: Option<&Iri<String>>,
     options: &Options<'_>,
 ) -> Result<Modify> {
-    let (mut compiler, (delete, insert, blank_nodes)) = Compiler::run(options, base, |compiler| {
+    let (mut compiler, (delete, insert, made)) = Compiler::run(options, base, |compiler| {
         compiler.is_clock_fixed = true;
         compiler.plan.root = compiler.pattern(pattern)?;
         compiler.plan.columns = compiler.plan[compiler.plan.root].possible.iter().collect();
+        let mut made = Made::default();
         let delete = delete.iter().map(|quad| {
-            let [subject, object] = [&quad.subject, &quad.object].map(|term| match term {
-                GroundTermPattern::NamedNode(iri) => compiler.constant(iri.into()),
-                GroundTermPattern::Literal(literal) => compiler.constant(literal.into()),
-                GroundTermPattern::Variable(variable) => Operand::Slot(compiler.variable(variable)),
-            });
+            let [subject, object] = [&quad.subject, &quad.object].map(|term| compiler.deleted_term(term, &mut made));
             [subject, compiler.unlifted(&quad.predicate), object, compiler.template_graph(&quad.graph_name)]
         });
         let delete = delete.collect();
-        let mut blank_nodes = IndexMap::default();
         let insert = insert.iter().map(|quad| {
-            let [subject, object] = [&quad.subject, &quad.object]
-                .map(|term| compiler.template_term(term, &mut blank_nodes, |compiler, term| compiler.constant(term)));
+            let [subject, object] =
+                [&quad.subject, &quad.object].map(|term| compiler.template_term(term, &mut made, Compiler::constant));
             [subject, compiler.unlifted(&quad.predicate), object, compiler.template_graph(&quad.graph_name)]
         });
-        Ok((delete, insert.collect(), blank_nodes.into_values().collect::<Vec<_>>()))
+        Ok((delete, insert.collect(), made))
     })?;
+    let (blank_nodes, triple_terms) = (made.blank_nodes.into_values().collect::<Vec<_>>(), made.triple_terms);
     let whole = Factor { node: compiler.plan.root, templates: [delete, insert] };
     let is_view = compiler.purpose == Purpose::View;
     if is_view {
         compiler.plan.find_live_slots();
     }
     let view = is_view.then(|| compiler.arguments.iter().map(|(term, _)| term.clone()).collect());
-    let factors = if blank_nodes.is_empty() && !is_view { compiler.factorise(whole) } else { vec![whole] };
+    let may_split = blank_nodes.is_empty() && triple_terms.is_empty() && !is_view;
+    let factors = if may_split { compiler.factorise(whole) } else { vec![whole] };
     compiler.find_bounds(&factors.iter().map(|factor| factor.node).collect::<Vec<_>>());
-    Ok(Modify { plan: compiler.plan.into(), factors, blank_nodes, view })
+    Ok(Modify { plan: compiler.plan.into(), factors, blank_nodes, triple_terms, view })
 }
 
 /// Sets of slots that belong together.

@@ -12,7 +12,7 @@ use crate::engine::row::{IndexMap, IndexSet, Row, compatible};
 use crate::engine::slots::Slots;
 use crate::engine::table::Table;
 use crate::flow::{Flow, Halt};
-use crate::rdf::{Kind, Term, Tuple};
+use crate::rdf::{Term, Tuple};
 
 /// The most rows of bindings in one request, and the most bytes of their values. Many servers refuse a form of 200 KB.
 pub(super) const BATCH: usize = 200;
@@ -141,7 +141,7 @@ impl Requests {
             if asked.is_some_and(|asked| !compatible(asked, &row)) {
                 continue;
             }
-            if row.iter().flatten().any(|term| term.kind() == Kind::Blank) {
+            if row.iter().flatten().any(Term::has_blank_node) {
                 with_blank_nodes
                     .extend(asked.map_or(batch, std::slice::from_ref).iter().filter(|it| compatible(it, &row)));
             }

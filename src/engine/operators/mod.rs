@@ -16,6 +16,7 @@ mod service;
 mod template;
 mod threshold;
 mod union;
+mod unpack;
 mod values;
 
 pub(super) use self::{
@@ -33,6 +34,7 @@ pub(super) use self::{
     template::Template,
     threshold::Threshold,
     union::Union,
+    unpack::Unpack,
     values::Values,
 };
 use super::context::{Commit, Context};
@@ -130,4 +132,6 @@ macro_rules! operators {
     };
 }
 
-operators!(Alias, Extend, Filter, Graphs, Join, Minus, Nodes, Optional, Read, Scan, Service, Template, Union, Values);
+operators!(
+    Alias, Extend, Filter, Graphs, Join, Minus, Nodes, Optional, Read, Scan, Service, Template, Union, Unpack, Values
+);

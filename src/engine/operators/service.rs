@@ -9,7 +9,7 @@ use crate::engine::plan::{Node, Plan};
 use crate::engine::row::{Changes, Emit, Operand, Row};
 use crate::engine::slots::{Slot, Slots};
 use crate::flow::{Flow, Halt};
-use crate::rdf::{Kind, Tuple};
+use crate::rdf::{Kind, Term, Tuple, split_direction};
 
 #[derive(PartialEq, Eq, Hash)]
 pub(in crate::engine) struct Service {
@@ -37,9 +37,14 @@ impl Service {
     }
 
     /// The values of `row` that narrow a request: those of certain variables, or else one other. A blank node means
-    /// nothing to another store, and a filter would not find NaN.
+    /// nothing to another store, a filter would not find NaN, and the terms of RDF 1.2 are syntax errors to most stores.
     fn bindings(&self, row: &Row) -> Tuple {
-        let sendable = |slot: Slot| row[slot].as_ref().filter(|it| it.kind() != Kind::Blank && it.text() != "NaN");
+        let is_sendable = |term: &&Term| match term.kind() {
+            Kind::Blank | Kind::Triple => false,
+            Kind::LangString => term.language().is_some_and(|language| split_direction(&language).1.is_none()),
+            _ => term.text() != "NaN",
+        };
+        let sendable = |slot: Slot| row[slot].as_ref().filter(is_sendable);
         let mut bound = self.variables.iter().map(|&(_, slot)| slot).filter(|&slot| sendable(slot).is_some());
         let other = if bound.clone().any(|slot| self.certain.contains(slot)) { None } else { bound.next() };
         let is_sent = |slot: Slot| self.certain.contains(slot) || Some(slot) == other;

@@ -5,6 +5,7 @@ use crate::engine::context::{Commit, Context};
 use crate::engine::plan::{Node, NodeId, Plan};
 use crate::engine::row::{Changes, Emit, Operand, Row, bind};
 use crate::engine::slots::{Slot, Slots};
+use crate::engine::triple_term::{TripleTerm, with_triple_terms};
 use crate::flow::Flow;
 use crate::rdf::Kind;
 
@@ -13,27 +14,31 @@ use crate::rdf::Kind;
 pub(in crate::engine) struct Template {
     pub input: NodeId,
     pub triples: Vec<[Operand; 3]>,
+    pub triple_terms: Vec<TripleTerm>,
     pub columns: [Slot; 3],
 }
 
 impl Template {
     pub fn slots(&self) -> Slots {
-        self.triples.iter().flatten().filter_map(Operand::slot).collect()
+        let nested = self.triple_terms.iter().flat_map(TripleTerm::component_slots);
+        self.triples.iter().flatten().filter_map(Operand::slot).chain(nested).collect()
     }
 
     fn fill(&self, context: &Context<'_>, parameters: &Slots, row: &mut Row, emit: Emit<'_>) -> Flow {
         context.with_parameters(parameters, row, &mut |row| {
-            context.budget.steps(self.triples.len())?;
-            for triple in &self.triples {
-                if let [Some(subject), Some(predicate), Some(object)] =
-                    &triple.each_ref().map(|term| term.value(row).cloned())
-                    && !subject.is_literal()
-                    && predicate.kind() == Kind::Iri
-                {
-                    bind(row, self.columns.into_iter().zip([subject, predicate, object]), &mut *emit)?;
+            context.budget.steps(self.triples.len() + self.triple_terms.len())?;
+            with_triple_terms(&self.triple_terms, row, &mut |row| {
+                for triple in &self.triples {
+                    if let [Some(subject), Some(predicate), Some(object)] =
+                        &triple.each_ref().map(|term| term.value(row).cloned())
+                        && subject.is_node()
+                        && predicate.kind() == Kind::Iri
+                    {
+                        bind(row, self.columns.into_iter().zip([subject, predicate, object]), &mut *emit)?;
+                    }
                 }
-            }
-            Ok(())
+                Ok(())
+            })
         })
     }
 }

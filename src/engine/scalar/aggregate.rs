@@ -158,10 +158,10 @@ impl<K: Ord> Bag<K> {
 }
 
 impl Bag<(OrderKeys, SortKey)> {
-    /// GROUP_CONCAT, which fails on a blank node because STR does. DISTINCT keeps each term's first copy.
+    /// GROUP_CONCAT, which fails on a blank node or a triple term because STR does. DISTINCT keeps each term's first copy.
     fn join(&self, separator: &str, distinct: bool) -> Outcome<Term> {
         let mut terms: Vec<_> = self.keys().filter_map(|((_, key), copies)| Some((key.term()?, copies))).collect();
-        if terms.iter().any(|(term, _)| term.kind() == Kind::Blank) {
+        if terms.iter().any(|(term, _)| matches!(term.kind(), Kind::Blank | Kind::Triple)) {
             return Ok(None);
         }
         if distinct {

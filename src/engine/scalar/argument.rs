@@ -6,7 +6,7 @@ use spargebra::algebra::Function as Name;
 
 use super::number::Number;
 use super::value::Operand;
-use super::{Value, pattern, time};
+use super::{Value, pattern, rdf_12, time};
 use crate::rdf::{Kind, Term};
 use crate::{Error, Result};
 
@@ -21,6 +21,7 @@ pub(super) enum Parameter {
     Integer,
     Flags,
     LanguageTag,
+    Direction,
     Datatype,
     /// The offset of a time zone, as a duration.
     Offset,
@@ -40,6 +41,7 @@ impl Parameter {
             Name::Replace => &[Self::Text, Self::Simple, Self::Simple, Self::Flags],
             Name::LangMatches => &[Self::Simple],
             Name::StrLang => &[Self::Simple, Self::LanguageTag],
+            Name::StrLangDir => &[Self::Simple, Self::LanguageTag, Self::Direction],
             Name::StrDt => &[Self::Simple, Self::Datatype],
             Name::Adjust => &[Self::Any, Self::Offset],
             _ => &[],
@@ -57,14 +59,18 @@ impl Parameter {
             Self::Integer => (matches!(value.operand(), Operand::Number(Number::Integer(_))), "an integer"),
             Self::Flags => (value.simple().is_some_and(pattern::are_flags), "a string of the flags s, m, i, x and q"),
             Self::LanguageTag => (value.simple().is_some_and(is_tag), "a language tag such as \"en-GB\""),
-            Self::Datatype => {
-                (value.is(Kind::Iri) && value.text() != rdf::LANG_STRING.as_str(), "an IRI other than rdf:langString")
-            }
+            Self::Direction => (rdf_12::is_direction(value), "\"ltr\" or \"rtl\""),
+            Self::Datatype => (is_datatype(value), "an IRI other than rdf:langString and rdf:dirLangString"),
             Self::Offset => (time::offset(value).is_some(), "an xsd:dayTimeDuration of whole minutes, up to 14 hours"),
             Self::Such(accepts, needed) => (accepts(value), needed),
         };
         (!accepted).then_some(needed)
     }
+}
+
+/// Whether a literal without a language tag may have this datatype.
+pub(super) fn is_datatype(value: &Value<'_>) -> bool {
+    value.is(Kind::Iri) && [rdf::LANG_STRING, rdf::DIR_LANG_STRING].iter().all(|it| value.text() != it.as_str())
 }
 
 /// Refuses a call that one of its constants makes an error for every row.

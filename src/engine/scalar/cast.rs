@@ -18,7 +18,7 @@ pub(super) const WHITE_SPACE: [char; 4] = [' ', '\t', '\n', '\r'];
 /// Unlike STR, this writes a number or a boolean in its canonical form.
 pub(super) fn to_string(value: &Value<'_>) -> Option<Value<'static>> {
     Some(Value::String(match value.operand() {
-        Operand::Node if !value.is(Kind::Iri) => return None,
+        Operand::Node | Operand::Triple(_) if !value.is(Kind::Iri) => return None,
         Operand::Boolean(value) => value.to_string(),
         Operand::Number(Number::Float(value)) => format_floating(value, PLAIN_IN_CASTS),
         Operand::Number(Number::Double(value)) => format_floating(value, PLAIN_IN_CASTS),

@@ -78,8 +78,12 @@ fn order(left: Operand<'_>, right: Operand<'_>, zone: Zone) -> Option<Ordering> 
 /// The world is open: a literal of unknown value may equal any other that has no language tag.
 fn equal(left: &Value<'_>, right: &Value<'_>, zone: Zone) -> Option<bool> {
     match (left.operand(), right.operand()) {
-        (Operand::Node | Operand::Text(_, Some(_)), _)
-        | (_, Operand::Node | Operand::Text(_, Some(_)))
+        (Operand::Triple(left), Operand::Triple(right)) => {
+            let (left, right) = (left.components()?, right.components()?);
+            if left[..2] == right[..2] { equal(&Value::of(&left[2]), &Value::of(&right[2]), zone) } else { Some(false) }
+        }
+        (Operand::Node | Operand::Triple(_) | Operand::Text(_, Some(_)), _)
+        | (_, Operand::Node | Operand::Triple(_) | Operand::Text(_, Some(_)))
         | (Operand::Text(..), Operand::Text(..)) => Some(same_term(left, right)),
         (Operand::Opaque, _) | (_, Operand::Opaque) => same_term(left, right).then_some(true),
         (Operand::Span(left), Operand::Span(right)) => {

@@ -4,7 +4,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use oxigraph::model::Literal;
-use oxigraph::model::vocab::{rdf, xsd};
+use oxigraph::model::vocab::xsd;
 use oxiri::Iri;
 use spargebra::algebra::Function as Name;
 
@@ -13,10 +13,10 @@ use super::arithmetic::{Rounding, absolute, in_range};
 use super::pattern::{self, Pattern};
 use super::strings::{self, compatible};
 use super::xpath::{self, Definition};
-use super::{Outcome, Value, Zone, cast, delegate, geo, or_error};
+use super::{Outcome, Value, Zone, cast, delegate, geo, or_error, rdf_12};
 use crate::engine::Budget;
 use crate::rdf::inline::{Inline, civil_time};
-use crate::rdf::{Kind, Term, Xsd};
+use crate::rdf::{Kind, Term, Xsd, split_direction};
 use crate::{Error, Result};
 
 /// A function whose result depends only on its arguments. Two are equal when they mean the same.
@@ -98,6 +98,7 @@ impl Function {
                 let replaced = self.with_pattern(pattern, flags.first(), |it| it.replace(text, replacement, budget))?;
                 Ok(replaced.map(|replaced| Value::tagged(replaced, language)))
             }
+            (Name::Triple, _, [subject, predicate, object]) => rdf_12::triple([subject, predicate, object]),
             (Name::EncodeForUri, _, [_]) => delegate::encode_for_uri(arguments),
             (Name::Floor, _, [value]) => round(Rounding::Down, value),
             (Name::Ceil, _, [value]) => round(Rounding::Up, value),
@@ -113,6 +114,7 @@ impl Function {
             (_, Prepared::CaseOfTags, [value]) => Some(strings::in_case_of_tags(value)),
             (_, Prepared::CastToString, [value]) => cast::to_string(value),
             (Name::Custom(iri), Prepared::Cast(kind), [value]) => cast::to_primitive(value, *kind, iri.as_str()),
+            (Name::StrLangDir, _, [text, language, direction]) => rdf_12::directed(text, language, direction),
             (Name::SubStr, _, [source, start, length @ ..]) => strings::substring(source, start, length.first()),
             (Name::Md5 | Name::Sha1 | Name::Sha256 | Name::Sha384 | Name::Sha512 | Name::Custom(_), _, [_])
             | (Name::Adjust, _, [_, _]) => delegate::evaluate(&self.name, arguments),
@@ -124,12 +126,14 @@ impl Function {
 
     fn unary(&self, value: &Value<'_>) -> Option<Value<'static>> {
         Some(match self.name {
-            Name::Str if value.is(Kind::Blank) => return None,
+            Name::Str if value.is(Kind::Blank) || value.is(Kind::Triple) => return None,
             Name::Str => match value.as_term() {
                 Some(term) if term.kind() == Kind::String => Value::owned(term.clone()),
                 _ => Value::String(value.text().into_owned()),
             },
-            Name::Lang => value.datatype().map(|_| Value::String(value.language().unwrap_or_default().to_owned()))?,
+            Name::Lang => value
+                .datatype()
+                .map(|_| Value::String(split_direction(value.language().unwrap_or_default()).0.into()))?,
             Name::Datatype => Value::owned(Term::iri(value.datatype()?)),
             Name::Iri => Value::owned(self.iri(value)?),
             Name::IsIri => Value::Boolean(value.is(Kind::Iri)),
@@ -140,7 +144,7 @@ impl Function {
             Name::UCase => strings::recase(value, str::to_uppercase)?,
             Name::LCase => strings::recase(value, str::to_lowercase)?,
             Name::Abs => absolute(value)?,
-            _ => self.date_part(value)?,
+            _ => self.date_part(value).or_else(|| rdf_12::unary(&self.name, value))?,
         })
     }
 
@@ -156,7 +160,7 @@ impl Function {
                 let checked = Literal::new_language_tagged_literal("", right.simple()?).ok()?;
                 Some(Value::tagged(left.simple()?, checked.language()))
             }
-            Name::StrDt if right.is(Kind::Iri) && right.text() != rdf::LANG_STRING.as_str() => {
+            Name::StrDt if argument::is_datatype(right) => {
                 Some(Value::owned(Term::typed(left.simple()?, &right.text())))
             }
             _ => None,

@@ -17,6 +17,7 @@ mod number;
 mod order;
 mod outcome;
 mod pattern;
+mod rdf_12;
 mod strings;
 mod sum;
 #[cfg(test)]

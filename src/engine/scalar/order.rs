@@ -12,7 +12,7 @@ use super::value::Operand;
 use super::{Value, Zone};
 use crate::rdf::{Kind, Term};
 
-/// A term's place in the order: unbound, blank nodes, IRIs, then literals.
+/// A term's place in the order: unbound, blank nodes, IRIs, literals, then triple terms.
 ///
 /// It agrees with `<` wherever that is defined, and keys are equal only for the same term.
 #[derive(Debug, Clone)]
@@ -38,6 +38,7 @@ enum Class {
     Moment(u8),
     Span,
     Opaque,
+    Triple,
 }
 
 impl SortKey {
@@ -53,6 +54,7 @@ impl SortKey {
             Operand::Number(number) => rank_number(number).map_or((Class::NotANumber, 0), |rank| (Class::Number, rank)),
             Operand::Moment(moment) => (Class::Moment(moment.family() as u8), moment.instant(zone)),
             Operand::Span(span) => span.rank().map_or((Class::Opaque, 0), |rank| (Class::Span, rank)),
+            Operand::Triple(_) => (Class::Triple, 0),
             Operand::Opaque | Operand::Node | Operand::Text(..) => (Class::Opaque, 0),
         });
         Self { class, rank, term: term.cloned(), text: None }
@@ -98,7 +100,7 @@ impl Class {
             Kind::Iri => Some(Self::Iri),
             Kind::Blank | Kind::DefaultGraph => Some(Self::Blank),
             Kind::String | Kind::LangString => Some(Self::Text),
-            Kind::Typed(_) => None,
+            Kind::Typed(_) | Kind::Triple => None,
         }
     }
 
@@ -106,6 +108,7 @@ impl Class {
     fn break_tie(self, left: &Term, right: &Term) -> Ordering {
         match self {
             Self::Blank | Self::Iri | Self::Text | Self::Opaque => compare_spellings(left, right),
+            Self::Triple => component_keys(left).cmp(&component_keys(right)),
             Self::Number => compare_digits(left, right).unwrap_or(Ordering::Equal),
             Self::Unbound | Self::Boolean | Self::NotANumber | Self::Moment(_) | Self::Span => Ordering::Equal,
         }
@@ -166,6 +169,11 @@ impl PartialEq for OrderKeys {
 }
 
 impl Eq for OrderKeys {}
+
+/// `<` does not apply to triple terms, so any fixed zone will do for a time inside one.
+fn component_keys(term: &Term) -> OrderKeys {
+    OrderKeys(term.components().iter().flatten().map(|it| (SortKey::new(Some(it), Zone::default()), false)).collect())
+}
 
 fn compare_spellings(left: &Term, right: &Term) -> Ordering {
     let (left, right) = (left.spelling(), right.spelling());

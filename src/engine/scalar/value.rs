@@ -4,14 +4,14 @@ use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::marker::PhantomData;
 
-use oxigraph::model::vocab::{rdf, xsd};
+use oxigraph::model::vocab::xsd;
 use oxsdatatypes::{Date, DateTime, DayTimeDuration, Decimal, Duration, Time, YearMonthDuration};
 
 use super::Zone;
 use super::number::{self, Number};
 use super::time::{Moment, Span};
 use crate::rdf::inline::{Inline, UNITS_IN_ONE};
-use crate::rdf::{Kind, Spelling, Term, Xsd};
+use crate::rdf::{Kind, Spelling, Term, Xsd, language_datatype};
 
 /// A term as stored, which keeps its lexical form and datatype, or a computed value that has not been interned.
 #[derive(Debug, Clone)]
@@ -24,7 +24,7 @@ pub enum Value<'a> {
     Float(f32),
     Double(f64),
     String(String),
-    /// A text and its language tag, in lower case.
+    /// A text and its language tag, in lower case, with any base direction.
     LangString(String, Box<str>),
     DateTime(DateTime),
     Date(Date),
@@ -57,6 +57,7 @@ impl Stored<'_> {
         match self.term.kind() {
             Kind::DefaultGraph | Kind::Blank | Kind::Iri => Operand::Node,
             Kind::String | Kind::LangString => Operand::Text(self.spelling().text(), self.spelling().language()),
+            Kind::Triple => Operand::Triple(&self.term),
             Kind::Typed(Xsd::Other) => Operand::Opaque,
             Kind::Typed(kind) => {
                 Operand::parse(kind, self.spelling().text(), self.spelling().annotation()).unwrap_or(Operand::Opaque)
@@ -70,6 +71,7 @@ impl Stored<'_> {
 pub(super) enum Operand<'a> {
     /// An IRI or a blank node.
     Node,
+    Triple(&'a Term),
     /// A text, with its language tag if it has one.
     Text(&'a str, Option<&'a str>),
     Boolean(bool),
@@ -270,7 +272,7 @@ impl Value<'_> {
             Self::Float(_) => xsd::FLOAT,
             Self::Double(_) => xsd::DOUBLE,
             Self::String(_) => xsd::STRING,
-            Self::LangString(..) => rdf::LANG_STRING,
+            Self::LangString(_, language) => language_datatype(language),
             Self::DateTime(_) => xsd::DATE_TIME,
             Self::Date(_) => xsd::DATE,
             Self::Time(_) => xsd::TIME,
@@ -281,7 +283,7 @@ impl Value<'_> {
         Some(datatype.as_str())
     }
 
-    /// A literal's language tag.
+    /// A literal's language tag, with any base direction.
     pub(super) fn language(&self) -> Option<&str> {
         match self {
             Self::Term(stored) if stored.term.kind() == Kind::LangString => stored.spelling().language(),

@@ -122,30 +122,32 @@ fn quote(out: &mut Writer, link: Name, [subject, predicate, object]: [Node<'_>; 
 }
 
 /// A version replaces the last one whole, so its blank nodes stay blank.
-fn write_entity<'a>(out: &mut Writer, at: &Addresses, iri: &str, version: &'a Version) {
+fn write_entity(out: &mut Writer, at: &Addresses, iri: &str, version: &Version) {
     let mut blanks = HashMap::default();
-    let mut node = |term: &'a Term| {
+    let mut label = |term: Term| {
         if term.kind() != Kind::Blank {
-            return Node::Data(term);
+            return term;
         }
         let next = blanks.len();
-        Node::Blank(version.key.stamp, *blanks.entry(term).or_insert(next))
+        blanks.entry(term).or_insert_with(|| Term::blank(&format!("m{}b{next}", version.key.stamp))).clone()
     };
+    let mut labelled = |triple: &[Term; 3]| triple.clone().map(|term| term.map(&mut label));
     let (quoted, asserted): (Vec<_>, Vec<_>) =
         version.triples.iter().partition(|triple| resembles_metadata(triple, at));
     out.property(dct::IS_VERSION_OF, Node::Data(&version.entity));
     for triple in quoted {
-        quote(out, tw::QUOTED, triple.each_ref().map(&mut node));
+        quote(out, tw::QUOTED, labelled(triple).each_ref().map(Node::Labelled));
     }
     out.end();
     if asserted.is_empty() {
         return;
     }
+    let asserted: Vec<_> = asserted.into_iter().map(labelled).collect();
     out.in_graph(iri, |out| {
         for run in asserted.chunk_by(|one, next| one[0] == next[0]) {
-            out.subject(node(&run[0][0]));
+            out.subject(Node::Labelled(&run[0][0]));
             for [_, predicate, object] in run {
-                out.pair(Node::Data(predicate), node(object));
+                out.pair(Node::Data(predicate), Node::Labelled(object));
             }
             out.end();
         }

@@ -26,8 +26,8 @@ pub(crate) enum Node<'a> {
     Stamp(i64),
     /// A term of the data. A blank node becomes an IRI that is the same in every member.
     Data(&'a Term),
-    /// The n-th blank node in the data of the member with that stamp.
-    Blank(i64, usize),
+    /// A term of the data whose blank nodes stay blank. They have labels that the broker has chosen.
+    Labelled(&'a Term),
 }
 
 pub(crate) struct Terms {
@@ -65,10 +65,8 @@ impl Terms {
                 _ = write!(out, "\"{}\"", humantime::format_rfc3339_millis(time));
                 self.datatype(out, xsd::DATE_TIME);
             }
-            Node::Data(term) => self.data(out, term),
-            Node::Blank(stamp, index) => {
-                put(out, &["_:m", itoa::Buffer::new().format(stamp), "b", itoa::Buffer::new().format(index)]);
-            }
+            Node::Data(term) => self.data(out, term, false),
+            Node::Labelled(term) => self.data(out, term, true),
         }
     }
 
@@ -77,10 +75,19 @@ impl Terms {
         self.write(out, Node::Name(datatype));
     }
 
-    fn data(&self, out: &mut Vec<u8>, term: &Term) {
+    fn data(&self, out: &mut Vec<u8>, term: &Term, is_labelled: bool) {
+        if let Some(components) = term.components() {
+            put(out, &["<<( "]);
+            for component in &components {
+                self.data(out, component, is_labelled);
+                put(out, &[" "]);
+            }
+            return put(out, &[")>>"]);
+        }
         let term = term.spelling();
         match term.kind() {
-            Kind::Iri | Kind::DefaultGraph => write_iri(out, term.text()),
+            Kind::Iri | Kind::DefaultGraph | Kind::Triple => write_iri(out, term.text()),
+            Kind::Blank if is_labelled => put(out, &["_:", term.text()]),
             Kind::Blank => _ = write!(out, "<{}{}>", self.genid, utf8_percent_encode(term.text(), RESERVED)),
             Kind::String => write_string(out, term.text()),
             Kind::LangString => {

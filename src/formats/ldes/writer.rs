@@ -1,6 +1,6 @@
 //! Statements to bytes, in the four text syntaxes that RDF Messages has: <https://w3c-cg.github.io/rsp/spec/messages>.
 //!
-//! Only RDF 1.1 syntax is written, apart from a log's version line and delimiters.
+//! Only RDF 1.1 syntax is written, apart from a log's version line and delimiters, and the data's own terms.
 
 use std::io::Write as _;
 

@@ -21,7 +21,7 @@ use hashbrown::HashTable;
 use parking_lot::{Mutex, RwLock};
 
 use self::page::{Key, PAGE, Page, is_long};
-use super::Text;
+use super::{Term, Text};
 
 const SHARDS: usize = 256;
 /// A table or a list with room for no more entries than this never shrinks.
@@ -89,16 +89,27 @@ fn hash_of(entry: &u32) -> u64 {
 pub(super) fn intern(sort: u8, annotation: &str, text: &str) -> u32 {
     let key = Key { sort, annotation, text };
     let hash = HASHER.hash_one((sort, annotation, text)) as u32 & !1 | u32::from(is_long(key));
+    find_or_insert(hash, |page, place| page.has(place, key), |page, place| page.insert(place, key))
+}
+
+/// As [`intern`], for a triple term. Its entry holds the three components.
+pub(super) fn intern_triple(components: &[Term; 3]) -> u32 {
+    let has = |page: &Page, place| page.components(place) == Some(components);
+    find_or_insert(HASHER.hash_one(components) as u32, has, |page, place| page.insert_triple(place, components.clone()))
+}
+
+#[inline]
+fn find_or_insert(hash: u32, has: impl Fn(&Page, usize) -> bool, insert: impl FnOnce(&mut Page, usize)) -> u32 {
     let mut table = shard(hash).lock();
     let same = |&entry: &u32| {
-        counter(entry).hash.load(Relaxed) == hash && block(entry).page.read().has(entry as usize % PAGE, key)
+        counter(entry).hash.load(Relaxed) == hash && has(&block(entry).page.read(), entry as usize % PAGE)
     };
     if let Some(&entry) = table.find(widen(hash), same) {
         hold(entry);
         return entry;
     }
     let entry = allocate();
-    block(entry).page.write().insert(entry as usize % PAGE, key);
+    insert(&mut block(entry).page.write(), entry as usize % PAGE);
     counter(entry).hash.store(hash, Relaxed);
     counter(entry).holders.store(1, Relaxed);
     table.insert_unique(widen(hash), entry, hash_of);
@@ -184,8 +195,14 @@ fn free(entry: u32) {
         table.shrink_to(room, hash_of);
     }
     drop(table);
-    block(entry).page.write().remove(entry as usize % PAGE);
+    let components = block(entry).page.write().remove(entry as usize % PAGE);
     UNUSED.lock().0.push(Reverse(entry));
+    // Freeing these takes the same locks.
+    drop(components);
+}
+
+pub(super) fn components(entry: u32) -> Option<[Term; 3]> {
+    block(entry).page.read().components(entry as usize % PAGE).cloned()
 }
 
 #[inline]

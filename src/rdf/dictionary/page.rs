@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use crate::rdf::Text;
 use crate::rdf::text::{Buffer, Characters};
+use crate::rdf::{Term, Text};
 
 /// Entries in a page.
 pub(super) const PAGE: usize = 1024;
@@ -48,6 +48,8 @@ pub(super) struct Page {
     anchors: Vec<Box<str>>,
     /// By place: the sort, the annotation's length and the characters.
     long: HashMap<u16, (u8, usize, Arc<str>)>,
+    /// By place: the components of a triple term, which has no characters.
+    triples: HashMap<u16, [Term; 3]>,
     garbage: usize,
     len: usize,
 }
@@ -85,6 +87,15 @@ impl Page {
         };
         (sort, annotation) == (key.sort, key.annotation.len())
             && are_same([first, second].map(str::as_bytes), [key.annotation, key.text].map(str::as_bytes))
+    }
+
+    pub(super) fn components(&self, place: usize) -> Option<&[Term; 3]> {
+        self.triples.get(&(place as u16))
+    }
+
+    pub(super) fn insert_triple(&mut self, place: usize, components: [Term; 3]) {
+        self.len += 1;
+        self.triples.insert(place as u16, components);
     }
 
     pub(super) fn insert(&mut self, place: usize, key: Key<'_>) {
@@ -133,22 +144,25 @@ impl Page {
         best
     }
 
-    pub(super) fn remove(&mut self, place: usize) {
+    /// Returns the components of a triple term, which must be dropped outside the dictionary's locks.
+    pub(super) fn remove(&mut self, place: usize) -> Option<[Term; 3]> {
+        let components = self.triples.remove(&(place as u16));
         self.len -= 1;
         if self.len == 0 {
             *self = Self::default();
-        } else if self.long.remove(&(place as u16)).is_none() {
+        } else if components.is_none() && self.long.remove(&(place as u16)).is_none() {
             self.garbage += usize::from(std::mem::take(&mut self.records[place]).rest);
             if self.garbage > LEAST_GARBAGE.max(self.rests.len() / 2) {
                 self.pack();
             }
         }
+        components
     }
 
     /// Drops the garbage, and chooses the anchors anew.
     fn pack(&mut self) {
-        let long = std::mem::take(&mut self.long);
-        let old = std::mem::replace(self, Self { len: long.len(), long, ..Self::default() });
+        let (long, triples) = (std::mem::take(&mut self.long), std::mem::take(&mut self.triples));
+        let old = std::mem::replace(self, Self { len: long.len() + triples.len(), long, triples, ..Self::default() });
         for (place, record) in old.records.iter().enumerate().filter(|(_, record)| record.sort != 0) {
             let text = old.text(place);
             self.insert(place, Key { sort: record.sort, annotation: text.annotation(), text: &text });

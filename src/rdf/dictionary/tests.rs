@@ -58,3 +58,28 @@ fn threads_that_intern_in_bulk_agree_on_each_term() {
     assert!(first == second);
     assert!(first.iter().enumerate().all(|(number, term)| term.text() == format!("urn:dictionary:bulk:{number}")));
 }
+
+#[test]
+fn a_triple_term_holds_its_components_until_its_last_holder_goes() {
+    let iri = |name: &str| Term::iri(&format!("urn:dictionary:triple:{name}"));
+    let nested = |number: u8| {
+        let inner = Term::triple([iri("s"), iri("p"), iri(&number.to_string())]);
+        Term::triple([iri("s"), iri("p"), inner])
+    };
+    std::thread::scope(|scope| {
+        for _ in 0..3 {
+            scope.spawn(|| {
+                for number in (0..4).cycle().take(10_000) {
+                    let (first, second) = (nested(number), nested(number));
+                    assert!(first == second && first.text().ends_with(&format!(":{number}> )>> )>>")));
+                }
+            });
+        }
+    });
+    let subject = iri("s");
+    let holders = || counter(crate::rdf::id::entry(subject.id()).unwrap()).holders.load(Relaxed);
+    let kept = nested(0);
+    assert_eq!(holders(), 3);
+    drop(kept);
+    assert_eq!(holders(), 1);
+}

@@ -19,18 +19,26 @@ const BATCHES_WAITING: usize = 4;
 /// Takes a quad, and how many bytes of input there have been.
 pub(super) type Add<'a> = &'a mut dyn FnMut(model::Quad, usize) -> Result<()>;
 
-fn text_bytes(quad: &model::Quad) -> usize {
-    let of = |term: model::TermRef<'_>| match term {
+fn term_bytes(term: model::TermRef<'_>) -> usize {
+    match term {
         model::TermRef::NamedNode(iri) => iri.as_str().len(),
         model::TermRef::BlankNode(node) => node.as_str().len(),
         model::TermRef::Literal(literal) => literal.value().len() + literal.datatype().as_str().len(),
-    };
+        model::TermRef::Triple(triple) => QUAD_BYTES + triple_bytes(triple.as_ref()),
+    }
+}
+
+fn triple_bytes(triple: model::TripleRef<'_>) -> usize {
+    term_bytes(triple.subject.into()) + triple.predicate.as_str().len() + term_bytes(triple.object)
+}
+
+fn text_bytes(quad: &model::Quad) -> usize {
     let graph = match &quad.graph_name {
         model::GraphName::NamedNode(iri) => iri.as_str().len(),
         model::GraphName::BlankNode(node) => node.as_str().len(),
         model::GraphName::DefaultGraph => 0,
     };
-    of(quad.subject.as_ref().into()) + quad.predicate.as_str().len() + of(quad.object.as_ref()) + graph
+    triple_bytes(quad.as_ref().into()) + graph
 }
 
 pub(super) struct Collector {
@@ -93,7 +101,7 @@ impl Collector {
             model::GraphName::BlankNode(node) => self.intern(3, node.into()),
         };
         let (subject, predicate) = (self.intern(0, quad.subject.into()), self.intern(1, quad.predicate.into()));
-        let terms = [subject, predicate, self.intern(2, quad.object), graph];
+        let terms = [subject, predicate, self.object(quad.object)?, graph];
         memory::make_room(&mut self.quads, 1)?;
         self.quads.push(Quad(terms));
         self.check_growth(held, read)
@@ -125,6 +133,13 @@ impl Collector {
 
     fn held(&self) -> usize {
         self.expanded - self.taken + self.quads.len() * QUAD_BYTES
+    }
+
+    fn object(&self, object: model::Term) -> Result<Term> {
+        let model::Term::Triple(triple) = object else { return Ok(self.intern(2, object)) };
+        let (subject, predicate) = (self.intern(0, triple.subject.into()), self.intern(1, triple.predicate.into()));
+        let term = Term::checked_triple([&subject, &predicate, &self.object(triple.object)?])?;
+        term.ok_or_else(|| Error::Internal("a parsed triple term is not RDF".into()))
     }
 
     /// Neighbouring statements mostly share their subject, which then needs no look-up.

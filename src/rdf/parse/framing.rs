@@ -6,7 +6,7 @@
 
 use oxigraph::io::RdfFormat;
 
-use super::token::{self, Token};
+use super::token::{self, Nesting, Token};
 use super::{allowed_expansion, expands_too_far, is_log_label};
 use crate::Error;
 
@@ -41,6 +41,7 @@ pub(super) struct Framing {
     format: RdfFormat,
     state: State,
     open_braces: usize,
+    nesting: Nesting,
     pub is_log: bool,
     /// How far the token that is not whole yet has been searched.
     resume: usize,
@@ -53,8 +54,19 @@ pub(super) struct Framing {
 
 impl Framing {
     pub(super) fn new(format: RdfFormat, is_log: bool) -> Self {
-        let state = State::BetweenStatements;
-        Self { format, state, open_braces: 0, is_log, resume: 0, scanned: 0, longest: 0, expanded: 0, last_iri: 0 }
+        let (state, nesting) = (State::BetweenStatements, Nesting::default());
+        Self {
+            format,
+            state,
+            open_braces: 0,
+            nesting,
+            is_log,
+            resume: 0,
+            scanned: 0,
+            longest: 0,
+            expanded: 0,
+            last_iri: 0,
+        }
     }
 
     pub(super) fn lengthen(&mut self, namespace: usize) {
@@ -112,6 +124,9 @@ impl Framing {
             (State::BeforeNamespace(dotted), Token::Iri) => {
                 stop = Some(Stop::Declared(text.len()));
                 after(dotted, State::InStatement)
+            }
+            (State::BeforeLabel(_), Token::String) if text.starts_with(&[text[0]; 3]) => {
+                return Some(Stop::Misplaced("the version must be a label in quotes that are not tripled"));
             }
             (State::BeforeLabel(dotted), Token::String) => {
                 self.is_log |= is_log_label(&text[1..text.len() - 1]);
@@ -186,6 +201,7 @@ impl Framing {
                 self.longest
             }
             Token::Word => self.longest,
+            Token::OpenTriple | Token::CloseTriple => return self.nesting.take(token).err().map(Stop::Refused),
             Token::Arrow => self.scanned - self.last_iri,
             _ => return None,
         };

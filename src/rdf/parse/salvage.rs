@@ -146,6 +146,7 @@ impl Salvage<'_> {
     fn parse(&mut self, text: &[u8]) -> Result<Vec<model::Quad>, String> {
         // Only a parser that is between statements makes a quad of this one, which shows that `text` is complete.
         const PROBE: &[u8] = b"\n{ <urn:s> <urn:p> <urn:o> }\n";
+        token::check_nesting(text).map_err(|error| error.to_string())?;
         self.parser.extend_from_slice(text);
         let own = self.parsed()?;
         self.parser.extend_from_slice(PROBE);

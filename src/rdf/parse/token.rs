@@ -4,6 +4,8 @@ use std::cell::LazyCell;
 
 use memchr::{memchr, memchr2};
 
+use crate::rdf::{DEEPEST_TRIPLE_TERM, triple_term_too_deep};
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Token {
     /// White space or a comment.
@@ -17,6 +19,10 @@ pub(super) enum Token {
     Dot,
     Open,
     Close,
+    /// `<<`, which also begins `<<(`.
+    OpenTriple,
+    /// `>>`, which also ends `)>>`.
+    CloseTriple,
     /// N3's `<=` or `<-`.
     Arrow,
     Other,
@@ -33,7 +39,10 @@ pub(super) fn first(text: &[u8], resume: usize, is_n3: bool) -> Result<(Token, u
     Ok(match at(0)? {
         b' ' | b'\t' | b'\r' | b'\n' => (Token::Gap, 1),
         b'#' => (Token::Gap, found(memchr2(b'\n', b'\r', &text[resume..]))?),
-        b'<' if at(1)? == b'<' => (Token::Other, 2),
+        b'<' if at(1)? == b'<' => (Token::OpenTriple, 2),
+        b'>' if at(1)? == b'>' => (Token::CloseTriple, 2),
+        b'{' if at(1)? == b'|' => (Token::Other, 2),
+        b'|' if at(1)? == b'}' => (Token::Other, 2),
         b'<' if is_n3 && matches!(at(1)?, b'=' | b'-') && (at(2)?.is_ascii_whitespace() || at(2)? == b'{') => {
             (Token::Arrow, 2)
         }
@@ -51,6 +60,28 @@ pub(super) fn first(text: &[u8], resume: usize, is_n3: bool) -> Result<(Token, u
         byte if is_in_word(byte) => (Token::Word, word(text, resume)?),
         _ => (Token::Other, 1),
     })
+}
+
+/// How many triples are open. The parser has no limit on that, and dropping the term that it makes recurses.
+#[derive(Default)]
+pub(super) struct Nesting(usize);
+
+impl Nesting {
+    pub(super) fn take(&mut self, token: Token) -> crate::Result<()> {
+        self.0 =
+            (self.0 + usize::from(token == Token::OpenTriple)).saturating_sub(usize::from(token == Token::CloseTriple));
+        if self.0 > DEEPEST_TRIPLE_TERM { Err(triple_term_too_deep()) } else { Ok(()) }
+    }
+}
+
+/// Fails if a parser must not be given this statement, because its triples are nested too deeply.
+pub fn check_nesting(mut statement: &[u8]) -> crate::Result<()> {
+    let mut nesting = Nesting::default();
+    while let Ok((token, length)) = first(statement, 0, false) {
+        nesting.take(token)?;
+        statement = &statement[length..];
+    }
+    Ok(())
 }
 
 fn is_in_word(byte: u8) -> bool {

@@ -90,6 +90,7 @@ fn as_rdf(N3Quad { subject, predicate, object, graph_name }: N3Quad) -> Option<m
         N3Term::NamedNode(iri) => Some(model::Term::from(iri)),
         N3Term::BlankNode(node) => Some(node.into()),
         N3Term::Literal(literal) => Some(literal.into()),
+        N3Term::Triple(triple) => Some(model::Term::Triple(triple)),
         N3Term::Variable(_) => None,
     };
     let (subject, predicate) = (term(subject)?.try_into().ok()?, term(predicate)?.try_into().ok()?);

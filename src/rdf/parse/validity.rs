@@ -3,12 +3,12 @@
 
 use std::fmt;
 
-use oxigraph::model::{GraphName, Literal, NamedNodeRef, NamedOrBlankNode, Quad, Term};
+use oxigraph::model::{GraphName, Literal, NamedNode, NamedNodeRef, NamedOrBlankNode, Quad, Term};
 
 use super::blank_nodes::BlankNodes;
 use super::framing::MAX_TOKEN;
 use crate::Error;
-use crate::rdf::Kind;
+use crate::rdf::{Kind, split_direction};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Part {
@@ -79,18 +79,21 @@ impl Admission {
         if term.entry().is_none() {
             return Ok(term);
         }
+        if let Some([subject, predicate, object]) = term.components() {
+            return Ok(crate::rdf::Term::triple([self.admit(subject)?, self.admit(predicate)?, self.admit(object)?]));
+        }
         let spelling = term.spelling();
         let (text, annotation) = (spelling.text(), spelling.annotation());
         if text.len().max(annotation.len()) > MAX_TOKEN {
             return Err(Error::TooLarge(format!("one term of the document is longer than {MAX_TOKEN} bytes")));
         }
         let admitted = match term.kind() {
-            Kind::DefaultGraph | Kind::String => Ok(term),
+            Kind::DefaultGraph | Kind::String | Kind::Triple => Ok(term),
             Kind::Blank => Ok(self.0.node(text)),
             Kind::Iri => check(Part::OtherIri, text).map(|()| term),
             Kind::Typed(_) => check_datatype(annotation).map(|()| term),
-            Kind::LangString => match Literal::new_language_tagged_literal("", annotation) {
-                Ok(tagged) if tagged.language() == Some(annotation) => Ok(term),
+            Kind::LangString => match Literal::new_language_tagged_literal("", split_direction(annotation).0) {
+                Ok(_) if !annotation.bytes().any(|byte| byte.is_ascii_uppercase()) => Ok(term),
                 Ok(_) => Ok(crate::rdf::Term::lang_string(text, &annotation.to_ascii_lowercase())),
                 Err(error) => Err(flaw(Part::Language, annotation, &error)),
             },
@@ -101,23 +104,34 @@ impl Admission {
 
 /// The statement, with its language tag in lower case.
 pub(super) fn checked(mut quad: Quad) -> Result<Quad, Flaw> {
-    check(Part::Predicate, quad.predicate.as_str())?;
-    if let NamedOrBlankNode::NamedNode(iri) = &quad.subject {
-        check(Part::OtherIri, iri.as_str())?;
-    }
+    check_triple(&quad.subject, &quad.predicate, &mut quad.object)?;
     if let GraphName::NamedNode(iri) = &quad.graph_name {
         check(Part::OtherIri, iri.as_str())?;
     }
-    match &mut quad.object {
-        Term::NamedNode(iri) => check(Part::OtherIri, iri.as_str())?,
-        Term::BlankNode(_) => {}
+    Ok(quad)
+}
+
+fn check_triple(subject: &NamedOrBlankNode, predicate: &NamedNode, object: &mut Term) -> Result<(), Flaw> {
+    check(Part::Predicate, predicate.as_str())?;
+    if let NamedOrBlankNode::NamedNode(iri) = subject {
+        check(Part::OtherIri, iri.as_str())?;
+    }
+    match object {
+        Term::NamedNode(iri) => check(Part::OtherIri, iri.as_str()),
+        Term::BlankNode(_) => Ok(()),
         Term::Literal(literal) => match literal.language() {
             Some(tag) => {
-                let tagged = Literal::new_language_tagged_literal(literal.value(), tag);
+                let tagged = match literal.direction() {
+                    Some(direction) => {
+                        Literal::new_directional_language_tagged_literal(literal.value(), tag, direction)
+                    }
+                    None => Literal::new_language_tagged_literal(literal.value(), tag),
+                };
                 *literal = tagged.map_err(|error| flaw(Part::Language, tag, &error))?;
+                Ok(())
             }
-            None => check_datatype(literal.datatype().as_str())?,
+            None => check_datatype(literal.datatype().as_str()),
         },
+        Term::Triple(triple) => check_triple(&triple.subject, &triple.predicate, &mut triple.object),
     }
-    Ok(quad)
 }

@@ -39,7 +39,11 @@ pub(super) fn parse(text: &str, parser: RdfParser, base: Option<&str>, collector
                 describe(&error, RdfFormat::RdfXml, source.place(plain.origin(reached.get().offset)))
             }
         })?;
-        if let Term::Literal(literal) = &mut quad.object
+        let mut object = &mut quad.object;
+        while let Term::Triple(triple) = object {
+            object = &mut triple.object;
+        }
+        if let Term::Literal(literal) = object
             && literal.language() == Some(NO_LANGUAGE)
         {
             *literal = Literal::new_simple_literal(literal.value());

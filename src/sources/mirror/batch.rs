@@ -95,9 +95,7 @@ fn describe(entity: &Term, graph: &Term, snapshot: &Snapshot) -> Result<Vec<Quad
     let mut seen: HashSet<Term> = subjects.iter().cloned().collect();
     while let Some(subject) = subjects.pop() {
         snapshot.scan([Some(&subject), None, None, Some(graph)], &mut |quad @ [_, _, object, _]| {
-            if object.kind() == Kind::Blank && seen.insert(object.clone()) {
-                subjects.push(object.clone());
-            }
+            subjects.extend(object.blank_nodes().filter(|node| seen.insert(node.clone())));
             quads.push(quad.into());
             Ok(())
         })?;
@@ -119,6 +117,9 @@ impl Reader<'_> {
 
     /// A broker's blank nodes travel as IRIs, and become blank again, the same ones each time.
     fn term(&self, term: &Term) -> Term {
+        if let Some([subject, predicate, object]) = term.components() {
+            return Term::triple([self.term(&subject), predicate, self.term(&object)]);
+        }
         let origin = self.stream.origin.as_ref().filter(|_| term.kind() == Kind::Iri);
         let text = term.text();
         match origin.and_then(|origin| text.strip_prefix(&origin.genid)) {
@@ -158,7 +159,8 @@ impl Reader<'_> {
         } else {
             // The member itself carries the entity's properties.
             let is_link = |quad: &Quad| quad.0[0] == *self.member && quad.0[1..2] == versions.entity[..];
-            let renamed = |quad: &Quad| self.local(quad.terms().map(|it| if it == self.member { entity } else { it }));
+            let mut rename = |term: Term| if term == *self.member { entity.clone() } else { term };
+            let renamed = |quad: &Quad| self.local(quad.0.clone().map(|term| term.map(&mut rename)).each_ref());
             self.content().filter(|quad| !is_link(quad)).map(renamed).collect()
         };
         Ok((self.term(entity), description))

@@ -8,12 +8,13 @@ use std::mem::take;
 
 use super::frame::{Announced, Context, Frame};
 use super::{Fault, Keyword, Kind, Scanner, Step, Token};
+use crate::sparql::lexer::Bracket;
 use crate::sparql::stand_in::StandIn;
 
 impl Scanner<'_> {
     pub(super) fn after_operand(&self) -> bool {
         let kind = self.previous.kind;
-        kind.is_term() || matches!(kind, Kind::LanguageTag | Kind::Symbol(b')' | b'}'))
+        kind.is_term() || matches!(kind, Kind::LanguageTag | Kind::Symbol(b')' | b'}') | Kind::Close(_))
     }
 
     pub(super) fn continues_operand(&self, token: Token) -> bool {
@@ -47,6 +48,9 @@ impl Scanner<'_> {
         }
         match token.kind {
             Kind::Symbol(b'!') => self.negation(token)?,
+            Kind::Open(Bracket::Reified) => {
+                return Err(Fault::new(token.start, "a triple term in an expression is written `<<( … )>>`"));
+            }
             Kind::Symbol(b',') => self.frame.commas += 1,
             Kind::Symbol(b';') => self.separator(token)?,
             Kind::Variable => self.variable_in_expression(token)?,
@@ -68,7 +72,10 @@ impl Scanner<'_> {
             (end, odd) = (token.end, !odd);
         }
         // Only an operand closes the brackets opened below; without one they would pile up.
-        if !self.peek().is_some_and(|kind| kind.is_term() || matches!(kind, Kind::Symbol(b'(') | Kind::Keyword(_))) {
+        if !self
+            .peek()
+            .is_some_and(|kind| kind.is_term() || matches!(kind, Kind::Symbol(b'(') | Kind::Open(_) | Kind::Keyword(_)))
+        {
             return Err(Fault::new(end - 1, "expected a value, a call or `(` after this"));
         }
         if end == first.end && !self.frame.read_twice {

@@ -8,7 +8,7 @@ pub(super) enum Context {
     /// The outermost level of an operation or a subquery.
     #[default]
     Clauses,
-    /// A group graph pattern, or a path, list or `[…]` in one.
+    /// A group graph pattern, or a path, list, `[…]`, triple or annotation in one.
     Pattern,
     /// Triples to build or delete.
     Template {
@@ -20,6 +20,8 @@ pub(super) enum Context {
     /// The rows of a VALUES block.
     Rows,
     Expression,
+    /// A triple term in an expression.
+    TripleCall,
 }
 
 /// The clause of a query that a token belongs to.
@@ -59,6 +61,8 @@ pub(super) struct Frame {
     /// Brackets that edits have opened, to be closed where the current operand ends.
     pub wrappers: usize,
     pub in_aggregate: bool,
+    /// How many of the annotations around this follow a reifier.
+    pub named_annotations: usize,
     /// The basic graph pattern that blank node labels here belong to.
     pub label_scope: usize,
     pub counts_at_opener: Counts,
@@ -86,4 +90,8 @@ pub(super) struct Triple {
     pub last_term_bytes: usize,
     /// Whether a `,` has been seen, so that the verb is complete.
     pub in_object_list: bool,
+    /// Set from a `~` up to its annotation or the next object.
+    pub reifier_bytes: Option<usize>,
+    /// How deep the triple terms are that have been read since the last `.`, `;` or `,`.
+    pub depth: usize,
 }

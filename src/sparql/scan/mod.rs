@@ -10,6 +10,7 @@ mod expression;
 mod frame;
 mod select;
 mod terms;
+mod triple_terms;
 mod triples;
 
 use std::ops::Range;
@@ -190,12 +191,13 @@ impl<'a> Scanner<'a> {
         match self.frame.context {
             Context::Clauses => self.in_clauses(token)?,
             Context::Expression => self.in_expression(token)?,
+            Context::TripleCall => self.in_triple_call(token)?,
             Context::Header => self.in_header(token)?,
             Context::Pattern | Context::Template { .. } | Context::Rows => self.in_triples(token)?,
         }
         match token.kind {
-            Kind::Symbol(bracket @ (b'{' | b'(' | b'[')) => self.open(token, bracket),
-            Kind::Symbol(bracket @ (b'}' | b')' | b']')) => self.close(token, bracket),
+            Kind::Symbol(b'{' | b'(' | b'[') | Kind::Open(_) => self.open(token),
+            Kind::Symbol(b'}' | b')' | b']') | Kind::Close(_) => self.close(token),
             _ => self.mend(token),
         }
     }
@@ -203,7 +205,7 @@ impl<'a> Scanner<'a> {
     fn count(&mut self, token: Token) -> Step {
         match self.frame.context {
             Context::Rows | Context::Template { variables: false, .. } => return Ok(()),
-            Context::Expression => {}
+            Context::Expression | Context::TripleCall => {}
             _ => self.counts.pattern_tokens += 1,
         }
         self.counts.tokens += 1;

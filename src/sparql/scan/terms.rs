@@ -39,7 +39,6 @@ impl Scanner<'_> {
             Kind::Keyword(word) => self.keyword(token, word)?,
             Kind::Symbol(b'<') | Kind::Operator if !self.takes_operator() => {
                 let cause = match &self.text[token.start..] {
-                    rest if rest.starts_with("<<") => "triple terms are not part of SPARQL 1.1",
                     rest if rest.starts_with('<') => {
                         "an IRI must end with `>`, and cannot hold spaces or any of <\"{}|^`"
                     }
@@ -66,7 +65,7 @@ impl Scanner<'_> {
     fn number(&mut self, token: Token, datatype: &str) {
         let text = token.text(self.text);
         let is_misread = match self.frame.context {
-            Context::Expression => text.starts_with(['+', '-']) && !self.is_signed_addend(token),
+            Context::Expression | Context::TripleCall => text.starts_with(['+', '-']) && !self.is_signed_addend(token),
             _ => text.starts_with('+') || self.previous.kind == Kind::Symbol(b'+'),
         };
         if is_misread {
@@ -87,7 +86,7 @@ impl Scanner<'_> {
             Keyword::Replace => self.variadic_call(token, StandIn::Replace)?,
             Keyword::Substr => self.variadic_call(token, StandIn::Substr)?,
             Keyword::Values => self.begin_values(),
-            Keyword::Base | Keyword::Prefix => {
+            Keyword::Base | Keyword::Prefix | Keyword::Version => {
                 return Err(Fault::new(token.start, "declarations come before a query or an operation"));
             }
             _ => {}

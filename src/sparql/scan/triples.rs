@@ -2,7 +2,8 @@
 
 use super::frame::{Announced, Context, Triple};
 use super::{Fault, Keyword, Kind, Scanner, Step, Token};
-use crate::sparql::stand_in::StandIn;
+use crate::sparql::lexer::Bracket;
+use crate::sparql::stand_in::{StandIn, reifier_iri};
 
 /// The bytes that the algebra spends on a term besides its text.
 const TERM_OVERHEAD: usize = 64;
@@ -46,12 +47,12 @@ impl Scanner<'_> {
             Kind::Symbol(b';') => {
                 let triple = &mut self.frame.triple;
                 (triple.terms, triple.verb_bytes, triple.last_term_bytes) = (1, 0, 0);
-                triple.in_object_list = false;
+                (triple.in_object_list, triple.reifier_bytes, triple.depth) = (false, None, 0);
                 self.budget.hold(triple.subject_bytes, token)?;
             }
             Kind::Symbol(b',') => {
                 let triple = &mut self.frame.triple;
-                (triple.terms, triple.in_object_list) = (2, true);
+                (triple.terms, triple.in_object_list, triple.reifier_bytes, triple.depth) = (2, true, None, 0);
                 self.budget.hold(triple.subject_bytes + triple.verb_bytes, token)?;
             }
             Kind::Keyword(Keyword::Filter | Keyword::Bind | Keyword::Optional | Keyword::Values) if !in_pattern => {
@@ -60,11 +61,10 @@ impl Scanner<'_> {
                     "this belongs in a full WHERE clause, not among plain triples or rows",
                 ));
             }
-            // spargebra would join this to a number after it, or begin an annotation.
+            // spargebra would join this to a number after it.
             Kind::Symbol(b'-') => return Err(Fault::unexpected(token.start)),
-            Kind::Symbol(b'|') if self.previous.kind == Kind::Symbol(b'{') => {
-                return Err(Fault::unexpected(token.start));
-            }
+            Kind::Symbol(b'~') => self.reify(token)?,
+            Kind::Open(Bracket::TripleTerm | Bracket::Reified) => self.begin_term(token)?,
             Kind::Symbol(b'(') | Kind::Keyword(Keyword::Undef) => self.begin_term(token)?,
             kind if kind.is_term() && self.previous.kind != Kind::DatatypeMark => self.begin_term(token)?,
             _ => {}
@@ -73,6 +73,9 @@ impl Scanner<'_> {
     }
 
     fn begin_term(&mut self, token: Token) -> Step {
+        if self.previous.kind == Kind::Symbol(b'~') {
+            return Ok(());
+        }
         let in_list = self.frame.opener.is_some_and(|opener| opener.kind == Kind::Symbol(b'('));
         let triple = &mut self.frame.triple;
         triple.terms += 1;
@@ -90,10 +93,18 @@ impl Scanner<'_> {
             Context::Template { variables: false, .. } if triple.terms == 1 && token.kind.is_literal() => {
                 return Err(Fault::new(token.start, "a literal cannot be a subject"));
             }
+            Context::Template { variables: false, .. }
+                if triple.terms == 1 && token.kind == Kind::Open(Bracket::TripleTerm) =>
+            {
+                return Err(Fault::new(
+                    token.start,
+                    "a triple term cannot be a subject; `<< … >>` gives a reifier, which can",
+                ));
+            }
             _ => {}
         }
         match token.kind {
-            Kind::Symbol(_) => self.hold_term(0, token),
+            Kind::Symbol(_) | Kind::Open(_) => self.hold_term(0, token),
             _ => Ok(()),
         }
     }
@@ -114,6 +125,8 @@ impl Scanner<'_> {
         let bytes = length + TERM_OVERHEAD;
         if names_graph && self.frame.context != Context::Pattern {
             triple.graph_bytes = length;
+        } else if let Some(reifier_bytes) = &mut triple.reifier_bytes {
+            *reifier_bytes += bytes;
         } else if triple.terms == 1 {
             triple.subject_bytes += bytes;
         } else {
@@ -142,7 +155,8 @@ impl Scanner<'_> {
         *scope = self.frame.label_scope;
         if !in_data {
             let literal = format!(" \"{label}\"^^{}", self.stand_in(StandIn::BlankNode));
-            self.operation.edits.replace(token.range(), literal);
+            let is_reifier = self.previous.kind == Kind::Symbol(b'~');
+            self.operation.edits.replace(token.range(), if is_reifier { reifier_iri(label) } else { literal });
         }
         Ok(())
     }

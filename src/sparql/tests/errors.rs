@@ -3,7 +3,7 @@
 use super::*;
 use crate::Error;
 
-fn assert_refused<T: std::fmt::Debug>(parse: fn(&str) -> Result<Parsed<T>>, cases: &[(&str, &str)]) {
+pub(super) fn assert_refused<T: std::fmt::Debug>(parse: fn(&str) -> Result<Parsed<T>>, cases: &[(&str, &str)]) {
     for (marked, cause) in cases {
         let (before, _) = marked.split_once('¦').unwrap();
         let lines: Vec<_> = before.trim_start_matches('\u{FEFF}').split('\n').collect();
@@ -48,7 +48,6 @@ fn queries_name_place_and_cause() {
             ("ASK { FILTER(?a¦<?b&&?c>?d) }", "put a space"),
             ("ASK { FILTER(!SUBSTR¦(?a)) }", "2 or 3 arguments"),
             ("ASK { ?s ?p ¦- 1 }", "unexpected `-`"),
-            ("ASK { ¦<< ?s ?p ?o >> ?q 1 }", "triple terms"),
             ("ASK { _:a ?p 1 { ¦_:a ?p 2 } }", "another group"),
             ("ASK { VALUES (?a ?b) { (1 2) ¦(3) } }", "needs 2 values"),
             ("ASK { ?s ?p ?o BIND(1 AS ¦?o) } ORDER BY ?s", "already in use"),

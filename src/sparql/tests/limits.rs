@@ -8,7 +8,7 @@ fn chain(item: &str, count: usize) -> String {
     (0..count).map(|number| item.replace('#', &number.to_string())).collect()
 }
 
-fn assert_too_large<T: std::fmt::Debug>(result: Result<Parsed<T>>, cause: &str) {
+pub(super) fn assert_too_large<T: std::fmt::Debug>(result: Result<Parsed<T>>, cause: &str) {
     match result.map(drop) {
         Err(Error::TooLarge(message)) => assert!(message.contains(cause), "{message}"),
         other => panic!("{other:?}"),

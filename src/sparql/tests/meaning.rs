@@ -13,7 +13,7 @@ fn shape(tree: &impl std::fmt::Debug) -> String {
     Regex::new("[0-9a-f]{24,}").unwrap().replace_all(&format!("{tree:?}"), "_").into_owned()
 }
 
-fn assert_same_query(text: &str, plainer: &str) {
+pub(super) fn assert_same_query(text: &str, plainer: &str) {
     let parsed = query(text).unwrap_or_else(|error| panic!("{text}: {error}"));
     assert_eq!(shape(&parsed), shape(&plain().parse_query(plainer).unwrap()), "{text}");
 }

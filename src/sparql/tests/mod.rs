@@ -3,6 +3,7 @@ mod lexer;
 mod limits;
 mod meaning;
 mod mutation;
+mod triple_terms;
 
 use super::*;
 

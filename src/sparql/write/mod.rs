@@ -128,6 +128,9 @@ impl<'a> Writer<'a> {
     }
 
     fn node(&mut self, node: &'a TermPattern) -> &mut Self {
+        if let TermPattern::Triple(triple) = node {
+            return self.put("<<(").node(&triple.subject).put(&triple.predicate).node(&triple.object).put(")>>");
+        }
         let TermPattern::BlankNode(label) = node else { return self.put(node) };
         let next = self.blank_nodes.len();
         let number = *self.blank_nodes.entry(label).or_insert(next);

@@ -1,4 +1,6 @@
 //! The blank nodes of the stored quads and of the document, as one numbered graph with two sides.
+//!
+//! A triple term with a blank node in it is a node too. It leads to its components as a graph's name leads to a quad's.
 
 use std::hash::{BuildHasher, Hash};
 use std::ops::Range;
@@ -45,22 +47,30 @@ impl Graph {
         let (mut terms, mut edges, mut stored) = (Vec::new(), Vec::new(), 0);
         for quads in [old, new] {
             stored = terms.len() as Node;
-            let mut numbers = HashMap::<&Term, Node>::default();
-            for Quad([subject, predicate, object, graph]) in quads {
-                budget.step()?;
-                let places = [graph, subject, object];
+            let mut numbers = HashMap::<Term, Node>::default();
+            let mut add_edge = |places: [&Term; 3], predicate: &Term| {
                 let nodes = places.map(|term| {
-                    if term.kind() != Kind::Blank || fixed.contains(term) {
+                    if !term.has_blank_node() || fixed.contains(term) {
                         return NONE;
                     }
-                    *numbers.entry(term).or_insert_with(|| {
+                    *numbers.entry(term.clone()).or_insert_with(|| {
                         terms.push(term.clone());
                         terms.len() as Node - 1
                     })
                 });
                 if nodes != [NONE; 3] {
-                    let constants = [0, 1, 2].map(|place| if nodes[place] == NONE { places[place].id() } else { 0 });
-                    edges.push((nodes, hash((predicate.id(), constants, subject == object))));
+                    let constant = |place: usize| match nodes[place] {
+                        NONE => places[place].id(),
+                        _ => places[place].is_triple().into(),
+                    };
+                    edges.push((nodes, hash((predicate.id(), [0, 1, 2].map(constant), places[1] == places[2]))));
+                }
+                budget.step()
+            };
+            for Quad([subject, predicate, object, graph]) in quads {
+                add_edge([graph, subject, object], predicate)?;
+                for (term, [subject, predicate, object]) in object.triple_terms() {
+                    add_edge([&term, &subject, &object], &predicate)?;
                 }
             }
         }
@@ -127,10 +137,11 @@ impl Graph {
         free
     }
 
-    /// The stored name of each new node that has a partner.
+    /// The stored name of each new blank node that has a partner.
     pub(super) fn into_names(self) -> HashMap<Term, Term> {
         let term = |node: Node| self.terms[node as usize].clone();
-        (0..self.stored).filter(|&old| !self.is_free(old)).map(|old| (term(self.partner(old)), term(old))).collect()
+        let pairs = (0..self.stored).filter(|&old| !self.is_free(old)).map(|old| (term(self.partner(old)), term(old)));
+        pairs.filter(|(new, old)| [new.kind(), old.kind()] == [Kind::Blank; 2]).collect()
     }
 }
 

@@ -10,6 +10,7 @@ use oxsdatatypes::{DateTime, Decimal};
 use spargebra::algebra::OrderExpression;
 
 use super::calendar;
+use super::solution::components;
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Value {
@@ -29,6 +30,7 @@ enum Value {
         text: String,
         datatype: String,
     },
+    Triple(Vec<Value>),
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -45,11 +47,18 @@ impl Key {
             Some(Term::BlankNode(blank)) => return plain(Value::Blank(blank.as_str().to_owned())),
             Some(Term::NamedNode(iri)) => return plain(Value::Iri(iri.as_str().to_owned())),
             Some(Term::Literal(literal)) => literal,
+            Some(term @ Term::Triple(triple)) => {
+                let value = Value::Triple(components(triple).iter().map(|it| Self::new(Some(it)).value).collect());
+                return Self { value, spelling: (term.to_string(), String::new()) };
+            }
         };
         let (text, datatype) = (literal.value().to_owned(), literal.datatype().as_str().to_owned());
         let spelling = (text.clone(), datatype.clone());
         let value = match literal.datatype() {
-            xsd::STRING | rdf::LANG_STRING => Value::Text { text, language: literal.language().map(str::to_owned) },
+            xsd::STRING | rdf::LANG_STRING | rdf::DIR_LANG_STRING => {
+                let direction = literal.direction().map(|it| format!("--{it}")).unwrap_or_default();
+                Value::Text { text, language: literal.language().map(|tag| format!("{tag}{direction}")) }
+            }
             xsd::BOOLEAN => Value::Boolean(text == "true" || text == "1"),
             xsd::INTEGER | xsd::INT | xsd::DECIMAL | xsd::DOUBLE => {
                 Value::Number((text.parse::<f64>().unwrap() * 1e9).round() as i128)

@@ -6,7 +6,7 @@ use spargebra::algebra::{Expression, GraphPattern, OrderExpression};
 use spargebra::term::{GroundTerm, NamedNodePattern, TermPattern, TriplePattern};
 
 use super::aggregate::{SORT_KEY, sort_key_name};
-use super::solution::{Minter, Solution, minted};
+use super::solution::{Minter, Solution, components, minted, triple_term};
 use super::{Context, Judged, MOST_ROWS, TooLarge, order, projection};
 use crate::rows::MINTED_VARIABLE;
 
@@ -14,6 +14,7 @@ use crate::rows::MINTED_VARIABLE;
 enum Slot {
     Constant(Term),
     Free(String),
+    Triple(Vec<Slot>),
 }
 
 impl Slot {
@@ -30,6 +31,8 @@ fn unify(slots: &[Slot], terms: &[Term]) -> Option<Solution> {
     slots.iter().zip(terms).try_fold(Solution::default(), |solution, (slot, term)| match slot {
         Slot::Constant(_) => Some(solution),
         Slot::Free(name) => solution.with(name, term),
+        Slot::Triple(slots) if let Term::Triple(triple) = term => solution.merge(&unify(slots, &components(triple))?),
+        Slot::Triple(_) => None,
     })
 }
 
@@ -84,11 +87,23 @@ impl Context<'_> {
                 Some(term) => Slot::Constant(term.clone()),
                 None => Slot::Free(variable.as_str().to_owned()),
             },
+            TermPattern::Triple(triple) => match self.slots(triple) {
+                [Slot::Constant(subject), Slot::Constant(predicate), Slot::Constant(object)]
+                    if let Some(term) = triple_term([&subject, &predicate, &object].map(Term::clone)) =>
+                {
+                    Slot::Constant(term)
+                }
+                slots => Slot::Triple(slots.into()),
+            },
         }
     }
 
+    fn slots(self, pattern: &TriplePattern) -> [Slot; 3] {
+        [&pattern.subject, &pattern.predicate.clone().into(), &pattern.object].map(|term| self.slot(term))
+    }
+
     fn triple(self, pattern: &TriplePattern) -> Vec<Solution> {
-        let slots = [&pattern.subject, &pattern.predicate.clone().into(), &pattern.object].map(|term| self.slot(term));
+        let slots = self.slots(pattern);
         self.graph.iter().filter_map(|triple| unify(&slots, triple)).collect()
     }
 

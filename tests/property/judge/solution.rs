@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use oxigraph::model::{BlankNode, Term, Variable};
+use oxigraph::model::{BlankNode, Term, Triple, Variable};
 use spargebra::term::{TermPattern, TriplePattern};
 
 use crate::rows::hash_of;
@@ -58,10 +58,20 @@ impl Solution {
             TermPattern::Literal(literal) => Some(literal.clone().into()),
             TermPattern::Variable(variable) => self.get(variable.as_str()).cloned(),
             TermPattern::BlankNode(label) => Some(minted(hash_of((mint, label)))),
+            TermPattern::Triple(triple) => triple_term(self.instantiate(triple, mint)?),
         };
         let triple = [term(&template.subject)?, term(&template.predicate.clone().into())?, term(&template.object)?];
-        (!triple[0].is_literal() && triple[1].is_named_node()).then_some(triple)
+        triple_term(triple.clone()).map(|_| triple)
     }
+}
+
+/// `None` unless RDF allows each term in its position.
+pub fn triple_term([subject, predicate, object]: [Term; 3]) -> Option<Term> {
+    Triple::from_terms(subject, predicate, object).ok().map(Into::into)
+}
+
+pub fn components(triple: &Triple) -> [Term; 3] {
+    [triple.subject.clone().into(), triple.predicate.clone().into(), triple.object.clone()]
 }
 
 pub fn minted(mint: u64) -> Term {

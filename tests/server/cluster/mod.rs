@@ -11,6 +11,7 @@ mod nats;
 mod sharing;
 mod socket_updates;
 mod streams;
+mod triple_terms;
 mod upgrade;
 
 use serde_json::Value;

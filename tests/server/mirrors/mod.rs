@@ -1,6 +1,6 @@
 //! Graphs that follow event streams.
 
-mod brokers;
+pub mod brokers;
 mod crashes;
 mod managing;
 mod others;

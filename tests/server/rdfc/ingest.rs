@@ -150,3 +150,15 @@ fn a_websocket_writer_commits_each_message_and_hears_of_bad_ones() {
     assert_error(&socket.exchange(&json!("x".repeat(2000))), 413, "--max-frame");
     assert_eq!(socket.close_code(), 1009);
 }
+
+#[test]
+fn triple_terms_pass_through_a_pipeline_and_lead_to_the_blank_nodes_in_them() {
+    let (source, broker) = (Broker::in_memory(&RUNNER), Broker::in_memory(&RUNNER));
+    source.update("INSERT DATA { <urn:a> <urn:p> <<( <urn:s> <urn:q> 'new'@en--ltr )>> }");
+    broker.update("INSERT DATA { <urn:a> <urn:p> <<( _:own <urn:q> _:shared )>> . <urn:b> <urn:p> <<( _:shared <urn:q> <urn:c> )>> .
+        _:own <urn:q> 'own' . _:shared <urn:q> 'shared' }");
+    let message = Orchestrator::start(&source, &[json!({ "query": TRIPLES, "removals": "gone" })]).take();
+    Orchestrator::start(&broker, &[json!({ "input": "in", "mode": "replace-subjects" })]).ingest(message);
+    let left = [r#"<a> <p> <<( <s> <q> "new"@en--ltr )>>"#, "<b> <p> <<( _: <q> <c> )>>", r#"_: <q> "shared""#];
+    assert_eq!(quads(&broker), left);
+}

@@ -13,6 +13,7 @@ use crate::rdf::parse::{MAX_DEPTH, allowed_expansion, expands_too_far, nested_to
 use crate::{Result, memory};
 
 const RDF: &str = "http://www.w3.org/1999/02/22-rdf-syntax-ns#";
+const ITS: &str = "http://www.w3.org/2005/11/its";
 
 /// Stands for `xml:lang=""`, which ends an inherited language, and which the parser refuses.
 pub(super) const NO_LANGUAGE: &str = "x-empty-xml-lang";
@@ -76,13 +77,17 @@ impl<'a> Writer<'a> {
             None => Iri::parse(own.to_owned()).ok(),
         });
         let mut attributes = self.attributes(element);
+        // Before RDF 1.2, a parseType that the grammar did not name meant an XML literal.
+        let is_triple_term = element.attribute((RDF, "parseType")) == Some("Triple")
+            && element.ancestors().find_map(|it| it.attribute((RDF, "version"))) == Some("1.2");
         if role != Role::Markup {
             self.refuse_misplaced(element, role, &attributes)?;
-            adapt(&mut attributes, role, own_base.as_ref());
+            adapt(&mut attributes, role, own_base.as_ref(), is_triple_term);
         }
         let inner_role = match (role, element.attribute((RDF, "parseType"))) {
             (Role::Node, _) | (Role::Property, Some("Resource")) => Role::Property,
             (Role::Document, _) | (Role::Property, None | Some("Collection")) => Role::Node,
+            (Role::Property, _) if is_triple_term => Role::Node,
             _ => Role::Markup,
         };
         let (name, outer_prefixes) = (self.name_at(element.range().start + 1), self.prefixes.len());
@@ -142,7 +147,8 @@ impl<'a> Writer<'a> {
                     "belongs on a property, and this element is a node, which rdf:about names"
                 }
                 (Role::Property, RDF, "about") => "belongs on a node, and this element is a property; use rdf:resource",
-                (_, XML, _) | (_, RDF, "ID" | "parseType") => continue,
+                (_, XML, _) | (_, ITS, "dir" | "version") => continue,
+                (_, RDF, "ID" | "parseType" | "version" | "annotation" | "annotationNodeID") => continue,
                 (Role::Property, ..) if has_parse_type => "cannot stand beside rdf:parseType",
                 _ => continue,
             };
@@ -217,12 +223,12 @@ impl<'a> Writer<'a> {
 }
 
 /// Replaces the attributes that the parser refuses or misreads by others that mean the same.
-fn adapt(attributes: &mut Vec<Attribute<'_>>, role: Role, base: Option<&Iri<String>>) {
+fn adapt(attributes: &mut Vec<Attribute<'_>>, role: Role, base: Option<&Iri<String>>, is_triple_term: bool) {
     for Attribute { namespace, name, value, .. } in attributes.iter_mut() {
         match (*namespace, *name, base) {
             (XML, "lang", _) if value.is_empty() => *value = NO_LANGUAGE.into(),
             (XML, "base", Some(base)) => *value = base.to_string().into(),
-            (RDF, "parseType", _) if !matches!(&**value, "Resource" | "Collection") => {
+            (RDF, "parseType", _) if !is_triple_term && !matches!(&**value, "Resource" | "Collection") => {
                 (*name, *value) = ("datatype", rdf::XML_LITERAL.as_str().into());
             }
             _ => {}
