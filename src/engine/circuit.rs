@@ -44,7 +44,17 @@ fn context<'a>(
     budget: &'a Budget,
     kept: &'a [StageState],
 ) -> Context<'a> {
-    Context { plan, moment, side: Side::New, zone, budget, stages: Stages::Kept(kept), parameters: None, outer: None }
+    Context {
+        plan,
+        moment,
+        side: Side::New,
+        zone,
+        budget,
+        stages: Stages::Kept(kept),
+        parameters: None,
+        outer: None,
+        part: None,
+    }
 }
 
 impl Circuit {

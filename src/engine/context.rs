@@ -11,7 +11,6 @@ use super::row::{Changes, Emit, Row, bind, without};
 use super::scalar::Zone;
 use super::slots::{Slot, Slots};
 use super::stages::StageState;
-use crate::Error;
 use crate::budget::Budget;
 use crate::flow::{Flow, Halt, stopped};
 use crate::rdf::Term;
@@ -54,6 +53,8 @@ pub(super) struct Context<'a> {
     pub(super) parameters: Option<&'a Parameters>,
     /// Inside EXISTS, the row being tested. Its bindings act as constants, so nothing hides them.
     pub(super) outer: Option<&'a Row>,
+    /// Set while an input is evaluated in parts.
+    pub(super) part: Option<&'a Part>,
 }
 
 impl Context<'_> {
@@ -83,14 +84,9 @@ impl Context<'_> {
         }
     }
 
-    /// A fetch, in a one-off evaluation, of the rows that come from a part of one of the node's scans.
+    /// A fetch of the rows that come from a part of one of the node's scans.
     pub(super) fn fetch_part(&self, id: NodeId, part: Part, row: &mut Row, emit: Emit<'_>) -> Flow {
-        let Stages::OnDemand(memo) = self.stages else {
-            return Err(Error::Internal("a view has no parts".into()).into());
-        };
-        let (enclosing, flow) = (memo.part.replace(Some(part)), self.fetch(id, row, emit));
-        memo.part.set(enclosing);
-        flow
+        Context { part: Some(&part), ..*self }.fetch(id, row, emit)
     }
 
     /// Whether a fetch would emit anything.

@@ -1,13 +1,12 @@
 //! Evaluating a plan once: a query, the WHERE of an update, or one poll of a view.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use foldhash::HashMap;
 
 use super::context::{Context, Moment, Side, Stages};
 use super::federation::{Federation, Remote};
-use super::part::Part;
 use super::plan::{NodeId, Plan};
 use super::row::{Row, project, restrict};
 use super::scalar::Zone;
@@ -35,8 +34,6 @@ pub(super) struct Memo<'a> {
     pub(super) federation: &'a Federation<'a>,
     /// By stage and seed.
     stages: RefCell<HashMap<(usize, Tuple), Rc<Table>>>,
-    /// Set while an input is evaluated in parts.
-    pub(super) part: Cell<Option<Part>>,
 }
 
 impl Memo<'_> {
@@ -127,10 +124,11 @@ impl Evaluation<'_> {
         federation: &Federation<'_>,
         evaluate: impl FnOnce(&Context<'_>, &mut Row) -> Flow,
     ) -> Flow {
-        let memo = Memo { federation, stages: RefCell::default(), part: Cell::default() };
+        let memo = Memo { federation, stages: RefCell::default() };
         let Self { moment, zone, budget, .. } = *self;
         let stages = Stages::OnDemand(&memo);
-        let context = Context { plan, moment, side: Side::New, zone, budget, stages, parameters: None, outer: None };
+        let context =
+            Context { plan, moment, side: Side::New, zone, budget, stages, parameters: None, outer: None, part: None };
         evaluate(&context, &mut plan.row_with(arguments))
     }
 }

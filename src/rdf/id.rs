@@ -54,6 +54,11 @@ impl Class {
         [Constant, Integer, Numeral, Float, Instant, Local, Entry, NumberEntry, InstantEntry]
     };
 
+    /// Its place in [`Self::ALL`].
+    pub(crate) fn place(self) -> usize {
+        self as usize - if (self as usize) < Self::Entry as usize { 1 } else { 2 }
+    }
+
     /// Whether its ids are in the order of their values.
     pub(crate) fn is_ordered(self) -> bool {
         !matches!(self, Self::Constant | Self::Entry)

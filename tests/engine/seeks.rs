@@ -80,6 +80,44 @@ fn seeks_and_batches_change_no_result() {
 }
 
 #[test]
+fn views_of_the_first_rows_stay_exact_and_small_as_those_come_and_go() {
+    for seed in 0..6 {
+        let random = &mut Rng::with_seed(seed);
+        let mut values: Vec<_> = (0..200).map(|_| value(random)).collect();
+        values.retain(|value| seed % 3 == 0 || (seed % 3 == 1) == value.contains("dateTime"));
+        // The last ones have just numbers, which need no row kept but the first.
+        if seed == 5 {
+            values = (0..5000).map(|number| number.to_string()).collect();
+        }
+        let mut stored = readings(random, 0..300, &values);
+        let mut bench = Bench::new(&stored.concat(), 0);
+        bench.zone = ["Europe/Rome", "-03:00"][seed as usize % 2].parse().unwrap();
+        let queries = [
+            "SELECT ?o ?v { ?o :val ?v } ORDER BY DESC(?v) OFFSET 1 LIMIT 3",
+            "SELECT ?o ?s { ?o :by ?s ; :val ?v FILTER(?s != :s1) } ORDER BY ?v DESC(?s) LIMIT 2",
+            "SELECT (MIN(?v) AS ?least) (MAX(?v) AS ?most) { ?o :by :s0 ; :val ?v }",
+            "SELECT (COUNT(*) AS ?n) { ?o :val ?v }",
+        ];
+        let views = queries.map(|query| bench.subscribe(query));
+        for round in 1..=12 {
+            random.shuffle(&mut stored);
+            let gone: String = stored.drain(..stored.len() * if round % 4 == 3 { 19 } else { 1 } / 20).collect();
+            let new = readings(random, round * 1000..round * 1000 + if round % 4 == 3 { 0 } else { 500 }, &values);
+            bench.commit(&gone, &new.concat(), 0);
+            stored.extend(new);
+            for (query, view) in queries.iter().zip(&views) {
+                assert_eq!(
+                    *bench.state(view),
+                    bench.query(&query.replace(":val", "(:val|:nothing)")).0,
+                    "{seed}: {query}"
+                );
+            }
+            assert!(seed != 5 || bench.rows_held() < 1500, "{} rows for {}", bench.rows_held(), stored.len());
+        }
+    }
+}
+
+#[test]
 fn with_ten_times_the_history_a_seek_costs_the_same() {
     let [small, large] = [3000, 30_000].map(|readings| {
         let reading = |n: usize| {
@@ -100,6 +138,7 @@ fn with_ten_times_the_history_a_seek_costs_the_same() {
         "SELECT (COUNT(*) AS ?n) { ?o :at ?t }",
         "SELECT ?p (COUNT(*) AS ?n) { ?s ?p ?o } GROUP BY ?p",
     ] {
+        assert!(large.steps_to_subscribe(query) < 4000, "{query}");
         let [(few, small), (many, large)] = [&small, &large].map(|bench| bench.query(query));
         assert!(!few.is_empty() && few.len() == many.len(), "{query}");
         // A join counts the rows of a large input up to a cap.

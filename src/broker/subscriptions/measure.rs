@@ -33,6 +33,7 @@ impl Subscriptions {
         rows += feeds.iter().map(|feed| feed.rows_held()).sum::<usize>();
         for (name, help, value) in [
             ("quads", "Quads in the store", published.moment().snapshot.len()),
+            ("oxigraph_quads", "Those that Oxigraph holds too", published.moment().snapshot.in_oxigraph()),
             ("waiting_updates", "Updates not yet answered", self.writer.waiting_updates()),
             ("subscriptions", "Subscriptions, named or not", subscriptions.len()),
             ("polled_subscriptions", "Subscriptions that are evaluated again and again", polled),

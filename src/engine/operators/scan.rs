@@ -1,7 +1,7 @@
 //! One triple pattern.
 
 use super::{Op, Operator, Signature};
-use crate::engine::context::{Commit, Context, Stages};
+use crate::engine::context::{Commit, Context};
 use crate::engine::part::{Part, Share};
 use crate::engine::plan::{ExpressionId, Node, Plan};
 use crate::engine::row::{Changes, Emit, Operand, Row, unify};
@@ -45,8 +45,10 @@ impl Scan {
 
     #[inline]
     fn part(&self, context: &Context<'_>) -> Option<Part> {
-        let Stages::OnDemand(memo) = context.stages else { return None };
-        memo.part.get().filter(|part| matches!(&context.plan[part.scan].op, Op::Scan(it) if std::ptr::eq(it, self)))
+        context
+            .part
+            .copied()
+            .filter(|part| matches!(&context.plan[part.scan].op, Op::Scan(it) if std::ptr::eq(it, self)))
     }
 
     /// The subjects that it is limited to, which a probe does not say.

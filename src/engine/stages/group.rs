@@ -1,13 +1,15 @@
 //! GROUP BY and aggregates: <https://www.w3.org/TR/sparql11-query/#aggregateAlgebra>.
 
 use foldhash::HashMap;
+use itertools::Itertools;
 
+use super::frontier::Ends;
 use super::held::{Holds, Parts};
 use super::seek::{self, Seek};
 use super::slice::order_keys;
 use super::{Output, Stage, parallel};
 use crate::engine::context::Context;
-use crate::engine::plan::Order;
+use crate::engine::plan::{NodeId, Order, Plan};
 use crate::engine::row::{Changes, Emit, IndexMap, IndexSet, Row, bind, project, spread};
 use crate::engine::scalar::{Accumulator, Aggregate, Value, Zone};
 use crate::engine::slots::Slot;
@@ -157,29 +159,48 @@ impl Group {
         seed: &mut Row,
         add: &mut dyn FnMut(&mut Row, i64) -> Flow,
     ) -> Flow {
-        let input = match (self.marker, context.plan[stage.input].operator().inputs()) {
-            (Some(_), &[solutions, marked]) => {
-                context.fetch(marked, seed, &mut |row| add(row, 1)).map(|()| solutions)?
-            }
-            _ => stage.input,
-        };
+        let (input, marked) = self.inputs(stage, context.plan);
+        marked.into_iter().try_for_each(|marked| context.fetch(marked, seed, &mut |row| add(row, 1)))?;
         if let Some(counts) = seek::counts(context, input, &stage.reads, seed)? {
             return counts.each(seed, add);
         }
         let mut seeks = Vec::new();
         let is_one_group = self.keys.iter().all(|&slot| seed[slot].is_some());
-        for aggregation in self.aggregations.iter().filter(|_| is_one_group) {
-            if let (Aggregate::Min | Aggregate::Max, &Argument::Value(slot)) =
-                (&aggregation.aggregate, &aggregation.argument)
-            {
-                let order = Order { slot, descending: aggregation.aggregate == Aggregate::Max };
-                seeks.extend(Seek::new(context, input, order, seed)?);
-            }
+        for Order { slot, descending } in self.extremes().filter(|_| is_one_group).unwrap_or_default() {
+            seeks.extend(Seek::new(context, input, slot, seed)?.map(|seek| (seek, descending)));
         }
         if seeks.len() < self.aggregations.len().max(1) {
             return parallel::stream(context, input, &stage.reads, seed, &mut |row| add(row, 1));
         }
-        seeks.iter().try_for_each(|seek| seek.best(context, 1, seed, &mut |row| add(row, 1)))
+        seeks
+            .iter()
+            .try_for_each(|(seek, descending)| seek.first(context, 1, *descending, seed, &mut |row| add(row, 1)))
+    }
+
+    /// The node of the solutions, and that of the rows with the marker.
+    pub(super) fn inputs(&self, stage: &Stage, plan: &Plan) -> (NodeId, Option<NodeId>) {
+        match (self.marker, plan[stage.input].operator().inputs()) {
+            (Some(_), &[solutions, marked]) => (solutions, Some(marked)),
+            _ => (stage.input, None),
+        }
+    }
+
+    /// If all aggregations are MIN or MAX, the order in which the first row decides each.
+    fn extremes(&self) -> Option<Vec<Order>> {
+        let order = |aggregation: &Aggregation| match (&aggregation.aggregate, &aggregation.argument) {
+            (Aggregate::Min, &Argument::Value(slot)) => Some(Order { slot, descending: false }),
+            (Aggregate::Max, &Argument::Value(slot)) => Some(Order { slot, descending: true }),
+            _ => None,
+        };
+        self.aggregations.iter().map(order).collect()
+    }
+
+    /// If there is one group, and only the ends of one slot's order matter to it.
+    pub(super) fn ends(&self, stage: &Stage, plan: &Plan) -> Option<Ends> {
+        let extremes = self.extremes().filter(|_| self.keys.is_empty())?;
+        let slot = extremes.iter().map(|order| order.slot).all_equal_value().ok()?;
+        let wanted = [false, true].map(|descending| usize::from(extremes.contains(&Order { slot, descending })));
+        Some(Ends { input: self.inputs(stage, plan).0, slot, wanted })
     }
 }
 

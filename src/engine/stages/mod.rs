@@ -4,6 +4,7 @@
 //! differ only above a stage, as in a HAVING threshold, share all of it.
 
 mod closure;
+mod frontier;
 mod group;
 mod held;
 mod numbered;

@@ -5,6 +5,7 @@
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
+use super::frontier::Ends;
 use super::held::{Holds, Parts};
 use super::seek::Seek;
 use super::{Output, Stage, parallel};
@@ -150,6 +151,17 @@ impl Slice {
         format!("order{} offset {}{limit}", self.order.iter().map(key).collect::<String>(), self.offset)
     }
 
+    /// If there is one ranking, and only its start matters.
+    pub(super) fn ends(&self, stage: &Stage) -> Option<Ends> {
+        let (first, end) = (self.order.first()?, self.offset.checked_add(self.limit)?);
+        let wanted = if first.descending { [0, end] } else { [end, 0] };
+        (self.within.is_empty() && (1..usize::MAX).contains(&end)).then_some(Ends {
+            input: stage.input,
+            slot: first.slot,
+            wanted,
+        })
+    }
+
     pub(super) fn apply(
         &self,
         stage: &Stage,
@@ -207,8 +219,8 @@ impl Slice {
         };
         let first =
             self.order.first().filter(|_| end < usize::MAX && self.within.iter().all(|&slot| seed[slot].is_some()));
-        match first.map(|&order| Seek::new(context, stage.input, order, seed)).transpose()?.flatten() {
-            Some(seek) => seek.best(context, end, seed, collect)?,
+        match first.map(|order| Seek::new(context, stage.input, order.slot, seed)).transpose()?.flatten().zip(first) {
+            Some((seek, order)) => seek.first(context, end, order.descending, seed, collect)?,
             None => parallel::stream(context, stage.input, &stage.reads, seed, collect)?,
         }
         for (mut rows, _) in lists.into_values() {

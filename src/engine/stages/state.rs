@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::{Stage, StageKind, closure, group, numbered, slice, window};
+use super::frontier::Frontier;
+use super::{Stage, StageKind, closure, group, numbered, seek, slice, window};
 use crate::budget::row_bytes;
 use crate::engine::context::{Commit, Context};
 use crate::engine::parameters::{Arguments, Parameters};
@@ -35,6 +36,7 @@ pub(in crate::engine) struct StageState {
 struct Partition {
     arguments: Arguments,
     memory: Memory,
+    frontier: Option<Box<Frontier>>,
     table_rows: usize,
     table_bytes: usize,
     due: Option<i64>,
@@ -59,7 +61,7 @@ impl Partition {
             StageKind::Window(_) => Memory::Window(Default::default()),
             StageKind::Closure(_) => Memory::Closure(Default::default()),
         };
-        Self { arguments, memory, table_rows: 0, table_bytes: 0, due: None }
+        Self { arguments, memory, frontier: None, table_rows: 0, table_bytes: 0, due: None }
     }
 
     fn state_rows(&self) -> usize {
@@ -143,11 +145,19 @@ impl StageState {
     /// view must be released.
     pub fn acquire(&mut self, stage: &Stage, context: &Context<'_>, view: &Row) -> Flow {
         let Some(arguments) = self.admit(view) else { return Ok(()) };
-        self.partitions.insert(Arc::clone(&arguments), Partition::new(stage, Arc::clone(&arguments)));
         let mut seed = restrict(view, &stage.parameters);
+        let (ends, (input, marked)) = match &stage.kind {
+            StageKind::Group(group) => (group.ends(stage, context.plan), group.inputs(stage, context.plan)),
+            StageKind::Slice(slice) => (slice.ends(stage), (stage.input, None)),
+            _ => (None, (stage.input, None)),
+        };
+        let frontier = ends.map(|ends| Frontier::new(ends, context, &mut seed)).transpose()?.flatten();
+        let is_sought = frontier.is_some();
+        self.partitions
+            .insert(Arc::clone(&arguments), Partition { frontier, ..Partition::new(stage, Arc::clone(&arguments)) });
         let mut rows = Changes::default();
-        let mut collect = |row: &mut Row| {
-            rows.add(context.budget, restrict(row, &stage.reads), 1)?;
+        let mut collect = |row: &mut Row, weight: i64| {
+            rows.add(context.budget, restrict(row, &stage.reads), weight)?;
             if rows.0.len() == GROUPED_AT_ONCE && matches!(stage.kind, StageKind::Group(_)) {
                 rows.0.iter().for_each(|(row, _)| context.budget.release(row));
                 self.apply(stage, [context; 2], &arguments, std::mem::take(&mut rows).net())?;
@@ -155,9 +165,16 @@ impl StageState {
             }
             Ok(())
         };
+        marked.into_iter().try_for_each(|marked| context.fetch(marked, &mut seed, &mut |row| collect(row, 1)))?;
         match &stage.kind {
-            StageKind::Closure(closure) => closure.first_edges(stage, context, &mut seed, &mut collect)?,
-            _ => context.fetch(stage.input, &mut seed, &mut collect)?,
+            _ if is_sought => {}
+            StageKind::Closure(closure) => {
+                closure.first_edges(stage, context, &mut seed, &mut |row| collect(row, 1))?
+            }
+            StageKind::Group(_) if let Some(counts) = seek::counts(context, input, &stage.reads, &seed)? => {
+                counts.each(&mut seed, &mut collect)?
+            }
+            _ => context.fetch(input, &mut seed, &mut |row| collect(row, 1))?,
         }
         let applied = self.apply(stage, [context; 2], &arguments, rows.net());
         self.table.settle();
@@ -212,9 +229,12 @@ impl StageState {
     }
 
     /// Applies the net change of one partition's input. `sides` are the old and the new state.
-    pub fn apply(&mut self, stage: &Stage, sides: [&Context<'_>; 2], arguments: &[Term], rows: Changes) -> Flow {
+    pub fn apply(&mut self, stage: &Stage, sides: [&Context<'_>; 2], arguments: &[Term], mut rows: Changes) -> Flow {
         let Some(partition) = self.partitions.get_mut(arguments) else { return Ok(()) };
         let context = sides[1];
+        let mut base = context.plan.empty_row();
+        stage.parameters.iter().zip(arguments).for_each(|(slot, value)| base[slot] = Some(value.clone()));
+        partition.frontier.iter_mut().try_for_each(|it| it.sift(context, &stage.reads, &mut base, &mut rows))?;
         context.budget.steps(rows.0.len())?;
         self.rows_held -= partition.rows_held();
         self.bytes_held -= partition.bytes_held();
@@ -226,8 +246,6 @@ impl StageState {
             partition.table_rows = partition.table_rows.saturating_add_signed(growth);
             partition.table_bytes = partition.table_bytes.saturating_add_signed(growth * bytes);
         };
-        let mut base = context.plan.empty_row();
-        stage.parameters.iter().zip(arguments).for_each(|(slot, value)| base[slot] = Some(value.clone()));
         let applied = match (&stage.kind, &mut partition.memory) {
             (_, Memory::Numbered(copies)) => numbered::apply(stage, copies, context, rows, output),
             (StageKind::Group(group), Memory::Group(groups)) => group.apply(groups, context, rows, output),
