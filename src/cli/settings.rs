@@ -122,7 +122,7 @@ struct LimitSettings {
     #[arg(long, value_name = "SIZE", value_parser = size)]
     max_memory: Option<ByteSize>,
     /// Memory for Oxigraph's copy of the quads; those past it are in the indexes alone
-    /// [default: 1/4 of --max-memory]
+    /// [default: 1/4 of --max-memory or of its default]
     #[arg(long, value_name = "SIZE")]
     oxigraph_memory: Option<ByteSize>,
     /// Memory for the past notifications of all feeds that are not kept on disk
