@@ -50,7 +50,7 @@ fn threads_that_intern_in_bulk_agree_on_each_term() {
         let interning = BulkInterning::default();
         let terms: Vec<_> = (0..5000).map(|number| Term::iri(&format!("urn:dictionary:bulk:{number}"))).collect();
         drop(interning);
-        assert!(TAKEN.with_borrow(Option::is_none));
+        assert!(unused::TAKEN.with_borrow(Option::is_none));
         terms
     };
     let [first, second] =
@@ -77,7 +77,7 @@ fn a_triple_term_holds_its_components_until_its_last_holder_goes() {
         }
     });
     let subject = iri("s");
-    let holders = || counter(crate::rdf::id::entry(subject.id()).unwrap()).holders.load(Relaxed);
+    let holders = || holders(crate::rdf::id::entry(subject.id()).unwrap()).load(Relaxed);
     let kept = nested(0);
     assert_eq!(holders(), 3);
     drop(kept);
