@@ -6,7 +6,7 @@ from decimal import Decimal, InvalidOperation
 
 import pyoxigraph as ox
 
-from .table import XSD, Row, Table, Term
+from .table import XSD, Row, Table, Term, blank_nodes, map_components
 
 _NUMBERS = {XSD + name for name in ("integer", "decimal", "float", "double")}
 _ANY_BLANK = ox.BlankNode("any")
@@ -45,13 +45,14 @@ def by_type(table: Table, variables: Collection[str]) -> Table:
 
 
 def _shape(row: Row) -> Row:
-    return tuple(
-        (name, _ANY_BLANK if isinstance(term, ox.BlankNode) else term) for name, term in row
-    )
+    def unlabel(term: Term) -> Term:
+        return _ANY_BLANK if isinstance(term, ox.BlankNode) else term
+
+    return tuple((name, map_components(term, unlabel)) for name, term in row)
 
 
 def _blanks(row: Row) -> list[Term]:
-    return [term for _, term in row if isinstance(term, ox.BlankNode)]
+    return [blank for _, term in row for blank in blank_nodes(term)]
 
 
 def _pair_up(left: list[Row], right: list[Row], renaming: dict[Term, Term]) -> bool:

@@ -26,6 +26,7 @@ _PREFIXES = {
     "sd": "http://www.w3.org/ns/sparql-service-description#",
     "ut": "http://www.w3.org/2009/sparql/tests/test-update#",
 }
+_RDF_SUITES = ("rdf-n-triples", "rdf-n-quads", "rdf-turtle", "rdf-trig")
 _RESULT_FILES = {
     ".srx": table.XML_RESULTS,
     ".srj": table.JSON_RESULTS,
@@ -78,6 +79,7 @@ class Node:
 
     @property
     def value(self) -> str:
+        assert not isinstance(self.term, ox.Triple)
         return self.term.value
 
     @property
@@ -97,13 +99,17 @@ def path_of(url: str) -> Path:
     return Path(url2pathname(urlsplit(url).path))
 
 
+def syntax_of(url: str) -> ox.RdfFormat:
+    return ox.RdfFormat.from_extension(path_of(url).suffix[1:]) or ox.RdfFormat.TURTLE
+
+
 def read_rdf(url: str, graph: str | None = None) -> list[ox.Quad]:
-    """A file's triples, with blank nodes of their own, in `graph` or in the default graph."""
-    path = path_of(url)
-    syntax = ox.RdfFormat.RDF_XML if path.suffix == ".rdf" else ox.RdfFormat.TURTLE
-    name = ox.NamedNode(graph) if graph else ox.DefaultGraph()
-    quads = ox.parse(path=path, format=syntax, base_iri=url, rename_blank_nodes=True)
-    return [ox.Quad(quad.subject, quad.predicate, quad.object, name) for quad in quads]
+    """A file's quads, with blank nodes of their own, and in `graph` if that is given."""
+    quads = ox.parse(
+        path=path_of(url), format=syntax_of(url), base_iri=url, rename_blank_nodes=True
+    )
+    name = ox.NamedNode(graph) if graph else None
+    return [ox.Quad(it.subject, it.predicate, it.object, name or it.graph_name) for it in quads]
 
 
 def read_dataset(node: Node) -> list[ox.Quad]:
@@ -143,12 +149,16 @@ def _from_result_set(results: Node) -> Table:
 
 @cache
 def entries() -> list[Entry]:
-    """Every SPARQL 1.0 and 1.1 test that a manifest lists, less entailment and deprecated ones."""
+    """Every SPARQL and RDF 1.2 test that a manifest lists, less entailment and deprecated ones."""
     found = []
-    for path in sorted(W3C.glob("sparql/sparql1[01]/*/manifest*.ttl")):
+    paths = [*W3C.glob("sparql/sparql1[012]/*/manifest*.ttl")]
+    paths += [
+        path for syntax in _RDF_SUITES for path in W3C.glob(f"rdf/rdf12/{syntax}/*/manifest.ttl")
+    ]
+    for path in sorted(paths):
         if path.parent.name == "entailment":
             continue
-        folder = path.parent.relative_to(W3C / "sparql").as_posix()
+        folder = "/".join(path.parent.relative_to(W3C).parts[1:])
         for manifest in Graph(read_rdf(path.as_uri())).having("mf:entries"):
             found += [
                 Entry(f"{folder}/{node.local_name}", node["rdf:type"].local_name, node)

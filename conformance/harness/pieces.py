@@ -7,6 +7,8 @@ from itertools import combinations
 
 import pyoxigraph as ox
 
+from .table import blank_nodes, components
+
 
 @dataclass(frozen=True)
 class Piece:
@@ -16,9 +18,14 @@ class Piece:
     blanks: frozenset[ox.BlankNode]
 
     def _text(self, spell: Callable[[object], str]) -> str:
+        def nested(term: object) -> str:
+            if isinstance(term, ox.Triple):
+                return f"<<( {' '.join(map(nested, components(term)))} )>>"
+            return spell(term)
+
         lines = []
         for quad in self.quads:
-            triple = " ".join(map(spell, quad.triple))
+            triple = " ".join(map(nested, quad.triple))
             in_default = isinstance(quad.graph_name, ox.DefaultGraph)
             lines.append(f"{triple} ." if in_default else f"GRAPH {quad.graph_name} {{ {triple} }}")
         return "\n".join(lines)
@@ -41,7 +48,7 @@ class Piece:
 def cut(quads: Iterable[ox.Quad]) -> list[Piece]:
     pieces: list[Piece] = []
     for quad in dict.fromkeys(quads):
-        blanks = frozenset(term for term in quad.triple if isinstance(term, ox.BlankNode))
+        blanks = frozenset(blank_nodes(quad.triple))
         joined = [piece for piece in pieces if piece.blanks & blanks]
         pieces = [piece for piece in pieces if not piece.blanks & blanks]
         earlier = (member for piece in joined for member in piece.quads)

@@ -7,14 +7,14 @@ and is never used. `test_harness.py` holds them to that.
 import csv
 import io
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 from xml.etree import ElementTree
 
 import pyoxigraph as ox
 
-Term = ox.NamedNode | ox.BlankNode | ox.Literal
+Term = ox.NamedNode | ox.BlankNode | ox.Literal | ox.Triple
 Row = tuple[tuple[str, Term], ...]
 """The bound variables, sorted by name."""
 
@@ -41,6 +41,28 @@ def row(bindings: Iterable[tuple[str, object]]) -> Row:
     return tuple(sorted((name, term) for name, term in bindings if isinstance(term, Term)))
 
 
+def components(term: ox.Triple) -> list[Term]:
+    return [term.subject, term.predicate, term.object]
+
+
+def blank_nodes(term: object) -> list[ox.BlankNode]:
+    """The term if it is a blank node, or those at any depth in it."""
+    if isinstance(term, ox.Triple):
+        return [blank for component in components(term) for blank in blank_nodes(component)]
+    return [term] if isinstance(term, ox.BlankNode) else []
+
+
+def map_components(term: Term, change: Callable[[Term], Term]) -> Term:
+    """Changes the term, or each term at any depth in it that is no triple term."""
+    if isinstance(term, ox.Triple):
+        return _triple(map_components(component, change) for component in components(term))
+    return change(term)
+
+
+def _triple(terms: Iterable[Any]) -> ox.Triple:
+    return ox.Triple(*terms)
+
+
 def from_boolean(value: bool) -> Table:
     return Table(frozenset(["boolean"]), [row([("boolean", ox.Literal(value))])])
 
@@ -52,25 +74,32 @@ def from_quads(quads: Iterable[ox.Quad]) -> Table:
     return Table(frozenset(TRIPLE), list(dict.fromkeys(rows)))
 
 
-def _term(kind: str, value: str, datatype: str | None, language: str | None) -> Term:
+def _term(
+    kind: str, value: str, datatype: str | None, language: str | None, direction: str | None = None
+) -> Term:
     if kind == "uri":
         return ox.NamedNode(value)
     if kind == "bnode":
         return ox.BlankNode("b" + value.encode().hex())
     assert kind == "literal", f"unknown kind of term: {kind}"
     if language:
-        return ox.Literal(value, language=language)
+        return ox.Literal(
+            value, language=language, direction=ox.BaseDirection(direction) if direction else None
+        )
     return ox.Literal(value, datatype=ox.NamedNode(datatype or XSD + "string"))
+
+
+def _from_json_term(term: Mapping[str, Any]) -> Term:
+    if term["type"] == "triple":
+        return _triple(_from_json_term(term["value"][name]) for name in TRIPLE)
+    return _term(term["type"], term["value"], *map(term.get, ("datatype", "xml:lang", "its:dir")))
 
 
 def from_json(document: Mapping[str, Any]) -> Table:
     if "boolean" in document:
         return from_boolean(document["boolean"])
     rows = [
-        row(
-            (name, _term(term["type"], term["value"], term.get("datatype"), term.get("xml:lang")))
-            for name, term in bindings.items()
-        )
+        row((name, _from_json_term(term)) for name, term in bindings.items())
         for bindings in document["results"]["bindings"]
     ]
     return Table(frozenset(document["head"]["vars"]), rows)
@@ -83,8 +112,13 @@ def _from_xml(body: bytes) -> Table:
         return from_boolean({"true": True, "false": False}[boolean.strip()])
 
     def term(node: ElementTree.Element) -> Term:
+        if node.tag == space + "triple":
+            return _triple(term(node.findall(f"{space}{name}/*")[0]) for name in TRIPLE)
+        direction = node.get("{http://www.w3.org/2005/11/its}dir")
         language = node.get("{http://www.w3.org/XML/1998/namespace}lang")
-        return _term(node.tag.removeprefix(space), node.text or "", node.get("datatype"), language)
+        return _term(
+            node.tag.removeprefix(space), node.text or "", node.get("datatype"), language, direction
+        )
 
     rows = [
         row((binding.attrib["name"], term(binding[0])) for binding in result)

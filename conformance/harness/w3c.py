@@ -19,10 +19,15 @@ UPDATES = ("UpdateEvaluationTest",)
 QUERY_SYNTAX = tuple(
     f"{sign}SyntaxTest{version}" for sign in ("Positive", "Negative") for version in ("", "11")
 )
-UPDATE_SYNTAX = ("PositiveUpdateSyntaxTest11", "NegativeUpdateSyntaxTest11")
+UPDATE_SYNTAX = tuple(kind.replace("Syntax", "UpdateSyntax") for kind in QUERY_SYNTAX)
+DOCUMENTS = tuple(
+    f"Test{syntax}{outcome}"
+    for syntax in ("NTriples", "NQuads", "Turtle", "Trig", "TriG")
+    for outcome in ("PositiveSyntax", "NegativeSyntax", "PositiveC14N", "Eval")
+)
 EXCHANGES = ("ProtocolTest", "GraphStoreProtocolTest")
 DESCRIPTIONS = ("ServiceDescriptionTest",)
-KINDS = QUERIES + UPDATES + QUERY_SYNTAX + UPDATE_SYNTAX + EXCHANGES + DESCRIPTIONS
+KINDS = QUERIES + UPDATES + QUERY_SYNTAX + UPDATE_SYNTAX + DOCUMENTS + EXCHANGES + DESCRIPTIONS
 
 FLAGS = ("--allow-outbound", "127.0.0.1", "--poll-interval", "50ms")
 EXCEPTIONS = tomllib.loads((CONFORMANCE / "w3c/exceptions.toml").read_text())

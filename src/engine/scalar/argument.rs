@@ -75,9 +75,14 @@ pub(super) fn is_datatype(value: &Value<'_>) -> bool {
 
 /// Refuses a call that one of its constants makes an error for every row.
 ///
-/// Where all arguments are constants, the first is the data that the function is applied to, and may be in error.
+/// Where all arguments are constants, the first is the data that the function is applied to, and may be in error. So may
+/// the language and direction of a literal that is being made.
 pub(super) fn check(function: &Name, parameters: &[Parameter], constants: &[Option<&Term>]) -> Result<()> {
-    let data = usize::from(constants.iter().all(Option::is_some));
+    let data = match function {
+        _ if constants.iter().any(Option::is_none) => 0,
+        Name::StrLang | Name::StrLangDir => constants.len(),
+        _ => 1,
+    };
     for (place, constant) in constants.iter().enumerate().skip(data) {
         if let (Some(constant), Some(parameter)) = (constant, parameters.get(place).or(parameters.last()))
             && let Some(needed) = parameter.unmet_by(&Value::of(constant))
