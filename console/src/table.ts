@@ -2,7 +2,7 @@
 
 import { Bag, type Line } from "./bag";
 import { arrange, button, element } from "./dom";
-import { type Prefixes, shorten, type Term, textOf, xsdType } from "./terms";
+import { noteOf, type Prefixes, type Term, textOf } from "./terms";
 
 const LINE_HEIGHT = 28;
 const FEWEST_IN_VIEW = 2;
@@ -108,12 +108,16 @@ export class Table {
   #cellOf(term: Term | undefined, isNumber: boolean): HTMLElement {
     const cell = element("div", { role: "cell" });
     if (!term) return cell;
-    const language = term["xml:lang"] && `@${term["xml:lang"]}`;
-    const note =
-      language || (term.datatype && xsdType(term) !== "string" ? shorten(term.datatype, this.#prefixes) : "");
+    const note = noteOf(term, this.#prefixes);
     cell.className = isNumber ? "numeric" : term.type === "literal" ? "" : "resource";
     cell.title = `${term.value.slice(0, LONGEST_TEXT)} ${note}`.trim();
-    cell.append(element("bdi", {}, textOf(term, this.#prefixes).slice(0, LONGEST_TEXT)));
+    cell.append(
+      element(
+        "bdi",
+        { dir: term["its:dir"] ?? (term.components ? "ltr" : "auto") },
+        textOf(term, this.#prefixes).slice(0, LONGEST_TEXT),
+      ),
+    );
     if (note && !isNumber) cell.append(element("small", {}, note));
     return cell;
   }

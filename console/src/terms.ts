@@ -1,13 +1,19 @@
-// RDF terms as SPARQL's JSON results have them: https://www.w3.org/TR/sparql11-results-json/
+// RDF terms as SPARQL's JSON results have them: https://www.w3.org/TR/sparql12-results-json/
 
 export interface Term {
   type: string;
   value: string;
   datatype?: string;
   "xml:lang"?: string;
+  "its:dir"?: string;
+  /** Of a triple term, whose `value` is then its text. */
+  components?: Term[];
 }
 
-export type Binding = Record<string, Term>;
+/** A term as it arrives. */
+type Sent = Omit<Term, "value"> & { value: string | Record<"subject" | "predicate" | "object", Sent> };
+
+export type Binding = Record<string, Sent>;
 
 export interface Results {
   head: { vars: string[] };
@@ -32,8 +38,20 @@ const NUMERIC = /^(decimal|double|float|(\w+I|i)nteger|(unsigned)?(long|int|shor
 
 export function rowsOf({ head, results }: Results): Row[] {
   return results.bindings.map((binding) =>
-    head.vars.map((name) => (Object.hasOwn(binding, name) ? binding[name] : undefined)),
+    head.vars.map((name) => (Object.hasOwn(binding, name) ? binding[name] : undefined)).map((it) => it && termOf(it)),
   );
+}
+
+function termOf({ value, ...rest }: Sent): Term {
+  if (typeof value === "string") return { ...rest, value };
+  const term = { ...rest, value: "", components: [value.subject, value.predicate, value.object].map(termOf) };
+  return { ...term, value: textOf(term, {}) };
+}
+
+/** A literal's language and direction, or its datatype unless that is `xsd:string`. */
+export function noteOf(term: Term, prefixes: Prefixes): string {
+  if (term["xml:lang"]) return `@${term["xml:lang"]}${term["its:dir"] ? `--${term["its:dir"]}` : ""}`;
+  return term.datatype && xsdType(term) !== "string" ? shorten(term.datatype, prefixes) : "";
 }
 
 /** The local name of the term's datatype, if that is one of XML Schema's. */
@@ -62,6 +80,13 @@ export function shorten(iri: string, prefixes: Prefixes): string {
 }
 
 export function textOf(term: Term, prefixes: Prefixes): string {
+  if (term.components) return `<<( ${term.components.map((it) => componentText(it, prefixes)).join(" ")} )>>`;
   if (term.type === "uri") return shorten(term.value, prefixes);
   return term.type === "bnode" ? `_:${term.value}` : term.value;
+}
+
+function componentText(term: Term, prefixes: Prefixes): string {
+  if (term.type !== "literal" || !Number.isNaN(numberOf(term))) return textOf(term, prefixes);
+  const note = noteOf(term, prefixes);
+  return `${JSON.stringify(term.value)}${note && !term["xml:lang"] ? "^^" : ""}${note}`;
 }

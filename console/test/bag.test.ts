@@ -3,7 +3,7 @@ import { test } from "node:test";
 import { Bag, LINGER_MS } from "../src/bag";
 import { Rate } from "../src/format";
 import { readingsOf } from "../src/readings";
-import { type Row, type Term, XSD } from "../src/terms";
+import { type Row, rowsOf as rowsIn, type Term, textOf, XSD } from "../src/terms";
 
 const text = (value: string): Term => ({ type: "literal", value });
 const integer = (value: number): Term => ({ type: "literal", value: String(value), datatype: `${XSD}integer` });
@@ -73,4 +73,24 @@ test("a rate forgets what is past, and starts again with its counter", () => {
   const rate = new Rate();
   const rates = [0, 10, 20, 20, 20, 20, 20, 3].map((total, second) => rate.read(total, second * 1000));
   assert.deepEqual(rates, [undefined, 10, 10, 20 / 3, 5, 2.5, 0, undefined]);
+});
+
+test("triple terms and base directions are shown, sorted and told apart", () => {
+  const iri = { type: "uri", value: "urn:x:s" };
+  const rows = (...objects: Term[]): Row[] => {
+    const bindings = objects.map((object) => ({
+      t: { type: "triple", value: { subject: iri, predicate: iri, object } },
+    }));
+    return rowsIn({ head: { vars: ["t"] }, results: { bindings } });
+  };
+  const tagged = { ...text("a"), "xml:lang": "ar" };
+  const bag = bagOf(
+    ...rows(integer(1), { ...integer(1), datatype: `${XSD}int` }, { ...tagged, "its:dir": "rtl" }, tagged),
+  );
+  bag.change([], rows(integer(1), tagged));
+  bag.sort({ column: 0, descending: false });
+  bag.settle(1);
+  bag.settle(2 * LINGER_MS);
+  const shown = bag.lines.map(({ row: [term] }) => term && textOf(term, { x: "urn:x:" }));
+  assert.deepEqual(shown, ['<<( x:s x:s "a"@ar--rtl )>>', "<<( x:s x:s 1 )>>"]);
 });
