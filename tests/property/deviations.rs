@@ -51,7 +51,8 @@ fn pattern_deviates(pattern: &GraphPattern) -> bool {
             _ => true,
         }),
         GraphPattern::Path { subject, path, object } => {
-            let constant = |end| matches!(end, &TermPattern::NamedNode(_) | &TermPattern::Literal(_));
+            let constant =
+                |end| matches!(end, &TermPattern::NamedNode(_) | &TermPattern::Literal(_) | &TermPattern::Triple(_));
             // A path of length zero misses a constant that is not in the graph, and an alternative loses duplicates.
             ((constant(subject) || constant(object)) && may_be_empty(path)) || matches!(path, Path::Alternative(..))
         }

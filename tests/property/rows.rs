@@ -47,13 +47,18 @@ pub fn show(rows: &[Row]) -> String {
     format!("[{}]", shown.join(" "))
 }
 
+/// The row with a cell for each word of its triple terms, so that the blank nodes in those are cells too.
+fn opened(row: &Row) -> Row {
+    row.iter().flat_map(|cell| cell.split(|c| c == ' ' && cell.starts_with("<<("))).map(String::from).collect()
+}
+
 /// The blank nodes that the store has held. They are compared by label; any other counts as minted.
 #[derive(Default)]
 pub struct KnownBlanks(HashSet<String>);
 
 impl KnownBlanks {
     pub fn learn(&mut self, rows: &[Row]) {
-        self.0.extend(rows.iter().flatten().filter(|cell| cell.starts_with("_:")).cloned());
+        self.0.extend(rows.iter().flat_map(opened).filter(|cell| cell.starts_with("_:")));
     }
 
     pub fn same(&self, left: &[Row], right: &[Row]) -> bool {
@@ -69,6 +74,7 @@ impl KnownBlanks {
 
     /// Sorts the rows, having named each minted blank node after the rows in which it stands.
     fn canonical(&self, rows: &[Row]) -> Vec<Row> {
+        let rows: &Vec<Row> = &rows.iter().map(opened).collect();
         let minted = rows.iter().flatten().filter(|cell| cell.starts_with("_:") && !self.0.contains(*cell));
         let mut names: HashMap<&String, u64> = minted.map(|blank| (blank, 0)).collect();
         let rename = |row: &Row, names: &HashMap<&String, u64>| -> Row {

@@ -261,11 +261,16 @@ fn with_fresh_blank_nodes(mut quads: Vec<model::Quad>) -> Vec<model::Quad> {
         *blank = model::BlankNode::new_unchecked(format!("d{document}{}", blank.as_str()))
     };
     for quad in &mut quads {
-        if let model::NamedOrBlankNode::BlankNode(blank) = &mut quad.subject {
-            renew(blank);
-        }
-        if let model::Term::BlankNode(blank) = &mut quad.object {
-            renew(blank);
+        let (mut subject, mut object) = (&mut quad.subject, &mut quad.object);
+        loop {
+            if let model::NamedOrBlankNode::BlankNode(blank) = subject {
+                renew(blank);
+            }
+            match object {
+                model::Term::Triple(triple) => (subject, object) = (&mut triple.subject, &mut triple.object),
+                model::Term::BlankNode(blank) => break renew(blank),
+                _ => break,
+            }
         }
     }
     quads

@@ -49,6 +49,9 @@ impl Writer {
     }
 
     pub fn value(&mut self, scope: &[Word], depth: usize) -> String {
+        if self.has_triple_terms() && self.chance(30) {
+            return self.triple_function(scope);
+        }
         let variable = self.variable(scope);
         let number = self.variable_among(VALUE_VARIABLES, scope, 100);
         let deeper = |writer: &mut Self| writer.value(scope, depth - 1);

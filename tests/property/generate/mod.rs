@@ -5,11 +5,13 @@
 mod expression;
 mod pattern;
 mod query;
+mod triple_term;
 mod update;
 mod writer;
 
 use fastrand::Rng;
 
+use self::triple_term::{ODD_TRIPLE_TERMS, TRIPLE_TERMS};
 pub use self::writer::{CALENDAR_LITERALS, ODD_LITERALS, RECASED_TAGS};
 use self::writer::{Word, Writer};
 use crate::access::Access;
@@ -50,6 +52,8 @@ pub fn case(seed: u64) -> Case {
     };
     let model = Model::new(case.union_default_graph);
     let special_literals = [ODD_LITERALS, ODD_LITERALS, CALENDAR_LITERALS, &[], &[], &[], &[]][random.usize(..7)];
+    let special_literals =
+        [TRIPLE_TERMS, TRIPLE_TERMS, ODD_TRIPLE_TERMS].get(random.usize(..14)).unwrap_or(&special_literals);
     Author { random, special_literals, callers, case, model }.write()
 }
 

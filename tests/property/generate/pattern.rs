@@ -106,6 +106,9 @@ impl Writer {
         let subject = self.subject(near, scope);
         let predicate = if self.chance(8) { self.variable_among(&["?p"], near, 50) } else { self.pick(PREDICATES) };
         let object = self.end(declare(predicate, scope), &[near, scope].concat(), scope);
+        if self.has_triple_terms() && self.chance(45) {
+            return self.quoting_pattern(&format!("{subject} {predicate} {object}"), near, scope);
+        }
         if self.chance(5) {
             return format!("{subject} :p [ {predicate} {object} ] .");
         }
@@ -161,7 +164,7 @@ impl Writer {
     }
 }
 
-fn declare(word: Word, scope: &mut Scope) -> Word {
+pub fn declare(word: Word, scope: &mut Scope) -> Word {
     if word.starts_with('?') {
         scope.push(word);
     }

@@ -146,6 +146,7 @@ impl Writer {
             2 | 3 => self.object(position),
             _ => self.variable(scope),
         };
-        format!("{} {predicate} {} .", term(":p"), term(predicate))
+        let triple = [term(":p"), predicate, term(predicate)];
+        if self.has_triple_terms() && self.chance(40) { self.quoting(triple, blanks) } else { triple.join(" ") + " ." }
     }
 }

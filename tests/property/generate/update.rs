@@ -126,6 +126,9 @@ impl Writer {
     fn data_triple(&mut self, blanks: bool) -> String {
         let predicate = self.pick(PREDICATES);
         let (subject, object) = (self.node(), self.object(predicate));
+        if self.has_triple_terms() && self.chance(30) {
+            return self.quoting([subject, predicate, object], blanks);
+        }
         let blank = self.pick(&["_:k", "_:k", "_:l"]);
         match self.roll(30) {
             0 if blanks => format!("{subject} :p {blank} . {blank} {predicate} {object} ."),

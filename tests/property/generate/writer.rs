@@ -39,7 +39,7 @@ pub struct Writer {
     shape: Rng,
     constants: Rng,
     /// The literals that this case has beside the usual ones.
-    special_literals: &'static [Word],
+    pub special_literals: &'static [Word],
     /// What this text may use. Leaving kinds out makes the others meet more often.
     pub elements: Vec<Element>,
     /// How many more pattern elements may be written.

@@ -9,7 +9,7 @@ use spargebra::algebra::{Expression, Function};
 use sparopt::algebra::Expression as Scalar;
 
 use super::calendar::comparable;
-use super::solution::Solution;
+use super::solution::{Solution, triple_term};
 use super::{Context, Judged};
 
 pub type Operator = fn(Box<Scalar>, Box<Scalar>) -> Scalar;
@@ -33,6 +33,8 @@ pub fn call(function: &Function, arguments: Vec<Term>) -> Option<Term> {
     match (function, arguments.as_slice()) {
         (Function::Str, [Term::Literal(literal)]) => Some(Literal::from(literal.value()).into()),
         (Function::Datatype, [Term::Literal(literal)]) => Some(literal.datatype().into()),
+        (Function::Triple, [_, _, _]) => triple_term(arguments.try_into().ok()?),
+        (Function::Object, [Term::Triple(triple)]) => Some(triple.object.clone()),
         _ => delegate(|operands| Scalar::FunctionCall(function.clone(), operands), arguments),
     }
 }

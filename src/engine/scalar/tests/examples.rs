@@ -16,6 +16,9 @@ fn literals_stay_verbatim() {
         "01"^^xsd:int = 1 => true
         "01"^^xsd:int + "1"^^xsd:short => 2
         STRLANG("a", "en-GB") => "a"@en-gb
+        STRLANG("a", "") => error
+        STRLANGDIR("a", "en", "LTR") => error
+        UCASE(STRLANGDIR("a", "EN", "rtl")) => "A"@en--rtl
         STRLANG("a", STR("")) => error"#,
     );
 }
@@ -196,7 +199,7 @@ fn a_constant_that_can_never_work_is_refused() {
         REPLACE("ab", "x*", "-") => refused
         REPLACE("ab", STR("a"), "$") => refused
         REPLACE("ab", "a", "\\n") => refused
-        STRLANG("a", "en_GB") => refused
+        STRLANG(STR("a"), "en_GB") => refused
         STRDT("a", "xsd:string") => refused
         STRSTARTS(STR(<urn:a>), <urn:>) => refused
         CONCAT(<urn:>, STR(1)) => refused
