@@ -3,6 +3,7 @@
 //! Work reserves what it is about to take. Estimates can be wrong and not everything has one, so the process is measured
 //! too. A refusal on that ground always rests on a fresh measurement, plus what is reserved and not yet taken.
 
+use std::cell::RefCell;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -20,7 +21,6 @@ static LIMIT: AtomicUsize = AtomicUsize::new(usize::MAX);
 static USED: AtomicUsize = AtomicUsize::new(0);
 /// Bytes that are reserved and may not be resident yet.
 static PENDING: AtomicUsize = AtomicUsize::new(0);
-static SYSTEM: Mutex<Option<System>> = Mutex::new(None);
 
 /// The memory of the machine, or the lowest limit of the process's cgroup and its ancestors if that is less.
 pub fn total() -> usize {
@@ -56,6 +56,12 @@ impl Class {
     pub(crate) fn is_half_full(self) -> bool {
         POOL.lock()[self as usize] > limit() / 200 * SHARES[self as usize][1]
     }
+}
+
+/// Whether backlogs have been forced past their share, or views are near theirs, so that large work may soon be refused.
+pub(crate) fn is_overdrawn() -> bool {
+    let (pool, backlogs) = (*POOL.lock(), Class::Backlogs as usize);
+    pool[backlogs] > limit() / 100 * SHARES[backlogs][1] || pool[Class::Views as usize] > limit() / 2
 }
 
 /// Fails if the process is over its limit. For work that is about to take more.
@@ -96,11 +102,15 @@ fn measure() {
 }
 
 fn inspect<T>(what: ProcessRefreshKind, read: fn(&Process) -> T) -> Option<T> {
-    let mut system = SYSTEM.lock();
-    *system = system.take().or_else(|| System::new().ok());
-    let (system, pid) = system.as_mut().zip(sysinfo::get_current_pid().ok())?;
-    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, what.without_tasks());
-    system.process(pid).map(read)
+    thread_local! {
+        /// Under a lock, the reactor would wait for a thread of low priority that has lost its core while it measured.
+        static SYSTEM: RefCell<Option<System>> = RefCell::new(System::new().ok());
+    }
+    SYSTEM.with_borrow_mut(|system| {
+        let (system, pid) = system.as_mut().zip(sysinfo::get_current_pid().ok())?;
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, what.without_tasks());
+        system.process(pid).map(read)
+    })
 }
 
 /// The processor time that the process has used.

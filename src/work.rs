@@ -8,6 +8,7 @@ use std::sync::{Arc, LazyLock, mpsc};
 use std::time::Duration;
 
 use tokio::runtime::{Builder, Handle, Runtime, RuntimeFlavor};
+use tokio::sync::Semaphore;
 
 use crate::{Error, Result};
 
@@ -16,6 +17,8 @@ use crate::{Error, Result};
 pub(crate) struct Size(usize);
 
 impl Size {
+    /// About what it takes to serve one small request.
+    const TINY: Self = Self(256);
     /// The most that runs on the reactor.
     const BRIEF: Self = Self(8192);
     /// Work that may wait for a disk or a peer, or whose input is not known yet.
@@ -63,6 +66,16 @@ pub(crate) async fn run<T: Send + 'static, E: From<Error> + Send + 'static>(
     work: impl FnOnce() -> Result<T, E> + Send + 'static,
 ) -> Result<T, E> {
     if size.is_brief() { contain(work) } else { spawn(work).await }
+}
+
+/// Call it before brief work that a crowd of tasks may have at once. Unless the work is tiny, the crowd then waits here,
+/// and not in the runtime's queue, where every other task would have to wait behind it.
+pub(crate) async fn give_way(size: Size) {
+    static NEXT: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(cores()));
+    if size > Size::TINY {
+        let _is_next = NEXT.acquire().await;
+        tokio::task::yield_now().await;
+    }
 }
 
 /// Starts long work at once, on a thread that may block. It goes on even if its outcome is never awaited.

@@ -101,7 +101,11 @@ impl AsRef<[u8]> for Reserved {
 /// The rest of every notification of this change. A large one is encoded off the reactor, and needs room. It keeps that
 /// unless it `is_in_feed`, where it stays whether or not anyone is behind.
 pub(crate) async fn tail(change: &Arc<Change>, is_in_feed: bool) -> Result<Bytes> {
-    if change.json.get().is_some() || Size::bytes(change.bytes).is_brief() {
+    if let Some(json) = change.json.get() {
+        return Ok(json.clone());
+    }
+    if Size::bytes(change.bytes).is_brief() {
+        work::give_way(Size::bytes(change.bytes)).await;
         return Ok(change.json.get_or_init(|| encoded(change, 0).into()).clone());
     }
     let change = Arc::clone(change);

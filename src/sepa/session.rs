@@ -12,7 +12,7 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use axum::http::StatusCode;
-use futures_util::{FutureExt, Sink, Stream, StreamExt, TryStreamExt};
+use futures_util::{FutureExt, Sink, SinkExt, Stream, StreamExt, TryStreamExt};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc;
 use tokio::task::unconstrained;
@@ -24,7 +24,7 @@ use tokio_tungstenite::tungstenite::{Error as SocketError, Message};
 use tokio_util::sync::CancellationToken;
 
 use super::commands::Subscriber;
-use super::frames::{self, FRAGMENT, Frames};
+use super::frames::{self, FRAGMENT, Frames, STALL};
 use super::replies::{MOST_OWED, Owed, Replies, Reply, Window};
 use super::request::{Command, Envelope};
 use crate::Error;
@@ -33,6 +33,7 @@ use crate::auth::{ConnectionPermit, Gate};
 use crate::broker::{Broker, Change, Event};
 use crate::formats::metered::{self, Metered};
 use crate::formats::{Failure, Heading, Operations, Roster, tail};
+use crate::memory::{self, LITTLE};
 
 /// How often the inbox is read once the broker has stopped. A reader that is further behind in a feed resumes later.
 const LAST_READS: usize = 64;
@@ -88,7 +89,7 @@ impl Session {
         let subscriber = Subscriber::new(&self);
         let (window, ended) = (Window::new(), OnceLock::new());
         let (owed, replies) = Replies::new();
-        let mut frames = Frames(sink);
+        let mut frames = Frames::new(sink, &subscriber.roster.inbox);
         let reading = async {
             _ = ended.set(self.read(stream, &subscriber, &window, &owed).await);
             drop(owed);
@@ -100,7 +101,8 @@ impl Session {
             () = when_woken(reading) => Ok(()),
             never = when_woken(subscriber.roster.enforce()) => match never {},
         };
-        drop((subscriber, frames));
+        drop(frames);
+        drop(subscriber);
         if let Err(error) = written {
             tracing::debug!(%error, "a WebSocket connection broke");
         }
@@ -148,7 +150,7 @@ impl Session {
 
     async fn write(
         &self,
-        frames: &mut Frames<impl Sink<Message, Error = SocketError> + Unpin>,
+        frames: &mut Frames<'_, impl Sink<Message, Error = SocketError> + Unpin>,
         subscriber: &Subscriber<'_>,
         mut replies: Replies<'_>,
         ended: &OnceLock<Ended>,
@@ -186,7 +188,7 @@ impl Session {
     /// Queues `first` and all further replies that are ready, so that they leave together.
     async fn reply<'a>(
         &self,
-        frames: &mut Frames<impl Sink<Message, Error = SocketError> + Unpin>,
+        frames: &mut Frames<'_, impl Sink<Message, Error = SocketError> + Unpin>,
         roster: &Roster,
         first: Option<Owed<'a>>,
         replies: &mut Replies<'a>,
@@ -210,7 +212,7 @@ impl Session {
 
     async fn explain(
         &self,
-        frames: &mut Frames<impl Sink<Message, Error = SocketError> + Unpin>,
+        frames: &mut Frames<'_, impl Sink<Message, Error = SocketError> + Unpin>,
         ended: Option<&Ended>,
     ) -> Result<(), SocketError> {
         let (error, code, reason) = match ended.unwrap_or(&Ended::Closed) {
@@ -227,10 +229,12 @@ impl Session {
 
     async fn deliver(
         &self,
-        frames: &mut Frames<impl Sink<Message, Error = SocketError> + Unpin>,
+        frames: &mut Frames<'_, impl Sink<Message, Error = SocketError> + Unpin>,
         roster: &Roster,
         events: &mut Vec<Event>,
     ) -> Result<(), SocketError> {
+        frames.sends_large |=
+            events.iter().any(|event| matches!(event, Event::Notification { change, .. } if change.bytes > LITTLE));
         for event in events.drain(..) {
             match event {
                 Event::Notification { subscription, sequence, epoch, reset, change, .. } => {
@@ -264,14 +268,21 @@ impl Session {
 }
 
 async fn notify(
-    frames: &mut Frames<impl Sink<Message, Error = SocketError> + Unpin>,
+    frames: &mut Frames<'_, impl Sink<Message, Error = SocketError> + Unpin>,
     heading: Heading<'_>,
     sequence: u64,
     reset: bool,
     change: &Arc<Change>,
 ) -> Result<(), SocketError> {
+    let encode = || tail(change, heading.epoch.is_some() && !reset);
+    let mut encoded = encode().await;
+    if encoded.is_err() && memory::is_overdrawn() {
+        // By then the sockets that have stalled are closed.
+        Box::pin(tokio::time::sleep(STALL * 5 / 4)).await;
+        encoded = encode().await;
+    }
     // Skipping a notification would corrupt the client's state, so this failure ends the connection.
-    let tail = match tail(change, heading.epoch.is_some() && !reset).await {
+    let tail = match encoded {
         Ok(tail) => tail,
         Err(error) => {
             frames.text(heading.failed(&error.clone().into()).to_string()).await?;
@@ -287,7 +298,7 @@ async fn notify(
 /// Sends what is left, such as the answer to a close frame, and reads to the end: closing a connection with unread
 /// input resets it, and the client could lose our last messages.
 async fn part(mut socket: WebSocketStream<Metered<'_, impl AsyncRead + AsyncWrite + Unpin>>) -> std::io::Result<u64> {
-    _ = Frames(&mut socket).flush().await;
+    _ = socket.flush().await;
     let connection = &mut socket.get_mut().connection;
     connection.shutdown().await?;
     tokio::io::copy(connection, &mut tokio::io::sink()).await

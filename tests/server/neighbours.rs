@@ -214,3 +214,22 @@ fn sockets_that_stop_reading_large_changes_get_no_other_client_refused_and_can_c
         subscriber.reach(&[format!("text=urn:page{page} 80 {filler}")]);
     }
 }
+
+#[test]
+fn sockets_that_stall_in_large_notifications_make_room_for_one_that_reads() {
+    let broker = Broker::in_memory(&[["--max-memory", "256MiB"], PREFIX].concat());
+    let copies = numbered(100, "# ");
+    let query = |name: &str| format!("SELECT ?{name} {{ :{name} :text ?{name} VALUES ?copy {{ {copies} }} }}");
+    let write = |name: &str| broker.update(&format!("INSERT DATA {{ :{name} :text '{}' }}", "x".repeat(150_000)));
+    let mut reading = Subscriber::new(&broker, &query("read"));
+    let names: Vec<_> = (0..16).map(|number| format!("stalled{number}")).collect();
+    let _stalled: Vec<_> = names.iter().map(|name| Subscriber::new(&broker, &query(name))).collect();
+    for name in &names {
+        write(name);
+        std::thread::sleep(std::time::Duration::from_millis(300));
+    }
+    std::thread::sleep(std::time::Duration::from_secs(3));
+    write("read");
+    assert_eq!(reading.next().added.len(), 100);
+    assert!(broker.peak_memory() < 256 * MIB);
+}

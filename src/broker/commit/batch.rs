@@ -7,6 +7,7 @@ use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
 use super::backup::BackupRequest;
 use super::item::{put_entry, put_metadata};
+use super::log::LargeEntries;
 use super::metadata::MetadataEntry;
 use super::published::Published;
 use super::statistics::Statistics;
@@ -99,7 +100,7 @@ pub(crate) struct Batch {
 
 impl Batch {
     /// Numbers the groups' notifications for feeds, and fills the item.
-    pub(super) fn stage(&mut self, job_sender: &JobSender) {
+    pub(super) fn stage(&mut self, job_sender: &JobSender, large_entries: Option<&Arc<dyn LargeEntries>>) {
         let mut replaced = Vec::new();
         for group in &mut self.groups {
             self.statistics.add(group);
@@ -116,12 +117,14 @@ impl Batch {
             job_sender.send(Job::Unsubscribe(replaced));
         }
         for feed in self.feeds.deferred.drain(..) {
-            let (job_sender, own) = (job_sender.clone(), Arc::clone(&feed));
+            let (job_sender, log, own) = (job_sender.clone(), large_entries.cloned(), Arc::clone(&feed));
             let preparing = work::spawn(move || Ok(own.prepare()));
             tokio::spawn(async move {
-                preparing
-                    .await
-                    .map_or_else(|cause| feed.give_up_preparing(cause), |it| job_sender.send(Job::StagedTail(it)))
+                match (preparing.await, log) {
+                    (Ok(tail), Some(log)) => log.store_ahead(tail, job_sender).await,
+                    (Ok(tail), None) => job_sender.send(Job::StagedTail(tail, None)),
+                    (Err(cause), _) => feed.give_up_preparing(cause),
+                }
             });
         }
         let durable = self.feeds.staged.iter().filter(|(feed, _)| feed.is_durable());

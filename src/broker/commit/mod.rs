@@ -26,7 +26,7 @@ pub(crate) use self::batch::{Answer, Batch, Commit, Pending, Reply, Ticket};
 pub(crate) use self::idempotency::IdempotencyKey;
 pub(crate) use self::item::{ItemChange, Recovered};
 pub(crate) use self::local_log::LocalLog;
-pub(crate) use self::log::CommitLog;
+pub(crate) use self::log::{CommitLog, LargeEntries};
 pub(crate) use self::metadata::{Entries, MetadataEntry, MetadataStore};
 pub(crate) use self::published::Published;
 pub(crate) use self::update::{Operation, Series, Update};

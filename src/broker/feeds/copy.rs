@@ -2,32 +2,41 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
-
 use super::feed::State;
+use super::result::FeedResult;
 use super::{Entry, Feed, Key, Mark, Recovering};
 use crate::Result;
 use crate::journal::encoding::{Input, TermDecoder};
 use crate::work::Size;
 
+/// What an original's entries before this sequence add up to.
+pub(crate) struct Sum(u64, FeedResult);
+
 impl Feed {
-    /// Shows an entry of the log. `None` if it is malformed, or not the next.
-    pub(crate) fn copy_entry(&self, page: u64, members: usize, bytes: &[u8]) -> Option<()> {
-        let key = Key::take(&mut Input(bytes))?;
-        let decode = || Entry::take(&mut Input(bytes), &mut TermDecoder::default()).map(Arc::new);
-        let entry = if Size::bytes(bytes.len()).is_brief() { Some(decode()?) } else { None };
+    pub(crate) fn sum(&self) -> Sum {
+        let tail = &self.state.lock().tail;
+        Sum(tail.next_sequence(), tail.result.clone())
+    }
+
+    /// Shows an entry of the log. `None` if it is malformed, or not the next. Where the original is in this process, the copy
+    /// shares its `sum`.
+    pub(crate) fn copy_entry(&self, page: u64, members: usize, bytes: Vec<u8>, sum: Option<&Sum>) -> Option<()> {
+        let (key, length) = (Key::take(&mut Input(&bytes))?, bytes.len());
+        let decode = || Entry::take(&mut Input(&bytes), &mut TermDecoder::default()).map(Arc::new);
+        let entry = if Size::bytes(length).is_brief() { Some(decode()?) } else { None };
         (self.state.lock().tail.next_sequence() == key.sequence).then_some(())?;
+        let sum = sum.filter(|sum| sum.0 == key.sequence + 1).and_then(|sum| Some((sum, self.upkeep.try_lock()?)));
         self.edit(|state| {
+            state.add_logged(page, key, members, bytes);
             let result = &mut state.tail.result;
             let is_brief = |entry: &&Arc<Entry>| {
                 result.is_ready() && (result.has_variables(&entry.change.variables) || result.size().is_brief())
             };
-            match entry.as_ref().filter(is_brief) {
-                Some(entry) => _ = result.bag().map(|bag| bag.apply(&entry.change, 1)),
-                None => result.add_later(Bytes::copy_from_slice(bytes)),
+            match (sum, entry.as_ref().filter(is_brief)) {
+                (Some((Sum(_, shared), _not_being_added_up)), _) => *result = shared.clone(),
+                (None, Some(entry)) => _ = result.bag().map(|bag| bag.apply(&entry.change, 1)),
+                (None, None) => result.add_later(state.synced.last_bytes(length)),
             }
-            state.tail.account();
-            state.add_logged(page, key, members, bytes);
             state.lag = Some(crate::broker::clock::clock(0) - key.time);
             state.synced.remember(entry.filter(|_| self.changed.receiver_count() > 0));
         });
@@ -35,15 +44,19 @@ impl Feed {
     }
 
     /// Adds up the entries that were too large for that when they came, and trims as marked. This blocks.
-    pub(crate) fn maintain_copy(&self) -> Result<()> {
+    ///
+    /// A result that `is_shared` with the original counts in the pool as that one's.
+    pub(crate) fn maintain_copy(&self, is_shared: bool) -> Result<()> {
         let not_replaced = self.upkeep.lock();
         let unready = || Some(self.state.lock().tail.result.clone()).filter(|result| !result.is_ready());
         while let Some(mut result) = unready() {
             let entries = result.encoded_entries();
             result.bag()?;
-            let tail = &mut self.state.lock().tail;
-            tail.result.catch_up(result, entries);
-            tail.account();
+            self.state.lock().tail.result.catch_up(result, entries);
+        }
+        match &mut self.state.lock().tail {
+            tail if is_shared => tail.room.force(0),
+            tail => tail.account(),
         }
         drop(not_replaced);
         let marked = |state: &mut State| {

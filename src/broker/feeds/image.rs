@@ -192,7 +192,7 @@ impl Recovering {
     pub(crate) fn add(&mut self, page: u64, members: usize, bytes: &[u8]) -> Option<()> {
         let entry = Entry::take(&mut Input(bytes), &mut TermDecoder::default())?;
         self.0.tail.result.bag().ok()?.apply(&entry.change, 1);
-        self.0.add_logged(page, entry.key, members, bytes);
+        self.0.add_logged(page, entry.key, members, bytes.to_vec());
         Some(())
     }
 
@@ -208,8 +208,8 @@ impl Recovering {
 
 impl State {
     /// Moves the pages and the tail past an entry of the log. The result is left to the caller.
-    pub(super) fn add_logged(&mut self, page: u64, key: Key, members: usize, bytes: &[u8]) {
+    pub(super) fn add_logged(&mut self, page: u64, key: Key, members: usize, bytes: Vec<u8>) {
         (self.tail.last, self.tail.pages) = (Some(key.of_last(members)), page + 1);
-        self.synced.add(page, key, members, bytes.to_vec());
+        self.synced.add(page, key, members, bytes);
     }
 }

@@ -22,6 +22,7 @@ use foldhash::{HashMap, HashSet};
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 
+pub(crate) use self::copy::Sum;
 pub use self::cursor::{Cursor, Delivery};
 pub use self::entry::{Entry, Key, Version};
 pub use self::epoch::{Epoch, Epochs};

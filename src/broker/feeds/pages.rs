@@ -139,6 +139,11 @@ impl Pages {
         }
     }
 
+    /// The end of the last page, without a copy.
+    pub(super) fn last_bytes(&self, length: usize) -> Bytes {
+        Bytes::from_owner(OpenPage(Arc::clone(&self.open.0))).slice(self.open.0.len() - length..)
+    }
+
     /// The size of the pages that are in no file of their own.
     pub(super) fn unfiled_bytes(&self) -> u64 {
         self.sealed.iter().chain(&self.snapshot).map(Blob::unfiled_len).sum::<u64>() + self.open.0.len() as u64

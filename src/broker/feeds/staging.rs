@@ -48,6 +48,14 @@ impl Staged {
 /// A tail that comes back from the background, with what it has staged there.
 pub(crate) struct StagedTail(Arc<Feed>, Box<Tail>, Vec<Staged>);
 
+impl StagedTail {
+    /// The bytes of its entries that are for the log.
+    pub(crate) fn durable_entries(&mut self) -> impl Iterator<Item = &mut Vec<u8>> {
+        let is_durable = self.0.is_durable();
+        self.2.iter_mut().filter_map(move |staged| Some(&mut staged.entry.as_mut().filter(|_| is_durable)?.bytes))
+    }
+}
+
 /// The feeds' part of one batch.
 #[derive(Default)]
 pub(crate) struct Staging {

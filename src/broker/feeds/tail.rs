@@ -40,7 +40,7 @@ pub(super) struct Tail {
     fill: Option<Fill>,
     /// The author that last failed. What it has sent after that is ignored.
     failed: Option<AuthorId>,
-    room: Reservation,
+    pub room: Reservation,
 }
 
 impl Default for Tail {

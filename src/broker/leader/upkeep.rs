@@ -12,6 +12,7 @@ use crate::broker::commit::Job;
 use crate::broker::definitions::{Catalog, Kind, NamedSubscriptions};
 use crate::broker::feeds::{Feed, MARKS, Mark};
 use crate::broker::subscriptions::{SubscriptionRecord, Subscriptions};
+use crate::remote::Backoff;
 use crate::{Error, memory, work};
 
 const MEASURE_EVERY: Duration = Duration::from_millis(50);
@@ -21,8 +22,9 @@ const QUIET_SHARE: u32 = 4;
 pub(crate) const TRIM_EVERY: Duration = Duration::from_millis(500);
 /// Trimming takes no more than about one part in this many of a core.
 const TRIM_SHARE: u32 = 10;
-/// A paused subscription is tried again after a wait that doubles from the first of these to the second.
-const RETRY: [Duration; 2] = [Duration::from_secs(10), Duration::from_secs(3600)];
+/// The waits before a paused subscription is tried again.
+const RETRY: Backoff = Backoff::new(Duration::from_secs(10), LONGEST_RETRY);
+const LONGEST_RETRY: Duration = Duration::from_secs(3600);
 
 /// Starts the tasks that every broker has. They end with it.
 pub(crate) fn start(local: &Arc<Subscriptions>, topology: &Arc<dyn Topology>) {
@@ -118,18 +120,17 @@ pub(super) async fn look_after_definitions(catalog: Weak<Catalog>) {
     }
 }
 
-/// `retries` has, for each name that has not been running for long, when it is next tried and the wait before that.
-async fn retry_paused(catalog: &Catalog, retries: &mut HashMap<String, (Instant, Duration)>) {
+/// `retries` has, for each name that has not been running for long, when it is next tried and the waits after that.
+async fn retry_paused(catalog: &Catalog, retries: &mut HashMap<String, (Instant, Backoff)>) {
     let (now, prefix) = (Instant::now(), NamedSubscriptions::key(""));
     let has_paused =
         |key: &str| catalog.subscriptions.get(&key[prefix.len()..]).is_some_and(|it| it.paused_because().is_some());
-    retries.retain(|_, (due, _)| now < *due + RETRY[1]);
+    retries.retain(|_, (due, _)| now < *due + LONGEST_RETRY);
     for key in catalog.writer().published.metadata.keys_where(&prefix, has_paused) {
-        let (name, (due, wait)) =
-            (&key[prefix.len()..], retries.entry(key.clone()).or_insert((now + RETRY[0], RETRY[0])));
-        if *due <= now {
-            *wait = RETRY[1].min(*wait * 2);
-            *due = now + *wait;
+        let next = |mut waits: Backoff| (now + waits.after_failure(None), waits);
+        let (name, retry) = (&key[prefix.len()..], retries.entry(key.clone()).or_insert(next(RETRY)));
+        if retry.0 <= now {
+            *retry = next(retry.1);
             let _alone = catalog.changing.lock().await;
             if let Ok(Some(record @ SubscriptionRecord { suspended: false, .. })) =
                 catalog.record::<NamedSubscriptions>(name)

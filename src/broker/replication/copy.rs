@@ -1,14 +1,17 @@
 //! Bringing a node's quads, metadata and feeds to what the log says.
 
+use std::collections::VecDeque;
 use std::sync::atomic::Ordering::Relaxed;
 
 use bytes::Bytes;
+use foldhash::HashMap;
 
 use super::command::take_answer;
+use super::log::Own;
 use super::{Node, malformed};
 use crate::broker::commit::{self, Copied, ItemChange, Job, MetadataEntry, Published};
 use crate::broker::definitions::{Kind, NamedSubscriptions};
-use crate::broker::feeds::{MARKS, Mark};
+use crate::broker::feeds::{MARKS, Mark, Sum};
 use crate::broker::subscriptions::{Subscriptions, deleted, suspended};
 use crate::journal::encoding::Input;
 use crate::journal::{Position, read_records};
@@ -46,6 +49,30 @@ fn only_in(snapshot: &Snapshot, other: &Snapshot) -> Result<Vec<Quad>> {
     Ok(quads)
 }
 
+/// The large entries of feeds that have come ahead of their batch, each with the length that it has once it is whole.
+#[derive(Default)]
+pub(super) struct EarlyEntries(VecDeque<(usize, Vec<u8>)>);
+
+impl EarlyEntries {
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(super) fn add(&mut self, message: &[u8]) -> Option<()> {
+        let (length, piece) = message.split_first_chunk()?;
+        if self.0.back().is_none_or(|(length, entry)| entry.len() == *length) {
+            let (length, mut entry) = (u64::from_le_bytes(*length).try_into().ok()?, Vec::new());
+            entry.try_reserve_exact(length).ok()?;
+            self.0.push_back((length, entry));
+        }
+        self.0.back_mut().map(|(_, entry)| entry.extend_from_slice(piece))
+    }
+
+    fn take(&mut self) -> Option<Vec<u8>> {
+        self.0.pop_front().filter(|(length, entry)| entry.len() == *length).map(|(_, entry)| entry)
+    }
+}
+
 pub(super) struct Copier<'a> {
     pub local: &'a Subscriptions,
     pub node: &'a Node,
@@ -59,15 +86,16 @@ impl Copier<'_> {
     /// The data first, then metadata and feeds, then the answers, so that whoever hears of a commit can read it.
     ///
     /// A batch that this node wrote comes with its `own` commits.
-    pub(super) async fn batch(&self, batch: &[u8], own: Option<Vec<Copied>>) -> Result<()> {
+    pub(super) async fn batch(&self, batch: &[u8], own: Option<Own>, early: &mut EarlyEntries) -> Result<()> {
         let (input, mut last) = (&mut Input(batch), self.node.copied.lock().await);
         let (records, item) = input.bytes().zip(input.bytes()).ok_or_else(|| malformed("a batch"))?;
+        let (own, sums) = own.map(|Own { commits, sums }| (commits, sums)).unzip();
         let commits = match own {
             Some(own) => Some(own).inspect(|own| pass(own, &mut last)),
             None => work::run_in_place(Size::bytes(records.len()), || logged(records, &mut last)),
         };
         self.commits(commits.ok_or_else(|| malformed("a record"))?, *last).await?;
-        self.item(item).await?;
+        self.item(item, early, sums.unwrap_or_default()).await?;
         drop(last);
         let mut answers = Vec::new();
         while !input.is_empty() {
@@ -87,7 +115,7 @@ impl Copier<'_> {
         copied.map_err(|_| Error::Storage("the log does not fit this node's data".into()))
     }
 
-    async fn item(&self, item: &[u8]) -> Result<()> {
+    async fn item(&self, item: &[u8], early: &mut EarlyEntries, sums: HashMap<u64, Sum>) -> Result<()> {
         let input = &mut Input(item);
         while !input.is_empty() {
             match ItemChange::take(input) {
@@ -97,8 +125,9 @@ impl Copier<'_> {
                 }
                 // One that was deleted in this batch may have had a last entry.
                 Some(ItemChange::Entry { feed, page, members, bytes }) => {
+                    let bytes = if bytes.is_empty() { early.take() } else { Some(bytes.to_vec()) };
                     let Some(feed) = self.published().feeds.get(feed) else { continue };
-                    let copied = work::run_in_place(Size::bytes(bytes.len()), || feed.copy_entry(page, members, bytes));
+                    let copied = bytes.and_then(|bytes| feed.copy_entry(page, members, bytes, sums.get(&feed.id)));
                     copied.ok_or_else(|| malformed("an entry of a feed"))?;
                     METRICS.notifications.inc();
                 }

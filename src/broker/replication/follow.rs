@@ -12,7 +12,7 @@ use tokio::sync::oneshot;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::checkpoint::{Constants, Pointer};
-use super::copy::Copier;
+use super::copy::{Copier, EarlyEntries};
 use super::join::{STARTING, meaning};
 use super::lead::{self, Leadership};
 use super::nats::{Appender, Halt, Kind, LEASE, Message, PATIENCE, Read, Reader, Sender, Settings, Term, lost};
@@ -61,6 +61,7 @@ pub(super) struct LogReader {
     part: Part,
     /// Those of a batch whose last is yet to come.
     pieces: Vec<u8>,
+    entries: EarlyEntries,
     silence: Duration,
     /// The silence at which it next claims the log.
     claim_at: Duration,
@@ -88,6 +89,7 @@ impl LogReader {
             term: None,
             part: Part::Waiting,
             pieces: Vec::new(),
+            entries: EarlyEntries::default(),
             silence: Duration::ZERO,
             claim_at: LEASE,
             claiming: None,
@@ -177,6 +179,7 @@ impl LogReader {
             }
             Kind::Renewal => {}
             Kind::Piece => self.pieces.extend_from_slice(body),
+            Kind::Entry => self.entries.add(body).ok_or_else(|| malformed("a piece of an entry"))?,
             Kind::Batch => {
                 let whole = (!self.pieces.is_empty()).then(|| {
                     self.pieces.extend_from_slice(body);
@@ -184,14 +187,16 @@ impl LogReader {
                 });
                 let own =
                     if let Part::Leading(leadership) = &mut self.part { leadership.own.try_recv().ok() } else { None };
-                Copier { local, node: &self.node }.batch(whole.as_deref().unwrap_or(body), own).await?;
+                Copier { local, node: &self.node }
+                    .batch(whole.as_deref().unwrap_or(body), own, &mut self.entries)
+                    .await?;
             }
             Kind::Checkpoint => self.upkeep.checkpointed(&local.writer.published, Pointer::of(&message)?.size),
             Kind::Resignation => drop(self.begin_term(local)),
         }
         self.heard();
         self.upkeep.logged(&local.writer.published, body.len());
-        if let (Part::Leading(leadership), true) = (&self.part, self.pieces.is_empty()) {
+        if let (Part::Leading(leadership), true) = (&self.part, self.pieces.is_empty() && self.entries.is_empty()) {
             let number = self.node.copied.lock().await.number;
             self.upkeep.checkpoint_if_due(&local.writer.published, leadership, sequence, number);
         }
@@ -211,7 +216,7 @@ impl LogReader {
     }
 
     fn begin_term(&mut self, local: &Subscriptions) -> Forwarder {
-        (self.part, self.pieces) = (Part::Waiting, Vec::new());
+        (self.part, self.pieces, self.entries) = (Part::Waiting, Vec::new(), EarlyEntries::default());
         self.upkeep.begin_term();
         self.node.outbox.begin_term(|key| local.writer.published.metadata.get(key))
     }
@@ -282,7 +287,7 @@ impl LogReader {
         tracing::info!(sequence = pointer.sequence, quads = found.quads.len(), "going on from a checkpoint");
         Copier { local, node: &self.node }.whole(found, pointer.position).await?;
         self.reader.skip_to(pointer.sequence);
-        (self.pieces, self.settings[1]) = (Vec::new(), pointer.settings);
+        (self.pieces, self.entries, self.settings[1]) = (Vec::new(), EarlyEntries::default(), pointer.settings);
         let is_same_term = self.term.replace((message.term, message.side)).is_some_and(|(it, _)| it == message.term);
         if !is_same_term {
             self.node.outbox.dismiss_forwarder();

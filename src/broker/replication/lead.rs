@@ -11,11 +11,11 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::Node;
 use super::command::{self, Forwarded, put_answer};
-use super::log::NatsLog;
+use super::log::{NatsLog, Own};
 use super::nats::{Appender, Receiver, Term};
 use super::outbox::Forwarder;
 use crate::broker::clock::clock;
-use crate::broker::commit::{Answer, Copied, InitialState, Job, Published, Reply, Series, Ticket, Writer};
+use crate::broker::commit::{Answer, InitialState, Job, Published, Reply, Series, Ticket, Writer};
 use crate::broker::feeds::Feeds;
 use crate::broker::leader::{Command, Decision, Leader, upkeep};
 use crate::broker::subscriptions::Subscriptions;
@@ -29,8 +29,8 @@ const MOST_AHEAD: usize = 1024;
 /// The node's hold on its term. Dropping it ends the term.
 pub(super) struct Leadership {
     pub appender: Arc<Appender>,
-    /// The commits of each batch that it has sent to the log.
-    pub own: mpsc::Receiver<Vec<Copied>>,
+    /// One for each batch that it has sent to the log.
+    pub own: mpsc::Receiver<Own>,
     pub ended: CancellationToken,
 }
 

@@ -3,17 +3,29 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use futures_util::future::BoxFuture;
 use tokio::runtime::Handle;
-use tokio::sync::mpsc;
+use tokio::sync::{Mutex, mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use super::command::put_answer;
 use super::nats::{Appender, Halt};
-use crate::broker::commit::{Answer, Batch, Commit, CommitLog, Copied, Reply};
+use crate::broker::commit::{Answer, Batch, Commit, CommitLog, Copied, Job, JobSender, LargeEntries, Reply};
+use crate::broker::feeds::{StagedTail, Sum};
 use crate::journal::encoding::{put_bytes, put_number};
 use crate::journal::{self, Position};
 use crate::metrics::METRICS;
 use crate::{Error, Result};
+
+/// A feed's entry of more bytes than this is stored ahead of its batch.
+const LARGE_ENTRY: usize = 256 << 10;
+
+/// What the leader's node takes over from its private writer with a batch, so that it holds that only once.
+pub(super) struct Own {
+    pub commits: Vec<Copied>,
+    /// By feed.
+    pub sums: foldhash::HashMap<u64, Sum>,
+}
 
 /// The end of the log, for one term.
 pub(super) struct NatsLog {
@@ -21,8 +33,8 @@ pub(super) struct NatsLog {
     /// That of the last record.
     pub position: Position,
     pub records: journal::Batch,
-    /// The commits of each batch, for this node to apply once it has read that from the log.
-    pub own: mpsc::Sender<Vec<Copied>>,
+    /// For this node to apply once it has read the batch from the log.
+    pub own: mpsc::Sender<Own>,
     pub ended: CancellationToken,
 }
 
@@ -61,12 +73,14 @@ impl NatsLog {
 
 impl CommitLog for NatsLog {
     fn append(&mut self, batch: &mut Batch) -> Result<()> {
+        let grown = batch.feeds.staged.iter().filter(|(_, staged)| staged.entry.is_some());
+        let sums = grown.map(|(feed, _)| (feed.id, feed.sum())).collect();
         let bytes = self.encode(batch);
-        let own = batch.groups.iter_mut().filter_map(|group| {
+        let commits = batch.groups.iter_mut().filter_map(|group| {
             let commits = group.commits.drain(..).map(|commit| Commit { encoded: None, ..commit });
             Some(Copied::Own(commits.collect(), group.moment.clone()?.snapshot))
         });
-        let (own, size) = (own.collect(), bytes.len() as u64);
+        let (own, size) = (Own { commits: commits.collect(), sums }, bytes.len() as u64);
         // They are counted as they are copied.
         batch.statistics = Default::default();
         self.wait(async {
@@ -79,9 +93,40 @@ impl CommitLog for NatsLog {
         })
     }
 
+    fn for_large_entries(&self) -> Option<Arc<dyn LargeEntries>> {
+        Some(Arc::new(EntrySender { appender: Arc::clone(&self.appender), alone: Mutex::default() }))
+    }
+
     fn close(&mut self) {
         if self.wait(self.appender.resign()).is_ok() {
             tracing::info!("this node has handed on the lease");
         }
+    }
+}
+
+struct EntrySender {
+    appender: Arc<Appender>,
+    /// Held from a tail's first piece until its batch is in the log. So entries come in the order of their pieces, and
+    /// between two tails there is a place for a checkpoint.
+    alone: Mutex<()>,
+}
+
+impl LargeEntries for EntrySender {
+    fn store_ahead(&self, mut tail: StagedTail, append: JobSender) -> BoxFuture<'_, ()> {
+        Box::pin(async move {
+            let mut alone = None;
+            for entry in tail.durable_entries().filter(|entry| entry.len() > LARGE_ENTRY).collect::<Vec<_>>() {
+                if alone.is_none() {
+                    alone = Some(self.alone.lock().await);
+                }
+                // After a failure the log takes no batch either.
+                if self.appender.append_entry(entry).await.is_ok() {
+                    METRICS.journal_bytes.inc_by(std::mem::take(entry).len() as u64);
+                }
+            }
+            let (done, is_logged) = oneshot::channel();
+            append.send(Job::StagedTail(tail, Some(done)));
+            _ = is_logged.await;
+        })
     }
 }

@@ -127,7 +127,7 @@ impl Topology for Node {
 
     /// A feed is trimmed where the leader says, so that it is the same on every node.
     fn trim(&self, feed: &Feed) -> Result<()> {
-        feed.maintain_copy()
+        feed.maintain_copy(self.leader().is_some())
     }
 
     /// Hands the lease on, if it has it, and stops following the log.

@@ -109,6 +109,8 @@ struct Backlog {
     merged_bytes: usize,
     /// Those of `bytes` that have no other room than this backlog's.
     queued_bytes: usize,
+    /// Whether the queue has a change that has room of its own.
+    has_large: bool,
     /// Made once the backlog is not small.
     room: Option<Box<Reservation>>,
 }
@@ -187,6 +189,7 @@ impl Queue {
                 backlog.bytes += notification.change().map_or(0, |change| change.bytes);
                 backlog.queue.push((Arc::clone(subscription), notification.clone()));
                 // A large change has room of its own.
+                backlog.has_large |= notification.change().is_some_and(|it| it.bytes > LITTLE);
                 let unreserved = notification.change().filter(|it| it.bytes <= LITTLE && backlog.bytes > SMALL);
                 if let Some(change) = unreserved {
                     backlog.queued_bytes += change.bytes;
@@ -333,6 +336,11 @@ impl Inbox {
     /// Whether more is waiting than the backlog limit. First results cannot be merged, so new subscriptions should wait.
     pub fn is_behind(&self) -> bool {
         self.queue.backlog.lock().bytes > self.subscriptions.writer.config.limits.backlog
+    }
+
+    /// Whether a large change waits. That is not bounded by the room for backlogs.
+    pub(crate) fn has_large_change(&self) -> bool {
+        self.queue.backlog.lock().has_large
     }
 
     pub(crate) fn cancel(&self, id: &str) -> Result<()> {

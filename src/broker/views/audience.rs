@@ -54,9 +54,11 @@ pub(crate) type Notifications = Vec<(Arc<Audience>, Notification)>;
 #[derive(Clone, Default)]
 pub(crate) struct Audience {
     members: Vec<Arc<dyn Subscriber>>,
+    /// The names of its first subscriber so far, which its notifications are made with.
+    variables: Arc<[String]>,
     /// How many of them have feeds.
     authors: usize,
-    /// Whether some may have other names for the columns than the first.
+    /// Whether some may have other names for the columns.
     has_other_names: bool,
 }
 
@@ -77,18 +79,18 @@ impl Audience {
         self.authors
     }
 
-    /// The names that its notifications are made with.
     pub(super) fn variables(&self) -> Arc<[String]> {
-        self.members.first().map(|first| Arc::clone(first.variables())).unwrap_or_default()
+        Arc::clone(&self.variables)
     }
 
     /// Returns the subscriber's place.
     pub(super) fn push(&mut self, subscriber: Arc<dyn Subscriber>) -> usize {
         self.authors += usize::from(subscriber.author().is_some());
-        self.has_other_names |= self.members.first().is_some_and(|first| first.variables() != subscriber.variables());
         if self.members.is_empty() {
             self.members.reserve_exact(1);
+            self.variables = Arc::clone(subscriber.variables());
         }
+        self.has_other_names |= self.variables != *subscriber.variables();
         self.members.push(subscriber);
         self.members.len() - 1
     }

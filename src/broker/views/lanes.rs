@@ -32,8 +32,7 @@ pub(super) struct Lanes {
 
 impl Lanes {
     pub(super) fn new(config: Arc<Config>) -> Self {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        Self { config, threads: [16, 2 * cores, 16, 16].map(Semaphore::new) }
+        Self { config, threads: [16, 2 * work::cores(), 16, 16].map(Semaphore::new) }
     }
 
     /// `is_shared` is whether it has several views. `None` if the runtime is stopping.

@@ -13,7 +13,7 @@ mod registration;
 mod shared_plan;
 mod turn;
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
@@ -26,7 +26,7 @@ pub(crate) use self::background::Returned;
 use self::catch_up::Outcome;
 pub(crate) use self::history::{Events, History, HistoryPin, changed_quads, net_delta};
 use self::lanes::Lanes;
-use self::registration::Building;
+use self::registration::{Building, Registrations};
 pub(crate) use self::registration::{NewSubscribers, Registration};
 use self::shared_plan::{PlanId, SharedPlan, State};
 pub(crate) use self::turn::Turn;
@@ -52,7 +52,7 @@ pub(crate) struct Views {
     /// For each plan, the one of its copies that is inline, which new views join.
     inline: HashMap<Arc<Plan>, PlanId>,
     building: HashMap<Arc<Plan>, Building>,
-    registrations: VecDeque<Registration>,
+    registrations: Registrations,
     /// By the address of a subscriber: its plan, its view, and its place in the audience.
     places: HashMap<usize, (PlanId, Arguments, usize)>,
     router: Router<PlanId>,
@@ -71,7 +71,7 @@ impl Views {
             plans: HashMap::default(),
             inline: HashMap::default(),
             building: HashMap::default(),
-            registrations: VecDeque::new(),
+            registrations: Registrations::default(),
             places: HashMap::default(),
             router: Router::default(),
             schedule: BTreeSet::new(),

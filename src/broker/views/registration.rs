@@ -3,6 +3,8 @@
 //! A view that is too much for the writer is built in the background, once for all who ask for it meanwhile. Only a few
 //! views of one plan are built at a time, since the rest often need little more than the state that those bring back.
 
+use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -48,6 +50,42 @@ pub(super) struct Building {
     waiting: IndexMap<Arguments, Vec<Arc<dyn Subscriber>>>,
 }
 
+/// The registrations that wait. Their plans take turns, so a crowd for one plan does not hold up a subscriber of another.
+#[derive(Default)]
+pub(super) struct Registrations {
+    /// No queue is empty. Those that unsubscribe have no plan.
+    by_plan: foldhash::HashMap<Option<Arc<Plan>>, VecDeque<Registration>>,
+    /// Each key of `by_plan`, once.
+    order: VecDeque<Option<Arc<Plan>>>,
+}
+
+impl Registrations {
+    pub(super) fn is_empty(&self) -> bool {
+        self.order.is_empty()
+    }
+
+    fn extend(&mut self, registrations: impl IntoIterator<Item = Registration>) {
+        for registration in registrations {
+            let plan =
+                if let Registration::Subscribe(new) = &registration { Some(Arc::clone(&new.plan)) } else { None };
+            let queue = self.by_plan.entry(plan.clone()).or_default();
+            self.order.extend(queue.is_empty().then_some(plan));
+            queue.push_back(registration);
+        }
+    }
+
+    fn pop(&mut self) -> Option<Registration> {
+        let Entry::Occupied(mut queue) = self.by_plan.entry(self.order.pop_front()?) else { return None };
+        let next = queue.get_mut().pop_front();
+        if queue.get().is_empty() {
+            queue.remove();
+        } else {
+            self.order.push_back(queue.key().clone());
+        }
+        next
+    }
+}
+
 impl Views {
     pub(crate) fn enqueue(&mut self, registrations: impl IntoIterator<Item = Registration>) {
         self.registrations.extend(registrations);
@@ -60,11 +98,13 @@ impl Views {
     /// Spends one turn on those that are queued.
     pub(crate) fn register(&mut self, now: &Moment, out: &mut Notifications) {
         let mut turn = Turn::new(self.config.inline_steps);
-        // The newest goes second, so that one which comes after a crowd need not wait for all of that.
-        let newest = self.registrations.pop_back();
-        newest.into_iter().for_each(|newest| self.registrations.insert(self.registrations.len().min(1), newest));
+        // The newest plan goes second, so that it need not wait for a whole crowd of plans.
+        let order = &mut self.registrations.order;
+        if let Some(newest) = order.pop_back() {
+            order.insert(order.len().min(1), newest);
+        }
         for done in 1.. {
-            let Some(registration) = self.registrations.pop_front() else { break };
+            let Some(registration) = self.registrations.pop() else { break };
             match registration {
                 Registration::Subscribe(new_subscribers) => self.subscribe(new_subscribers, now, &mut turn, out),
                 Registration::Unsubscribe(subscriber) => _ = self.detach(&subscriber, now),

@@ -58,7 +58,8 @@ pub(crate) enum Job {
     Unsubscribe(Vec<Arc<dyn Subscriber>>),
     Notify(Arc<dyn Subscriber>, Notification),
     Returned(Returned),
-    StagedTail(StagedTail),
+    /// The reply comes once its batch is out.
+    StagedTail(StagedTail, Option<oneshot::Sender<()>>),
     /// With the flag that could cancel it, which tells whose it is.
     Compacted(Result<Compacted>, Arc<AtomicBool>),
     /// Sends on a group even if it is empty, so that the log and the store look whether they have upkeep to do.
@@ -192,7 +193,10 @@ impl WriterTask {
                 self.group.notifications.push((Arc::new([subscriber].into_iter().collect()), notification));
             }
             Job::Returned(plan) => self.views.take_back(plan, &mut self.turn, &mut self.group.notifications),
-            Job::StagedTail(prepared) => self.group.prepared.push(prepared),
+            Job::StagedTail(prepared, done) => {
+                self.group.prepared.push(prepared);
+                self.group.waiters.extend(done);
+            }
             Job::Compacted(outcome, cancel) => self.compacted(outcome, &cancel),
             Job::Wake => {
                 self.is_unpublished = true;

@@ -134,6 +134,15 @@ impl Appender {
         self.store(end, Kind::Batch, batch, false).await
     }
 
+    /// Stores an entry ahead of its batch. Other batches may come between its pieces.
+    pub(crate) async fn append_entry(&self, entry: &[u8]) -> Result<(), Halt> {
+        let length = (entry.len() as u64).to_le_bytes();
+        for piece in entry.chunks(self.nats.piece().saturating_sub(length.len()).max(1)) {
+            self.store(&mut *self.end.lock().await, Kind::Entry, [&length, piece].concat().into(), false).await?;
+        }
+        Ok(())
+    }
+
     /// Names a checkpoint, and trims the log up to where the last one was named. The new one must reach that far.
     ///
     /// A purge would not do: a 2.9 server that replays one after a crash drops every message before it.

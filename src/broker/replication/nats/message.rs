@@ -11,7 +11,7 @@ pub(crate) type Term = u64;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {
-    /// Begins a term, and voids the pieces of an unfinished batch.
+    /// Begins a term, and voids the pieces of an unfinished batch or entry.
     Claim = 1,
     /// Renews the lease, as every message does.
     Renewal,
@@ -23,9 +23,12 @@ pub(crate) enum Kind {
     Checkpoint,
     /// Ends the lease early.
     Resignation,
+    /// The length of a feed's large entry, and a piece of it. The next empty entry in a batch stands for that one.
+    Entry,
 }
 
-const KINDS: [Kind; 6] = [Kind::Claim, Kind::Renewal, Kind::Piece, Kind::Batch, Kind::Checkpoint, Kind::Resignation];
+const KINDS: [Kind; 7] =
+    [Kind::Claim, Kind::Renewal, Kind::Piece, Kind::Batch, Kind::Checkpoint, Kind::Resignation, Kind::Entry];
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Message {
