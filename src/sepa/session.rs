@@ -240,7 +240,7 @@ impl Session {
                 Event::Notification { subscription, sequence, epoch, reset, change, .. } => {
                     // SEPA's first notification has no mark, so only those of a feed do.
                     let heading = Heading { epoch, ..Heading::of(&subscription) };
-                    notify(frames, heading, sequence, reset && epoch.is_some(), &change).await?;
+                    notify(frames, heading, sequence, reset && epoch.is_some(), change).await?;
                 }
                 Event::Paused { subscription, error } => {
                     frames.text(Heading::of(&subscription).paused(&error.into()).to_string()).await?;
@@ -272,9 +272,9 @@ async fn notify(
     heading: Heading<'_>,
     sequence: u64,
     reset: bool,
-    change: &Arc<Change>,
+    change: Arc<Change>,
 ) -> Result<(), SocketError> {
-    let encode = || tail(change, heading.epoch.is_some() && !reset);
+    let encode = || tail(&change, heading.epoch.is_some() && !reset);
     let mut encoded = encode().await;
     if encoded.is_err() && memory::is_overdrawn() {
         // By then the sockets that have stalled are closed.
@@ -291,7 +291,9 @@ async fn notify(
         }
     };
     let mut head = Vec::with_capacity(HEAD + tail.len().min(FRAGMENT));
-    heading.write(&mut head, sequence, reset, change);
+    heading.write(&mut head, sequence, reset, &change);
+    // A client that stalls now keeps only the text.
+    drop(change);
     frames.joined(head, tail).await
 }
 

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::nats::Nats;
 use super::{is_writer, node, writing};
-use crate::harness::Expect;
+use crate::harness::{Expect, eventually};
 use crate::large_feeds::Grid;
 use crate::named::define;
 use crate::subscriber::Socket;
@@ -47,5 +47,23 @@ fn entries_that_go_ahead_in_pieces_reach_their_own_feeds_among_other_commits_and
         let first = Socket::open(node).exchange(&json!({ "subscribe": { "name": name } }));
         let cells = crate::harness::rows(&first["notification"]["addedResults"]);
         assert!(cells.len() == 135 * 135 && cells.iter().all(|cell| cell.starts_with(&format!("cell={name} "))));
+    }
+}
+
+#[test]
+fn the_leader_has_room_for_a_feed_that_would_not_fit_its_pool_twice() {
+    let Some(nats) = Nats::start(1, "") else { return };
+    let leader = writing(node(&nats, &["--max-memory", "256MiB"]));
+    let copies: String = (0..230).map(|n| format!("<urn:page> <urn:copy> {n} . ")).collect();
+    leader.update(&format!("INSERT DATA {{ {copies} <urn:page> <urn:text> '{}' }}", "x".repeat(150_000)));
+    define(&leader, "copies", &json!({ "sparql": "SELECT * { <urn:page> <urn:copy> ?n ; <urn:text> ?text }" }))
+        .expect(201);
+    for sequence in 1..=3 {
+        // A copy of a feed is counted by upkeep, twice a second.
+        std::thread::sleep(std::time::Duration::from_millis(600));
+        leader.update(&format!("INSERT DATA {{ <urn:page> <urn:copy> -{sequence} }}"));
+        let status = || leader.get("/subscriptions/copies").expect(200).json();
+        eventually(|| status()["sequence"] == sequence || status()["state"] == "paused");
+        assert_eq!(status()["state"], "running");
     }
 }
