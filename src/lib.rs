@@ -53,7 +53,9 @@ cfg_if::cfg_if! {
         pub mod sparql {
             mod keyword;
             pub mod lexer;
+            pub(crate) mod namespaces;
             mod request;
+            pub(crate) mod template;
             mod token;
 
             pub use self::request::{Kind, Request};

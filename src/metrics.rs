@@ -36,6 +36,10 @@ pub(crate) struct Metrics {
     pub backups: Counter,
     pub view_nanos: Counter,
     pub rejected_messages: Counter,
+    pub source_records: Counter,
+    pub source_rejected_records: Counter,
+    pub source_runs: Counter,
+    pub source_run_failures: Counter,
     connections: Gauge,
     refusals: Family<Refusal, Counter>,
 }
@@ -129,6 +133,14 @@ impl Metrics {
             ("checkpoint_failures", "Checkpoints begun and not completed", &self.checkpoint_failures),
             ("backups", "Backups sent to their end", &self.backups),
             ("rdfc_rejected_messages", "RDF-Connect messages rejected for their content", &self.rejected_messages),
+            ("source_records", "Records that sources have committed", &self.source_records),
+            (
+                "source_rejected_records",
+                "Records from MQTT or a URL that were set aside",
+                &self.source_rejected_records,
+            ),
+            ("source_runs", "Runs of sources, scheduled or on demand", &self.source_runs),
+            ("source_run_failures", "Those runs that failed", &self.source_run_failures),
         ] {
             report.add(name, help, counter.clone());
         }

@@ -1,6 +1,6 @@
 //! `/backup`: all that the broker keeps, and who may have which of it.
 //!
-//! Without `--auth` anyone may export the data, but no route gives out keys, or the credentials of mirrors and pushes.
+//! Without `--auth` anyone may export the data, but no route gives out keys, or the credentials of definitions.
 //! Neither does this one, unless the operator says so.
 
 use std::io;
@@ -94,20 +94,23 @@ fn read_secrets(app: &App) -> Result<Vec<(Secret, Vec<u8>)>> {
     Ok(found)
 }
 
-/// A mirror or a push that came back without its credentials would only fail, so they are not left out.
+/// A definition that came back without its credentials would only fail, so they are not left out.
 fn check_free_of_credentials(backup: &Backup) -> Result<()> {
     let has_them = |value: &[u8]| serde_json::from_slice(value).is_ok_and(|value| has_credentials(&value));
     backup.entries().iter().find(|(_, value)| has_them(value)).map_or(Ok(()), |(key, _)| {
         Err(Error::Forbidden(format!(
-            "a backup would give away the token or headers of {key}; start the broker with --auth or --allow-backup-secrets"
+            "a backup would give away the credentials of {key}; start the broker with --auth or --allow-backup-secrets"
         )))
     })
 }
 
 fn has_credentials(record: &Value) -> bool {
     record.as_object().into_iter().flatten().any(|(name, value)| match name.as_str() {
-        "token" | "secret" => !value.is_null(),
-        "headers" => value.as_object().is_some_and(|headers| !headers.is_empty()),
+        "token" | "secret" | "password" => !value.is_null(),
+        "key" => value.as_str().is_some_and(|text| text.contains("PRIVATE KEY")),
+        // The names of a source's fields are its owner's to choose.
+        "fields" => false,
+        "headers" | "parameters" => value.as_object().is_some_and(|headers| !headers.is_empty()),
         _ => has_credentials(value),
     })
 }

@@ -7,16 +7,19 @@ use crate::broker::{
     Broker, Caller, Config, Defined, NamedSubscriptions, Precondition, Subscription, SubscriptionDefinition,
 };
 use crate::push::{self, Pushes, Target};
+use crate::sources::Sources;
 use crate::sources::mirror::{MirrorDefinition, Mirrors};
 
 /// A broker whose tasks wait for [`supervise`].
 pub(crate) async fn open(config: Config) -> Result<Broker> {
-    Broker::open(config, &[&NamedSubscriptions, &Mirrors]).await
+    Broker::open(config, &[&NamedSubscriptions, &Mirrors, &Sources]).await
 }
 
 /// `base` is the public URL, if the broker has one.
 pub(super) async fn supervise(broker: &Broker, base: Option<String>) -> Result<()> {
-    broker.supervise(vec![Arc::new(Mirrors), Arc::new(Pushes { broker: broker.downgrade(), base })]).await
+    broker
+        .supervise(vec![Arc::new(Mirrors), Arc::new(Sources), Arc::new(Pushes { broker: broker.downgrade(), base })])
+        .await
 }
 
 /// Gives a definition's push the form that is stored, and fails if it could not work.
@@ -32,7 +35,7 @@ pub(super) async fn settle_push(
 }
 
 impl Broker {
-    /// Recovers the data folder, or catches up with the cluster, and takes up its pushes and mirrors. Needs a tokio runtime.
+    /// Recovers the data folder, or catches up with the cluster, and takes up its pushes, mirrors and sources. Needs a tokio runtime.
     pub async fn start(config: Config) -> Result<Self> {
         let broker = open(config).await?;
         supervise(&broker, None).await.map(|()| broker)

@@ -30,7 +30,7 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 pub(crate) use self::backup::LEFT_OUT;
-use self::definitions::owners;
+use self::definitions::{owners, sources};
 use self::guard::Guard;
 pub use self::options::Options;
 use crate::auth::{Auth, Certificate, Gate, Identity, Quota};
@@ -70,6 +70,7 @@ struct App {
     /// The caller of routes that hold no data.
     nobody: Identity,
     owners: owners::Owners,
+    intakes: sources::Intakes,
     channels: channel::Context,
     /// What `/rdfc.ttl` serves.
     runner: Option<String>,
@@ -160,6 +161,7 @@ impl Server {
             tls: tls.map(|config| Arc::new(config).into()),
             nobody: Identity::nobody(),
             owners: owners::Owners::default(),
+            intakes: sources::Intakes::default(),
             channels,
             runner,
             failure: OnceLock::new(),

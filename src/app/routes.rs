@@ -8,7 +8,7 @@ use axum::http::{HeaderMap, HeaderValue, Method, Request, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use hyper::body::Incoming;
 
-use super::definitions::{self, mirrors};
+use super::definitions::{self, mirrors, sources};
 use super::{App, backup, channels, guard, home, metrics, oauth, profiles, status, streams, upgrade};
 use crate::Error;
 use crate::auth::{Identity, Principal, Scope, require, require_credentials};
@@ -78,6 +78,8 @@ enum Route<'a> {
     Keys,
     Mirrors,
     Mirror(&'a str),
+    Sources,
+    Source(sources::Target<'a>),
     Backup,
     Metrics,
     Health,
@@ -102,6 +104,8 @@ impl<'a> Route<'a> {
             "/ns" => Self::Vocabulary,
             "/mirrors" => Self::Mirrors,
             _ if let Some(name) = path.strip_prefix("/mirrors/") => Self::Mirror(name),
+            "/sources" => Self::Sources,
+            _ if let Some(rest) = path.strip_prefix("/sources/") => Self::Source(sources::Target::of(rest)?),
             "/backup" => Self::Backup,
             "/metrics" => Self::Metrics,
             "/health" => Self::Health,
@@ -129,9 +133,11 @@ impl<'a> Route<'a> {
         match self {
             Self::Sparql(_) => "POST, GET, HEAD, OPTIONS",
             Self::Store | Self::Graph => "POST, GET, HEAD, PUT, DELETE, OPTIONS",
-            Self::Subscription(_) | Self::Mirror(_) => "GET, HEAD, PUT, DELETE, OPTIONS",
+            Self::Subscription(_) | Self::Mirror(_) | Self::Source(sources::Target::Definition(_)) => {
+                "GET, HEAD, PUT, DELETE, OPTIONS"
+            }
             Self::Operation(profiles::Target { kind: Kind::Query, .. }) => "POST, GET, HEAD, OPTIONS",
-            Self::OAuth | Self::Operation(_) => "POST, OPTIONS",
+            Self::OAuth | Self::Operation(_) | Self::Source(_) => "POST, OPTIONS",
             _ => "GET, HEAD, OPTIONS",
         }
     }
@@ -150,7 +156,8 @@ impl<'a> Route<'a> {
             Self::Subscriptions | Self::Subscription(_) | Self::Results(_) | Self::Events(_) | Self::Stream(_) => {
                 Access::Owner
             }
-            Self::Mirrors | Self::Mirror(_) => Access::Scope(Scope::Write),
+            Self::Source(sources::Target::Records { .. }) => Access::Scope(Scope::Records),
+            Self::Mirrors | Self::Mirror(_) | Self::Sources | Self::Source(_) => Access::Scope(Scope::Write),
             Self::Backup | Self::Metrics => Access::Scope(Scope::Admin),
             Self::Catalog => Access::Filtered,
             Self::OAuth | Self::Keys | Self::Vocabulary | Self::Runner | Self::Health | Self::Home => Access::Open,
@@ -282,6 +289,8 @@ async fn dispatch(
         Route::Keys => oauth::keys(app),
         Route::Mirrors => Box::pin(mirrors::list(app, call)).await,
         Route::Mirror(name) => Box::pin(definitions::handle::<Mirrors>(app, call, name, body)).await,
+        Route::Sources => Box::pin(sources::list(app, call)).await,
+        Route::Source(target) => Box::pin(sources::handle(app, call, target, body)).await,
         Route::Backup => Box::pin(backup::send(app, call)).await,
         Route::Metrics => Box::pin(metrics::scrape(app, call)).await,
         Route::Health => status::health(app),

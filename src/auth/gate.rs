@@ -69,6 +69,8 @@ pub(crate) fn require(caller: &Caller, scope: Scope) -> Result<(), Denial> {
         Scope::Read => !caller.rights().read.is_empty(),
         Scope::Write => !caller.rights().write.is_empty(),
         Scope::Admin => caller.is_admin(),
+        // Any client may be in the grant of a source.
+        Scope::Records => require_credentials(caller).is_ok(),
     };
     if has_it { Ok(()) } else { require_credentials(caller).and(Err(Denial::Lacks(scope))) }
 }

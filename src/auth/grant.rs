@@ -18,11 +18,13 @@ pub enum Scope {
     Write,
     /// Read, write, and look at everyone's subscriptions
     Admin,
+    /// Nothing but post records to the sources that have it in their grant
+    Records,
 }
 
 impl Scope {
     /// Every scope.
-    pub const ALL: [Self; 3] = [Self::Read, Self::Write, Self::Admin];
+    pub const ALL: [Self; 4] = [Self::Read, Self::Write, Self::Admin, Self::Records];
 
     /// As OAuth and the command line spell it.
     pub fn name(self) -> &'static str {
@@ -30,6 +32,7 @@ impl Scope {
             Self::Read => "read",
             Self::Write => "write",
             Self::Admin => "admin",
+            Self::Records => "records",
         }
     }
 

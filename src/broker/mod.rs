@@ -36,10 +36,8 @@ mod subscriptions;
 mod views;
 
 use std::collections::BTreeMap;
-use std::pin::Pin;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
-use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
@@ -49,7 +47,9 @@ pub use self::caller::Caller;
 pub use self::change::{Change, Rows};
 pub use self::cluster::ClusterSettings;
 use self::commit::{Answer, IdempotencyKey, Pending};
-pub(crate) use self::commit::{Backup, MetadataEntry, MetadataStore, Series, Writer};
+pub(crate) use self::commit::{
+    Backup, Committing, MetadataEntry, MetadataStore, Parameter, RecordUpdate, Records, Series, Update, Writer,
+};
 pub use self::commit::{Target, Write, Written};
 pub use self::config::Config;
 use self::definitions::Action;
@@ -74,7 +74,7 @@ use crate::engine::{Compiled, Options, Placeholders, Purpose};
 use crate::journal::NodeFolder;
 use crate::metrics::Report;
 pub use crate::sparql::Request;
-use crate::store::Dataset;
+use crate::store::{Dataset, Delta};
 use crate::work::{self, Size};
 use crate::{Error, Result, json};
 
@@ -239,6 +239,33 @@ impl Broker {
         self.commit(caller, Command::Write(vec![write], Vec::new(), key)).await
     }
 
+    /// Runs the update for each record, as one commit with the rights of `owner`. A key is that of the client who posts
+    /// to the source of that name.
+    pub(crate) async fn apply_records(
+        &self,
+        owner: &Caller,
+        update: Arc<RecordUpdate>,
+        records: Records,
+        key: Option<(&Caller, &[u8], &str)>,
+    ) -> Result<Written> {
+        let digest = |(poster, key, source)| IdempotencyKey::of_records(poster, key, source, &records.values);
+        let key = key.map(|key| work::run_in_place(Size::items(records.values.len()), || digest(key)));
+        match key.and_then(|key| key.answer(self.metadata())) {
+            Some(answer) => answer,
+            None => self.commit(owner, Command::Records(update, records, key)).await,
+        }
+    }
+
+    /// What [`Self::apply_records`] would change now.
+    pub(crate) async fn try_records(
+        &self,
+        owner: &Caller,
+        update: &Arc<RecordUpdate>,
+        records: Records,
+    ) -> Result<Delta> {
+        self.writer().try_out(update.prepare(records, owner, &self.writer().config).await?).await
+    }
+
     /// Makes one commit of the changes and the entries. With neither, it resolves once this broker shows all that any has.
     pub(crate) async fn write_all(
         &self,
@@ -280,20 +307,6 @@ impl Broker {
     }
 }
 
-/// An update that has its place in line. It resolves once the update is durable.
-pub(crate) struct Committing(Pending);
-
-impl Future for Committing {
-    type Output = Result<Written>;
-
-    fn poll(mut self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<Self::Output> {
-        Pin::new(&mut self.0).poll(task).map(|answer| match answer.unwrap_or(Err(Error::Stopping))? {
-            Answer::Written(written) => Ok(written),
-            Answer::Json(_) => Err(Error::Internal("the leader has answered another question".into())),
-        })
-    }
-}
-
 /// Definitions.
 impl Broker {
     /// Makes or changes one, and resolves once it is durable and in force.
@@ -331,6 +344,16 @@ impl Broker {
     ) -> Result<DryRun<K::Definition>> {
         let action = Action::DryRun(name.into(), definition.map(|it| serde_json::json!(it)), precondition);
         self.ask(caller, Command::Definition(K::NOUN.into(), action)).await
+    }
+
+    /// Has a definition's task do its work now, and gives its report.
+    pub(crate) async fn run<K: Kind>(&self, caller: &Caller, name: &str) -> Result<serde_json::Value> {
+        self.ask(caller, Command::Definition(K::NOUN.into(), Action::Run(name.into()))).await
+    }
+
+    /// An owner with its rights of now, unless it has been removed.
+    pub(crate) fn current(&self, owner: &Caller) -> Option<Caller> {
+        self.0.registry.current(owner)
     }
 
     /// Deletes a named subscription and its feed.

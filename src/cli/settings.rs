@@ -70,7 +70,7 @@ pub(super) struct Settings {
     /// A name by which clients may address the broker, or * (repeatable)
     #[arg(long, value_name = "HOST[:PORT]", help_heading = "Network")]
     allow_host: Vec<String>,
-    /// A host that LOAD, SERVICE, mirrors, pushes and JSON-LD contexts may reach (repeatable)
+    /// A host that LOAD, SERVICE, mirrors, sources, pushes and JSON-LD contexts may reach (repeatable)
     #[arg(long, value_name = "HOST[:PORT]", help_heading = "Network")]
     allow_outbound: Vec<String>,
     /// A local copy of a JSON-LD context (repeatable)

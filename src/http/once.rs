@@ -8,7 +8,7 @@ use crate::{Error, Result};
 const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 
 /// The draft puts a key in quotes, and most clients do not. Both spellings are one key.
-pub(super) fn key(headers: &HeaderMap) -> Result<Option<&[u8]>> {
+pub(crate) fn key(headers: &HeaderMap) -> Result<Option<&[u8]>> {
     let mut values = headers.get_all(IDEMPOTENCY_KEY).into_iter().map(|value| value.as_bytes());
     let Some(value) = values.next() else { return Ok(None) };
     let key = value.strip_prefix(b"\"").and_then(|rest| rest.strip_suffix(b"\"")).unwrap_or(value);

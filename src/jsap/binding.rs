@@ -4,7 +4,8 @@ use oxigraph::model::vocab::xsd;
 use oxigraph::model::{BlankNode, Literal, NamedNode, Term};
 use serde_json::Value;
 
-use super::{Namespaces, datatype, filled};
+use super::{Namespaces, filled};
+use crate::rdf::datatype;
 use crate::{Error, Result};
 
 pub(super) struct Binding {

@@ -16,16 +16,13 @@
 mod address;
 mod binding;
 mod dataset;
-mod datatype;
 mod files;
 mod layout;
-mod namespaces;
 mod operation;
 #[cfg(feature = "server")]
 mod profiles;
 mod publish;
 mod rows;
-mod template;
 #[cfg(test)]
 mod tests;
 
@@ -36,17 +33,15 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
-pub use self::namespaces::Namespaces;
 pub use self::operation::Operation;
 #[cfg(feature = "server")]
 pub use self::profiles::Profiles;
 #[cfg(feature = "server")]
 pub(crate) use self::rows::from_pairs;
 pub use crate::sparql::Kind;
+pub use crate::sparql::namespaces::Namespaces;
+pub use crate::sparql::template::LONGEST_REQUEST;
 use crate::{Error, Result};
-
-/// The most bytes in the bindings of one request, and in its SPARQL once they are filled in.
-pub const LONGEST_REQUEST: usize = 16 << 20;
 
 impl Kind {
     const ALL: [Self; 2] = [Self::Query, Self::Update];
@@ -104,7 +99,7 @@ impl Profile {
     }
 
     fn new(document: Value) -> Result<Self> {
-        let namespaces = Arc::new(Namespaces::of(&document)?);
+        let namespaces = Arc::new(namespaces_of(&document)?);
         let [queries, updates] = Kind::ALL.map(|kind| -> Result<IndexMap<_, _>> {
             let entries = members(&document, kind.member())?;
             let operation = |entry| Operation::new(kind, entry, &document, &namespaces);
@@ -161,6 +156,14 @@ fn members<'a>(parent: &'a Value, name: &str) -> Result<impl Iterator<Item = (&'
         object @ (Value::Null | Value::Object(_)) => Ok(object.as_object().into_iter().flat_map(Map::iter)),
         _ => Err(Error::Invalid(format!("\"{name}\" must be a JSON object"))),
     }
+}
+
+fn namespaces_of(document: &Value) -> Result<Namespaces> {
+    let pairs = members(document, "namespaces")?.map(|(name, iri)| match iri.as_str() {
+        Some(iri) => Ok((name.clone(), iri.into())),
+        None => Err(Error::Invalid(format!("the namespace \"{name}\" is not a string"))),
+    });
+    pairs.collect::<Result<Vec<_>>>().map(Namespaces::with_usual)
 }
 
 /// What may be written as an array, as its one item, or not at all.

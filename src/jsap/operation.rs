@@ -7,9 +7,9 @@ use serde_json::Value;
 use super::binding::Binding;
 use super::dataset::Dataset;
 use super::rows::Rows;
-use super::template::{Row, Template};
 use super::{Kind, Namespaces, listed, members};
 use crate::sparql::Request;
+use crate::sparql::template::{Row, Template};
 use crate::{Error, Result};
 
 /// SPARQL with forced bindings.

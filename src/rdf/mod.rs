@@ -1,5 +1,6 @@
 //! RDF terms and quads. A term is a 64-bit id, which holds its value or names an entry of the dictionary.
 
+pub(crate) mod datatype;
 mod dictionary;
 pub(crate) mod graph_names;
 pub(crate) mod id;

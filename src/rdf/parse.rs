@@ -65,7 +65,8 @@ pub fn xml_charset(media_type: &str) -> Option<&str> {
     parameter(media_type, "charset").filter(|_| format_of(media_type, "") == Some(RdfFormat::RdfXml))
 }
 
-fn parameter<'a>(media_type: &'a str, wanted: &str) -> Option<&'a str> {
+/// A parameter of a media type.
+pub(crate) fn parameter<'a>(media_type: &'a str, wanted: &str) -> Option<&'a str> {
     let mut parameters = media_type.split(';').filter_map(|parameter| parameter.split_once('='));
     let (_, value) = parameters.find(|(name, _)| name.trim().eq_ignore_ascii_case(wanted))?;
     Some(value.trim().trim_matches('"'))

@@ -1,13 +1,16 @@
 //! The documents of a LOAD.
 
+use std::io::Read;
+
 use reqwest::header::ACCEPT;
+use url::Url;
 
 use super::{Outbound, failure, media_type};
 use crate::limits::Limits;
 use crate::rdf::{Quad, Reading, Term, Unpacker, format_of, xml_charset};
 use crate::{Error, Result};
 
-const RDF_TYPES: &str =
+pub(crate) const RDF_TYPES: &str =
     "application/n-triples, text/turtle, application/rdf+xml;q=0.8, application/ld+json;q=0.5, */*;q=0.1";
 
 impl Outbound {
@@ -15,13 +18,24 @@ impl Outbound {
     pub(crate) fn load(&self, iri: &str, graph: &Term, limits: &Limits) -> Result<Vec<Quad>> {
         let response = self.send(iri, limits.update_time, |client, url| client.get(url).header(ACCEPT, RDF_TYPES))?;
         let (media_type, url) = (media_type(&response).to_owned(), response.url().clone());
+        self.read_rdf((response, &media_type, &url), iri, graph, limits).map_err(|error| failure(iri, error))
+    }
+
+    /// Reads the answer to a request for `iri`, given its body, its media type and where it came from.
+    pub(crate) fn read_rdf(
+        &self,
+        (body, media_type, url): (impl Read, &str, &Url),
+        iri: &str,
+        graph: &Term,
+        limits: &Limits,
+    ) -> Result<Vec<Quad>> {
         // A download is often redirected to an address that no longer has the file's name.
-        let whole_format = format_of(&media_type, url.path()).or_else(|| format_of("", iri));
+        let whole_format = format_of(media_type, url.path()).or_else(|| format_of("", iri));
         let (contexts, mut quads) = (self.context_loader(), Vec::new());
-        let unpacked = Unpacker::new(limits.body).unpack(response, url.path(), &mut |input, member| {
+        let unpacked = Unpacker::new(limits.body).unpack(body, url.path(), &mut |input, member| {
             let (format, charset, subject) = match member {
                 Some(name) => (format_of("", name), None, format!("\"{name}\" in the archive")),
-                None => (whole_format, xml_charset(&media_type), format!("its content type \"{media_type}\"")),
+                None => (whole_format, xml_charset(media_type), format!("its content type \"{media_type}\"")),
             };
             let reading = Reading {
                 base: Some(url.as_str()),
@@ -33,6 +47,6 @@ impl Outbound {
             let about = |error| if member.is_some() { Error::Remote(format!("{subject}: {error}")) } else { error };
             reading.document(input).map(|mut more| quads.append(&mut more)).map_err(about)
         });
-        unpacked.map(|()| quads).map_err(|error: Error| failure(iri, error))
+        unpacked.map(|()| quads)
     }
 }

@@ -19,6 +19,7 @@ use url::Url;
 
 pub(crate) use self::allowed::HostPattern;
 pub(crate) use self::fetch::{Credentials, Fetched};
+pub(crate) use self::load::RDF_TYPES;
 pub(crate) use self::results::{Bindings, check_finished, read_json_rows};
 pub(crate) use self::retry::{Backoff, retry_after};
 use crate::net::{install_tls_provider, root_cause};

@@ -38,6 +38,11 @@ pub fn placeholder_of(term: &Term) -> Option<usize> {
     MARKERS.get_index_of(term).map(|place| place / 2)
 }
 
+/// The IRI that marks a placeholder, unless there are not that many.
+pub(crate) fn marker(placeholder: usize) -> Option<&'static Term> {
+    MARKERS.get_index(2 * placeholder)
+}
+
 /// A term's tokens: the first, and a literal's language tag or datatype.
 type Placeholder = (Token, Option<Token>);
 

@@ -22,13 +22,16 @@ mod edits;
 mod escapes;
 mod fault;
 pub(crate) mod fingerprint;
+pub(crate) mod free_variables;
 mod keyword;
 pub mod lexer;
+pub(crate) mod namespaces;
 mod parsed;
 mod prologue;
 mod request;
 mod scan;
 mod stand_in;
+pub(crate) mod template;
 #[cfg(test)]
 mod tests;
 mod token;

@@ -47,6 +47,7 @@ mod rollback;
 mod security;
 mod service;
 mod socket_updates;
+mod sources;
 mod sparql_protocol;
 mod streaming;
 mod subscriber;

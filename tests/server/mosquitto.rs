@@ -57,6 +57,7 @@ impl Mosquitto {
 
     pub fn run(&mut self) {
         let mut command = Command::new(&self.program);
+        command.stderr(Stdio::null());
         self.server = Some(Process(command.args(["-c", "conf"]).current_dir(&self.folder).spawn().unwrap()));
         eventually(|| TcpStream::connect(self.address()).is_ok());
     }

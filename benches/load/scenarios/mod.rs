@@ -12,6 +12,7 @@ mod neighbours;
 mod operators;
 mod queries;
 mod soak;
+mod sources;
 mod store;
 mod subscriptions;
 
@@ -62,6 +63,8 @@ pub fn all() -> Vec<Scenario> {
         scenario("interfaces/subscribe", interfaces::subscribe),
         scenario("interfaces/events", interfaces::events),
         scenario("interfaces/jsap", interfaces::jsap),
+        scenario("sources/csv", sources::csv),
+        scenario("sources/mqtt", sources::mqtt),
         scenario("feeds/named", feeds::named),
         scenario("feeds/replay", feeds::replay),
         scenario("cluster", cluster::compare),

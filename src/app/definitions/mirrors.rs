@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
-use super::{Resource, described};
-use crate::Error;
+use super::{Resource, described, status_of, statuses};
 use crate::app::App;
 use crate::broker::Description;
 use crate::formats::Failure;
@@ -17,8 +16,7 @@ use crate::sources::mirror::{MirrorDefinition, Mirrors};
 const LONGEST_DEFINITION: usize = 64 << 10;
 
 pub(in crate::app) async fn list(app: &App, call: Call<'_>) -> Outcome {
-    let statuses = app.broker.describe::<Mirrors>(call.caller, None).await?.into_values().map(|it| it.status);
-    Ok(reply::with_type(JSON, statuses.filter(|status| !status.is_null()).collect::<Value>().to_string()))
+    Ok(reply::with_type(JSON, statuses::<Mirrors>(app, call).await?.collect::<Value>().to_string()))
 }
 
 impl Resource for Mirrors {
@@ -47,10 +45,7 @@ impl Resource for Mirrors {
     }
 
     async fn show(app: &Arc<App>, call: Call<'_>, name: &str) -> Outcome {
-        // One whose PUT is still under way has no status yet.
-        let found =
-            app.broker.describe::<Self>(call.caller, Some(name)).await?.remove(name).filter(|it| !it.status.is_null());
-        let Description { tag, status } = found.ok_or_else(|| Error::NotFound("there is no such mirror".into()))?;
+        let Description { tag, status } = status_of::<Self>(app, call, name).await?;
         Ok(described(&status, Some(tag)))
     }
 }

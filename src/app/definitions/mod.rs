@@ -5,6 +5,7 @@ mod dry_run;
 pub(super) mod mirrors;
 pub(super) mod owners;
 pub(super) mod settings;
+pub(super) mod sources;
 mod subscriptions;
 
 use std::sync::Arc;
@@ -14,7 +15,7 @@ use axum::response::{IntoResponse, Response};
 use serde_json::Value;
 
 use super::App;
-use crate::broker::{Defined, Kind, Precondition};
+use crate::broker::{Defined, Description, Kind, Precondition};
 use crate::formats::Failure;
 use crate::http::Call;
 use crate::http::body::RequestBody;
@@ -77,6 +78,16 @@ pub(super) async fn handle<R: Resource>(app: &Arc<App>, call: Call<'_>, name: &s
         }
         _ => R::show(app, call, name).await,
     }
+}
+
+/// Those of the definitions that the caller may manage. One whose PUT is still under way has no status yet.
+async fn statuses<K: Kind>(app: &App, call: Call<'_>) -> Result<impl Iterator<Item = Value> + use<K>> {
+    Ok(app.broker.describe::<K>(call.caller, None).await?.into_values().map(|it| it.status).filter(|it| !it.is_null()))
+}
+
+async fn status_of<K: Kind>(app: &App, call: Call<'_>, name: &str) -> Result<Description> {
+    let found = app.broker.describe::<K>(call.caller, Some(name)).await?.remove(name).filter(|it| !it.status.is_null());
+    found.ok_or_else(|| Error::NotFound(format!("there is no such {}", K::NOUN)))
 }
 
 pub(super) fn url<K: Kind>(app: &App, name: &str) -> String {

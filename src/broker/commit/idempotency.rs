@@ -67,6 +67,10 @@ impl IdempotencyKey {
         Self::new(caller, key, digest_of(dataset.chain([request.text.as_str().into()])))
     }
 
+    pub(crate) fn of_records(caller: &Caller, key: &[u8], source: &str, values: &[Term]) -> Self {
+        Self::new(caller, key, digest_of(["records", source]) ^ digest_of(values.iter().flat_map(words)))
+    }
+
     pub(crate) fn of_write(caller: &Caller, key: &[u8], write: &Write) -> Self {
         fn sum<'a>(rows: impl Iterator<Item = &'a [Term]>) -> u128 {
             rows.map(|row| digest_of(row.iter().flat_map(words))).fold(0, u128::wrapping_add)

@@ -9,6 +9,7 @@ mod local_log;
 mod log;
 mod metadata;
 mod published;
+mod records;
 mod replayed;
 mod statistics;
 mod transaction;
@@ -16,8 +17,10 @@ mod update;
 mod validation;
 mod writer;
 
+use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
+use std::task::{Context, Poll};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
@@ -29,6 +32,7 @@ pub(crate) use self::local_log::LocalLog;
 pub(crate) use self::log::{CommitLog, LargeEntries};
 pub(crate) use self::metadata::{Entries, MetadataEntry, MetadataStore};
 pub(crate) use self::published::Published;
+pub(crate) use self::records::{Parameter, RecordUpdate, Records};
 pub(crate) use self::update::{Operation, Series, Update};
 pub use self::update::{Target, Write, Written};
 pub(crate) use self::writer::{Copied, Job, JobSender};
@@ -55,6 +59,20 @@ impl InitialState {
         let (moment, feeds) =
             (Moment { snapshot: Default::default(), time: 0 }, Feeds::new(storage, Default::default()));
         Self { moment, number: 0, metadata: Entries::new(), feeds, compactions: Arc::default() }
+    }
+}
+
+/// An update that has its place in line. It resolves once the update is durable.
+pub(crate) struct Committing(pub Pending);
+
+impl Future for Committing {
+    type Output = Result<Written>;
+
+    fn poll(mut self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<Self::Output> {
+        Pin::new(&mut self.0).poll(task).map(|answer| match answer.unwrap_or(Err(Error::Stopping))? {
+            Answer::Written(written) => Ok(written),
+            Answer::Json(_) => Err(Error::Internal("the leader has answered another question".into())),
+        })
     }
 }
 
@@ -121,9 +139,14 @@ impl Writer {
 
     /// Makes one commit of the changes and the entries, whatever anyone's rights, and however many updates wait.
     pub(crate) async fn write(&self, writes: Vec<Write>, entries: Vec<MetadataEntry>) -> Result<()> {
+        self.submit(Update::from_writes(Caller::trusted(), writes, entries))?.await.map(drop)
+    }
+
+    /// Gives an update its place in line, however many wait. The caller limits how many of its own are under way.
+    pub(crate) fn submit(&self, update: Update) -> Result<Committing> {
+        let (reply, pending) = oneshot::channel();
         self.published.check_health()?;
-        let update = Update::from_writes(Caller::trusted(), writes, entries);
-        self.ask(|reply| Job::Update(update, Reply::Here(reply, None))).await?.map(drop)
+        self.send(Job::Update(update, Reply::Here(reply, None))).map(|()| Committing(pending))
     }
 
     /// Resolves once nothing is in the background, and all notifications so far are out.

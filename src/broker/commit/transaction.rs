@@ -73,6 +73,10 @@ impl Transaction {
                     budget.steps(quads.iter().map(Vec::len).sum::<usize>() * STEPS_A_QUAD)?;
                     quads.map(Cow::from)
                 }
+                Operation::ForEach(each) => {
+                    let evaluation = &Evaluation { moment: &moment, zone: config.zone, budget, remote };
+                    contain(|| each.quads(update, config, evaluation))?.map(Cow::from)
+                }
                 Operation::Load { .. } => Default::default(),
             };
             let mut named = None;
@@ -130,7 +134,7 @@ fn reserve(deleted: usize, inserted: usize, is_followed: bool) -> Result<[Reserv
 
 impl Operation {
     pub(super) fn deletes_from_the_union(&self, config: &Config) -> bool {
-        config.union_default_graph && !matches!(self, Self::Replace(..) | Self::Forget(_))
+        config.union_default_graph && !matches!(self, Self::Replace(..) | Self::Forget(_) | Self::ForEach(_))
     }
 }
 

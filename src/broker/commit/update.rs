@@ -10,6 +10,7 @@ use spargebra::term::GraphName;
 
 use super::idempotency::IdempotencyKey;
 use super::metadata::MetadataEntry;
+use super::records::ForEach;
 use crate::broker::caller::Caller;
 use crate::broker::config::Config;
 use crate::broker::prepared::Preparable;
@@ -92,6 +93,7 @@ pub(crate) enum Operation {
     Forget(Vec<[Term; 2]>),
     Modify(Arc<Modify>, Arguments),
     Replace(Graphs, Vec<Quad>),
+    ForEach(Arc<ForEach>),
     /// LOAD, until [`Update::fetch`] has made it an insertion.
     Load {
         source: String,
@@ -218,7 +220,9 @@ impl Preparable for Vec<Operation> {
             Operation::Insert(quads) => Operation::Insert(filled(quads)),
             Operation::Delete(quads) => Operation::Delete(filled(quads)),
             Operation::Modify(modify, _) => Operation::Modify(Arc::clone(modify), Arc::clone(&arguments)),
-            Operation::Forget(_) | Operation::Replace(..) | Operation::Load { .. } => operation.clone(),
+            Operation::Forget(_) | Operation::Replace(..) | Operation::ForEach(_) | Operation::Load { .. } => {
+                operation.clone()
+            }
         };
         self.iter().map(operation).collect()
     }

@@ -29,6 +29,7 @@ impl Footprint {
                 Some(quads.iter().map(|quad| &quad.0[1]).collect::<HashSet<_>>().into_iter().cloned().collect())
             }
             Operation::Modify(modify, arguments) => modify.predicates(arguments),
+            Operation::ForEach(each) => each.predicates(),
             _ => None,
         });
         Self(each.collect::<Option<Vec<Vec<_>>>>().map(|all| all.into_iter().flatten().collect()))
@@ -120,6 +121,7 @@ impl Layer {
                 contain(|| modify.may_be_changed_by(delta, arguments, &old, config.zone, checking)).unwrap_or(true)
             }
             (Operation::Forget(subjects), _) => forget::may_differ(subjects, delta),
+            (Operation::ForEach(each), _) => each.may_be_changed_by(delta),
             _ => false,
         };
         Ok((!conflicts).then_some(touched))

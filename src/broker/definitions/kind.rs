@@ -102,6 +102,11 @@ impl<K: Kind> AnyKind for K {
                 Action::Delete(name, precondition) => {
                     delete::<K>(catalog, &caller, &name, &precondition).await.map(Value::from)
                 }
+                Action::Run(name) => {
+                    catalog.supervisor.started().await;
+                    managed::<K>(catalog, &caller, &name, &Precondition::None)?.ok_or_else(not_found::<K>)?;
+                    catalog.supervisor.status(&K::key(&name)).ok_or_else(not_found::<K>)?.run().await
+                }
                 Action::Describe(name) => {
                     catalog.supervisor.started().await;
                     let size = if name.is_some() { Size::items(1) } else { Size::UNKNOWN };

@@ -58,6 +58,8 @@ pub(crate) enum Action {
     DryRun(String, Option<Value>, Precondition),
     /// Gives, by name, the tag and the task's status of one, or of all that the caller may manage.
     Describe(Option<String>),
+    /// Gives the report of [`TaskStatus::run`].
+    Run(String),
 }
 
 /// What a PUT or a DELETE would do.

@@ -13,9 +13,9 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::{Kind, Registry};
-use crate::Result;
 use crate::broker::caller::Caller;
 use crate::broker::commit::Writer;
+use crate::{Error, Result};
 
 /// How long a stop waits for tasks to finish what they have begun.
 const GRACE: Duration = Duration::from_secs(5);
@@ -85,6 +85,11 @@ pub(crate) trait TaskStatus: Send + Sync {
     /// Whether the task may simply go on under what is now stored, in place of starting again.
     fn suits(&self, _assignment: &Assignment) -> bool {
         false
+    }
+
+    /// Does the task's work now, and reports on it.
+    fn run(&self) -> BoxFuture<'_, Result<Value>> {
+        Box::pin(async { Err(Error::Invalid("this cannot be run on demand".into())) })
     }
 }
 

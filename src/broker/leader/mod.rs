@@ -10,7 +10,10 @@ use futures_util::future::BoxFuture;
 
 pub(crate) use self::standalone::Standalone;
 use super::caller::Caller;
-use super::commit::{Answer, Backup, IdempotencyKey, MetadataEntry, Operation, Pending, Series, Update, Write, Writer};
+use super::commit::{
+    Answer, Backup, IdempotencyKey, MetadataEntry, Operation, Pending, RecordUpdate, Records, Series, Update, Write,
+    Writer,
+};
 use super::definitions::{Action, Catalog, Lease, Registry};
 use super::feeds::Feed;
 use super::prepared::PlanCache;
@@ -26,6 +29,7 @@ pub(crate) const CREDENTIALS: &str = "auth/";
 pub(crate) enum Command {
     Update(Request, Option<IdempotencyKey>, Option<Series>),
     Write(Vec<Write>, Vec<MetadataEntry>, Option<IdempotencyKey>),
+    Records(Arc<RecordUpdate>, Records, Option<IdempotencyKey>),
     /// Changes an entry if it has this value, and says whether it had.
     Swap(MetadataEntry, Option<Bytes>),
     /// With the noun of the kind.
@@ -127,6 +131,12 @@ impl Leader {
             }
             Command::Write(writes, metadata, key) => {
                 return Ok(Decision::Commit(Update { key, ..Update::from_writes(caller, writes, metadata) }));
+            }
+            Command::Records(update, records, key) => {
+                return Ok(Decision::Commit(Update {
+                    key,
+                    ..Box::pin(update.prepare(records, &caller, config)).await?
+                }));
             }
             Command::Swap(entry, old) => json::encode(&Box::pin(self.swap(entry, old)).await?),
             Command::Definition(noun, action) => {

@@ -4,7 +4,9 @@ use bytes::Bytes;
 use serde::de::DeserializeOwned;
 
 use crate::broker::caller::Caller;
-use crate::broker::commit::{Answer, IdempotencyKey, MetadataEntry, Series, Target, Ticket, Write, Written};
+use crate::broker::commit::{
+    Answer, IdempotencyKey, MetadataEntry, RecordUpdate, Records, Series, Target, Ticket, Write, Written,
+};
 use crate::broker::definitions::Action;
 use crate::broker::leader::Command;
 use crate::journal::encoding::{Input, TermDecoder, TermEncoder, put_bytes, put_list, put_number, put_text, take_list};
@@ -25,7 +27,7 @@ pub(super) fn first_key(command: &Command) -> Option<String> {
     match command {
         Command::Definition(noun, Action::Put(name, ..) | Action::Delete(name, _)) => Some(format!("{noun}/{name}")),
         Command::Swap((key, _), _) => Some(key.clone()),
-        Command::Update(..) | Command::Write(..) | Command::Definition(..) => None,
+        Command::Update(..) | Command::Write(..) | Command::Records(..) | Command::Definition(..) => None,
     }
 }
 
@@ -34,6 +36,7 @@ pub(super) fn size(command: &Command) -> usize {
     match command {
         Command::Update(request, ..) => request.text.len(),
         Command::Write(writes, ..) => writes.iter().map(Write::size).sum::<usize>() * 64,
+        Command::Records(update, records, _) => update.text().len() + records.values.len() * 32,
         Command::Swap(..) | Command::Definition(..) => 0,
     }
 }
@@ -92,6 +95,12 @@ pub(super) fn encode<'a>(commands: impl Iterator<Item = &'a Forwarded>) -> Vec<u
                 put_list(out, entries.iter(), put_entry);
                 put_list(out, once.iter(), |out, once| once.put(out));
             }
+            Command::Records(update, Records { values, count }, once) => {
+                out.push(16);
+                put_json(out, &(update, count));
+                put_list(out, values.iter(), |out, value| terms.put(out, [value]));
+                put_list(out, once.iter(), |out, once| once.put(out));
+            }
             Command::Definition(noun, action) => {
                 out.push(6);
                 put_json(out, &(noun, action));
@@ -128,6 +137,11 @@ pub(super) fn decode(bytes: &[u8]) -> Option<Vec<Result<Forwarded, u64>>> {
                 take_list(input, take_entry)?,
                 take_optional(input, IdempotencyKey::take)?,
             )),
+            16 => {
+                let (update, count): (RecordUpdate, _) = take_json(input)?;
+                let records = Records { values: take_list(input, |input| terms.take(input, 1)?.pop())?, count };
+                Some(Command::Records(update.into(), records, take_optional(input, IdempotencyKey::take)?))
+            }
             6 => take_json(input).map(|(noun, action)| Command::Definition(noun, action)),
             4 => Some(Command::Swap(take_entry(input)?, take_value(input)?)),
             _ => return None,

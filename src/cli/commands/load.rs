@@ -51,6 +51,8 @@ pub(in crate::cli) struct Arguments {
     /// A host from which JSON-LD contexts may be fetched (repeatable)
     #[arg(long, value_name = "HOST[:PORT]")]
     allow_outbound: Vec<String>,
+    #[command(flatten)]
+    records: super::records::Arguments,
     /// Show no progress and no summary
     #[arg(long, short)]
     quiet: bool,
@@ -69,6 +71,7 @@ pub(super) fn run(arguments: Arguments) -> Outcome {
         rejects,
         jsonld_context,
         allow_outbound,
+        records,
         quiet,
         settings,
     } = arguments;
@@ -76,6 +79,9 @@ pub(super) fn run(arguments: Arguments) -> Outcome {
     let contexts = outbound.map_err(Stop::usage)?.context_loader();
     let context = Context::new(settings)?;
     let (graph, connection) = (context.graph(&graph)?, context.connect(None)?);
+    if records.source.is_some() {
+        return records.post(&files, &connection, quiet);
+    }
     // A wrong address or secret should not come to light only after a long read.
     upload(&connection, Vec::new(), true)?;
     let mut quads = from.map(|from| copy::read(from, union_source, &graph, quiet)).transpose()?.unwrap_or_default();

@@ -9,6 +9,7 @@ mod export;
 mod load;
 mod progress;
 mod query;
+mod records;
 mod rejects;
 mod rows;
 mod save;
@@ -57,7 +58,7 @@ pub(super) enum Command {
     Subscription(subscription::Arguments),
     #[command(flatten)]
     Definitions(definitions::Command),
-    /// Make the broker match a file of named subscriptions and mirrors
+    /// Make the broker match a file of named subscriptions, mirrors and sources
     #[command(after_help = HELP)]
     Apply(apply::Arguments),
     /// Work with application profiles

@@ -2,6 +2,12 @@
 
 use std::cell::Cell;
 
+use super::Compiler;
+use crate::engine::expression::Expression;
+use crate::engine::plan::ExpressionId;
+use crate::engine::row::Operand;
+use crate::engine::scalar::Comparison;
+use crate::engine::slots::Slot;
 use crate::rdf::Term;
 use crate::sparql::fingerprint::placeholder_of;
 
@@ -47,5 +53,16 @@ impl Placeholders {
     /// Whether the plan draws random values.
     pub fn needs_seed(&self) -> bool {
         self.filled.get() >> self.count == 1
+    }
+}
+
+impl Compiler<'_> {
+    /// A placeholder in an expression. The name of the default graph, as its argument, stands for an unbound value.
+    pub(super) fn argument(&mut self, slot: Slot) -> ExpressionId {
+        let value = self.put(Expression::Operand(Operand::Slot(slot)));
+        let absent = self.put(Expression::Operand(Operand::Constant(Term::default_graph().clone())));
+        let is_absent = self.put(Expression::Compare(Comparison::SameTerm, value, absent));
+        let unbound = self.put(Expression::Coalesce(Vec::new()));
+        self.put(Expression::If([is_absent, unbound, value]))
     }
 }

@@ -28,6 +28,12 @@ impl Zone {
         NAMED[place].1.get()
     }
 
+    /// The same zone, for the library's calendar.
+    pub(crate) fn time_zone(self) -> TimeZone {
+        let fixed = || Offset::from_seconds(i32::from(self.minutes_east) * 60).map_or(TimeZone::UTC, TimeZone::fixed);
+        self.rules().cloned().unwrap_or_else(fixed)
+    }
+
     /// The offset in seconds when the zone's clocks show this many seconds since 1970.
     ///
     /// A time that the clocks skip or repeat has the offset from before they changed, as in RFC 5545.

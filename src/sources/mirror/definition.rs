@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
@@ -12,19 +11,8 @@ use super::rounds::{LONGEST_PAUSE, SHORTEST_PAUSE};
 use crate::broker::Caller;
 use crate::rdf::Term;
 use crate::remote::Credentials;
+use crate::sources::credentials::credentials;
 use crate::{Error, Result};
-
-/// The headers that the mirror or its connection sets.
-const RESERVED_HEADERS: [&str; 8] = [
-    "host",
-    "connection",
-    "content-length",
-    "transfer-encoding",
-    "accept",
-    "accept-encoding",
-    "if-none-match",
-    "range",
-];
 
 /// The body of `PUT /mirrors/NAME`. It has no `Debug`, since it holds secrets.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -92,18 +80,6 @@ impl MirrorDefinition {
     }
 
     pub(super) fn credentials(&self) -> Result<Credentials> {
-        let bearer = self.token.as_ref().map(|token| (AUTHORIZATION.to_string(), format!("Bearer {token}")));
-        let mut headers = HeaderMap::new();
-        for (name, value) in self.headers.clone().into_iter().chain(bearer) {
-            let invalid = |cause| Error::Invalid(format!("the header \"{name}\" {cause}"));
-            let key = HeaderName::try_from(&name).ok().filter(|key| !RESERVED_HEADERS.contains(&key.as_str()));
-            let mut value = HeaderValue::try_from(value).map_err(|_| invalid("has a value that HTTP cannot carry"))?;
-            value.set_sensitive(true);
-            let earlier = headers.try_insert(key.ok_or_else(|| invalid("cannot be set"))?, value);
-            if earlier.map_err(|_| invalid("is one too many"))?.is_some() {
-                return Err(invalid("is given twice, or beside a token"));
-            }
-        }
-        Ok(Credentials { origin: self.root()?.origin(), headers })
+        credentials(&self.root()?, self.token.as_deref(), &self.headers)
     }
 }

@@ -10,6 +10,7 @@ mod large_feeds;
 mod nats;
 mod sharing;
 mod socket_updates;
+mod sources;
 mod streams;
 mod triple_terms;
 mod upgrade;

@@ -33,6 +33,7 @@ const FORM_UPDATE: (&str, &str) = ("application/x-www-form-urlencoded", "update=
 const TURTLE: (&str, &str) = ("text/turtle", "<urn:s> <urn:p> 1 .");
 const MIRROR: (&str, &str) =
     ("application/json", r#"{"stream":"http://SELF/none","graph":"urn:mirror","replace":true}"#);
+const SOURCE: (&str, &str) = ("application/json", r#"{"update":"INSERT DATA { [] <urn:p> 1 }"}"#);
 const NONE: (&str, &str) = ("text/plain", "");
 
 /// A variant of the server's `Route`, a request for it, and what that needs. `ID` stands for a subscription without a name.
@@ -78,6 +79,13 @@ const DECISIONS: &[Decision] = &[
     ("Mirror", "PUT /mirrors/m", MIRROR, Needs::Write),
     ("Mirror", "GET /mirrors/m", NONE, Needs::Write),
     ("Mirror", "DELETE /mirrors/m", NONE, Needs::Write),
+    ("Sources", "GET /sources", NONE, Needs::Write),
+    ("Source", "PUT /sources/s", SOURCE, Needs::Write),
+    ("Source", "GET /sources/s", NONE, Needs::Write),
+    ("Source", "POST /sources/s/records", ("application/json", "{}"), Needs::Write),
+    ("Source", "POST /sources/s/records/dry-run", ("application/json", "{}"), Needs::Write),
+    ("Source", "POST /sources/s/run", NONE, Needs::Write),
+    ("Source", "DELETE /sources/s", NONE, Needs::Write),
     ("Profiles", "GET /jsap", NONE, Needs::ReadOrWrite),
     ("Profile", "GET /jsap/chat", NONE, Needs::ReadOrWrite),
     ("Operation", "GET /jsap/chat/queries/MESSAGES", NONE, Needs::Read),

@@ -31,6 +31,7 @@ struct Kind {
 const KINDS: &[Kind] = &[
     Kind { noun: "subscription", columns: &["id", "state", "strategy", "sequence", "query"], mark: "settings" },
     Kind { noun: "mirror", columns: &["name", "state", "graph", "stream", "error"], mark: "name" },
+    Kind { noun: "source", columns: &["name", "state", "accepted", "rejected", "nextRun", "error"], mark: "name" },
 ];
 const SUBSCRIPTIONS: &Kind = &KINDS[0];
 

@@ -1,11 +1,9 @@
-//! The prefixes of a profile.
+//! The prefixes of a profile or a source.
 
 use indexmap::{IndexMap, IndexSet};
 use oxiri::Iri;
-use serde_json::Value;
 
-use super::members;
-use crate::sparql::lexer::{Keyword, Kind, Lexer};
+use super::lexer::{Keyword, Kind, Lexer};
 use crate::{Error, Result};
 
 /// SEPA's Java client always declares these, and some profiles count on it.
@@ -21,18 +19,13 @@ const USUAL: [(&str, &str); 4] = [
 pub struct Namespaces(IndexMap<String, String>);
 
 impl Namespaces {
-    pub(super) fn of(document: &Value) -> Result<Self> {
-        let mut all: IndexMap<_, _> = USUAL.iter().map(|&(name, iri)| (name.to_owned(), iri.to_owned())).collect();
-        for (name, iri) in members(document, "namespaces")? {
-            let iri =
-                iri.as_str().ok_or_else(|| Error::Invalid(format!("the namespace \"{name}\" is not a string")))?;
-            all.insert(name.clone(), iri.into());
-        }
-        Ok(Self(all))
+    /// The usual prefixes, and these, which outrank them.
+    pub(crate) fn with_usual(more: impl IntoIterator<Item = (String, String)>) -> Self {
+        Self(USUAL.iter().map(|&(name, iri)| (name.to_owned(), iri.to_owned())).chain(more).collect())
     }
 
     /// These and the ones that `sparql` declares, if it declares any.
-    pub(super) fn extended_by(&self, sparql: &str) -> Option<Self> {
+    pub(crate) fn extended_by(&self, sparql: &str) -> Option<Self> {
         let (mut lexer, mut extended) = (Lexer::new(sparql), None);
         while let Some(token) = lexer.next_significant() {
             if token.kind == Kind::Keyword(Keyword::Prefix)

@@ -9,15 +9,17 @@ use std::ops::Range;
 
 use oxigraph::model::Term;
 
-use super::LONGEST_REQUEST;
-use super::datatype::is_digits;
-use crate::sparql::lexer::{Keyword, Kind, Lexer, Token};
+use super::lexer::{Keyword, Kind, Lexer, Token};
+use crate::rdf::datatype::is_digits;
 use crate::{Error, Result};
 
-/// A term for each binding that the text uses.
-pub(super) type Row = Vec<Option<Term>>;
+/// The most bytes in the bindings of one request, and in its SPARQL once they are filled in.
+pub const LONGEST_REQUEST: usize = 16 << 20;
 
-pub(super) struct Template {
+/// A term for each binding that the text uses.
+pub(crate) type Row = Vec<Option<Term>>;
+
+pub(crate) struct Template {
     text: String,
     names: Vec<String>,
     /// In the order of the text.
@@ -52,10 +54,13 @@ enum Place {
     Key,
     /// All of `BOUND(?name)`.
     Bound,
+    /// The same, for a term that the engine replaces later.
+    #[cfg(feature = "server")]
+    MaybeBound,
 }
 
 impl Template {
-    pub(super) fn new(text: &str, names: Vec<String>) -> Result<Self> {
+    pub(crate) fn new(text: &str, names: Vec<String>) -> Result<Self> {
         use Keyword::{As, Bound, By, Construct, Delete, From, Having, Insert, Limit, Named, Offset, Select, Values};
         let text = text.trim_start_matches('\u{feff}');
         let tokens: Vec<_> = Lexer::new(text).filter(|token| token.kind != Kind::Comment).collect();
@@ -124,12 +129,12 @@ impl Template {
         Ok(Self { text: text.into(), names, slots, end, pattern: pattern.filter(|_| !is_short_construct) })
     }
 
-    pub(super) fn uses(&self, wanted: usize) -> bool {
+    pub(crate) fn uses(&self, wanted: usize) -> bool {
         self.slots.iter().any(|(_, slot)| matches!(slot, Slot::Binding(binding, _) if *binding == wanted))
     }
 
     /// The text once for each row, which for an update makes one request. `with` goes before each INSERT or DELETE.
-    pub(super) fn repeat(&self, rows: impl Iterator<Item = Result<Row>>, with: &str, out: &mut String) -> Result<()> {
+    pub(crate) fn repeat(&self, rows: impl Iterator<Item = Result<Row>>, with: &str, out: &mut String) -> Result<()> {
         for (number, row) in rows.enumerate() {
             out.push_str(if number == 0 { "" } else { "\n;\n" });
             Instance { template: self, row: &row?, number, with }.write(0..self.end, |_| true, out)?;
@@ -137,9 +142,28 @@ impl Template {
         Ok(())
     }
 
+    /// The text with the term that `marker` gives for each place of a binding, where the term may turn out to be unbound.
+    #[cfg(feature = "server")]
+    pub(crate) fn with_markers(&self, mut marker: impl FnMut(usize) -> Option<Term>) -> Option<String> {
+        let (mut names, mut row, mut slots) = (Vec::new(), Row::new(), self.slots.clone());
+        for (_, slot) in &mut slots {
+            if let Slot::Binding(binding, place) = slot {
+                names.push(self.names[*binding].clone());
+                row.push(Some(marker(*binding)?));
+                *binding = row.len() - 1;
+                if *place == Place::Bound {
+                    *place = Place::MaybeBound;
+                }
+            }
+        }
+        let (template, mut text) =
+            (Self { text: self.text.clone(), names, slots, end: self.end, pattern: None }, String::new());
+        template.repeat(std::iter::once(Ok(row)), "", &mut text).ok().map(|()| text)
+    }
+
     /// A query whose pattern is a union, with a copy for each row. Each copy also binds the variables, for the clauses
     /// around it. One VALUES block would not do, as subqueries and nested filters cannot see it.
-    pub(super) fn unite(&self, rows: impl Iterator<Item = Result<Row>>, out: &mut String) -> Result<()> {
+    pub(crate) fn unite(&self, rows: impl Iterator<Item = Result<Row>>, out: &mut String) -> Result<()> {
         let unfit =
             || Error::Invalid("several rows need a WHERE clause, and in a CONSTRUCT a template of its own".into());
         let pattern = self.pattern.clone().ok_or_else(unfit)?;
@@ -215,6 +239,8 @@ impl Instance<'_> {
         };
         match (place, term) {
             (Place::Bound, _) => append(out, " (true) "),
+            #[cfg(feature = "server")]
+            (Place::MaybeBound, _) => append(out, format_args!(" (COALESCE(sameTerm({term}, {term}), false)) ")),
             (Place::Count, Term::Literal(count)) if is_digits(count.value()) => {
                 append(out, format_args!(" {} ", count.value()))
             }

@@ -4,10 +4,10 @@ use std::str::FromStr;
 
 use oxsdatatypes as xsd;
 
-const XSD: &str = "http://www.w3.org/2001/XMLSchema#";
+pub(crate) const XSD: &str = "http://www.w3.org/2001/XMLSchema#";
 
 /// Any text passes for a datatype that is not known here.
-pub(super) fn admits(datatype: &str, text: &str) -> bool {
+pub(crate) fn admits(datatype: &str, text: &str) -> bool {
     let digits = text.strip_prefix(['+', '-']).unwrap_or(text);
     let is_zero = digits.bytes().all(|digit| digit == b'0');
     let (is_negative, is_positive) = (text.starts_with('-') && !is_zero, !text.starts_with('-') && !is_zero);
@@ -45,7 +45,7 @@ pub(super) fn admits(datatype: &str, text: &str) -> bool {
     }
 }
 
-pub(super) fn is_digits(text: &str) -> bool {
+pub(crate) fn is_digits(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|digit| digit.is_ascii_digit())
 }
 

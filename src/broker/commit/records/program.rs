@@ -1,0 +1,153 @@
+//! The plan of an update with parameters, and the operations that it gives for some records.
+
+use std::sync::{Arc, OnceLock};
+
+use indexmap::IndexSet;
+use smallvec::SmallVec;
+
+use super::{ForEach, Records, templates};
+use crate::broker::commit::update::Operation;
+use crate::broker::config::Config;
+use crate::engine::{Modify, Position};
+use crate::memory::Reservation;
+use crate::rdf::{Kind, Quad, Term};
+use crate::{Error, Result};
+
+pub(super) struct Program {
+    pub(super) steps: Vec<Step>,
+    /// For each placeholder, its parameter.
+    places: Vec<usize>,
+    needs_seed: bool,
+    /// What the steps read. Here an argument is counted by its parameter.
+    pub(super) patterns: Vec<[Position; 3]>,
+    /// The predicates of all that it reads and writes, unless it may have any.
+    pub(super) predicates: Option<Vec<Term>>,
+}
+
+/// One operation of the update.
+pub(super) struct Step {
+    pub(super) action: Action,
+    /// Its places in [`Program::patterns`].
+    pub(super) reads: Vec<usize>,
+}
+
+pub(super) enum Action {
+    Data(Data),
+    Modify(Arc<Modify>),
+}
+
+/// An INSERT DATA or a DELETE DATA.
+pub(super) struct Data {
+    pub(super) inserts: bool,
+    quads: Vec<[Part; 4]>,
+    blank_nodes: usize,
+}
+
+enum Part {
+    Constant(Term),
+    Parameter(usize),
+    Blank(usize),
+}
+
+impl Data {
+    fn new(operation: &Operation, places: &[usize]) -> Self {
+        let mut blank_nodes = IndexSet::new();
+        let mut part = |position| match position {
+            Position::Constant(term) if term.kind() == Kind::Blank => Part::Blank(blank_nodes.insert_full(term).0),
+            Position::Constant(term) => Part::Constant(term),
+            Position::Argument(placeholder) => Part::Parameter(places[placeholder]),
+            Position::Any => Part::Constant(Records::absent()),
+        };
+        let quads = templates(operation).into_iter().map(|(quad, _)| quad.map(&mut part)).collect();
+        Self { inserts: matches!(operation, Operation::Insert(_)), quads, blank_nodes: blank_nodes.len() }
+    }
+
+    /// Those of one record, without any that lack a value.
+    pub(super) fn quads<'a>(&'a self, values: &'a [Term]) -> impl Iterator<Item = Quad> + 'a {
+        let fresh: SmallVec<[_; 4]> = (0..self.blank_nodes).map(|_| Term::fresh_blank()).collect();
+        self.quads.iter().filter_map(move |parts| {
+            Quad::checked(parts.each_ref().map(|part| match part {
+                Part::Constant(term) => term,
+                Part::Parameter(parameter) => &values[*parameter],
+                Part::Blank(number) => &fresh[*number],
+            }))
+        })
+    }
+}
+
+impl Program {
+    pub(super) fn new(operations: &[Operation], places: Vec<usize>, needs_seed: bool, config: &Config) -> Self {
+        let (mut steps, mut patterns, mut predicates) = (Vec::new(), Vec::new(), Vec::new());
+        let by_parameter = |position| match position {
+            Position::Argument(placeholder) => Position::Argument(places[placeholder]),
+            other => other,
+        };
+        for operation in operations {
+            let (action, mut read) = match operation {
+                Operation::Modify(modify, _) => (Action::Modify(Arc::clone(modify)), modify.patterns().collect()),
+                _ => (Action::Data(Data::new(operation, &places)), Vec::new()),
+            };
+            for ([subject, predicate, object, _], inserts) in templates(operation) {
+                predicates.push(predicate.clone());
+                // Deleting from the union looks for the copies of a triple in all graphs.
+                read.extend((config.union_default_graph && !inserts).then_some([subject, predicate, object]));
+            }
+            let mut place_of = |pattern| {
+                patterns.iter().position(|known| *known == pattern).unwrap_or_else(|| {
+                    patterns.push(pattern);
+                    patterns.len() - 1
+                })
+            };
+            steps.push(Step { action, reads: read.into_iter().map(|it| place_of(it.map(by_parameter))).collect() });
+        }
+        let constant = |position| if let Position::Constant(term) = position { Some(term) } else { None };
+        let predicates = predicates.into_iter().chain(patterns.iter().map(|it| it[1].clone())).map(constant).collect();
+        Self { steps, places, needs_seed, patterns, predicates }
+    }
+
+    /// About how many items [`Self::operations`] handles for each record.
+    pub(super) fn size(&self) -> usize {
+        self.steps.iter().map(|step| if let Action::Data(data) = &step.action { data.quads.len() } else { 1 }).sum()
+    }
+
+    /// The arguments of its plans for one record. The last is the seed of random values.
+    pub(super) fn arguments<'a>(&'a self, values: &'a [Term]) -> impl Iterator<Item = Term> + 'a {
+        let seed = if self.needs_seed { Term::fresh_blank() } else { Records::absent() };
+        self.places.iter().map(|&parameter| values[parameter].clone()).chain([seed])
+    }
+
+    pub(super) fn operations(self: &Arc<Self>, records: Records, config: &Config) -> Result<Vec<Operation>> {
+        if records.count == 1 {
+            let operation = |step: &Step| match &step.action {
+                Action::Data(data) if data.inserts => Operation::Insert(data.quads(&records.values).collect()),
+                Action::Data(data) => Operation::Delete(data.quads(&records.values).collect()),
+                Action::Modify(modify) => {
+                    Operation::Modify(Arc::clone(modify), self.arguments(&records.values).collect())
+                }
+            };
+            return Ok(self.steps.iter().map(operation).collect());
+        }
+        let insertions = self.steps.iter().map(|step| match &step.action {
+            Action::Data(data) if data.inserts => Some(data),
+            _ => None,
+        });
+        let Some(insertions) = insertions.collect::<Option<Vec<_>>>() else {
+            let each = ForEach { program: Arc::clone(self), records, read: OnceLock::new() };
+            return Ok(vec![Operation::ForEach(each.into())]);
+        };
+        // Insertions alone have the same effect in any order.
+        let (count, limit) = (records.count.saturating_mul(self.size()), config.limits.request_memory);
+        let bytes = count.saturating_mul(size_of::<Quad>());
+        if bytes > limit {
+            let cause = format!("the records need more than {limit} bytes of memory (--max-request-memory)");
+            return Err(Error::OverBudget(cause));
+        }
+        let mut room = Reservation::default();
+        room.cover(bytes)?;
+        let mut quads = Vec::with_capacity(count);
+        for values in records.iter() {
+            insertions.iter().for_each(|data| quads.extend(data.quads(values)));
+        }
+        Ok(vec![Operation::Insert(quads)])
+    }
+}

@@ -1,0 +1,194 @@
+//! The records of CSV as people save it. The header is found by the columns that the fields need, which also settles
+//! the delimiter and skips any title above it.
+
+use std::cell::OnceCell;
+
+use csv::{Reader, ReaderBuilder, StringRecord};
+
+use super::Binder;
+use super::field::Cell;
+use super::number::Mark;
+use crate::{Error, Result};
+
+/// Of those that give as many columns, the first is taken, so a file of one column may have decimal commas.
+const DELIMITERS: [u8; 4] = [b';', b',', b'\t', b'|'];
+
+/// How far down the header is looked for, in rows and in bytes.
+const MOST_TITLE_ROWS: usize = 50;
+const LONGEST_START: usize = 256 << 10;
+
+/// How a document is laid out.
+struct Layout {
+    delimiter: u8,
+    names: Vec<String>,
+    /// How many rows come before the first record.
+    skipped: usize,
+    /// Whether the header has spaces around its names, which then are no part of the cells either.
+    is_padded: bool,
+    /// For each input, its column.
+    columns: Vec<Option<usize>>,
+}
+
+fn reader(text: &str, delimiter: u8) -> Reader<&[u8]> {
+    ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(text.as_bytes())
+}
+
+/// The library takes a quote after a space for text.
+fn unpadded(cell: &str) -> &str {
+    cell.trim().strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(cell.trim())
+}
+
+fn lowered(name: &str) -> impl Iterator<Item = char> {
+    name.chars().flat_map(char::to_lowercase)
+}
+
+/// A name that is there as it is written goes before one in another case.
+fn find(names: &[String], wanted: &str) -> Option<usize> {
+    let in_any_case = || names.iter().position(|name| lowered(name).eq(lowered(wanted)));
+    names.iter().position(|name| name == wanted).or_else(in_any_case)
+}
+
+impl Layout {
+    fn of(text: &str, binder: &Binder<'_, '_>) -> Result<Self> {
+        let (start, inputs) = (&text[..text.floor_char_boundary(LONGEST_START)], &binder.mapping.inputs);
+        let is_in_topic = |input: usize| binder.topic.is_some_and(|topic| inputs[input].in_topic(topic).is_some());
+        let layout = |delimiter, names: Vec<String>, skipped, is_padded| {
+            let column = |input: usize| find(&names, inputs[input].column()).filter(|_| !is_in_topic(input));
+            Self { delimiter, columns: (0..inputs.len()).map(column).collect(), names, skipped, is_padded }
+        };
+        let missing = |layout: &Self| -> Vec<_> {
+            let lacks =
+                |&input: &usize| inputs[input].is_required && layout.columns[input].is_none() && !is_in_topic(input);
+            (0..inputs.len()).filter(lacks).map(|input| format!("\"{}\"", inputs[input].column())).collect()
+        };
+        // A delimiter that is not there gives one column, and the first stands for all those.
+        let delimiters = DELIMITERS.into_iter().filter(|&it| it == DELIMITERS[0] || start.as_bytes().contains(&it));
+        let mut best: Option<Self> = None;
+        if let Some(names) = &binder.mapping.columns {
+            let first_line = start.trim_start().lines().next().unwrap_or_default();
+            let distance = |&it: &u8| (1 + first_line.matches(char::from(it)).count()).abs_diff(names.len());
+            best = Some(layout(delimiters.min_by_key(distance).unwrap_or(DELIMITERS[0]), names.clone(), 0, false));
+        } else {
+            let rank = |it: &Self| (it.columns.iter().flatten().count(), std::cmp::Reverse(it.skipped), it.names.len());
+            for delimiter in delimiters {
+                let mut rows = reader(start, delimiter);
+                for (row, skipped) in rows.records().map_while(Result::ok).zip(1..=MOST_TITLE_ROWS) {
+                    let is_padded = row.iter().any(|name| name != name.trim());
+                    let candidate =
+                        layout(delimiter, row.iter().map(|name| unpadded(name).into()).collect(), skipped, is_padded);
+                    if best.as_ref().is_none_or(|best| rank(&candidate) > rank(best)) {
+                        best = Some(candidate);
+                    }
+                }
+            }
+        }
+        let best = best.unwrap_or_else(|| layout(DELIMITERS[0], Vec::new(), 0, false));
+        let (mut lacking, found) = (missing(&best), best.columns.iter().flatten());
+        if lacking.is_empty() && found.clone().next().is_none() {
+            lacking.extend(
+                (0..inputs.len()).filter(|&it| !is_in_topic(it)).map(|it| format!("\"{}\"", inputs[it].column())),
+            );
+        }
+        if !lacking.is_empty() {
+            return Err(Error::Invalid(format!(
+                "the CSV has no column {}; its header seems to be \"{:.200}\". For other names give the fields a \
+                 \"from\", and for CSV without a header give the source \"columns\"",
+                lacking.join(", "),
+                best.names.join(&char::from(best.delimiter).to_string())
+            )));
+        }
+        match found
+            .map(|&column| &best.names[column])
+            .find(|name| best.names.iter().filter(|it| it == name).count() > 1)
+        {
+            Some(name) => Err(Error::Invalid(format!("the CSV has two columns \"{name:.200}\"; rename one"))),
+            None => Ok(best),
+        }
+    }
+
+    fn cell<'a>(&self, row: &'a StringRecord, input: usize) -> &'a str {
+        let cell = self.columns[input].and_then(|column| row.get(column)).unwrap_or_default();
+        if self.is_padded { unpadded(cell) } else { cell }
+    }
+
+    /// An empty row is none, nor is the header where files have been joined.
+    fn is_record(&self, row: &StringRecord) -> bool {
+        let is_header = row.len() == self.names.len()
+            && row.iter().zip(&self.names).all(|(cell, name)| cell.trim().trim_start_matches('\u{feff}') == name);
+        !is_header && row.iter().any(|cell| !cell.trim().is_empty())
+    }
+
+    /// The decimal mark, if some of the document's numbers show it and none shows the other.
+    fn decimal_mark(&self, text: &str, is_number: impl Fn(usize) -> bool) -> Option<Mark> {
+        let (mut rows, mut shown) = (reader(text, self.delimiter), None);
+        for row in rows.records().skip(self.skipped).map_while(Result::ok) {
+            let numbers =
+                (0..self.columns.len()).filter(|&input| is_number(input)).map(|input| self.cell(&row, input).trim());
+            for mark in numbers.filter(|it| !it.contains(char::is_alphabetic)).filter_map(Mark::shown_by) {
+                if *shown.get_or_insert(mark) != mark {
+                    return None;
+                }
+            }
+        }
+        shown
+    }
+}
+
+pub(super) fn read(text: &str, binder: &mut Binder<'_, '_>) -> Result<()> {
+    if text.trim().is_empty() {
+        return Ok(());
+    }
+    let (layout, inputs, decimal_mark) = (Layout::of(text, binder)?, &binder.mapping.inputs, OnceCell::new());
+    // Where commas part the cells, a point is a decimal mark. Where semicolons do, it may well part thousands.
+    let marks = |separator| {
+        let shown = || *decimal_mark.get_or_init(|| layout.decimal_mark(text, |input| inputs[input].is_number));
+        match (separator, layout.delimiter) {
+            (Mark::Point, b',') => Some(Mark::Point),
+            (Mark::Point, delimiter) if delimiter != b';' || layout.names.len() == 1 => shown().or(Some(Mark::Point)),
+            _ => shown(),
+        }
+    };
+    let (mut rows, mut row, mut skipped, mut number) = (reader(text, layout.delimiter), StringRecord::new(), 0, 0);
+    while rows.read_record(&mut row).map_err(|error| Error::Syntax(format!("the CSV is malformed: {error}")))? {
+        skipped += 1;
+        if skipped <= layout.skipped || !layout.is_record(&row) {
+            continue;
+        }
+        number += 1;
+        let (start, end) = (row.position().unwrap_or(rows.position()), rows.position());
+        let with_breaks = text.get(start.byte() as usize..end.byte() as usize).unwrap_or_default();
+        let place = Place { number, line: start.line(), text: with_breaks };
+        let written = with_breaks.trim_matches(['\r', '\n']);
+        if row.as_slice().contains('\n') && written.matches('"').count() % 2 == 1 {
+            binder.refuse(written, format!("{place}: a quotation mark is not closed"))?;
+        } else if row.iter().skip(layout.names.len()).any(|cell| !cell.trim().is_empty()) {
+            let (cells, columns) = (row.len(), layout.names.len());
+            binder.refuse(
+                written,
+                format!("{place} has {cells} cells for {columns} columns; put quotes around a cell with the delimiter"),
+            )?;
+        } else {
+            let cell = |input| {
+                Ok(Some(layout.cell(&row, input))
+                    .filter(|it| !it.is_empty())
+                    .map_or(Cell::Absent, |it| Cell::Text(it.into())))
+            };
+            binder.bind(place, written, &marks, cell)?;
+        }
+    }
+    Ok(())
+}
+
+/// A record's number, and the line on which the text from the end of the last one begins.
+struct Place<'a> {
+    number: usize,
+    line: u64,
+    text: &'a str,
+}
+
+impl std::fmt::Display for Place<'_> {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let breaks = self.text.bytes().take_while(u8::is_ascii_whitespace).filter(|&byte| byte == b'\n').count();
+        write!(out, "row {} (line {})", self.number, self.line + breaks as u64)
+    }
+}

@@ -1,0 +1,166 @@
+//! The records of JSON and NDJSON. A value is read from its own text, so a number keeps every digit.
+
+use std::borrow::{Borrow, Cow};
+use std::cell::OnceCell;
+
+use foldhash::HashMap;
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+use serde_json_path::{JsonPath, PathElement};
+
+use super::Binder;
+use super::field::Cell;
+use super::number::Mark;
+use crate::memory::Reservation;
+use crate::{Error, Result};
+
+/// A path's cost multiplies with each of its unions, filters and descents.
+const LONGEST_PATH: usize = 256;
+const MOST_BRANCHES: usize = 6;
+
+/// What a byte of text may take once it is parsed.
+const BYTES_A_BYTE: usize = 16;
+
+/// A JSONPath: <https://www.rfc-editor.org/rfc/rfc9535>.
+pub(super) enum Path {
+    /// One that only names members.
+    Members(Vec<String>),
+    Query(JsonPath),
+}
+
+impl Path {
+    pub(super) fn member(name: &str) -> Self {
+        Self::Members(vec![name.into()])
+    }
+
+    pub(super) fn new(text: &str) -> Result<Self> {
+        let is_name = |name: &str| !name.is_empty() && name.chars().all(|it| it.is_alphanumeric() || "_-".contains(it));
+        let mut parts = text.split('.');
+        if parts.next() == Some("$") && parts.clone().all(is_name) {
+            return Ok(Self::Members(parts.map(String::from).collect()));
+        }
+        if text.len() > LONGEST_PATH
+            || text.matches([',', '?', '(']).count() > MOST_BRANCHES
+            || text.matches("..").count() > 1
+        {
+            return Err(Error::Invalid(format!(
+                "a JSONPath may have {LONGEST_PATH} bytes, one \"..\", and {MOST_BRANCHES} commas, filters and brackets ("
+            )));
+        }
+        let malformed = |error| Error::Invalid(format!("\"{text}\" is not a JSONPath such as $.meta.ts: {error}"));
+        JsonPath::parse(text).map(Self::Query).map_err(malformed)
+    }
+}
+
+#[derive(Deserialize, PartialEq, Eq, Hash)]
+struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl Borrow<str> for Name<'_> {
+    fn borrow(&self) -> &str {
+        &self.0
+    }
+}
+
+/// The text of a valid JSON value, which is taken apart only as far as it is asked for.
+#[derive(Deserialize)]
+#[serde(from = "&'a RawValue", bound = "'de: 'a")]
+struct Node<'a> {
+    text: &'a str,
+    members: OnceCell<HashMap<Name<'a>, Node<'a>>>,
+    items: OnceCell<Vec<Node<'a>>>,
+    /// What the library's queries run on. They only say where their matches are.
+    value: OnceCell<Option<Box<Value>>>,
+}
+
+impl<'a> From<&'a RawValue> for Node<'a> {
+    fn from(raw: &'a RawValue) -> Self {
+        Self { text: raw.get(), members: OnceCell::new(), items: OnceCell::new(), value: OnceCell::new() }
+    }
+}
+
+impl<'a> Node<'a> {
+    fn member(&self, name: &str) -> Option<&Self> {
+        self.members.get_or_init(|| serde_json::from_str(self.text).unwrap_or_default()).get(name)
+    }
+
+    fn item(&self, index: usize) -> Option<&Self> {
+        self.items.get_or_init(|| serde_json::from_str(self.text).unwrap_or_default()).get(index)
+    }
+
+    fn below(&self, names: &[String]) -> Option<&Self> {
+        names.iter().try_fold(self, |node, name| node.member(name))
+    }
+
+    fn query(&self, query: &JsonPath) -> Result<Vec<&Self>, String> {
+        let value = self.value.get_or_init(|| serde_json::from_str(self.text).ok());
+        let value =
+            value.as_ref().ok_or("the JSON is nested too deeply for a JSONPath, or has a value out of range")?;
+        let matches = query.query_located(value);
+        let found = matches.locations().filter_map(|location| {
+            location.iter().try_fold(self, |node, step| match step {
+                PathElement::Name(name) => node.member(name),
+                PathElement::Index(index) => node.item(*index),
+            })
+        });
+        Ok(found.collect())
+    }
+
+    fn cell(&self, path: &Path) -> Result<Cell<'a>, String> {
+        let node = match path {
+            Path::Members(names) => self.below(names),
+            Path::Query(query) => match self.query(query)?[..] {
+                [_, _, ..] => return Err("its path matches several values; \"records\" makes a record of each".into()),
+                ref found => found.first().copied(),
+            },
+        };
+        let text = node.map_or("null", |node| node.text);
+        Ok(match text.as_bytes()[0] {
+            b'n' => Cell::Absent,
+            b't' | b'f' => Cell::Boolean(text),
+            b'{' | b'[' => Cell::Structure(text),
+            b'"' => {
+                Cell::Text(serde_json::from_str::<Name<'a>>(text).map_err(|_| "the string is not valid Unicode")?.0)
+            }
+            _ => Cell::Number(text),
+        })
+    }
+}
+
+pub(super) fn read(text: &str, binder: &mut Binder<'_, '_>) -> Result<()> {
+    let (mapping, mut row) = (binder.mapping, 0);
+    let malformed = |error| Error::Syntax(format!("the JSON is malformed: {error}"));
+    let is_queried =
+        mapping.inputs.iter().map(|input| &input.path).chain(&mapping.records).any(|it| matches!(it, Path::Query(_)));
+    for raw in serde_json::Deserializer::from_str(text).into_iter::<&RawValue>() {
+        let (document, mut room) = (Node::from(raw.map_err(malformed)?), Reservation::default());
+        let is_plain_array = !is_queried && mapping.records.is_none() && document.text.starts_with('[');
+        room.cover(document.text.len() * if is_plain_array { 1 } else { BYTES_A_BYTE })?;
+        let mut bind = |record: &Node<'_>| {
+            row += 1;
+            let cell = |input: usize| match &mapping.inputs[input] {
+                input if input.is_from_document => document.cell(&input.path),
+                input => record.cell(&input.path),
+            };
+            // A string such as "1.234" is a number as XSD writes it.
+            binder.bind(format_args!("row {row}"), record.text, &|it| (it == Mark::Point).then_some(it), cell)
+        };
+        let list = match &mapping.records {
+            None => &document,
+            Some(Path::Members(names)) => document.below(names).ok_or_else(|| {
+                Error::Invalid(format!("the document has no \"{}\", which \"records\" names", names.join(".")))
+            })?,
+            Some(Path::Query(query)) => {
+                document.query(query).map_err(Error::Invalid)?.into_iter().try_for_each(&mut bind)?;
+                continue;
+            }
+        };
+        if list.text.starts_with('[') {
+            let items: Vec<&RawValue> = serde_json::from_str(list.text).map_err(malformed)?;
+            items.into_iter().try_for_each(|item| bind(&item.into()))?;
+        } else {
+            bind(list)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,94 @@
+//! Who may post to a source, and with whose rights it runs.
+
+use reqwest::Method;
+use serde_json::json;
+
+use super::{LATEST, define, latest, post, run};
+use crate::harness::{Broker, Expect};
+use crate::mirrors::LOOPBACK;
+use crate::security::{Site, text};
+
+const RECORD: &str = r#"{"dev":"a","temp":1}"#;
+
+#[test]
+fn a_granted_client_can_post_records_and_do_nothing_else() {
+    let site = Site::new(&[]);
+    let [owner, other] = ["owner", "other"].map(|name| site.log_in(&format!("{name} --scope read,write")));
+    let (broker, device) = (&site.broker, site.log_in("device --scope records"));
+    define(broker, "t", &latest(json!({ "grant": ["device"] }))).bearer_auth(&owner).expect(201);
+    post(broker, "t", RECORD).expect(401);
+    post(broker, "t", RECORD).bearer_auth(&other).expect_error(403, "\"grant\"");
+    assert_eq!(post(broker, "t", RECORD).bearer_auth(&device).expect(200).json(), json!({ "records": 1 }));
+    for token in [&device, &other] {
+        for request in [
+            broker.get("/sources/t"),
+            broker.request(Method::DELETE, "/sources/t"),
+            broker.post("/sources/t/records/dry-run", "text/plain", RECORD),
+            define(broker, "t", &json!({ "update": "DROP ALL" })),
+            run(broker, "t"),
+        ] {
+            request.bearer_auth(token).expect(403);
+        }
+    }
+    for request in [broker.update_request("DROP ALL"), broker.query_request(LATEST), broker.get("/sources")] {
+        request.bearer_auth(&device).expect(403);
+    }
+    assert_eq!(broker.get("/sources").bearer_auth(&other).expect(200).body, "[]");
+
+    site.client("remove device");
+    let successor = site.log_in("device --scope records");
+    post(broker, "t", RECORD).bearer_auth(&successor).expect(403);
+    assert_eq!(broker.get("/sources/t").bearer_auth(&owner).expect(200).json()["grant"], json!([]));
+}
+
+#[test]
+fn a_source_has_the_rights_that_its_owner_has_now() {
+    let site = Site::new(&[]);
+    let (broker, secret) = (&site.broker, site.add("owner --scope read,write --write-graph urn:own:*"));
+    let (owner, admin) = (site.token("owner", &secret), site.log_in("admin --scope admin"));
+    define(broker, "t", &latest(json!({}))).bearer_auth(&owner).expect_error(403, "the default graph");
+    let source =
+        json!({ "update": "INSERT DATA { GRAPH ?g { <urn:s> <urn:p> 1 } }", "fields": { "g": { "iri": "{g}" } } });
+    let narrowed = |scope| {
+        text(
+            &site
+                .token_request("owner", &secret)
+                .form(&[("grant_type", "client_credentials"), ("scope", scope)])
+                .expect(200)
+                .json()["access_token"],
+        )
+    };
+    define(broker, "t", &source).bearer_auth(narrowed("write")).expect_error(403, "a token with fewer");
+    define(broker, "t", &source).bearer_auth(&owner).expect(201);
+    post(broker, "t", "g\nurn:own:1").bearer_auth(narrowed("read")).expect(403);
+    post(broker, "t", "g\nurn:own:1\nurn:foreign").bearer_auth(&admin).expect_error(403, "<urn:foreign>");
+    post(broker, "t", "g\nurn:own:2").bearer_auth(&admin).expect(200);
+    let graphs =
+        broker.query_request("SELECT ?g { GRAPH ?g {} }").bearer_auth(&admin).header("accept", "application/json");
+    assert_eq!(graphs.expect(200).rows(), ["g=<urn:own:2>"]);
+
+    site.client("remove owner");
+    site.ask(&owner).expect(401);
+    post(broker, "t", "g\nurn:own:3").bearer_auth(&admin).expect_error(403, "owner has been removed");
+    assert_eq!(broker.get("/sources/t").bearer_auth(&admin).expect(200).json()["state"], "paused");
+}
+
+#[test]
+fn a_broker_without_credentials_gives_no_secret_of_a_source_away_in_a_backup() {
+    let (broker, pair) = (Broker::in_memory(&LOOPBACK), rcgen::generate_simple_self_signed([]).unwrap());
+    let (own, key) = (&broker.addresses[0], pair.signing_key.serialize_pem());
+    for (members, status) in [
+        (json!({ "fields": { "s": { "iri": "urn:{token}" }, "token": { "from": "password" } } }), 200),
+        (json!({ "url": broker.url("/"), "parameters": { "appid": "x" } }), 403),
+        (json!({ "mqtt": { "url": format!("mqtt://{own}"), "topic": "a", "username": "u", "password": "x" } }), 403),
+        (
+            json!({ "mqtt": { "url": format!("mqtts://{own}"), "topic": "a", "certificate": pair.cert.pem(), "key": key } }),
+            403,
+        ),
+    ] {
+        let shown = define(&broker, "t", &latest(members)).expect(201);
+        assert!(shown.json()["hasCredentials"] == (status == 403) && !shown.body.contains("PRIVATE"));
+        assert_eq!(broker.get("/backup").send().unwrap().status(), status);
+        broker.request(Method::DELETE, "/sources/t").expect(204);
+    }
+}
