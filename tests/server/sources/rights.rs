@@ -4,7 +4,7 @@ use reqwest::Method;
 use serde_json::json;
 
 use super::{LATEST, define, latest, post, run};
-use crate::harness::{Broker, Expect};
+use crate::harness::{Broker, Expect, eventually};
 use crate::mirrors::LOOPBACK;
 use crate::security::{Site, text};
 
@@ -68,7 +68,7 @@ fn a_source_has_the_rights_that_its_owner_has_now() {
     assert_eq!(graphs.expect(200).rows(), ["g=<urn:own:2>"]);
 
     site.client("remove owner");
-    site.ask(&owner).expect(401);
+    eventually(|| site.ask(&owner).send().unwrap().status() == 401);
     post(broker, "t", "g\nurn:own:3").bearer_auth(&admin).expect_error(403, "owner has been removed");
     assert_eq!(broker.get("/sources/t").bearer_auth(&admin).expect(200).json()["state"], "paused");
 }

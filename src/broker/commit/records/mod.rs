@@ -208,8 +208,12 @@ fn to_model(term: &Term) -> oxigraph::model::Term {
 
 /// The quads that an operation may delete or insert, each with whether it inserts.
 fn templates(operation: &Operation) -> Vec<([Position; 4], bool)> {
-    let position =
-        |term: &Term| placeholder_of(term).map_or_else(|| Position::Constant(term.clone()), Position::Argument);
+    let position = |term: &Term| match placeholder_of(term) {
+        Some(placeholder) => Position::Argument(placeholder),
+        // It may hold placeholders.
+        None if term.is_triple() => Position::Any,
+        None => Position::Constant(term.clone()),
+    };
     match operation {
         Operation::Insert(quads) | Operation::Delete(quads) => {
             quads.iter().map(|quad| (quad.terms().map(position), matches!(operation, Operation::Insert(_)))).collect()

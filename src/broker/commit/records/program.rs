@@ -11,6 +11,7 @@ use crate::broker::config::Config;
 use crate::engine::{Modify, Position};
 use crate::memory::Reservation;
 use crate::rdf::{Kind, Quad, Term};
+use crate::sparql::fingerprint::placeholder_of;
 use crate::{Error, Result};
 
 pub(super) struct Program {
@@ -47,30 +48,47 @@ enum Part {
     Constant(Term),
     Parameter(usize),
     Blank(usize),
+    Triple(Box<[Part; 3]>),
+}
+
+impl Part {
+    fn new(term: &Term, places: &[usize], blank_nodes: &mut IndexSet<Term>) -> Self {
+        match (placeholder_of(term), term.components()) {
+            (Some(placeholder), _) => Self::Parameter(places[placeholder]),
+            (_, Some(components)) => Self::Triple(components.map(|it| Self::new(&it, places, blank_nodes)).into()),
+            _ if term.kind() == Kind::Blank => Self::Blank(blank_nodes.insert_full(term.clone()).0),
+            _ => Self::Constant(term.clone()),
+        }
+    }
+
+    /// `None` if it lacks a value.
+    fn term(&self, values: &[Term], fresh: &[Term]) -> Option<Term> {
+        match self {
+            Self::Constant(term) => Some(term.clone()),
+            Self::Parameter(parameter) => Some(&values[*parameter]).filter(|it| !it.is_default_graph()).cloned(),
+            Self::Blank(number) => Some(fresh[*number].clone()),
+            Self::Triple(parts) => {
+                let [subject, predicate, object] = parts.each_ref().map(|part| part.term(values, fresh));
+                Term::checked_triple([&subject?, &predicate?, &object?]).ok()?
+            }
+        }
+    }
 }
 
 impl Data {
-    fn new(operation: &Operation, places: &[usize]) -> Self {
+    fn new(quads: &[Quad], inserts: bool, places: &[usize]) -> Self {
         let mut blank_nodes = IndexSet::new();
-        let mut part = |position| match position {
-            Position::Constant(term) if term.kind() == Kind::Blank => Part::Blank(blank_nodes.insert_full(term).0),
-            Position::Constant(term) => Part::Constant(term),
-            Position::Argument(placeholder) => Part::Parameter(places[placeholder]),
-            Position::Any => Part::Constant(Records::absent()),
-        };
-        let quads = templates(operation).into_iter().map(|(quad, _)| quad.map(&mut part)).collect();
-        Self { inserts: matches!(operation, Operation::Insert(_)), quads, blank_nodes: blank_nodes.len() }
+        let quads = quads.iter().map(|quad| quad.terms().map(|it| Part::new(it, places, &mut blank_nodes))).collect();
+        Self { inserts, quads, blank_nodes: blank_nodes.len() }
     }
 
-    /// Those of one record, without any that lack a value.
+    /// Those of one record, without any that lack a value. The update's check has made sure that each parameter is
+    /// allowed in its place.
     pub(super) fn quads<'a>(&'a self, values: &'a [Term]) -> impl Iterator<Item = Quad> + 'a {
         let fresh: SmallVec<[_; 4]> = (0..self.blank_nodes).map(|_| Term::fresh_blank()).collect();
         self.quads.iter().filter_map(move |parts| {
-            Quad::checked(parts.each_ref().map(|part| match part {
-                Part::Constant(term) => term,
-                Part::Parameter(parameter) => &values[*parameter],
-                Part::Blank(number) => &fresh[*number],
-            }))
+            let [subject, predicate, object, graph] = parts.each_ref().map(|part| part.term(values, &fresh));
+            Some(Quad([subject?, predicate?, object?, graph?]))
         })
     }
 }
@@ -85,7 +103,9 @@ impl Program {
         for operation in operations {
             let (action, mut read) = match operation {
                 Operation::Modify(modify, _) => (Action::Modify(Arc::clone(modify)), modify.patterns().collect()),
-                _ => (Action::Data(Data::new(operation, &places)), Vec::new()),
+                Operation::Insert(quads) => (Action::Data(Data::new(quads, true, &places)), Vec::new()),
+                Operation::Delete(quads) => (Action::Data(Data::new(quads, false, &places)), Vec::new()),
+                _ => continue,
             };
             for ([subject, predicate, object, _], inserts) in templates(operation) {
                 predicates.push(predicate.clone());

@@ -4,7 +4,7 @@ use super::*;
 use crate::rdf::Quad;
 use crate::store::Snapshot;
 
-const UPDATES: [&str; 14] = [
+const UPDATES: [&str; 16] = [
     "INSERT DATA { ?s :v ?n ; :w ?m }",
     "DELETE WHERE { ?s :v ?old } ; INSERT DATA { ?s :v ?n }",
     "DELETE { ?s :v ?old } INSERT { ?s :v ?n ; :was ?old } WHERE { OPTIONAL { ?s :v ?old } }",
@@ -16,6 +16,8 @@ const UPDATES: [&str; 14] = [
     "INSERT { ?s :next ?o } WHERE { ?o :v ?v FILTER(?v = ?n && ?o != ?s && ?v IN (?m, 1)) }",
     "INSERT DATA { ?s :v ?n } ; DELETE WHERE { ?s :w ?t } ; \
      INSERT { ?s :w ?t } WHERE { SELECT ?s (SUM(?v) * ?m AS ?t) { ?s :v ?v } GROUP BY ?s }",
+    "INSERT DATA { ?s :v ?n ~ :r {| :w ?m |} } ; DELETE DATA { :r :says <<( ?s :v ?m )>> }",
+    "DELETE WHERE { ?r :says <<( ?s :v ?old )>> } ; INSERT DATA { :r :says <<( ?s :v ?n )>> }",
     "DELETE WHERE { ?s ?p ?m } ; INSERT DATA { ?s :v ?n }",
     "DELETE WHERE { GRAPH ?s { ?a :v ?b } } ; INSERT DATA { GRAPH ?s { :a :v ?n } }",
     "INSERT { ?s :next ?o } WHERE { ?o :v ?n } ; INSERT { ?s :far ?o } WHERE { ?s :next+ ?o }",
