@@ -10,7 +10,7 @@ use super::block::{BlockDecoder, BlockEncoder};
 use super::encoding::{Input, TermDecoder, TermEncoder, put_bytes, put_number};
 use crate::rdf::{Quad, QuadRef};
 use crate::store::Delta;
-use crate::{Error, Result};
+use crate::{Error, Result, memory};
 
 const DATA_RECORD: u8 = 1;
 
@@ -79,7 +79,13 @@ impl Batch {
     pub fn encode(delta: &Delta) -> Result<Vec<Bytes>> {
         let (mut items, mut blocks) = (Vec::new(), BlockEncoder::default());
         delta.each(&mut |quad, added| {
-            items.extend(blocks.push(quad, added)?.map(Bytes::from));
+            if let Some(item) = blocks.push(quad, added)? {
+                // Deleting is the way out of a shortage.
+                if delta.added() > delta.len() / 2 {
+                    memory::claim(item.len())?;
+                }
+                items.push(item.into());
+            }
             Ok(())
         })?;
         while let Some(item) = blocks.drain()? {

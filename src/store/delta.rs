@@ -94,26 +94,47 @@ impl FromIterator<Arc<QuadChange>> for Delta {
     }
 }
 
+fn weighted<'a>(changes: impl IntoIterator<Item = &'a Arc<QuadChange>>) -> Vec<(&'a Quad, i64)> {
+    changes.into_iter().map(|change| (&change.quad, change.weight())).collect()
+}
+
 impl Delta {
+    fn of_sides(sides: [Sorted; 2]) -> Self {
+        let (added, bulk) = (sides[1].len(), Bulk { sides, all: OnceLock::new() });
+        Self { listed: Vec::new(), bulk: Some(bulk.into()), predicates: OnceLock::new(), added }
+    }
+
     pub(super) fn in_bulk(removed: Sorted, added: Sorted) -> Self {
-        let (count, bulk) = (added.len(), Bulk { sides: [removed, added], all: OnceLock::new() });
-        let delta = Self { listed: Vec::new(), bulk: Some(bulk.into()), predicates: OnceLock::new(), added: count };
+        let delta = Self::of_sides([removed, added]);
         if delta.len() < Snapshot::BULK { delta.list().into_iter().collect() } else { delta }
     }
 
-    /// The net effect of consecutive deltas. The largest bulk change stays in its form.
+    /// The net effect of consecutive deltas. Bulk changes stay in their form.
     pub fn net<'a>(deltas: impl IntoIterator<Item = &'a Self>) -> Self {
-        let mut deltas: Vec<_> = deltas.into_iter().collect();
-        let largest = (0..deltas.len()).filter(|&at| deltas[at].bulk.is_some()).max_by_key(|&at| deltas[at].len());
-        if let Some(largest) = largest {
-            let mut sum = deltas.swap_remove(largest).clone();
-            let others: Vec<_> = deltas.into_iter().flat_map(Self::list).collect();
-            sum.amend(others.iter().map(|change| (&change.quad, change.weight())).collect());
+        let (mut sum, mut listed) = (None::<Self>, Vec::new());
+        for delta in deltas {
+            if let Some(bulk) = &delta.bulk {
+                let earlier = sum.get_or_insert_default();
+                earlier.amend(weighted(std::mem::take(&mut listed)));
+                *earlier = earlier.followed_by(&bulk.sides);
+            }
+            listed.extend(&delta.listed);
+        }
+        if let Some(mut sum) = sum {
+            sum.amend(weighted(listed));
             return sum;
         }
-        let changes = deltas.into_iter().flat_map(Self::changes).map(|change| (SameQuad(change), change.weight()));
+        let changes = listed.into_iter().map(|change| (SameQuad(change), change.weight()));
         // A quad's changes alternate, so what remains of them equals the first.
         net(changes.collect()).into_iter().map(|(change, _)| Arc::clone(change.0)).collect()
+    }
+
+    fn followed_by(&self, later: &[Sorted; 2]) -> Self {
+        let earlier = self.bulk.as_ref().map(|bulk| bulk.sides.clone()).unwrap_or_default();
+        let side = |side: usize| earlier[side].without(&later[1 - side]).with(&later[side].without(&earlier[1 - side]));
+        let mut sum = Self::of_sides([side(0), side(1)]);
+        sum.amend(weighted(&self.listed));
+        sum
     }
 
     /// The weights of each quad must add up to 1, 0 or -1.

@@ -3,6 +3,8 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use super::index::{Index, Unsorted};
 use super::run::Run;
 use super::snapshot::lend;
@@ -60,6 +62,20 @@ impl Sorted {
             visit(quad);
             Ok(())
         });
+    }
+
+    pub(super) fn without(&self, other: &Self) -> Self {
+        if other.len() == 0 {
+            self.clone()
+        } else {
+            self.filtered(|predicate, edge| !other.0.contains(predicate, edge))
+        }
+    }
+
+    /// The quads of both, which must share none.
+    pub(super) fn with(&self, other: &Self) -> Self {
+        let indexes = self.0.indexes().chain(other.0.indexes()).into_group_map_by(|index| index.predicate().id());
+        Self(Arc::new(indexes.values().map(|parts| Index::merged(parts)).collect()))
     }
 
     /// The quads that pass a test, which is made on all cores. An index whose quads all pass is shared.
