@@ -3,7 +3,7 @@
 mod backup;
 #[cfg(unix)]
 mod faults;
-mod format_1;
+mod formats;
 mod logs;
 mod metrics;
 mod restore;
