@@ -1,4 +1,5 @@
 //! Following MQTT topics. Each message is one commit, so subscribers see every reading, and many share a sync.
+//! Only far behind, and only if they cannot undo each other, do messages share a commit.
 //!
 //! Invariant: a message is acknowledged only once it and all before it are durable, as a commit or as a rejection. After any
 //! other failure the connection ends, and the MQTT broker delivers again what was not acknowledged, in order.
@@ -14,7 +15,7 @@ use super::definition::MqttDefinition;
 use super::mapping::{Document, Mapping};
 use super::status::{CONNECTED, RETRYING};
 use super::task::Source;
-use crate::broker::{Caller, Committing, Series, Update};
+use crate::broker::{Caller, Committing, Records, Series, Update};
 use crate::remote::Backoff;
 use crate::remote::mqtt::{Connection, Event, Message, Session};
 use crate::work::{self, Size};
@@ -30,6 +31,8 @@ const LONGEST_MESSAGE: usize = 16 << 20;
 /// With this many messages on their way to the disk, or this many bytes of them, no more are read.
 const MOST_IN_FLIGHT: usize = 2048;
 const MOST_BYTES_IN_FLIGHT: usize = 4 << 20;
+/// With this many, further ones are gathered, up to as many again. Their commit then still fits one of the writer's turns.
+const FAR_BEHIND: usize = 256;
 
 pub(super) async fn follow(source: &Source, definition: &MqttDefinition) {
     let mut backoff = BACKOFF;
@@ -74,8 +77,9 @@ async fn follow_once(source: &Source, definition: &MqttDefinition) -> Result<()>
         connection = connect(source, definition, true) => connection?,
     };
     let (filters, series) = (definition.filters(), Series::new());
-    let (owner, in_flight) = (source.owner()?, VecDeque::new());
-    let mut subscriber = Subscriber { source, mapping, filters, connection, owner, series, in_flight, bytes: 0 };
+    let (owner, in_flight, gathered) = (source.owner()?, VecDeque::new(), Default::default());
+    let mut subscriber =
+        Subscriber { source, mapping, filters, connection, owner, series, in_flight, gathered, bytes: 0 };
     let outcome = subscriber.receive().await;
     _ = tokio::time::timeout(PARTING_TIME, subscriber.finish()).await;
     subscriber.connection.close().await;
@@ -89,8 +93,11 @@ struct Subscriber<'a> {
     connection: Connection,
     owner: Caller,
     series: Series,
-    /// The messages that are not acknowledged yet, in their order, and the bytes of them all.
+    /// The messages that are not acknowledged yet, in their order.
     in_flight: VecDeque<InFlight>,
+    /// Later ones that are to share a commit, and their records. There are some only while others are in flight.
+    gathered: (Vec<InFlight>, Records),
+    /// Those of both.
     bytes: usize,
 }
 
@@ -99,6 +106,8 @@ struct InFlight {
     records: usize,
     /// `None` if it has nothing to commit.
     commit: Option<Committing>,
+    /// Whether its commit also has the records of later messages.
+    is_shared: bool,
 }
 
 fn size(message: &Message) -> usize {
@@ -116,18 +125,17 @@ async fn oldest(in_flight: &mut VecDeque<InFlight>) -> Result<()> {
 
 impl Subscriber<'_> {
     async fn receive(&mut self) -> Result<()> {
-        // Subscribing again to a filter would have an MQTT 3.1.1 broker deliver its retained messages again.
         let (mut known, is_subscribed) = {
             let progress = &self.source.status.lock().progress;
             (progress.filters.clone(), progress.is_subscribed)
         };
-        if self.connection.has_session() && is_subscribed && known == self.filters {
-            self.source.status.lock().enter(CONNECTED, None);
-        } else {
-            known.retain(|filter| !self.filters.contains(filter));
+        // It subscribes even so, since a session that an earlier attempt has made may have no filters.
+        let is_resumed = self.connection.has_session() && is_subscribed && known == self.filters;
+        known.retain(|filter| !self.filters.contains(filter));
+        if !is_resumed {
             self.note_filters([&known, self.filters].concat(), false).await?;
-            self.connection.subscribe(&known, self.filters)?;
         }
+        self.connection.subscribe(&known, self.filters)?;
         let mut ending = pin!(self.source.ending());
         loop {
             let has_room = self.in_flight.len() < MOST_IN_FLIGHT && self.bytes < MOST_BYTES_IN_FLIGHT;
@@ -138,9 +146,14 @@ impl Subscriber<'_> {
                 () = &mut ending => return Ok(()),
                 outcome = oldest(&mut self.in_flight) => self.settle(outcome).await?,
                 event = next => match event? {
+                    Event::Message(message) if is_resumed && message.comes_with_every_subscribe => {
+                        self.submit(Message { payload: Some(Default::default()), ..message }).await?
+                    }
                     Event::Message(message) => self.submit(message).await?,
                     Event::Subscribed => {
-                        self.note_filters(self.filters.to_vec(), true).await?;
+                        if !is_resumed {
+                            self.note_filters(self.filters.to_vec(), true).await?;
+                        }
                         self.source.status.lock().enter(CONNECTED, None);
                     }
                 },
@@ -161,26 +174,50 @@ impl Subscriber<'_> {
         if self.in_flight.is_empty() {
             self.owner = self.source.owner()?;
         }
-        let (records, commit) = match self.commit(&message).await {
-            Ok(submitted) => submitted,
-            Err(error) => self.reject(&message, error).map(|()| (0, None))?,
-        };
+        let records = self.read(&message).or_else(|error| self.reject(&message, error).map(|()| Records::default()))?;
         self.bytes += size(&message);
-        self.in_flight.push_back(InFlight { message, records, commit });
+        let mut next = InFlight { message, records: records.count, commit: None, is_shared: false };
+        if !self.gathered.0.is_empty()
+            || self.in_flight.len() >= FAR_BEHIND && self.mapping.update.only_appends(&self.owner)
+        {
+            self.gathered.0.push(next);
+            self.gathered.1.append(records);
+            return if self.gathered.0.len() < FAR_BEHIND { Ok(()) } else { self.submit_gathered().await };
+        }
+        match self.commit(records).await {
+            Ok(commit) => next.commit = commit,
+            Err(error) => next.records = self.reject(&next.message, error).map(|()| 0)?,
+        }
+        self.in_flight.push_back(next);
         Ok(())
     }
 
-    async fn commit(&mut self, Message { topic, payload, .. }: &Message) -> Result<(usize, Option<Committing>)> {
-        let writer = &self.source.assignment.writer;
+    /// The first of them waits for the commit, and the others wait behind it.
+    async fn submit_gathered(&mut self) -> Result<()> {
+        let (mut messages, records) = std::mem::take(&mut self.gathered);
+        if let Some(first) = messages.first_mut() {
+            (first.commit, first.is_shared) = (self.commit(records).await?, true);
+        }
+        self.in_flight.extend(messages);
+        Ok(())
+    }
+
+    fn read(&self, Message { topic, payload, .. }: &Message) -> Result<Records> {
         let too_long = || {
-            let limit = LONGEST_MESSAGE.min(writer.config.limits.body);
+            let limit = LONGEST_MESSAGE.min(self.source.assignment.writer.config.limits.body);
             Error::TooLarge(format!("the message is longer than {limit} bytes"))
         };
         let document = Document { bytes: payload.as_ref().ok_or_else(too_long)?, media_type: "", topic: Some(topic) };
-        let records = work::run_in_place(self.mapping.size_of(document), || self.source.sift(self.mapping, document))?;
-        let count @ 1.. = records.count else { return Ok((0, None)) };
+        work::run_in_place(self.mapping.size_of(document), || self.source.sift(self.mapping, document))
+    }
+
+    async fn commit(&mut self, records: Records) -> Result<Option<Committing>> {
+        if records.count == 0 {
+            return Ok(None);
+        }
+        let writer = &self.source.assignment.writer;
         let update = self.mapping.update.prepare(records, &self.owner, &writer.config).await?;
-        Ok((count, Some(writer.submit(Update { series: Some(self.series), ..update })?)))
+        writer.submit(Update { series: Some(self.series), ..update }).map(Some)
     }
 
     /// Sets a message aside if it is at fault itself. Any other error is passed on, so that it is delivered again.
@@ -199,10 +236,11 @@ impl Subscriber<'_> {
         // Until all goes well the later messages are out of the list, so that none is acknowledged after a failure.
         let (mut in_flight, mut next, mut ids) = (std::mem::take(&mut self.in_flight), Some(first), Vec::new());
         while let Some(outcome) = next
-            && let Some(InFlight { message, records, .. }) = in_flight.pop_front()
+            && let Some(InFlight { message, records, is_shared, .. }) = in_flight.pop_front()
         {
             match outcome {
                 Ok(()) => self.source.status.lock().accept(records),
+                Err(error) if is_shared => return Err(error),
                 Err(error) => self.reject(&message, error)?,
             }
             self.bytes -= size(&message);
@@ -212,7 +250,8 @@ impl Subscriber<'_> {
         self.source.store_progress().await?;
         ids.into_iter().try_for_each(|id| self.connection.acknowledge(id))?;
         self.in_flight = in_flight;
-        self.source.owner().map(|owner| self.owner = owner)
+        self.owner = self.source.owner()?;
+        self.submit_gathered().await
     }
 
     /// Acknowledges what is on its way, so that it does not come again.

@@ -40,6 +40,8 @@ pub(crate) struct Message {
     pub payload: Option<Bytes>,
     /// What acknowledges it. A message at QoS 0 has none.
     pub id: Option<NonZeroU16>,
+    /// Whether it is a retained message of MQTT 3.1.1, which is sent even for a filter that the session already had.
+    pub comes_with_every_subscribe: bool,
 }
 
 /// What a subscriber is told.

@@ -119,9 +119,15 @@ fn publish(id: NonZeroU16, topic: &str, payload: Bytes, retain: bool) -> Box<Pub
 
 impl From<MqttPacket> for Incoming {
     fn from(packet: MqttPacket) -> Self {
+        let is_v3 = matches!(packet, MqttPacket::V3(_));
         match packet {
             MqttPacket::V3(v3::Packet::Publish(it)) | MqttPacket::V5(v5::Packet::Publish(it)) => {
-                Self::Message(Message { topic: it.topic.to_string(), payload: Some(it.payload), id: it.packet_id })
+                Self::Message(Message {
+                    topic: it.topic.to_string(),
+                    payload: Some(it.payload),
+                    id: it.packet_id,
+                    comes_with_every_subscribe: is_v3 && it.retain && !it.dup,
+                })
             }
             MqttPacket::V3(packet) => Self::from_v3(packet),
             MqttPacket::V5(packet) => Self::from_v5(packet),

@@ -155,7 +155,12 @@ impl Wire {
         let (topic, mut rest) = rest.split_at_checked(topic_length.into())?;
         let id = if self.input[0] & QOS_BITS == 0 { None } else { NonZeroU16::new(rest.try_get_u16().ok()?) };
         self.to_skip = header_length + remaining_length;
-        Some(Message { topic: String::from_utf8_lossy(topic).into_owned(), payload: None, id })
+        Some(Message {
+            topic: String::from_utf8_lossy(topic).into_owned(),
+            payload: None,
+            id,
+            comes_with_every_subscribe: false,
+        })
     }
 
     /// Waits until something has been written or read, or a ping is due.

@@ -1,14 +1,16 @@
 //! The records of CSV as people save it. The header is found by the columns that the fields need, which also settles
 //! the delimiter and skips any title above it.
 
-use std::cell::OnceCell;
+use std::sync::OnceLock;
 
 use csv::{Reader, ReaderBuilder, StringRecord};
 
 use super::Binder;
 use super::field::Cell;
-use super::number::Mark;
-use crate::{Error, Result};
+use super::number::{Mark, Marks};
+use crate::rdf::BulkInterning;
+use crate::work::{self, Size};
+use crate::{Error, Result, memory};
 
 /// Of those that give as many columns, the first is taken, so a file of one column may have decimal commas.
 const DELIMITERS: [u8; 4] = [b';', b',', b'\t', b'|'];
@@ -16,6 +18,9 @@ const DELIMITERS: [u8; 4] = [b';', b',', b'\t', b'|'];
 /// How far down the header is looked for, in rows and in bytes.
 const MOST_TITLE_ROWS: usize = 50;
 const LONGEST_START: usize = 256 << 10;
+
+/// A long document is read on all cores, in pieces of about this many bytes. The first has the header.
+const PIECE: usize = LONGEST_START;
 
 /// How a document is laid out.
 struct Layout {
@@ -138,7 +143,7 @@ pub(super) fn read(text: &str, binder: &mut Binder<'_, '_>) -> Result<()> {
     if text.trim().is_empty() {
         return Ok(());
     }
-    let (layout, inputs, decimal_mark) = (Layout::of(text, binder)?, &binder.mapping.inputs, OnceCell::new());
+    let (layout, inputs, decimal_mark) = (Layout::of(text, binder)?, &binder.mapping.inputs, OnceLock::new());
     // Where commas part the cells, a point is a decimal mark. Where semicolons do, it may well part thousands.
     let marks = |separator| {
         let shown = || *decimal_mark.get_or_init(|| layout.decimal_mark(text, |input| inputs[input].is_number));
@@ -148,10 +153,49 @@ pub(super) fn read(text: &str, binder: &mut Binder<'_, '_>) -> Result<()> {
             _ => shown(),
         }
     };
+    // Without quotation marks, each line break ends a row.
+    if text.len() > 2 * PIECE && !text.contains('"') {
+        let (mapping, topic) = (binder.mapping, binder.topic);
+        let read_piece = |(piece, title_rows)| {
+            let (_interning, mut refuse) = (BulkInterning::default(), |_: &str, error| Err(error));
+            let mut binder = Binder::new(mapping, topic, &mut refuse);
+            bind_rows(piece, title_rows, &layout, &marks, &mut binder).map(|()| binder.records)
+        };
+        let pieces = pieces(text).zip(std::iter::once(layout.skipped).chain(std::iter::repeat(0))).collect();
+        // After a bad record it is read again in order, which gives that record its number.
+        if let Ok(all) =
+            work::map_in_parallel(Size::UNKNOWN, pieces, read_piece).into_iter().collect::<Result<Vec<_>>>()
+        {
+            memory::make_room(&mut binder.records.values, all.iter().map(|it| it.values.len()).sum())?;
+            for records in all {
+                binder.records.append(records);
+            }
+            return Ok(());
+        }
+    }
+    bind_rows(text, layout.skipped, &layout, &marks, binder)
+}
+
+fn pieces(mut rest: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let line_end = rest.as_bytes().get(PIECE..).and_then(|tail| memchr::memchr(b'\n', tail));
+        let piece;
+        (piece, rest) = rest.split_at(line_end.map_or(rest.len(), |end| PIECE + end + 1));
+        Some(piece).filter(|piece| !piece.is_empty())
+    })
+}
+
+fn bind_rows(
+    text: &str,
+    title_rows: usize,
+    layout: &Layout,
+    marks: &Marks<'_>,
+    binder: &mut Binder<'_, '_>,
+) -> Result<()> {
     let (mut rows, mut row, mut skipped, mut number) = (reader(text, layout.delimiter), StringRecord::new(), 0, 0);
     while rows.read_record(&mut row).map_err(|error| Error::Syntax(format!("the CSV is malformed: {error}")))? {
         skipped += 1;
-        if skipped <= layout.skipped || !layout.is_record(&row) {
+        if skipped <= title_rows || !layout.is_record(&row) {
             continue;
         }
         number += 1;
@@ -173,7 +217,7 @@ pub(super) fn read(text: &str, binder: &mut Binder<'_, '_>) -> Result<()> {
                     .filter(|it| !it.is_empty())
                     .map_or(Cell::Absent, |it| Cell::Text(it.into())))
             };
-            binder.bind(place, written, &marks, cell)?;
+            binder.bind(place, written, marks, cell)?;
         }
     }
     Ok(())

@@ -220,8 +220,10 @@ impl Type {
 
 /// The literal, if the text is a value of the datatype.
 pub(super) fn checked(text: &str, datatype: &str) -> Result<Term, String> {
-    if admits(datatype, text) {
-        return Ok(Term::typed(text, datatype));
+    let term = Term::typed(text, datatype);
+    // A term that holds its value in its id has been parsed already.
+    if term.inline().is_some() || admits(datatype, text) {
+        return Ok(term);
     }
     Err(format!("\"{text:.200}\" is not a value of {}", datatype.replace(XSD, "xsd:")))
 }

@@ -115,8 +115,7 @@ impl Mapping {
             let name = encoding.name();
             return Err(Error::Invalid(format!("line {line} is not {name}; save it as UTF-8, or give its charset")));
         }
-        let (records, buffer, topic) = (Records::default(), String::new(), document.topic);
-        let mut binder = Binder { mapping: self, topic, records, reject, buffer, bytes: 0 };
+        let mut binder = Binder::new(self, document.topic, reject);
         if self.is_json(document.media_type, &text) {
             json::read(&text, &mut binder)
         } else {
@@ -145,7 +144,11 @@ struct Binder<'a, 'r> {
     bytes: usize,
 }
 
-impl Binder<'_, '_> {
+impl<'a, 'r> Binder<'a, 'r> {
+    fn new(mapping: &'a Mapping, topic: Option<&'a str>, reject: Reject<'r>) -> Self {
+        Self { mapping, topic, records: Records::default(), reject, buffer: String::new(), bytes: 0 }
+    }
+
     /// Adds a record, given its `text` and the cell of each input. `place` names it in an error.
     fn bind<'c>(
         &mut self,

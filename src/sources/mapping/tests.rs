@@ -97,6 +97,31 @@ fn csv_that_could_be_misread_is_refused_with_its_cause() {
 }
 
 #[test]
+fn a_long_document_keeps_its_order_and_the_numbers_of_its_rows() {
+    let rows: String = (0..40_000).map(|number| format!("some padding;{number},5\n")).collect();
+    let read = |end: &str| values(json!({ "datatype": "xsd:decimal" }), "text/csv", format!("Title\na;v\n{rows}{end}"));
+    let right = (0..40_000).map(|number| format!("{number}.5^^decimal")).chain(["1.234^^decimal".into()]);
+    assert!(read("x;1,234").unwrap().into_iter().eq(right));
+    assert_refused(read("x;warm"), &["row 40001 (line 40003)"]);
+}
+
+#[test]
+fn a_value_must_be_one_of_its_datatype() {
+    for (datatype, value) in [
+        ("byte", "300"),
+        ("positiveInteger", "0"),
+        ("integer", "1.5"),
+        ("dateTimeStamp", "2024-03-01T12:00:00"),
+        ("date", "2023-02-29"),
+        ("boolean", "yes"),
+        ("double", "inf"),
+    ] {
+        let field = json!({ "datatype": format!("xsd:{datatype}") });
+        assert_refused(values(field, "", json!({ "v": value }).to_string()), &["row 1", value]);
+    }
+}
+
+#[test]
 fn csv_without_a_header_takes_the_names_of_the_source() {
     let source = json!({ "update": "INSERT DATA { [] <urn:p> ?b, ?a }", "columns": ["a", "b"] });
     for text in ["1,x", "a,b\n1,x\n", "1;x"] {

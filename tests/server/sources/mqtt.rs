@@ -11,6 +11,7 @@ use crate::commands_harness::{Run, command};
 use crate::harness::{Broker, Expect, eventually, shared};
 use crate::mirrors::LOOPBACK;
 use crate::mosquitto::Mosquitto;
+use crate::security::Site;
 use crate::subscriber::Subscriber;
 
 /// A source that keeps every number that is published to `n`.
@@ -148,6 +149,24 @@ fn killing_either_side_under_load_loses_no_acknowledged_message() {
         mosquitto.publish("n", "-1");
         eventually(|| held(&broker) == kept + 1);
     }
+}
+
+#[test]
+fn messages_stay_with_mosquitto_while_the_owner_may_not_write() {
+    let (Some(mosquitto), site) = (Mosquitto::start(""), Site::new(&LOOPBACK)) else { return };
+    let (broker, owner) = (&site.broker, site.log_in("owner --scope read,write"));
+    let admin = site.log_in("admin --scope admin");
+    let shown = || broker.get("/sources/n").bearer_auth(&admin).expect(200).json();
+    define(broker, "n", &numbers(&mosquitto, None)).bearer_auth(&owner).expect(201);
+    site.client("set owner --write-graph urn:other");
+    eventually(|| shown()["state"] == "paused");
+    mosquitto.publish_lines("n", &format!("{}{{\n{}", lines(0..2000), lines(2000..3000)));
+    assert_eq!(shown()["accepted"], 0);
+    site.client("set owner --write-graph *");
+    eventually(|| shown()["accepted"] == 3000);
+    let numbers =
+        broker.query_request("SELECT ?n { ?s ?p ?n }").bearer_auth(&admin).header("accept", "application/json");
+    assert_eq!((numbers.expect(200).rows().len(), shown()["state"].take()), (3000, json!("connected")));
 }
 
 #[test]

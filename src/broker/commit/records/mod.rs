@@ -59,6 +59,11 @@ impl Records {
         Term::default_graph().clone()
     }
 
+    pub(crate) fn append(&mut self, mut later: Self) {
+        self.values.append(&mut later.values);
+        self.count += later.count;
+    }
+
     fn iter(&self) -> impl Iterator<Item = &[Term]> {
         let width = self.values.len().checked_div(self.count).unwrap_or(0);
         (0..self.count).map(move |number| &self.values[number * width..][..width])
@@ -164,6 +169,11 @@ impl RecordUpdate {
     fn program_for(&self, owner: &Caller) -> Option<Option<Arc<Program>>> {
         let planned = self.planned.lock();
         planned.as_ref().filter(|(caller, _)| caller == owner).map(|(_, program)| program.clone())
+    }
+
+    /// Whether it is known that no record can undo what another does, or fail by itself.
+    pub(crate) fn only_appends(&self, owner: &Caller) -> bool {
+        self.program_for(owner).flatten().is_some_and(|program| program.only_appends())
     }
 
     /// The update for these records, in their order. It is made off the reactor unless it is brief.

@@ -130,6 +130,12 @@ impl Program {
         self.steps.iter().map(|step| if let Action::Data(data) = &step.action { data.quads.len() } else { 1 }).sum()
     }
 
+    /// Whether it only inserts, and into graphs that no record chooses.
+    pub(super) fn only_appends(&self) -> bool {
+        let appends = |data: &Data| data.inserts && data.quads.iter().all(|quad| matches!(quad[3], Part::Constant(_)));
+        self.steps.iter().all(|step| matches!(&step.action, Action::Data(data) if appends(data)))
+    }
+
     /// The arguments of its plans for one record. The last is the seed of random values.
     pub(super) fn arguments<'a>(&'a self, values: &'a [Term]) -> impl Iterator<Item = Term> + 'a {
         let seed = if self.needs_seed { Term::fresh_blank() } else { Records::absent() };
