@@ -24,6 +24,7 @@ cfg_if::cfg_if! {
         mod capped;
         pub mod cli;
         mod console;
+        mod duration;
         mod engine;
         mod flow;
         mod formats;

@@ -40,6 +40,11 @@ pub(crate) struct Metrics {
     pub source_rejected_records: Counter,
     pub source_runs: Counter,
     pub source_run_failures: Counter,
+    pub alerts_fired: Counter,
+    pub alerts_cleared: Counter,
+    pub pushed_messages: Counter,
+    pub push_failures: Counter,
+    pub set_aside_messages: Counter,
     connections: Gauge,
     refusals: Family<Refusal, Counter>,
 }
@@ -141,6 +146,11 @@ impl Metrics {
             ),
             ("source_runs", "Runs of sources, scheduled or on demand", &self.source_runs),
             ("source_run_failures", "Those runs that failed", &self.source_run_failures),
+            ("alerts_fired", "Alerts that have fired", &self.alerts_fired),
+            ("alerts_cleared", "Alerts that have cleared", &self.alerts_cleared),
+            ("push_messages", "Messages that a push's reader has taken", &self.pushed_messages),
+            ("push_failures", "Attempts to push a message that failed", &self.push_failures),
+            ("push_set_aside", "Messages that a push's reader has rejected for good", &self.set_aside_messages),
         ] {
             report.add(name, help, counter.clone());
         }

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
 use crate::client::{CATCH_UP, Change, Check, Http, Row, Subscribers, fresh_rows};
 use crate::options::Options;
@@ -19,28 +20,9 @@ pub async fn measure(
     writers: u16,
     queries: &[String],
     window: Option<Duration>,
-    mut next: impl FnMut(&mut Vec<u8>) -> Result,
+    next: impl FnMut(&mut Vec<u8>) -> Result,
 ) -> Result<Run> {
-    let followers = Followers::start(options, server, queries).await?;
-    let subscribers = &followers.subscribers;
-    let mut writers = Writers::connect(server, writers).await?;
-    writers.warm_up(options.seconds, &mut next).await?;
-    let before = subscribers.notifications();
-    let mut run = writers.run(Length::Time(options.seconds), next).await?;
-
-    // The backlog is read first, or the time of the fresh queries would count as delay.
-    let mut read = None;
-    while read.replace(subscribers.notifications()) != Some(subscribers.notifications()) {
-        tokio::time::sleep(Duration::from_millis(50)).await;
-    }
-    match window {
-        Some(window) => tokio::time::sleep(window).await,
-        None => run.extend_to(subscribers.latest()),
-    }
-    followers.compare().await?;
-    run.notifications = subscribers.notifications() - before;
-    ensure!(run.notifications > 0 || queries.is_empty(), "{} updates caused no notification", run.updates);
-    Ok(run)
+    Followers::start(options, server, queries).await?.measure(options, writers, window, next).await
 }
 
 /// Measures updates that each change every result, sending each once the notifications of the last have arrived.
@@ -70,10 +52,53 @@ pub struct Followers<'a> {
 
 impl<'a> Followers<'a> {
     pub async fn start(options: &Options, server: &'a Server, queries: &[String]) -> Result<Self> {
+        let requests: Vec<_> = queries.iter().map(|query| json!({ "sparql": query })).collect();
+        Self::sending(options, server, queries, &requests).await
+    }
+
+    /// Defines a named subscription with these settings for each query, and joins it.
+    pub async fn named(options: &Options, server: &'a Server, queries: &[String], settings: &Value) -> Result<Self> {
+        let (mut http, mut requests) = (Http::connect(&server.endpoint).await?, Vec::new());
+        for (index, query) in queries.iter().enumerate() {
+            http.define(&index.to_string(), query, settings).await?;
+            requests.push(json!({ "name": index.to_string() }));
+        }
+        Self::sending(options, server, queries, &requests).await
+    }
+
+    async fn sending(options: &Options, server: &'a Server, queries: &[String], requests: &[Value]) -> Result<Self> {
         let states = States { rows: vec![HashMap::default(); queries.len()], commits: 0 };
-        let requests: Vec<_> = queries.iter().map(|query| serde_json::json!({ "sparql": query })).collect();
-        let subscribers = Subscribers::start(&server.endpoint, &requests, options.sockets, states).await?;
+        let subscribers = Subscribers::start(&server.endpoint, requests, options.sockets, states).await?;
         Ok(Self { server, queries: queries.into(), subscribers })
+    }
+
+    /// See [`measure`].
+    pub async fn measure(
+        &self,
+        options: &Options,
+        writers: u16,
+        window: Option<Duration>,
+        mut next: impl FnMut(&mut Vec<u8>) -> Result,
+    ) -> Result<Run> {
+        let subscribers = &self.subscribers;
+        let mut writers = Writers::connect(self.server, writers).await?;
+        writers.warm_up(options.seconds, &mut next).await?;
+        let before = subscribers.notifications();
+        let mut run = writers.run(Length::Time(options.seconds), next).await?;
+
+        // The backlog is read first, or the time of the fresh queries would count as delay.
+        let mut read = None;
+        while read.replace(subscribers.notifications()) != Some(subscribers.notifications()) {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+        match window {
+            Some(window) => tokio::time::sleep(window).await,
+            None => run.extend_to(subscribers.latest()),
+        }
+        self.compare().await?;
+        run.notifications = subscribers.notifications() - before;
+        ensure!(run.notifications > 0 || self.queries.is_empty(), "{} updates caused no notification", run.updates);
+        Ok(run)
     }
 
     pub fn all_right(&self) -> Result {

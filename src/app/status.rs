@@ -70,7 +70,7 @@ pub(super) async fn subscription(app: &Arc<App>, call: Call<'_>, id: &str) -> Ou
 
 pub(super) async fn results(call: Call<'_>, id: &str) -> Outcome {
     let Call { app, caller, head, .. } = call;
-    let query = app.broker.results(&*readable(&app.broker, caller, id)?)?;
+    let query = app.broker.rows(&*readable(&app.broker, caller, id)?).await?;
     let offer = media::for_query(&head.headers, query.form())?;
     results::respond(call, query, offer).await
 }
@@ -119,6 +119,7 @@ fn describe(app: &App, subscription: &Subscription, caller: &Caller, pushes: &im
         "viewsSharingPlan": status.views_sharing_plan,
         "rowsHeld": status.rows_held,
         "secondsSpent": status.time_spent.as_secs_f64(),
+        "alerts": app.broker.count_alerts(subscription).map(|[firing, waiting]| json!({ "firing": firing, "waiting": waiting })),
         "push": (has_push && subscription.is_managed_by(caller)).then(|| pushes.get(subscription.id()).map(|it| &it.status)),
         "links": links,
     })

@@ -27,7 +27,22 @@ fn rearranged(row: &Tuple, from: &[String], to: &[String]) -> Tuple {
     to.iter().map(|name| row[from.iter().position(|other| other == name)?].clone()).collect()
 }
 
+/// An order of rows that depends on them alone.
+pub(crate) fn by_spelling(left: &Tuple, right: &Tuple) -> std::cmp::Ordering {
+    let [left, right] = [left, right].map(|row| row.iter().map(|term| term.as_ref().map(|it| it.spelling())));
+    left.cmp(right)
+}
+
 impl Bag {
+    /// Each with its copies.
+    pub(crate) fn rows(&self) -> impl Iterator<Item = (&Tuple, i64)> {
+        self.rows.iter()
+    }
+
+    pub(crate) fn weight(&self, row: &Tuple) -> i64 {
+        self.rows.get(row)
+    }
+
     /// The number of distinct rows.
     pub(crate) fn len(&self) -> usize {
         self.rows.len()
@@ -57,7 +72,23 @@ impl Bag {
         change.weighted().for_each(|(row, weight)| self.add(row, sign * weight));
     }
 
-    fn add(&mut self, row: &Tuple, weight: i64) {
+    /// Applies a change that may be of another query. The sum then has the columns of both.
+    pub(crate) fn merge(&mut self, change: &Change) {
+        if self.has_variables(&change.variables) {
+            return self.apply(change, 1);
+        }
+        let variables = self.variables_with(change);
+        self.rename(&variables);
+        change.weighted().for_each(|(row, weight)| self.add(&rearranged(row, &change.variables, &variables), weight));
+    }
+
+    /// The change's columns, and then those that only its own rows have.
+    fn variables_with(&self, change: &Change) -> Arc<[String]> {
+        let dropped = self.variables.iter().filter(|name| self.len() > 0 && !change.variables.contains(name));
+        change.variables.iter().chain(dropped).cloned().collect()
+    }
+
+    pub(crate) fn add(&mut self, row: &Tuple, weight: i64) {
         let before = self.rows.add(row, weight);
         let copies = (before + weight).abs() - before.abs();
         self.bytes = self.bytes.saturating_add_signed(copies as isize * row_bytes(row).cast_signed());
@@ -72,17 +103,13 @@ impl Bag {
     /// As [`Self::to_change`] for a result, with the rows in an order that depends on them alone.
     pub(crate) fn to_sorted_change(&self, time: i64) -> Change {
         let mut rows: Vec<_> = self.rows.iter().map(|(row, weight)| (row.clone(), weight)).collect();
-        rows.sort_unstable_by(|(left, _), (right, _)| {
-            let [left, right] = [left, right].map(|row| row.iter().map(|term| term.as_ref().map(|it| it.spelling())));
-            left.cmp(right)
-        });
+        rows.sort_unstable_by(|(left, _), (right, _)| by_spelling(left, right));
         Change::new(Arc::clone(&self.variables), Rows::from_iter(rows), 1, time)
     }
 
     /// The change from this result to the one that `whole` adds. It has the columns of both.
     pub(crate) fn change_to(&self, whole: &Change) -> Change {
-        let dropped = self.variables.iter().filter(|name| self.len() > 0 && !whole.variables.contains(name));
-        let variables: Arc<[String]> = whole.variables.iter().chain(dropped).cloned().collect();
+        let variables = self.variables_with(whole);
         let new = whole.added.iter().map(|row| (rearranged(row, &whole.variables, &variables), 1));
         let old = self.rows.iter().map(|(row, copies)| (rearranged(row, &self.variables, &variables), -copies));
         let rows = Rows::from_iter(net(new.chain(old).collect()));

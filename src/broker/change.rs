@@ -113,6 +113,15 @@ impl Change {
     pub(crate) fn new(variables: Arc<[String]>, rows: impl Into<Arc<Rows>>, commits: u64, time: i64) -> Self {
         Self { variables, rows: rows.into(), commits, time, json: OnceLock::new() }
     }
+
+    /// Says only that a view has not changed up to this time.
+    pub(crate) fn reminder(variables: Arc<[String]>, time: i64) -> Self {
+        Self::new(variables, Rows::of_result(Vec::new()), 0, time)
+    }
+
+    pub(crate) fn is_reminder(&self) -> bool {
+        self.commits == 0
+    }
 }
 
 impl Deref for Change {

@@ -33,6 +33,7 @@ mod replication;
 mod request;
 mod services;
 mod subscriptions;
+mod timing;
 mod views;
 
 use std::collections::BTreeMap;
@@ -43,6 +44,7 @@ use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use tokio_util::sync::DropGuard;
 
+pub(crate) use self::bag::by_spelling;
 pub use self::caller::Caller;
 pub use self::change::{Change, Rows};
 pub use self::cluster::ClusterSettings;
@@ -68,7 +70,7 @@ use self::prepared::PlanCache;
 pub use self::query::Query;
 pub(crate) use self::subscriptions::Join;
 use self::subscriptions::Subscriptions;
-pub use self::subscriptions::{Event, Inbox, Status, Subscription, SubscriptionDefinition};
+pub use self::subscriptions::{Alert, Event, Inbox, Status, Subscription, SubscriptionDefinition};
 pub use crate::engine::Form;
 use crate::engine::{Compiled, Options, Placeholders, Purpose};
 use crate::journal::NodeFolder;
@@ -409,7 +411,18 @@ impl Broker {
         alias: Option<String>,
         inbox: &Inbox,
     ) -> Result<Arc<Subscription>> {
-        self.0.local.subscribe(caller, request, alias, inbox).await
+        self.subscribe_paced(caller, request, (alias, None), inbox).await
+    }
+
+    /// As [`Self::subscribe`]. With an interval, it has at most one notification in that time, which is the net change.
+    pub(crate) async fn subscribe_paced(
+        &self,
+        caller: &Caller,
+        request: Request,
+        (alias, min_interval): (Option<String>, Option<std::time::Duration>),
+        inbox: &Inbox,
+    ) -> Result<Arc<Subscription>> {
+        self.0.local.subscribe(caller, request, (alias, min_interval), inbox).await
     }
 
     /// Ends one of an inbox's subscriptions. The inbox yields nothing of it afterwards.
@@ -427,9 +440,19 @@ impl Broker {
         self.0.local.find(caller, id)
     }
 
-    /// A subscription's result at the last durable commit.
+    /// The result of a subscription's query at the last durable commit. It fails for one that has an [`Alert`].
     pub fn results(&self, subscription: &Subscription) -> Result<Query> {
         self.0.local.results(subscription)
+    }
+
+    /// The alerts that fire, for a subscription that has an [`Alert`], and otherwise [`Self::results`].
+    pub async fn rows(&self, subscription: &Subscription) -> Result<Query> {
+        self.0.local.rows(subscription).await
+    }
+
+    /// For a subscription that has an [`Alert`], how many fire, and how many keys wait to fire or to clear.
+    pub(crate) fn count_alerts(&self, subscription: &Subscription) -> Option<[usize; 2]> {
+        self.0.local.count_alerts(subscription)
     }
 
     /// A subscription's feed. That of one without a name begins with the first call, and is kept in memory.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
+use super::change::Change;
 use super::config::Config;
 use super::services::{Replies, Services};
 use crate::Result;
@@ -21,6 +22,8 @@ pub struct Query {
     pub(super) compiled: Compiled,
     pub(super) moment: Moment,
     pub(super) config: Arc<Config>,
+    /// Set if its rows are known already. They are then those that this adds.
+    pub(super) known: Option<Arc<Change>>,
 }
 
 impl Query {
@@ -66,6 +69,9 @@ impl Query {
     }
 
     pub(super) fn evaluate_with(&self, remote: &dyn Remote, budget: &Budget, receive: Receive<'_, Flow>) -> Flow {
+        if let Some(known) = &self.known {
+            return known.added.iter().try_for_each(|row| budget.step().and_then(|()| receive(row)));
+        }
         let evaluation = Evaluation { moment: &self.moment, zone: self.config.zone, budget, remote };
         contain(|| evaluation.run(&self.compiled.plan, &self.compiled.arguments, receive))
     }

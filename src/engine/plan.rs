@@ -78,6 +78,15 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// The constants in its expressions, if any of those reads the clock.
+    pub(crate) fn constants_beside_clock(&self) -> Option<impl Iterator<Item = &Term>> {
+        let constants = self.expressions.iter().filter_map(|expression| match expression {
+            Expression::Operand(super::row::Operand::Constant(term)) => Some(term),
+            _ => None,
+        });
+        self.expressions.contains(&Expression::Now).then_some(constants)
+    }
+
     pub(super) fn empty_row(&self) -> Tuple {
         vec![None; self.width].into()
     }

@@ -71,8 +71,10 @@ impl Roster {
         place: Permit,
         request: Request,
         alias: Option<String>,
+        min_interval: Option<Duration>,
     ) -> Result<()> {
-        let subscription = self.broker.subscribe(identity.caller(), request, alias, &self.inbox).await?;
+        let subscription =
+            self.broker.subscribe_paced(identity.caller(), request, (alias, min_interval), &self.inbox).await?;
         self.add(Entry { subscription, identity, joined: None, _place: place });
         Ok(())
     }
@@ -82,11 +84,11 @@ impl Roster {
         &self,
         (identity, place): (Identity, Permit),
         followed: &Arc<Subscription>,
-        position: Position,
+        (position, min_interval): (Position, Option<Duration>),
         (id, alias): (&str, Option<String>),
     ) -> Result<Join, Failure> {
         let feed = self.broker.feed(followed).await?;
-        let cursor = feed.cursor(position.after, position.epoch);
+        let cursor = feed.cursor(position.after, position.epoch).paced(min_interval);
         let joined = Joined { id: followed.id().into(), feed, refusal: None };
         joined.check(&self.broker, self.reviewed(&identity)?.caller())?;
         let (subscription, join) = self.inbox.join(followed, cursor, id, alias)?;

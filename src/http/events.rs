@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::body::Body;
 use axum::http::request::Parts;
@@ -21,7 +22,7 @@ use crate::alarm::when_woken;
 use crate::auth::{Identity, Principal, readable};
 use crate::broker::{Change, Event, Request};
 use crate::formats::{Failure, Heading, Position, Roster, tail};
-use crate::{Error, Result};
+use crate::{Error, Result, duration};
 
 const LAST_EVENT_ID: HeaderName = HeaderName::from_static("last-event-id");
 const NGINX_BUFFERING: HeaderName = HeaderName::from_static("x-accel-buffering");
@@ -50,7 +51,8 @@ pub(crate) async fn feed(call: Call<'_>, id: &str) -> Outcome {
     call.peer.permit.move_to(&app.gate.connections, principal.clone())?;
     let place = app.gate.subscriptions.take(principal)?;
     let roster = Roster::new(&app.broker, &app.gate);
-    let join = roster.join((identity, place), &subscription, position(head)?, (id, None)).await?;
+    let join =
+        roster.join((identity, place), &subscription, (position(head)?, min_interval(head)?), (id, None)).await?;
     roster.inbox.start(join);
     Ok(respond(app, roster))
 }
@@ -60,8 +62,12 @@ pub(super) async fn live_query(call: Call<'_>, request: Request) -> Outcome {
     let Call { app, identity, caller, from, .. } = call;
     let place = app.gate.subscriptions.take(Principal::of(caller, from))?;
     let roster = Roster::new(&app.broker, &app.gate);
-    roster.subscribe(identity.clone(), place, request, None).await?;
+    roster.subscribe(identity.clone(), place, request, None, min_interval(call.head)?).await?;
     Ok(respond(app, roster))
+}
+
+fn min_interval(head: &Parts) -> Result<Option<Duration>> {
+    Parameters::of_url(&head.uri)?.take("minInterval")?.map(|text| duration::parse("minInterval", &text)).transpose()
 }
 
 /// What is public is served to nobody in particular. But a stream should go on for a reader who could have opened it

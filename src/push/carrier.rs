@@ -1,10 +1,11 @@
-//! The way of one message to a reader that listens: a POST, or a text frame.
+//! The way of one message to a reader that listens: a POST, a text frame, or an MQTT message.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::http::{HeaderValue, StatusCode, header};
 use bytes::Bytes;
+use futures_util::future::OptionFuture;
 use futures_util::{SinkExt, StreamExt};
 use reqwest::{Client, RequestBuilder, Response, Upgraded};
 use tokio_tungstenite::WebSocketStream;
@@ -14,11 +15,12 @@ use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 use tokio_tungstenite::tungstenite::{Message as Frame, Utf8Bytes};
 use url::Url;
 
-use super::target::Target;
+use super::composer::Message;
+use super::target::{Address, Target};
 use super::webhook::{self, Secret};
 use crate::broker::{Lease, Subscription};
-use crate::formats::channel::format::Message;
 use crate::net::root_cause;
+use crate::remote::mqtt::{self, Published, check_topic};
 use crate::remote::{Credentials, Outbound, redirection, retry_after};
 use crate::{Error, Result};
 
@@ -28,15 +30,21 @@ const PATIENCE: Duration = Duration::from_secs(30);
 /// A reader has nothing to say, so little of what it does say is read.
 const LONGEST_REPLY: usize = 1 << 20;
 
+/// The answers that blame a message's content. Others, such as 401 and 404, would be the same for any message.
+const REJECTIONS: [StatusCode; 3] =
+    [StatusCode::BAD_REQUEST, StatusCode::PAYLOAD_TOO_LARGE, StatusCode::UNPROCESSABLE_ENTITY];
+
 /// Why the reader does not have a message. The cause is [`Error::Gone`] if it wants no more.
 pub(super) struct Failure {
     pub cause: Error,
     pub retry_after: Option<Duration>,
+    /// Whether the message itself is at fault, so that it would be rejected again.
+    pub is_final: bool,
 }
 
 impl From<Error> for Failure {
     fn from(cause: Error) -> Self {
-        Self { cause, retry_after: None }
+        Self { cause, retry_after: None, is_final: false }
     }
 }
 
@@ -51,9 +59,20 @@ pub(super) fn reader_gone() -> Error {
 pub(super) struct Carrier {
     source: Arc<Subscription>,
     lease: Lease,
-    to: Destination,
-    is_socket: bool,
-    socket: Option<WebSocketStream<Upgraded>>,
+    way: Box<Way>,
+}
+
+/// A connection is kept from one message to the next, unless it has failed.
+enum Way {
+    Post(Destination),
+    Socket(Destination, Option<WebSocketStream<Upgraded>>),
+    Mqtt(Publisher, Option<mqtt::Connection>),
+}
+
+struct Publisher {
+    outbound: Outbound,
+    server: mqtt::Server,
+    is_retained: bool,
 }
 
 struct Destination {
@@ -67,17 +86,18 @@ struct Destination {
 
 impl Carrier {
     pub(super) fn new(outbound: Outbound, target: &Target, source: Arc<Subscription>, lease: Lease) -> Result<Self> {
-        let (url, is_socket) = target.address()?;
-        let credentials = Credentials { origin: url.origin(), headers: target.headers()? };
-        let subscription = source.id().into();
-        let media_type = target.encoding()?.format.media_type();
-        Ok(Self {
-            source,
-            lease,
-            to: Destination { outbound, url, credentials, secret: target.secret()?, media_type, subscription },
-            is_socket,
-            socket: None,
-        })
+        let destination = |url: Url| {
+            let credentials = Credentials { origin: url.origin(), headers: target.headers()? };
+            let (subscription, media_type) = (source.id().into(), target.encoding()?.format.media_type());
+            let (outbound, secret) = (outbound.clone(), target.secret()?);
+            Ok::<_, Error>(Destination { outbound, url, credentials, secret, media_type, subscription })
+        };
+        let way = match target.address()? {
+            Address::Http(url) => Way::Post(destination(url)?),
+            Address::Socket(url) => Way::Socket(destination(url)?, None),
+            Address::Mqtt(server, _) => Way::Mqtt(Publisher { outbound, server, is_retained: target.retain }, None),
+        };
+        Ok(Self { source, lease, way: way.into() })
     }
 
     /// Waits until no other node can be sending. Call it before each [`Self::deliver`].
@@ -91,7 +111,13 @@ impl Carrier {
         if let Some(cause @ Error::Forbidden(_)) = self.source.paused_because() {
             return Err(cause.into());
         }
-        let attempt = async { if self.is_socket { self.write(message).await } else { self.to.post(message).await } };
+        let attempt = async {
+            match &mut *self.way {
+                Way::Post(to) => to.post(message).await,
+                Way::Socket(to, socket) => to.write(socket, message).await,
+                Way::Mqtt(to, connection) => to.publish(connection, message).await,
+            }
+        };
         let late =
             |_| Error::Remote(format!("the reader did not answer within {}", humantime::format_duration(PATIENCE)));
         tokio::time::timeout(PATIENCE, attempt).await.map_err(late)?
@@ -99,42 +125,73 @@ impl Carrier {
 
     /// Answers the reader's pings between messages, and notices if it leaves.
     pub(super) async fn idle(&mut self) -> std::convert::Infallible {
-        if let Some(socket) = &mut self.socket {
-            while let Some(Ok(_)) = socket.next().await {}
+        match &mut *self.way {
+            Way::Post(_) => {}
+            Way::Socket(_, kept) => {
+                while let Some(socket) = kept
+                    && let Some(Ok(_)) = socket.next().await
+                {}
+                *kept = None;
+            }
+            Way::Mqtt(_, kept) => {
+                OptionFuture::from(kept.as_mut().map(mqtt::Connection::idle)).await;
+                *kept = None;
+            }
         }
-        self.socket = None;
         std::future::pending().await
     }
+}
 
-    /// The protocol has no acknowledgement, but a reader answers a ping only after it has read what came before.
-    async fn write(&mut self, message: &Message) -> Result<(), Failure> {
-        let mut socket = match self.socket.take() {
-            Some(socket) => socket,
-            None => self.to.connect(&message.epoch.map(String::from).unwrap_or_default()).await?,
+impl Publisher {
+    async fn publish(&self, kept: &mut Option<mqtt::Connection>, message: &Message) -> Result<(), Failure> {
+        let rejection = |cause| Failure { cause, retry_after: None, is_final: true };
+        let topic = message.topic.as_deref().unwrap_or_default();
+        check_topic(topic).map_err(rejection)?;
+        let mut connection = match kept.take() {
+            Some(connection) => connection,
+            None => {
+                // Every broker takes an ID of 23 letters and digits.
+                let client_id = format!("triplewire{:013x}", fastrand::u64(..1 << 52));
+                let session = mqtt::Session { client_id, is_persistent: false, largest_packet: LONGEST_REPLY };
+                self.outbound.connect_mqtt(&self.server, &session).await?
+            }
         };
-        let mark = Bytes::from(message.sequence.to_string());
+        let outcome = connection.publish(topic, message.body.clone(), self.is_retained).await?;
+        *kept = Some(connection);
+        match outcome {
+            Published::Accepted => Ok(()),
+            Published::Rejected(cause) => Err(rejection(Error::Remote(cause))),
+        }
+    }
+}
+
+impl Destination {
+    /// The protocol has no acknowledgement, but a reader answers a ping only after it has read what came before.
+    async fn write(&self, kept: &mut Option<WebSocketStream<Upgraded>>, message: &Message) -> Result<(), Failure> {
+        let mut socket = match kept.take() {
+            Some(socket) => socket,
+            None => self.connect(&message.epoch).await?,
+        };
+        let mark = Bytes::from(format!("{} {}", message.sequence, message.part));
         socket.feed(Frame::Text(Utf8Bytes::try_from(message.body.clone()).map_err(failure)?)).await.map_err(failure)?;
         socket.send(Frame::Ping(mark.clone())).await.map_err(failure)?;
         while let Some(frame) = socket.next().await {
             if matches!(frame.map_err(failure)?, Frame::Pong(answer) if answer == mark) {
-                self.socket = Some(socket);
+                *kept = Some(socket);
                 return Ok(());
             }
         }
         Err(Error::Remote("the reader closed the connection".into()).into())
     }
-}
 
-impl Destination {
     async fn post(&self, message: &Message) -> Result<(), Failure> {
-        let epoch = message.epoch.map(String::from).unwrap_or_default();
-        let headers = webhook::headers(&self.subscription, &epoch, message, self.secret.as_ref());
+        let headers = webhook::headers(&self.subscription, message, self.secret.as_ref());
         let request = |client: &Client, url| {
             let request = client.post(url).header(header::CONTENT_TYPE, self.media_type);
             let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, value));
             request.header("triplewire-sequence", message.sequence).body(message.body.clone())
         };
-        let mut response = self.send(&epoch, request, StatusCode::is_success).await?;
+        let mut response = self.send(&message.epoch, request, StatusCode::is_success).await?;
         // A connection is used again only once its reply has been read.
         if response.content_length().is_some_and(|length| length <= LONGEST_REPLY as u64) {
             while let Ok(Some(_)) = response.chunk().await {}
@@ -148,7 +205,9 @@ impl Destination {
             let request = client.get(url).header(header::CONNECTION, "Upgrade").header(header::UPGRADE, "websocket");
             request.header(header::SEC_WEBSOCKET_VERSION, "13").header(header::SEC_WEBSOCKET_KEY, &key)
         };
-        let response = self.send(epoch, request, |status| *status == StatusCode::SWITCHING_PROTOCOLS).await?;
+        let response = self.send(epoch, request, |status| *status == StatusCode::SWITCHING_PROTOCOLS).await;
+        // A handshake has no message to blame.
+        let response = response.map_err(|failure| Failure { is_final: false, ..failure })?;
         let accept = response.headers().get(header::SEC_WEBSOCKET_ACCEPT).map(HeaderValue::as_bytes);
         if accept != Some(derive_accept_key(key.as_bytes()).as_bytes()) {
             return Err(Error::Remote("the reader's answer is not a WebSocket handshake".into()).into());
@@ -181,6 +240,6 @@ impl Destination {
             None if status == StatusCode::GONE => reader_gone(),
             None => Error::Remote(format!("the reader answered {status}")),
         };
-        Err(Failure { cause, retry_after: retry_after(response.headers()) })
+        Err(Failure { cause, retry_after: retry_after(response.headers()), is_final: REJECTIONS.contains(&status) })
     }
 }

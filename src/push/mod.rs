@@ -1,8 +1,12 @@
 //! Named subscriptions that go to a reader who listens: in order, at least once, and for as long as it takes.
 
+mod alertmanager;
 mod carrier;
+mod composer;
 mod sender;
+mod set_aside;
 mod target;
+mod template;
 mod webhook;
 
 use std::sync::Arc;
@@ -14,9 +18,12 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use self::carrier::{Carrier, reader_gone};
-use self::sender::{Ending, forward};
-pub(crate) use self::target::{MEMBER, Target};
-use crate::broker::{Assignment, Broker, Caller, Kind, NamedSubscriptions, Started, Task, TaskStatus, WeakBroker};
+use self::sender::{Ending, Sender};
+use self::set_aside::SetAside;
+pub(crate) use self::target::{MEMBER, SECRETS, Target};
+use crate::broker::{
+    Alert, Assignment, Broker, Caller, Kind, NamedSubscriptions, Started, Task, TaskStatus, WeakBroker,
+};
 use crate::formats::channel::bookmark::Place;
 use crate::formats::channel::outbox::Outbox;
 use crate::{Error, Result};
@@ -33,9 +40,16 @@ pub(crate) struct Pushes {
     pub base: Option<String>,
 }
 
-struct Push {
+/// What a definition asks of its push.
+#[derive(PartialEq)]
+struct Wanted {
     target: Target,
+    alert: Option<Alert>,
     feed: u64,
+}
+
+struct Push {
+    wanted: Wanted,
     progress: Mutex<Progress>,
 }
 
@@ -46,6 +60,7 @@ struct Progress {
     failures: u32,
     last_error: Option<(String, SystemTime)>,
     has_stopped: bool,
+    set_aside: SetAside,
 }
 
 impl Progress {
@@ -71,8 +86,8 @@ impl Task for Pushes {
     /// The first cursor is stored before this resolves, so the reader gets all that is committed after the PUT's answer.
     fn start(&self, assignment: Assignment) -> BoxFuture<'_, Result<Option<Started>>> {
         async move {
-            let Some((target, feed)) = wanted(&assignment)? else { return Ok(None) };
-            let (broker, push) = (self.broker.upgrade()?, Arc::new(Push { target, feed, progress: Mutex::default() }));
+            let Some(wanted) = wanted(&assignment)? else { return SetAside::forget(&assignment).await.map(|()| None) };
+            let (broker, push) = (self.broker.upgrade()?, Arc::new(Push { wanted, progress: Mutex::default() }));
             let opening = assignment.aborted.run_until_cancelled(self.open(&broker, &push, &assignment));
             let opened = opening.await.ok_or(Error::Stopping)?;
             Ok(Some(Started { status: Arc::<Push>::clone(&push), run: run(broker, assignment, opened, push).boxed() }))
@@ -81,14 +96,16 @@ impl Task for Pushes {
     }
 }
 
-/// The target that is stored now, and the feed that it is for.
-fn wanted(assignment: &Assignment) -> Result<Option<(Target, u64)>> {
+/// What is stored now.
+fn wanted(assignment: &Assignment) -> Result<Option<Wanted>> {
     let record = assignment.record::<NamedSubscriptions>()?;
-    Ok(record.and_then(|record| Some((Target::of(&record.definition)?, record.feed))))
+    Ok(record.and_then(|record| {
+        Some(Wanted { target: Target::of(&record.definition)?, alert: record.definition.alert, feed: record.feed })
+    }))
 }
 
 impl Pushes {
-    async fn open(&self, broker: &Broker, push: &Push, assignment: &Assignment) -> Result<(Outbox, Carrier)> {
+    async fn open(&self, broker: &Broker, push: &Arc<Push>, assignment: &Assignment) -> Result<Sender> {
         let (name, key) = (&assignment.name, [CURSORS, &assignment.name].concat());
         // A leader knows a definition before its node shows the feed, and the empty commit waits for that.
         while let Err(Error::Busy(_) | Error::Unavailable(_) | Error::OutcomeUnknown(_)) =
@@ -100,48 +117,55 @@ impl Pushes {
             set_reader_gone(broker, name, false).await;
         }
         let subscription = broker.subscription(&Caller::trusted(), name)?;
+        let (Wanted { target, alert, .. }, feed) = (&push.wanted, broker.feed(&subscription).await?);
+        push.progress.lock().set_aside = SetAside::read(broker, name, push.wanted.feed)?;
         if let Some(place) = Place::read(broker, &key)? {
-            let is_in_feed = broker.feed(&subscription).await?.has_position(place.sequence, Some(place.epoch));
+            let is_in_feed = feed.has_position(place.sequence, Some(place.epoch));
             push.progress.lock().delivered = (place.is_acknowledged && is_in_feed).then_some(place.sequence);
             if place.is_reader_gone {
                 return Err(reader_gone());
             }
         }
         let (outbound, lease) = (broker.config().outbound.clone(), assignment.lease.clone());
-        let carrier = Carrier::new(outbound, &push.target, Arc::clone(&subscription), lease)?;
+        let carrier = Carrier::new(outbound, target, Arc::clone(&subscription), lease)?;
         let base = self.base.clone().or_else(|| subscription.definition()?.request.base);
         let base = base.as_deref().unwrap_or("http://localhost/");
-        Ok((Outbox::of_feed(broker, base, subscription, push.target.encoding()?, Some(key)).await?, carrier))
+        let composer = target.composer(name, alert.as_ref())?;
+        let outbox = Outbox::of_feed(broker, base, subscription, target.encoding()?, Some(key)).await?;
+        let (broker, push, stopping) = (broker.clone(), Arc::clone(push), assignment.stopping.clone());
+        Ok(Sender { broker, push, feed, outbox, composer, carrier, stopping })
     }
 }
 
 impl TaskStatus for Push {
     fn describe(&self, _: &Caller) -> Value {
-        let Progress { delivered, failures, last_error, has_stopped } = &*self.progress.lock();
-        json!({
+        let Progress { delivered, failures, last_error, has_stopped, set_aside } = &*self.progress.lock();
+        let mut status = json!({
             "state": if *has_stopped { "stopped" } else if *failures > 0 { "retrying" } else { "running" },
             "delivered": delivered,
             "failures": failures,
             "lastError": last_error.as_ref().map(|(cause, _)| cause),
             "lastErrorAt": last_error.as_ref().map(|(_, time)| humantime::format_rfc3339_millis(*time).to_string()),
-        })
+        });
+        if self.wanted.target.set_aside || set_aside.count > 0 {
+            status["setAside"] = json!({ "count": set_aside.count, "latest": set_aside.latest });
+        }
+        status
     }
 
     /// One that is failing, or whose reader was gone, starts again, and so is tried at once.
     fn suits(&self, assignment: &Assignment) -> bool {
-        let is_the_same = |(target, feed): (Target, u64)| target == self.target && feed == self.feed;
-        self.progress.lock().failures == 0 && wanted(assignment).ok().flatten().is_some_and(is_the_same)
+        self.progress.lock().failures == 0 && wanted(assignment).ok().flatten().is_some_and(|it| it == self.wanted)
     }
 }
 
-async fn run(broker: Broker, assignment: Assignment, opened: Result<(Outbox, Carrier)>, push: Arc<Push>) {
-    let Assignment { name, stopping, aborted, .. } = assignment;
+async fn run(broker: Broker, assignment: Assignment, opened: Result<Sender>, push: Arc<Push>) {
+    let Assignment { name, aborted, .. } = assignment;
     let cause = match opened {
         Err(cause) => cause,
-        Ok((mut outbox, carrier)) => {
-            let ended =
-                aborted.run_until_cancelled(forward(&name, &mut outbox, carrier, &push.progress, &stopping)).await;
-            outbox.close().await;
+        Ok(mut sender) => {
+            let ended = aborted.run_until_cancelled(sender.forward()).await;
+            sender.outbox.close().await;
             match ended {
                 // A deleted subscription is no failure of its push.
                 None | Some(Ok(Ending::Stopping) | Err(Error::NotFound(_))) => return,

@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
 use ring::{digest, hmac};
 
-use crate::formats::channel::format::Message;
+use super::composer::Message;
 
 pub(super) const ID: &str = "webhook-id";
 pub(super) const TIMESTAMP: &str = "webhook-timestamp";
@@ -31,15 +31,9 @@ impl Secret {
 }
 
 /// The headers of one attempt. The ID is the same at every attempt, on every node and after a restart.
-pub(super) fn headers(
-    subscription: &str,
-    epoch: &str,
-    message: &Message,
-    secret: Option<&Secret>,
-) -> Vec<(&'static str, String)> {
-    // The whole result at a sequence is no repeat of the change that has that sequence. A digest keeps the full stops
-    // of a name out of the ID, where they would make the signed text ambiguous.
-    let identity = format!("{subscription} {epoch} {} {}", message.sequence, message.is_reset);
+pub(super) fn headers(subscription: &str, message: &Message, secret: Option<&Secret>) -> Vec<(&'static str, String)> {
+    // A digest keeps the full stops of a name out of the ID, where they would make the signed text ambiguous.
+    let identity = format!("{subscription} {} {} {}", message.epoch, message.sequence, message.part);
     let identity = digest::digest(&digest::SHA256, identity.as_bytes());
     let id = format!("msg_{}", BASE64_URL_SAFE_NO_PAD.encode(&identity.as_ref()[..18]));
     let timestamp = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();

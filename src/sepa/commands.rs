@@ -52,8 +52,12 @@ impl<'a> Subscriber<'a> {
     ) -> Result<Reply, Failure> {
         let authorization = authorization.map(String::into_bytes);
         match command {
-            Command::Subscribe(source) => Box::pin(self.subscribe(source, alias.clone(), authorization)).await,
-            Command::Join(joining) => Box::pin(self.join(joining, alias.clone(), authorization)).await,
+            Command::Subscribe(source, interval) => {
+                Box::pin(self.subscribe(source, interval, alias.clone(), authorization)).await
+            }
+            Command::Join(joining, interval) => {
+                Box::pin(self.join(joining, interval, alias.clone(), authorization)).await
+            }
             Command::Update(source, key) => self.update(source, key, authorization).await,
             // Only the socket that made a subscription can end it, so this needs no credentials.
             Command::Unsubscribe { spuid } => {
@@ -72,6 +76,7 @@ impl<'a> Subscriber<'a> {
     async fn subscribe(
         &self,
         source: Source,
+        min_interval: Option<Duration>,
         alias: Option<String>,
         authorization: Option<Vec<u8>>,
     ) -> Result<Reply, Failure> {
@@ -85,13 +90,14 @@ impl<'a> Subscriber<'a> {
         let caller = identity.caller();
         require(caller, Scope::Read)?;
         let place = gate.subscriptions.take(Principal::of(caller, *from))?;
-        self.roster.subscribe(identity, place, self.request(source, Kind::Query).await?, alias).await?;
+        self.roster.subscribe(identity, place, self.request(source, Kind::Query).await?, alias, min_interval).await?;
         Ok(Reply::None)
     }
 
     async fn join(
         &self,
         Joining { name, position, confirm }: Joining,
+        min_interval: Option<Duration>,
         alias: Option<String>,
         authorization: Option<Vec<u8>>,
     ) -> Result<Reply, Failure> {
@@ -104,7 +110,8 @@ impl<'a> Subscriber<'a> {
         let place = gate.subscriptions.take(Principal::of(identity.caller(), *from))?;
         // Each join has a `spuid` of its own, whose last segment is still the subscription's ID.
         let id = format!("{}/{name}", uuid::Uuid::new_v4());
-        let join = self.roster.join((identity, place), &subscription, position, (&id, alias.clone())).await?;
+        let join =
+            self.roster.join((identity, place), &subscription, (position, min_interval), (&id, alias.clone())).await?;
         let heading = Heading { id: &id, alias: alias.as_deref(), epoch: subscription.epoch() };
         let reply = confirm.then(|| heading.subscribed(subscription.sequence()).to_string());
         Ok(Reply::Joined(reply, join))

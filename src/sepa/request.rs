@@ -1,11 +1,13 @@
 //! What a client may send on a socket. Unknown members are ignored, since clients add their own, except in an update.
 
+use std::time::Duration;
+
 use serde_json::Value;
 
 use crate::broker::Request;
 use crate::formats::{Position, graphs};
 use crate::limits::LONGEST_KEY;
-use crate::{Error, Result};
+use crate::{Error, Result, duration};
 
 const KEY: &str = "idempotency-key";
 
@@ -17,8 +19,9 @@ pub(super) enum Source {
 }
 
 pub(super) enum Command {
-    Subscribe(Source),
-    Join(Joining),
+    /// Each with the least time between two notifications.
+    Subscribe(Source, Option<Duration>),
+    Join(Joining, Option<Duration>),
     /// With its idempotency key.
     Update(Source, Option<String>),
     Unsubscribe {
@@ -77,16 +80,17 @@ impl Envelope {
 }
 
 fn subscribe(body: &Value) -> Result<Command> {
+    let min_interval = duration::member(body, "minInterval")?;
     if names_profile(body) {
-        return Ok(Command::Subscribe(Source::Profile(body.clone())));
+        return Ok(Command::Subscribe(Source::Profile(body.clone()), min_interval));
     }
     if body["sparql"].is_null() && !body["name"].is_null() {
-        return join(body).map(Command::Join);
+        return Ok(Command::Join(join(body)?, min_interval));
     }
     if !body["after"].is_null() {
         return Err(Error::Invalid(r#""after" resumes a named subscription; send its "name", and no "sparql""#.into()));
     }
-    sparql(body, ["default-graph-uri", "named-graph-uri"]).map(Command::Subscribe)
+    Ok(Command::Subscribe(sparql(body, ["default-graph-uri", "named-graph-uri"])?, min_interval))
 }
 
 /// A misspelt member would quietly pick other graphs, write a profile's defaults, or let a repeat commit twice.

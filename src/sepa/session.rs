@@ -131,7 +131,7 @@ impl Session {
                 drop(message);
                 // A first result shows the socket's earlier updates.
                 let is_update = matches!(command, Ok(Command::Update(..)));
-                let is_reading = matches!(command, Ok(Command::Subscribe(_) | Command::Join(_)));
+                let is_reading = matches!(command, Ok(Command::Subscribe(..) | Command::Join(..)));
                 if may_be_updating && (is_reading || is_update && self.broker.is_queue_half_full()) {
                     window.drained().await;
                     may_be_updating = false;

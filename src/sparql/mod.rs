@@ -35,6 +35,7 @@ pub(crate) mod template;
 #[cfg(test)]
 mod tests;
 mod token;
+mod union;
 mod write;
 
 use std::sync::Arc;
@@ -49,6 +50,7 @@ pub use self::parsed::Parsed;
 use self::prologue::Prologue;
 pub use self::request::{Kind, Request};
 use self::scan::{Operation, Scanner};
+pub(crate) use self::union::{marked_union, selected};
 pub(crate) use self::write::{Written, write_group};
 use crate::Result;
 use crate::limits::Limits;

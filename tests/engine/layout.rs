@@ -20,6 +20,7 @@ const LAYERS: &[&[&str]] = &[
     &["broker/commit"],
     &["broker/views"],
     &["broker/feeds"],
+    &["broker/timing"],
     &["broker/*"],
     &["remote"],
     &["engine"],

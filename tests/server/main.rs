@@ -1,6 +1,7 @@
 //! The real binary, over real sockets.
 #![expect(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking")]
 
+mod alerts;
 mod apply;
 mod brick;
 mod cluster;

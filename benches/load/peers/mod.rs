@@ -1,15 +1,18 @@
-//! What the broker is measured against. All but Oxigraph's server are this executable, started again.
+//! What the broker is measured against. All but Oxigraph's server and Drasi are this executable, started again.
 
 mod bare_store;
 mod baseline;
+mod drasi;
 mod floor;
 mod oxigraph_server;
 mod protocol;
+mod pypi;
 mod routing;
 
 use std::process::Command;
 
 pub use bare_store::start as bare_store;
+pub use drasi::rate as drasi;
 pub use oxigraph_server::start as oxigraph;
 use tokio::runtime::Runtime;
 

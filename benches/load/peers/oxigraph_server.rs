@@ -1,11 +1,12 @@
 //! Oxigraph's own server, from the PATH or else from PyPI.
 
 use std::net::{TcpListener, TcpStream};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use crate::server::{SCRATCH, Server, Storage};
+use super::pypi;
+use crate::server::{Server, Storage};
 use crate::{Result, ensure};
 
 const VERSION: &str = "0.5.13";
@@ -30,24 +31,10 @@ pub fn start(storage: Storage) -> Result<Server> {
 }
 
 fn executable() -> Result<PathBuf> {
-    let venv = Path::new(SCRATCH).join(format!("oxigraph-{VERSION}"));
-    let installed = venv.join("bin/oxigraph");
-    if let Some(found) = ["oxigraph".into(), installed.clone()].into_iter().find(|path| has_version(path)) {
-        return Ok(found);
+    let on_path = Command::new("oxigraph").arg("--version").output();
+    if on_path.is_ok_and(|output| output.stdout.trim_ascii_end().ends_with(VERSION.as_bytes())) {
+        return Ok("oxigraph".into());
     }
-    eprintln!("  Installing Oxigraph {VERSION} into {}", venv.display());
-    run(Command::new("python3").args(["-m", "venv"]).arg(&venv))?;
-    run(Command::new(venv.join("bin/pip")).args(["install", "--quiet", &format!("oxigraph=={VERSION}")]))?;
-    Ok(installed)
-}
-
-fn has_version(executable: &Path) -> bool {
-    let output = Command::new(executable).arg("--version").output();
-    output.is_ok_and(|output| output.stdout.trim_ascii_end().ends_with(VERSION.as_bytes()))
-}
-
-fn run(command: &mut Command) -> Result {
-    let succeeded = command.status().is_ok_and(|status| status.success());
-    ensure!(succeeded, "{command:?} failed; put `oxigraph` {VERSION} on the PATH instead");
-    Ok(())
+    let programs = pypi::install("oxigraph", VERSION);
+    Ok(programs.map_err(|error| format!("{error}; put `oxigraph` {VERSION} on the PATH instead"))?.join("oxigraph"))
 }

@@ -1,5 +1,6 @@
 //! What is measured. Only one server runs at a time.
 
+mod alerts;
 mod brick;
 mod cluster;
 mod embedded;
@@ -67,6 +68,7 @@ pub fn all() -> Vec<Scenario> {
         scenario("sources/mqtt", sources::mqtt),
         scenario("feeds/named", feeds::named),
         scenario("feeds/replay", feeds::replay),
+        scenario("alerts", alerts::compare),
         scenario("cluster", cluster::compare),
         scenario("subscriptions/one-shape", subscriptions::one_shape),
         scenario("subscriptions/shapes-unrelated", subscriptions::unrelated_shapes),

@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use oxsdatatypes::{DayTimeDuration, Double};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 use crate::auth::{owner_name, user_name};
-use crate::broker::{Request, Retention, SubscriptionDefinition};
+use crate::broker::{Alert, Request, Retention, SubscriptionDefinition};
 use crate::formats::graphs;
-use crate::{Error, Result, push};
+use crate::{Error, Result, duration, push};
 
 const MEMBERS: &[&str] = &[
     "sparql",
@@ -23,17 +22,14 @@ const MEMBERS: &[&str] = &[
     "members",
     "class",
     "metadata",
+    "alert",
+    "minInterval",
     push::MEMBER,
 ];
 const METADATA: &[&str] = &["title", "description", "license", "publisher"];
 
 /// Metadata is repeated in every catalogue.
 const LONGEST_METADATUM: usize = 16 << 10;
-
-const DAY: f64 = 24.0 * 3600.0;
-
-/// Further back than any feed goes, and near enough that every clock can count it.
-const LONGEST_RETENTION: f64 = 1000.0 * 366.0 * DAY;
 
 /// A JSON object with none but known members. One that is `null` counts as absent.
 struct Object(Value);
@@ -57,6 +53,10 @@ impl Object {
     fn text(&self, name: &str) -> Result<Option<String>> {
         self.get(name, "a string")
     }
+
+    fn duration(&self, name: &str) -> Result<Option<Duration>> {
+        duration::member(&self.0, name)
+    }
 }
 
 pub(in crate::app) fn from_json(text: &str) -> Result<SubscriptionDefinition> {
@@ -79,27 +79,29 @@ pub(in crate::app) fn from_json(text: &str) -> Result<SubscriptionDefinition> {
             named_graphs: graphs(&object.0, "named-graph-uri")?,
         },
         retention: Retention {
-            age: object.text("retention")?.as_deref().map(age).transpose()?,
+            age: object.duration("retention")?,
             bytes: object.get("retentionBytes", "a whole number of bytes")?,
         },
         page_size: object.get("pageSize", "a whole number")?.unwrap_or(SubscriptionDefinition::default().page_size),
         public: object.get("public", "true or false")?.unwrap_or(false),
         grant: grant.iter().map(|user| owner_name(user)).collect::<Result<_>>()?,
         entities: entities(&object)?,
+        alert: object.get("alert", "an object")?.map(alert).transpose()?,
+        min_interval: object.duration("minInterval")?,
         extra,
     })
 }
 
 /// What [`from_json`] takes for the same definition. Who else may read is told only to one who `manages` it.
 pub(in crate::app) fn to_json(definition: &SubscriptionDefinition, manages: bool) -> Value {
-    let SubscriptionDefinition { request, retention, page_size, public, grant, entities, extra } = definition;
+    let SubscriptionDefinition { request, retention, page_size, public, grant, entities, alert, min_interval, extra } =
+        definition;
     let iris = |graphs: &[crate::rdf::Term]| graphs.iter().map(|graph| Value::from(&*graph.text())).collect::<Value>();
-    let age = retention.age.and_then(|age| DayTimeDuration::try_from(age).ok());
     let mut settings = json!({
         "sparql": request.text,
         "default-graph-uri": iris(&request.default_graphs),
         "named-graph-uri": iris(&request.named_graphs),
-        "retention": age.map(|age| age.to_string()),
+        "retention": retention.age.and_then(duration::show),
         "retentionBytes": retention.bytes,
         "pageSize": page_size,
         "public": public,
@@ -107,6 +109,13 @@ pub(in crate::app) fn to_json(definition: &SubscriptionDefinition, manages: bool
         "class": entities,
         "metadata": extra.get("metadata"),
     });
+    if let Some(Alert { key, fire_after, clear_after, until }) = alert {
+        let [fire_after, clear_after] = [*fire_after, *clear_after].map(duration::show);
+        settings["alert"] = json!({ "key": key, "for": fire_after, "keepFor": clear_after, "until": until });
+    }
+    if let Some(interval) = *min_interval {
+        settings["minInterval"] = duration::show(interval).into();
+    }
     if manages {
         if let Some(target) = push::Target::shown(definition) {
             settings[push::MEMBER] = target;
@@ -140,15 +149,16 @@ fn metadata(given: Value) -> Result<Value> {
     Ok(kept.into())
 }
 
-/// A month or a year counts as the longest that there is, since retention is a promise to keep.
-fn age(text: &str) -> Result<Duration> {
-    let seconds = text.parse::<oxsdatatypes::Duration>().ok().map(|age| {
-        let days = age.years() as f64 * 366.0 + age.months() as f64 * 31.0 + age.days() as f64;
-        days * DAY + (age.hours() * 3600 + age.minutes() * 60) as f64 + f64::from(Double::from(age.seconds()))
-    });
-    let seconds = seconds.filter(|seconds| (0.0..=LONGEST_RETENTION).contains(seconds)).ok_or_else(|| {
-        let expected = "an xsd:duration of up to 1,000 years, such as \"P7D\" or \"PT12H\"";
-        Error::Invalid(format!("\"retention\" must be {expected}, not \"{text}\""))
-    })?;
-    Ok(Duration::from_millis((seconds * 1000.0).round() as u64))
+fn alert(given: Value) -> Result<Alert> {
+    let object = Object::new(given, "\"alert\"", &["key", "for", "keepFor", "until"])?;
+    let key: Option<Vec<String>> = match object.text("key") {
+        Ok(one) => one.map(|one| vec![one]),
+        Err(_) => object.get("key", "an array of the names of variables")?,
+    };
+    Ok(Alert {
+        key: key.map(|names| names.iter().map(|name| name.trim_start_matches(['?', '$']).into()).collect()),
+        fire_after: object.duration("for")?.unwrap_or_default(),
+        clear_after: object.duration("keepFor")?.unwrap_or_default(),
+        until: object.text("until")?,
+    })
 }

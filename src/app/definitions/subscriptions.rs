@@ -20,7 +20,7 @@ use crate::{Result, push};
 const DATASET: [&str; 2] = ["default-graph-uri", "named-graph-uri"];
 
 impl Resource for NamedSubscriptions {
-    const SECRETS: &[&str] = &["push.headers", "push.secret"];
+    const SECRETS: &[&str] = push::SECRETS;
 
     fn members(definition: &SubscriptionDefinition) -> Value {
         let mut members = settings::to_json(definition, true);

@@ -127,6 +127,7 @@ impl Batch {
                 }
             });
         }
+        self.feeds.staged.iter_mut().for_each(|(_, staged)| self.metadata.append(&mut staged.metadata));
         let durable = self.feeds.staged.iter().filter(|(feed, _)| feed.is_durable());
         let entries = durable.filter_map(|(feed, staged)| Some((feed, staged.entry.as_ref()?)));
         self.metadata.extend(entries.clone().filter_map(|(feed, entry)| feed.fork(entry)));

@@ -11,6 +11,7 @@ use super::item::Items;
 use super::metadata::MetadataStore;
 use crate::broker::clock::clock;
 use crate::broker::feeds::{Feed, Feeds, Mark};
+use crate::broker::timing::prefix_of;
 use crate::engine::Moment;
 use crate::{Error, Result};
 
@@ -28,6 +29,9 @@ impl Published {
         let (metadata, failure) = (MetadataStore::new(metadata), watch::Sender::new(None));
         let published = Self { moment: moment.into(), metadata, feeds, failure, compactions };
         published.feeds.all().iter().try_for_each(|feed| published.recall_epochs(feed))?;
+        for feed in published.feeds.all() {
+            feed.recall_timing(published.metadata.with_prefix(&prefix_of(feed.id)));
+        }
         Ok(published)
     }
 

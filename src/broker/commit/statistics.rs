@@ -21,7 +21,9 @@ impl Statistics {
         self.changed_quads += group.commits.iter().map(|commit| commit.delta.len()).sum::<usize>();
         let mut oldest = [None; 2];
         for (audience, notification) in &group.notifications {
-            if let Notification::Next(change) = notification {
+            if let Notification::Next(change) = notification
+                && !change.is_reminder()
+            {
                 let (all, authors) = (audience.members().len(), audience.authors());
                 self.notifications += all;
                 for (time, _) in oldest.iter_mut().zip([all - authors, authors]).filter(|&(_, count)| count > 0) {

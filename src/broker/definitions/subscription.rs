@@ -66,6 +66,9 @@ impl Kind for NamedSubscriptions {
             kept_feed = (old.definition.entities == definition.entities && !would_expose).then_some(old.feed);
             if is_same_query && kept_feed.is_some() {
                 let definition = SubscriptionDefinition { request: old.definition.request.clone(), ..definition };
+                if definition.alert != old.definition.alert {
+                    catalog.subscriptions.form_of(&old.owner, &definition).await?;
+                }
                 return Ok(SubscriptionRecord { definition, ..old.clone() });
             }
             if !is_confirmed {
@@ -73,7 +76,7 @@ impl Kind for NamedSubscriptions {
                 return Err(Error::Conflict(format!("{change}; to replace it, send its ETag in If-Match")));
             }
         }
-        let form = catalog.subscriptions.form_of(caller, definition.request.clone()).await?;
+        let form = catalog.subscriptions.form_of(caller, &definition).await?;
         if definition.entities.is_some() && form != Form::Graph {
             return Err(Error::Invalid("members can be entities only for a CONSTRUCT or DESCRIBE query".into()));
         }

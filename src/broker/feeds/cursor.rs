@@ -7,7 +7,7 @@ use tokio::sync::watch;
 
 use super::feed::{Condition, State};
 use super::result::FeedResult;
-use super::{Entry, Epoch, Feed, Key};
+use super::{Deliveries, Entry, Epoch, Feed, Key, Pace};
 use crate::broker::change::Change;
 use crate::work::{self, Size};
 use crate::{Error, Result};
@@ -32,6 +32,11 @@ pub struct Delivery {
 
 /// Follows a feed.
 pub struct Cursor {
+    reader: Reader,
+    pace: Option<Box<Pace>>,
+}
+
+struct Reader {
     feed: Arc<Feed>,
     changed: watch::Receiver<()>,
     place: Place,
@@ -69,7 +74,10 @@ impl Feed {
             }
             _ => Place::Lost(None),
         };
-        Cursor { feed: Arc::clone(self), changed: self.changed.subscribe(), place, pauses: 0 }
+        Cursor {
+            reader: Reader { feed: Arc::clone(self), changed: self.changed.subscribe(), place, pauses: 0 },
+            pace: None,
+        }
     }
 
     /// Whether it has had a notification with this sequence, and in this epoch if one is given.
@@ -99,13 +107,27 @@ impl Feed {
 impl Cursor {
     /// The feed that it follows.
     pub fn feed(&self) -> &Arc<Feed> {
-        &self.feed
+        &self.reader.feed
+    }
+
+    /// With an interval, it gives at most one notification in that time: the net change, under the last of its sequences.
+    pub(crate) fn paced(self, interval: Option<Duration>) -> Self {
+        Self { pace: interval.map(|interval| Pace::new(interval).into()), ..self }
     }
 
     /// Waits for at least one notification. Cancelling it loses nothing.
     ///
     /// Once it has caught up, it fails for good if the feed has ended, and once for each time that the feed pauses.
     pub async fn next(&mut self) -> Result<Vec<Delivery>> {
+        match &mut self.pace {
+            Some(pace) => Box::pin(pace.next(&mut self.reader)).await.map(|delivery| vec![delivery]),
+            None => self.reader.deliveries().await,
+        }
+    }
+}
+
+impl Deliveries for Reader {
+    async fn deliveries(&mut self) -> Result<Vec<Delivery>> {
         if let Place::Ahead(after, epoch) = self.place {
             self.feed.reach(after).await;
             self.place = if self.feed.has_position(after, epoch) { Place::After(after) } else { Place::Lost(None) };
@@ -139,7 +161,9 @@ impl Cursor {
             }
         }
     }
+}
 
+impl Reader {
     fn step(&mut self, state: &State) -> Result<Step> {
         let (synced, latest) = (&state.synced, state.synced.sequence());
         if let Place::After(after) = self.place

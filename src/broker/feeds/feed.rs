@@ -12,6 +12,7 @@ use super::pages::{Blob, Pages};
 use super::tail::Tail;
 use super::{Entry, Epoch, Epochs, Outline, PageInfo, Storage};
 use crate::broker::change::Notification;
+use crate::broker::timing::{Rule, Timing};
 use crate::{Error, Result};
 
 /// The entries of one page.
@@ -42,6 +43,8 @@ pub(crate) struct Settings {
     pub class: Option<String>,
     /// The most bytes that its result may take.
     pub view_memory: usize,
+    /// The timing of its author, if that has any. It comes and goes with the author.
+    pub rule: Option<Arc<Rule>>,
 }
 
 #[derive(Clone, Default)]
@@ -231,15 +234,21 @@ impl Feed {
     }
 
     pub(crate) fn configure(&self, settings: Settings) {
-        self.state.lock().settings = settings;
+        let state = &mut *self.state.lock();
+        state.settings = Settings { rule: state.settings.rule.take(), ..settings };
+    }
+
+    /// Takes what its timing had saved, if anything.
+    pub(crate) fn recall_timing(&self, entries: Vec<(String, bytes::Bytes)>) {
+        self.state.lock().tail.timing = (!entries.is_empty()).then(|| Timing::new(self.id, entries).into());
     }
 
     /// From now on, takes notifications from the returned author alone.
-    pub(crate) fn new_author(self: &Arc<Self>, has_triples: bool) -> Author {
+    pub(crate) fn new_author(self: &Arc<Self>, has_triples: bool, rule: Option<Arc<Rule>>) -> Author {
         let mut id = AuthorId { number: 0, has_triples };
         self.edit(|state| {
             state.authors += 1;
-            id.number = state.authors;
+            (id.number, state.settings.rule) = (state.authors, rule);
             (state.author, state.condition) = (Some(id), Condition::Starting);
         });
         Author { feed: Arc::clone(self), id }

@@ -18,7 +18,7 @@ use crate::journal::encoding::TermEncoder;
 use crate::{Error, Result};
 
 /// Past this many rows in one batch, only small notifications are staged at once.
-const MOST_ROWS: usize = 16_384;
+pub(super) const MOST_ROWS: usize = 16_384;
 /// How many decoded entries a feed keeps for its cursors, and their most bytes.
 const MOST_RECENT: usize = 128;
 const LARGEST_RECENT: usize = 256 << 10;
@@ -27,6 +27,8 @@ const LARGEST_RECENT: usize = 256 << 10;
 pub(crate) struct Staged {
     pub(super) author: AuthorId,
     pub entry: Option<StagedEntry>,
+    /// What the feed's timing saves in the same batch.
+    pub metadata: Vec<(String, Option<Bytes>)>,
     /// Set if it starts the feed, with these variables, or pauses it.
     pub(super) condition: Option<Result<Arc<[String]>>>,
 }
@@ -142,7 +144,7 @@ impl Feed {
         Some(Mark::Epochs(forks).entry(self.id))
     }
 
-    fn publish(&self, Staged { author, entry, condition }: Staged) {
+    fn publish(&self, Staged { author, entry, condition, .. }: Staged) {
         let mut state = self.state.lock();
         // Under the lock, since a cursor subscribes before it looks at the state.
         let is_followed = self.changed.receiver_count() > 0;

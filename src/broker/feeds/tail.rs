@@ -5,9 +5,10 @@ use std::sync::Arc;
 use super::entities::Entities;
 use super::feed::AuthorId;
 use super::result::FeedResult;
-use super::staging::{Staged, StagedEntry};
+use super::staging::{MOST_ROWS, Staged, StagedEntry};
 use super::{Entry, Key, Settings, Version};
 use crate::broker::change::{Change, Notification};
+use crate::broker::timing::Timing;
 use crate::journal::encoding::TermEncoder;
 use crate::memory::{Class, Reservation};
 use crate::{Error, Result};
@@ -31,6 +32,8 @@ pub(super) struct Tail {
     pub result: FeedResult,
     /// For a feed of entities, from when it first needs them.
     entities: Option<Entities>,
+    /// For a feed of alerts, or one that is paced.
+    pub timing: Option<Box<Timing>>,
     /// The key of the last member, with the sequence and time of the last entry.
     pub last: Option<Key>,
     pub first_sequence: u64,
@@ -46,7 +49,17 @@ pub(super) struct Tail {
 impl Default for Tail {
     fn default() -> Self {
         let (result, room) = (FeedResult::default(), Reservation::of(Class::Views));
-        Self { result, entities: None, last: None, first_sequence: 0, pages: 0, fill: None, failed: None, room }
+        Self {
+            result,
+            entities: None,
+            timing: None,
+            last: None,
+            first_sequence: 0,
+            pages: 0,
+            fill: None,
+            failed: None,
+            room,
+        }
     }
 }
 
@@ -80,10 +93,19 @@ impl Tail {
     /// How many rows [`Self::stage`] has to go through.
     pub(super) fn rows_to_stage(&self, notification: &Notification, settings: &Settings) -> usize {
         let Some(change) = notification.change() else { return 0 };
-        let reads_result = matches!(notification, Notification::First(_))
-            || !self.result.has_variables(&change.variables)
-            || settings.class.is_some() && self.entities.is_none();
-        if !self.result.is_ready() { usize::MAX } else { change.len() + usize::from(reads_result) * self.result.len() }
+        let is_first = matches!(notification, Notification::First(_));
+        let timed = self.timing.as_ref().map_or(0, |timing| match is_first {
+            true => timing.rows_saved(),
+            false => timing.rows_due(change.time, MOST_ROWS + 1),
+        });
+        let variables = settings.rule.as_ref().map_or(&change.variables, |rule| &rule.variables);
+        let reads_result =
+            is_first || !self.result.has_variables(variables) || settings.class.is_some() && self.entities.is_none();
+        if !self.result.is_ready() {
+            usize::MAX
+        } else {
+            change.len() + timed + usize::from(reads_result) * self.result.len()
+        }
     }
 
     pub(super) fn stage(
@@ -93,13 +115,20 @@ impl Tail {
         settings: &Settings,
         terms: &mut TermEncoder,
     ) -> Staged {
-        if self.failed == Some(author) {
-            return Staged { author, entry: None, condition: None };
+        // A reminder can come before its author's first result, or be meant for an earlier author.
+        let is_timed = || self.timing.as_ref().zip(settings.rule.as_ref()).is_some_and(|(it, rule)| it.runs(rule));
+        if self.failed == Some(author) || notification.change().is_some_and(|it| it.is_reminder() && !is_timed()) {
+            return Staged { author, entry: None, metadata: Vec::new(), condition: None };
         }
         let mut stage = || match notification {
             Notification::Failed(error) => Err(error.clone()),
+            Notification::Next(change) if let Some(timing) = &mut self.timing => {
+                let Some(change) = timing.next(change, settings.view_memory)? else { return Ok((None, None)) };
+                Ok((self.append(&change, author, settings, terms)?, None))
+            }
             Notification::Next(change) => Ok((self.append(change, author, settings, terms)?, None)),
             Notification::First(whole) => {
+                let whole = &self.start_timing(whole, settings)?;
                 let change =
                     if self.last.is_some() { self.result.bag()?.change_to(whole).into() } else { Arc::clone(whole) };
                 let entry = self.append(&change, author, settings, terms)?;
@@ -109,9 +138,21 @@ impl Tail {
         };
         let (entry, condition) = stage().unwrap_or_else(|error| {
             self.failed = Some(author);
+            self.timing.iter_mut().for_each(|timing| timing.stop(matches!(notification, Notification::First(_))));
             (None, Some(Err(error)))
         });
-        Staged { author, entry, condition }
+        let metadata = self.timing.as_mut().map(|timing| timing.take_changes()).unwrap_or_default();
+        Staged { author, entry, metadata, condition }
+    }
+
+    /// What the feed is to show of a view's first result.
+    fn start_timing(&mut self, whole: &Arc<Change>, settings: &Settings) -> Result<Arc<Change>> {
+        if let (None, Some(rule)) = (&self.timing, &settings.rule) {
+            self.timing = Some(Timing::new(rule.feed, Vec::new()).into());
+        }
+        let Some(timing) = &mut self.timing else { return Ok(Arc::clone(whole)) };
+        let shown = (&*self.result.bag()?, self.last.map(|last| last.time));
+        timing.start(settings.rule.as_ref(), whole, shown, settings.view_memory)
     }
 
     /// Makes the next entry, and applies it to the result. On error nothing changes.

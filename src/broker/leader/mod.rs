@@ -1,6 +1,7 @@
 //! The leader carries out every change. A single broker is its own; in a cluster it is the node that holds the lease.
 
 mod standalone;
+mod timers;
 pub(crate) mod upkeep;
 
 use std::sync::Arc;
@@ -103,6 +104,7 @@ impl Leader {
     ) -> Result<Arc<Self>> {
         let catalog = Catalog::new(subscriptions, registry, lease);
         catalog.resume().await?;
+        tokio::spawn(timers::run(Arc::downgrade(&catalog.subscriptions)));
         tokio::spawn(upkeep::look_after_definitions(Arc::downgrade(&catalog)));
         Ok(Arc::new(Self { catalog, updates: Arc::new(PlanCache::new()) }))
     }

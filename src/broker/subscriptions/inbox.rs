@@ -381,7 +381,7 @@ mod tests {
         let config = Config { limits: Limits { backlog: 0, ..Limits::default() }, ..Config::default() };
         let broker = Subscriptions::new(Writer::start(config.into(), InitialState::empty(None), None).unwrap(), 0);
         let inbox = Inbox::new(Arc::clone(&broker));
-        let subscription = broker.subscribe(&Caller::trusted(), "ASK {}".into(), None, &inbox).await.unwrap();
+        let subscription = broker.subscribe(&Caller::trusted(), "ASK {}".into(), (None, None), &inbox).await.unwrap();
         broker.writer.settled().await;
         assert!(inbox.is_behind());
 

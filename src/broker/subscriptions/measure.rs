@@ -31,7 +31,11 @@ impl Subscriptions {
         let feeds = published.feeds.all();
         let paused = feeds.iter().filter(|feed| feed.paused_because().is_some()).count();
         rows += feeds.iter().map(|feed| feed.rows_held()).sum::<usize>();
+        let alerts = subscriptions.iter().filter_map(|subscription| self.count_alerts(subscription));
+        let [firing, waiting] = alerts.fold([0, 0], |sum, counts| [sum[0] + counts[0], sum[1] + counts[1]]);
         for (name, help, value) in [
+            ("alerts_firing", "Alerts that have fired and not cleared", firing),
+            ("alerts_waiting", "Keys that wait to fire or to clear", waiting),
             ("quads", "Quads in the store", published.moment().snapshot.len()),
             ("oxigraph_quads", "Those that Oxigraph holds too", published.moment().snapshot.in_oxigraph()),
             ("waiting_updates", "Updates not yet answered", self.writer.waiting_updates()),

@@ -1,9 +1,11 @@
 //! Who listens, and their queues.
 
+mod alert;
 mod inbox;
 mod join;
 mod measure;
 mod named;
+mod paced;
 mod poll;
 mod subscription;
 
@@ -12,6 +14,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use dashmap::DashMap;
 
+pub use self::alert::Alert;
 pub use self::inbox::{Event, Inbox};
 pub(crate) use self::join::Join;
 pub use self::named::SubscriptionDefinition;
@@ -19,9 +22,11 @@ pub(crate) use self::named::{SubscriptionRecord, deleted, suspended};
 use self::subscription::{Sink, Source};
 pub use self::subscription::{Status, Subscription};
 use super::caller::Caller;
+use super::clock::clock;
 use super::commit::{Job, Writer};
 use super::feeds::Feed;
 use super::query::Query;
+use super::timing::{Schedule, UPTIME, Uptime, timers_of};
 use super::views::{NewSubscribers, Subscriber};
 use crate::engine::{Compiled, Form, Purpose};
 use crate::sparql::Request;
@@ -32,12 +37,14 @@ pub(crate) struct Subscriptions {
     pub writer: Writer,
     /// With a query's text, it determines RAND, UUID and BNODE.
     pub secret: u128,
+    pub schedule: Arc<Schedule>,
     by_id: DashMap<Arc<str>, Arc<Subscription>>,
 }
 
 impl Subscriptions {
     pub(crate) fn new(writer: Writer, secret: u128) -> Arc<Self> {
-        Arc::new(Self { writer, secret, by_id: DashMap::new() })
+        let schedule = Schedule::new(Uptime::new(writer.published.metadata.get(UPTIME).as_deref(), clock(0))).into();
+        Arc::new(Self { writer, secret, schedule, by_id: DashMap::new() })
     }
 
     pub(crate) fn get(&self, id: &str) -> Option<Arc<Subscription>> {
@@ -61,14 +68,17 @@ impl Subscriptions {
         &self,
         caller: &Caller,
         request: Request,
-        alias: Option<String>,
+        (alias, min_interval): (Option<String>, Option<std::time::Duration>),
         inbox: &Inbox,
     ) -> Result<Arc<Subscription>> {
         self.writer.published.check_health()?;
-        let (compiled, source) = self.plan(caller, request).await?;
+        let (compiled, source) = plan(self.source(caller, request)).await?;
         inbox.make_room(source.request.text.len())?;
         let (id, sink) = (uuid::Uuid::new_v4().to_string().into(), Sink::Queue(Arc::clone(&inbox.queue)));
         let subscription = Subscription::new(id, alias, source, Some(&compiled), sink);
+        if let Some(interval) = min_interval {
+            paced::pace(&subscription, interval);
+        }
         inbox.add(&subscription, None);
         self.by_id.insert(Arc::clone(&subscription.id), Arc::clone(&subscription));
         self.start_view(&subscription, compiled).await?;
@@ -80,11 +90,33 @@ impl Subscriptions {
         if subscription.paused_because().is_some() {
             return Err(Subscription::paused());
         }
+        if subscription.source.alert.is_some() {
+            return Err(Error::Invalid("the alerts that fire are no query's result; ask for the rows".into()));
+        }
         Ok(self.bind(subscription.source.compile(Purpose::Poll)?))
     }
 
+    /// Which alerts fire depends on the past, so only the feed knows.
+    pub(crate) async fn rows(&self, subscription: &Subscription) -> Result<Query> {
+        let feed = subscription.own_feed().filter(|_| subscription.source.alert.is_some());
+        let Some(feed) = feed else { return self.results(subscription) };
+        if subscription.paused_because().is_some() {
+            return Err(Subscription::paused());
+        }
+        let whole = feed.cursor(None, None).next().await?.pop().ok_or_else(ended)?.change;
+        let compiled =
+            Compiled { variables: Arc::clone(&whole.variables), ..plan(subscription.source.clone()).await?.0 };
+        Ok(Query { known: Some(whole), ..self.bind(compiled) })
+    }
+
+    /// How many alerts fire, and how many keys wait to fire or to clear. This is not for the reactor.
+    pub(crate) fn count_alerts(&self, subscription: &Subscription) -> Option<[usize; 2]> {
+        let feed = subscription.own_feed().filter(|_| subscription.source.alert.is_some())?;
+        Some([feed.rows_held(), self.writer.published.metadata.keys_where(&timers_of(feed.id), |_| true).len()])
+    }
+
     pub(crate) fn bind(&self, compiled: Compiled) -> Query {
-        Query { compiled, moment: self.writer.published.moment(), config: Arc::clone(&self.writer.config) }
+        Query { compiled, moment: self.writer.published.moment(), config: Arc::clone(&self.writer.config), known: None }
     }
 
     /// That of one without a name begins with the first call, and is kept in memory.
@@ -93,10 +125,10 @@ impl Subscriptions {
             return Ok(Arc::clone(feed));
         }
         if subscription.recorder.lock().is_none() {
-            let (compiled, source) = self.plan(subscription.caller(), subscription.source.request.clone()).await?;
+            let (compiled, source) = plan(subscription.source.clone()).await?;
             let feed = self.writer.published.feeds.unnamed(subscription.sequence().unwrap_or(0));
             feed.configure(SubscriptionDefinition::default().settings(&self.writer.config));
-            let sink = Sink::Feed(feed.new_author(compiled.form == Form::Graph));
+            let sink = Sink::Feed(feed.new_author(compiled.form == Form::Graph, None));
             let recorder = Subscription::new(Arc::clone(&subscription.id), None, source, Some(&compiled), sink);
             let is_first =
                 Arc::ptr_eq(subscription.recorder.lock().get_or_insert_with(|| Arc::clone(&recorder)), &recorder);
@@ -112,17 +144,22 @@ impl Subscriptions {
     }
 
     fn source(&self, caller: &Caller, request: Request) -> Source {
-        Source { request, caller: caller.clone(), config: Arc::clone(&self.writer.config), secret: self.secret }
+        Source {
+            request,
+            alert: None,
+            caller: caller.clone(),
+            config: Arc::clone(&self.writer.config),
+            secret: self.secret,
+        }
     }
 
-    async fn plan(&self, caller: &Caller, request: Request) -> Result<(Compiled, Source)> {
-        let source = self.source(caller, request);
-        work::run(source.request.size(), move || Ok((source.compile(Purpose::View)?, source))).await
+    fn named_source(&self, caller: &Caller, definition: &SubscriptionDefinition) -> Source {
+        Source { alert: definition.alert.clone().map(Box::new), ..self.source(caller, definition.request.clone()) }
     }
 
     /// Fails unless the query can be subscribed to.
-    pub(crate) async fn form_of(&self, caller: &Caller, request: Request) -> Result<Form> {
-        Ok(self.plan(caller, request).await?.0.form)
+    pub(crate) async fn form_of(&self, caller: &Caller, definition: &SubscriptionDefinition) -> Result<Form> {
+        Ok(plan(self.named_source(caller, definition)).await?.0.form)
     }
 
     pub(crate) async fn start_view(&self, subscription: &Arc<Subscription>, compiled: Compiled) -> Result<()> {
@@ -163,6 +200,12 @@ impl Subscriptions {
         }
         self.stop_views(ending);
     }
+}
+
+async fn plan(source: Source) -> Result<(Compiled, Source)> {
+    let until = source.alert.as_ref().and_then(|alert| alert.until.as_ref()).map_or(0, String::len);
+    let size = work::Size::text(source.request.text.len() + until);
+    work::run(size, move || Ok((source.compile(Purpose::View)?, source))).await
 }
 
 fn ended() -> Error {

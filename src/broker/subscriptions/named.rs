@@ -1,11 +1,12 @@
 //! What a named subscription is, as its owner gives it and as it is stored.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::subscription::Sink;
-use super::{Subscription, Subscriptions};
+use super::{Alert, Subscription, Subscriptions, plan};
 use crate::broker::caller::Caller;
 use crate::broker::config::Config;
 use crate::broker::feeds::{Retention, Settings};
@@ -30,6 +31,12 @@ pub struct SubscriptionDefinition {
     pub grant: Vec<String>,
     /// With the IRI of a class, the feed also has a version of each changed entity of that class.
     pub entities: Option<String>,
+    /// With it, its rows are those of the alerts that fire.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub alert: Option<Alert>,
+    /// With it, the feed has at most one notification in this time, which is the net change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub min_interval: Option<Duration>,
     /// Its `push` and `metadata`, as in the body of a PUT.
     pub extra: serde_json::Map<String, serde_json::Value>,
 }
@@ -57,6 +64,8 @@ impl Default for SubscriptionDefinition {
             public: false,
             grant: Vec::new(),
             entities: None,
+            alert: None,
+            min_interval: None,
             extra: serde_json::Map::new(),
         }
     }
@@ -73,6 +82,7 @@ impl SubscriptionDefinition {
             retention: self.retention,
             class: self.entities.clone(),
             view_memory: config.limits.view_memory,
+            rule: None,
         }
     }
 
@@ -107,6 +117,8 @@ impl SubscriptionRecord {
     fn has_the_view_of(&self, other: &Self) -> bool {
         (self.feed, self.suspended, &self.owner, &self.definition.request)
             == (other.feed, other.suspended, &other.owner, &other.definition.request)
+            && (&self.definition.alert, self.definition.min_interval)
+                == (&other.definition.alert, other.definition.min_interval)
     }
 }
 
@@ -127,9 +139,10 @@ impl Subscriptions {
             *same.record.lock() = Some(Arc::new(record));
             return None;
         }
-        let source = self.source(&record.owner, record.definition.request.clone());
-        let mut compiled = self.plan(&record.owner, source.request.clone()).await.map(|(compiled, _)| compiled);
-        let sink = Sink::Feed(feed.new_author(compiled.as_ref().is_ok_and(|it| it.form == Form::Graph)));
+        let source = self.named_source(&record.owner, &record.definition);
+        let mut compiled = plan(source.clone()).await.map(|(compiled, _)| compiled);
+        let rule = compiled.as_ref().ok().and_then(|compiled| self.rule(name, &record, compiled));
+        let sink = Sink::Feed(feed.new_author(compiled.as_ref().is_ok_and(|it| it.form == Form::Graph), rule));
         let subscription = Subscription::new(name.into(), None, source, compiled.as_ref().ok(), sink);
         if record.suspended {
             compiled = Err(suspended());

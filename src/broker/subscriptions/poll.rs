@@ -51,7 +51,8 @@ async fn follow(
     let (mut shown, mut last_success) = (None::<Arc<Vec<Tuple>>>, Instant::now());
     let mut replies = BlankReplies::new();
     loop {
-        let query = Query { compiled: compiled.clone(), moment: published.moment(), config: Arc::clone(config) };
+        let query =
+            Query { compiled: compiled.clone(), moment: published.moment(), config: Arc::clone(config), known: None };
         let (cancel, started, before) = (CancelOnDrop::default(), Instant::now(), shown.clone());
         let budget = config.budget(Work::View).cancelled_by(cancel.flag());
         let earlier = replies.clone();

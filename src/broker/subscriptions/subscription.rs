@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
+use super::alert::Alert;
 use super::inbox::Queue;
 use super::named::{SubscriptionDefinition, SubscriptionRecord};
 use crate::broker::caller::Caller;
@@ -28,6 +29,8 @@ pub struct Subscription {
     pub(super) polled_because: Option<&'static str>,
     pub(super) form: Form,
     pub(super) sink: Sink,
+    /// Set if its notifications are paced on their way to its inbox.
+    pub(super) paced: std::sync::OnceLock<tokio::sync::mpsc::UnboundedSender<Notification>>,
     /// Set for one that has a name.
     pub(super) record: Mutex<Option<Arc<SubscriptionRecord>>>,
     /// For one without a name, a twin that fills its feed, once that has been asked for.
@@ -50,6 +53,7 @@ pub(super) enum Sink {
 #[derive(Clone)]
 pub(super) struct Source {
     pub request: Request,
+    pub alert: Option<Box<Alert>>,
     pub caller: Caller,
     pub config: Arc<Config>,
     /// The broker's secret, which with the text determines RAND, UUID and BNODE.
@@ -62,6 +66,10 @@ impl Source {
             siphasher::sip128::SipHasher13::new_with_key(&self.secret.to_le_bytes()).hash(self.request.text.as_bytes());
         let seed = Term::blank(&format!("s{:x}", hash.as_u128()));
         let (query, dataset) = self.request.parse_query(&self.request.text, &self.caller, &self.config)?;
+        let query = match &self.alert {
+            Some(alert) => alert.view_of(query, self)?,
+            None => query,
+        };
         compile_query(&query, &Options { purpose, dataset, seed: Some(seed), placeholders: &Placeholders::default() })
     }
 }
@@ -84,7 +92,9 @@ impl Subscriber for Subscription {
     }
 
     fn notify(self: Arc<Self>, notification: &Notification) {
-        if let Sink::Queue(queue) = &self.sink {
+        if let Some(paced) = self.paced.get() {
+            _ = paced.send(notification.clone());
+        } else if let Sink::Queue(queue) = &self.sink {
             queue.push(&self, notification);
         }
     }
@@ -124,6 +134,7 @@ impl Subscription {
             polled_because,
             form,
             sink,
+            paced: Default::default(),
             record: None.into(),
             recorder: None.into(),
             sent: 0.into(),

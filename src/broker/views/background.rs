@@ -49,7 +49,7 @@ impl Views {
         };
         let (events, cancel) = (self.history.since(&pin), CancelOnDrop::default());
         let (flag, is_shared) = (cancel.flag(), shared.views.len() > 1);
-        shared.state = State::Background { pin, _cancel: cancel };
+        shared.state = State::Background { pin, time: catch_up.moment.time, _cancel: cancel };
         let (lanes, send_back) = (Arc::clone(&self.lanes), Arc::clone(&self.send_back));
         tokio::spawn(async move {
             if let Some((catch_up, flow)) = lanes.run(lane, catch_up, events, is_shared, flag).await {

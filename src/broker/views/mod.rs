@@ -30,6 +30,7 @@ use self::registration::{Building, Registrations};
 pub(crate) use self::registration::{NewSubscribers, Registration};
 use self::shared_plan::{PlanId, SharedPlan, State};
 pub(crate) use self::turn::Turn;
+use super::change::{Change, Notification};
 use super::config::Config;
 use crate::engine::{Arguments, Moment, Plan, Router, Work};
 use crate::store::Delta;
@@ -151,6 +152,14 @@ impl Views {
         for (id, catch_up, pin) in leaving {
             self.dispatch(id, catch_up, pin);
         }
+    }
+
+    /// Tells a subscriber up to what time it has had its view's changes. That is `now` unless the view is in the background.
+    pub(crate) fn remind(&self, subscriber: Arc<dyn Subscriber>, now: i64, out: &mut Notifications) {
+        let shared = self.places.get(&address(&subscriber)).and_then(|(id, ..)| self.plans.get(id));
+        let time = if let Some(State::Background { time, .. }) = shared.map(|it| &it.state) { *time } else { now };
+        let reminder = Change::reminder(Arc::clone(subscriber.variables()), time);
+        out.push((Arc::new([subscriber].into_iter().collect()), Notification::Next(reminder.into())));
     }
 
     fn new_plan(&mut self, plan: &Arc<Plan>) -> PlanId {

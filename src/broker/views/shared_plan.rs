@@ -35,8 +35,8 @@ pub(super) struct SharedPlan {
 pub(super) enum State {
     /// Current with the last commit, and scheduled for `due`.
     Inline { circuit: Circuit, due: Option<i64> },
-    /// Its circuit is on another thread, and has seen everything before the pin.
-    Background { pin: HistoryPin, _cancel: CancelOnDrop },
+    /// Its circuit is on another thread, and has seen everything before the pin, which is up to `time`.
+    Background { pin: HistoryPin, time: i64, _cancel: CancelOnDrop },
     /// Only within one call of the writer.
     Moving,
 }

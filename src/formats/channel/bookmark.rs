@@ -23,6 +23,18 @@ pub(crate) struct Place {
     /// Whether the reader has said that it wants no more messages.
     #[serde(default)]
     pub is_reader_gone: bool,
+    /// What it has of the notification that it gets next.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub part: Option<Part>,
+}
+
+/// The first rows of a notification.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Part {
+    pub epoch: Epoch,
+    pub sequence: u64,
+    pub is_reset: bool,
+    pub rows: usize,
 }
 
 impl Place {
@@ -38,17 +50,16 @@ impl Place {
 }
 
 pub(crate) struct Bookmark {
-    acknowledged: watch::Sender<(Epoch, u64)>,
+    acknowledged: watch::Sender<Place>,
     storing: JoinHandle<()>,
 }
 
 impl Bookmark {
-    pub(crate) fn new(broker: Broker, key: String, epoch: Epoch) -> Self {
-        let (acknowledged, mut latest) = watch::channel((epoch, 0));
+    pub(crate) fn new(broker: Broker, key: String, place: Place) -> Self {
+        let (acknowledged, mut latest) = watch::channel(place);
         let storing = tokio::spawn(async move {
-            let mut place = Place { epoch, sequence: 0, is_acknowledged: true, is_reader_gone: false };
             while latest.changed().await.is_ok() {
-                (place.epoch, place.sequence) = *latest.borrow_and_update();
+                let place = latest.borrow_and_update().clone();
                 match Place::store(&broker, &key, Some(&place)).await {
                     Ok(()) => {}
                     Err(Error::Busy(_)) => latest.mark_changed(),
@@ -65,7 +76,17 @@ impl Bookmark {
     }
 
     pub(crate) fn advance(&self, epoch: Epoch, sequence: u64) {
-        self.acknowledged.send_replace((epoch, sequence));
+        self.acknowledged.send_replace(Place {
+            epoch,
+            sequence,
+            is_acknowledged: true,
+            is_reader_gone: false,
+            part: None,
+        });
+    }
+
+    pub(crate) fn advance_within(&self, part: Option<Part>) {
+        self.acknowledged.send_modify(|place| place.part = part);
     }
 
     /// Waits until the last place is stored.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::broker::{Delivery, Epoch, Form, Subscription};
+use crate::broker::{Delivery, Form, Subscription};
 use crate::formats::ldes::Excerpts;
 use crate::formats::ldes::vocabulary::sds;
 use crate::rdf::Term;
@@ -70,10 +70,6 @@ impl Encoding {
 
 /// A part that is empty is not sent.
 pub(crate) struct Message {
-    pub sequence: u64,
-    pub epoch: Option<Epoch>,
-    /// Whether it has the whole result, and not a change.
-    pub is_reset: bool,
     pub body: Bytes,
     /// For [`Format::NTriples`].
     pub removals: Bytes,
@@ -136,13 +132,7 @@ impl Encoder {
             }
             Format::Update => self.update(&mut body, delivery),
         }
-        Message {
-            sequence: delivery.sequence,
-            epoch: delivery.epoch,
-            is_reset: delivery.reset,
-            body: body.into(),
-            removals: removals.into(),
-        }
+        Message { body: body.into(), removals: removals.into() }
     }
 
     fn update(&self, out: &mut Vec<u8>, Delivery { reset, change, .. }: &Delivery) {

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::bookmark::{Bookmark, Place};
+use super::bookmark::{Bookmark, Part, Place};
 use super::format::{Encoder, Encoding, Message};
 use crate::broker::{Broker, Delivery, Event, Feed, Inbox, Subscription};
 use crate::{Error, Result};
@@ -16,10 +16,12 @@ pub(crate) struct Outbox {
     /// Whether the reader has nothing yet, so that the whole result can pass for an ordinary change.
     is_blank: bool,
     bookmark: Option<Bookmark>,
+    /// What the reader had of a notification when its place was last stored.
+    part: Option<Part>,
 }
 
-pub(crate) enum News {
-    Message(Message),
+pub(crate) enum News<M = Message> {
+    Message(M),
     /// Nothing comes until the subscription runs again.
     Paused(Error),
 }
@@ -28,7 +30,7 @@ impl Outbox {
     /// For an inbox that has only this subscription.
     pub(crate) fn new(inbox: Inbox, base: &str, subscription: Arc<Subscription>, encoding: Encoding) -> Result<Self> {
         let encoder = Arc::new(Encoder::new(encoding, subscription, base)?);
-        Ok(Self { inbox, waiting: VecDeque::new(), encoder, is_blank: true, bookmark: None })
+        Ok(Self { inbox, waiting: VecDeque::new(), encoder, is_blank: true, bookmark: None, part: None })
     }
 
     /// Joins any subscription's feed. With a `key`, it goes on from the place that is stored there.
@@ -44,7 +46,10 @@ impl Outbox {
         let mut place = None;
         if let Some(key) = key {
             place = starting_place(broker, &feed, &key).await?;
-            outbox.bookmark = Some(Bookmark::new(broker.clone(), key, feed.epoch()));
+            outbox.part = place.as_ref().and_then(|place| place.part);
+            let nowhere =
+                Place { epoch: feed.epoch(), sequence: 0, is_acknowledged: false, is_reader_gone: false, part: None };
+            outbox.bookmark = Some(Bookmark::new(broker.clone(), key, place.clone().unwrap_or(nowhere)));
         }
         let (cursor, first) = match place {
             Some(Place { epoch, sequence, is_acknowledged: true, .. }) => {
@@ -65,6 +70,33 @@ impl Outbox {
 
     /// The first message that has not been acknowledged. Cancelling it loses nothing.
     pub(crate) async fn peek(&mut self) -> Result<News> {
+        match self.peek_rows().await? {
+            News::Message(delivery) => self.encode(delivery).await.map(News::Message),
+            News::Paused(cause) => Ok(News::Paused(cause)),
+        }
+    }
+
+    /// Whether the reader has had nothing yet.
+    pub(crate) fn is_blank(&self) -> bool {
+        self.is_blank
+    }
+
+    pub(crate) fn encode(&self, delivery: Delivery) -> impl Future<Output = Result<Message>> + use<> {
+        let (encoder, is_blank) = (Arc::clone(&self.encoder), self.is_blank);
+        async move {
+            if delivery.reset && !is_blank && !encoder.can_reset() {
+                return Err(Error::Gone(format!(
+                    "the reader's place is no longer in the feed, and this format cannot tell it to start again from \
+                     the whole result at sequence {}",
+                    delivery.sequence
+                )));
+            }
+            encoder.encode(delivery).await
+        }
+    }
+
+    /// As [`Self::peek`], before the notification is encoded.
+    pub(crate) async fn peek_rows(&mut self) -> Result<News<Delivery>> {
         if self.waiting.is_empty() {
             let mut events = Vec::new();
             self.inbox.recv(&mut events).await;
@@ -72,13 +104,7 @@ impl Outbox {
         }
         match self.waiting[0].clone() {
             Event::Notification { sequence, epoch, reset, time, change, .. } => {
-                if reset && !self.is_blank && !self.encoder.can_reset() {
-                    return Err(Error::Gone(format!(
-                        "the reader's place is no longer in the feed, and this format cannot tell it to start again \
-                         from the whole result at sequence {sequence}"
-                    )));
-                }
-                self.encoder.encode(Delivery { sequence, epoch, reset, time, change }).await.map(News::Message)
+                Ok(News::Message(Delivery { sequence, epoch, reset, time, change }))
             }
             Event::Paused { error, .. } => {
                 self.waiting.pop_front();
@@ -86,6 +112,24 @@ impl Outbox {
             }
             Event::Failed { error, .. } => Err(error),
         }
+    }
+
+    /// The first `rows` of the notification that was peeked at.
+    fn part(&self, rows: usize) -> Option<Part> {
+        let &Event::Notification { sequence, epoch: Some(epoch), reset, .. } = self.waiting.front()? else {
+            return None;
+        };
+        Some(Part { epoch, sequence, is_reset: reset, rows })
+    }
+
+    /// How many rows of the notification that was peeked at the reader had before a restart.
+    pub(crate) fn rows_acknowledged(&self) -> usize {
+        self.part.filter(|&part| self.part(part.rows) == Some(part)).map_or(0, |part| part.rows)
+    }
+
+    /// For a reader that takes a notification in several messages.
+    pub(crate) fn acknowledge_rows(&self, rows: usize) {
+        self.bookmark.iter().for_each(|bookmark| bookmark.advance_within(self.part(rows)));
     }
 
     /// Moves past the message that [`Self::peek`] gave.
@@ -111,7 +155,7 @@ async fn starting_place(broker: &Broker, feed: &Feed, key: &str) -> Result<Optio
     let mut place = Place::read(broker, key)?.filter(|place| place.is_acknowledged || is_owed(place));
     if let (None, Some(sequence)) = (&place, feed.sequence()) {
         let epoch = feed.epochs().of_sequence(sequence);
-        place = Some(Place { epoch, sequence, is_acknowledged: false, is_reader_gone: false });
+        place = Some(Place { epoch, sequence, is_acknowledged: false, is_reader_gone: false, part: None });
         Place::store(broker, key, place.as_ref()).await?;
     }
     Ok(place)

@@ -114,12 +114,25 @@ impl fmt::Display for Server {
 }
 
 /// Brokers end a connection that sends a control character or a noncharacter in a topic.
+fn is_forbidden(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{fdd0}'..='\u{fdef}') || u32::from(character) & 0xfffe == 0xfffe
+}
+
+/// Any text as part of one level of a topic. What would mean something there, or may not be there, is percent-encoded.
+pub(crate) fn escape_level(text: String) -> String {
+    let mut level = String::with_capacity(text.len());
+    for character in text.chars() {
+        if is_forbidden(character) || matches!(character, '/' | '+' | '#' | '$' | '%') {
+            level.extend(character.encode_utf8(&mut [0; 4]).bytes().map(percent_encoding::percent_encode_byte));
+        } else {
+            level.push(character);
+        }
+    }
+    level
+}
+
 fn check_text(topic: &str) -> Result<()> {
-    let is_noncharacter = |it: char| matches!(it, '\u{fdd0}'..='\u{fdef}') || u32::from(it) & 0xfffe == 0xfffe;
-    if topic.is_empty()
-        || topic.len() > LONGEST_STRING
-        || topic.chars().any(|it| it.is_control() || is_noncharacter(it))
-    {
+    if topic.is_empty() || topic.len() > LONGEST_STRING || topic.chars().any(is_forbidden) {
         return Err(Error::Invalid("an MQTT topic must have 1 to 65535 bytes, and no control character".into()));
     }
     Ok(())

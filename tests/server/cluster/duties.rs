@@ -22,9 +22,9 @@ fn the_next_writer_goes_on_with_pushes_and_mirrors() {
     let step = |sequence: usize| {
         if sequence > 0 {
             [&source, &second].into_iter().for_each(|broker| insert(broker, &sequence.to_string()));
+            let (head, _) = reader.answer("200 -");
+            assert!(head.contains(&format!("triplewire-sequence: {sequence}\r")), "{head}");
         }
-        let (head, _) = reader.answer("200 -");
-        assert!(head.contains(&format!("triplewire-sequence: {sequence}\r")), "{head}");
         eventually(|| push(&second)["delivered"] == sequence);
         let status = wait_for(&third, |status| status["sequence"] == sequence);
         assert_eq!((&status["members"], &status["resets"]), (&json!(sequence + 1), &json!(0)));

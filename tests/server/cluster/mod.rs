@@ -1,6 +1,7 @@
 //! Several brokers on real NATS servers.
 #![cfg(unix)]
 
+mod alerts;
 mod apply;
 mod checkpoints;
 mod credentials;

@@ -77,6 +77,7 @@ fn failures_are_counted_by_their_kind_and_name_nothing() {
     assert_eq!(ingest.receive()["rejected"], 1);
     assert_metrics(&broker, &[("rdfc_rejected_messages_total", 1)]);
 
+    insert(&broker, "first");
     define(&broker, "private", &json!({ "push": broker.url("/private") })).expect(201);
     let mirror = json!({ "stream": broker.url("/private"), "graph": "urn:private" });
     broker.put("/mirrors/private", "application/json", mirror.to_string()).expect(201);

@@ -23,7 +23,7 @@ const VALUES: &str = "SELECT ?o { ?s <urn:p> ?o }";
 
 /// A server whose every answer a test chooses.
 pub struct Reader {
-    address: String,
+    pub address: String,
     connections: mpsc::Receiver<TcpStream>,
 }
 
@@ -59,8 +59,8 @@ fn answer(mut connection: impl Read + Write, status: &str) -> (String, String) {
     (head, body)
 }
 
-fn header<'a>(head: &'a str, name: &str) -> &'a str {
-    head.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": ")).unwrap()
+pub fn header<'a>(head: &'a str, name: &str) -> &'a str {
+    head.lines().filter_map(|line| line.split_once(": ")).find(|(found, _)| found.eq_ignore_ascii_case(name)).unwrap().1
 }
 
 fn status(broker: &Broker) -> Value {
@@ -132,6 +132,7 @@ fn a_busy_reader_is_left_alone_as_it_asks_and_a_gone_one_until_the_next_put() {
     let (folder, reader) = (TempDir::new().unwrap(), Reader::start());
     let start = || Broker::on_disk(folder.path(), &["--allow-outbound", &reader.address]);
     let (broker, definition) = (start(), json!({ "sparql": VALUES, "push": reader.url() }));
+    set(&broker, "z");
     put(&broker, "hook", &definition).expect(201);
     let (first, started) = (reader.accept(), Instant::now());
     answer(first, "429 -\r\nretry-after: 2");
@@ -145,7 +146,7 @@ fn a_busy_reader_is_left_alone_as_it_asks_and_a_gone_one_until_the_next_put() {
     assert!(status(&broker)["lastError"].as_str().unwrap().contains("410 Gone"));
     assert!(reader.connections.try_recv().is_err());
     put(&broker, "hook", &definition).expect(200);
-    assert_eq!([(); 2].map(|()| brief(&reader.answer("200 -").1)), ["0 reset", "1 +o=a"]);
+    assert_eq!([(); 2].map(|()| brief(&reader.answer("200 -").1)), ["0 reset +o=z", "1 +o=a -o=z"]);
 }
 
 #[cfg(unix)]
@@ -154,15 +155,16 @@ fn a_clean_stop_lets_the_request_in_flight_finish_and_begins_no_other() {
     let (folder, reader) = (TempDir::new().unwrap(), Reader::start());
     let start = || Broker::on_disk(folder.path(), &["--allow-outbound", &reader.address]);
     let broker = start();
+    set(&broker, "z");
     put(&broker, "hook", &json!({ "sparql": VALUES, "push": reader.url() })).expect(201);
     set(&broker, "a");
     let in_flight = reader.accept();
     broker.signal("TERM");
     std::thread::sleep(Duration::from_secs(1));
-    assert_eq!(brief(&answer(in_flight, "200 -").1), "0 reset");
+    assert_eq!(brief(&answer(in_flight, "200 -").1), "0 reset +o=z");
     assert!(broker.wait().success() && reader.connections.try_recv().is_err());
     let _broker = start();
-    assert_eq!(brief(&reader.answer("200 -").1), "1 +o=a");
+    assert_eq!(brief(&reader.answer("200 -").1), "1 +o=a -o=z");
 }
 
 #[test]
@@ -180,6 +182,7 @@ fn each_message_is_signed_and_has_an_id_that_only_its_repeats_share() {
         id.to_owned()
     };
     let broker = start();
+    set(&broker, "z");
     let reply = put(&broker, "hook", &definition).expect(201);
     for shown in [reply, broker.get("/subscriptions").expect(200), broker.get("/subscriptions/hook").expect(200)] {
         assert!(!shown.body.contains(&secret), "{}", shown.body);
@@ -202,6 +205,7 @@ fn each_message_is_signed_and_has_an_id_that_only_its_repeats_share() {
 fn a_websocket_reader_gets_again_what_it_has_not_confirmed() {
     let reader = Reader::start();
     let broker = Broker::in_memory(&["--allow-outbound", &reader.address]);
+    set(&broker, "z");
     put(&broker, "hook", &json!({ "sparql": VALUES, "push": format!("ws://{}/", reader.address) })).expect(201);
     set(&broker, "a");
     let next = |socket: &mut tungstenite::WebSocket<TcpStream>| loop {
@@ -210,10 +214,10 @@ fn a_websocket_reader_gets_again_what_it_has_not_confirmed() {
         }
     };
     let mut socket = tungstenite::accept(reader.accept()).unwrap();
-    assert_eq!([next(&mut socket), next(&mut socket)], ["0 reset", "1 +o=a"]);
+    assert_eq!([next(&mut socket), next(&mut socket)], ["0 reset +o=z", "1 +o=a -o=z"]);
     drop(socket);
     let mut socket = tungstenite::accept(reader.accept()).unwrap();
-    assert_eq!(next(&mut socket), "1 +o=a");
+    assert_eq!(next(&mut socket), "1 +o=a -o=z");
     assert!(socket.read().unwrap().is_ping());
     socket.flush().unwrap();
     eventually(|| status(&broker)["delivered"] == 1);
@@ -268,15 +272,16 @@ fn the_command_ends_a_push_only_when_told_to() {
     let (folder, reader) = (TempDir::new().unwrap(), Reader::start());
     let (broker, url) = (Broker::in_memory(&["--allow-outbound", &reader.address]), reader.url());
     let put = |flags: &[&str]| command(&broker, &[&["subscription", "put", "hook", VALUES], flags].concat());
+    set(&broker, "z");
     put(&["--push", &url]).prints();
-    assert_eq!(brief(&reader.answer("200 -").1), "0 reset");
+    assert_eq!(brief(&reader.answer("200 -").1), "0 reset +o=z");
     put(&["--retention", "P7D"]).fails(1, "--no-push");
     eventually(|| status(&broker)["delivered"] == 0);
     let settings = save(folder.path(), "settings.json", r#"{ "push": { "headers": { "X-Key": "sesame" } } }"#);
     put(&["--retention", "P7D", "--push", &url, "--settings", &settings]).prints();
     set(&broker, "a");
     let (head, body) = reader.answer("200 -");
-    assert_eq!((brief(&body).as_str(), head.contains("x-key: sesame")), ("1 +o=a", true));
+    assert_eq!((brief(&body).as_str(), head.contains("x-key: sesame")), ("1 +o=a -o=z", true));
     put(&["--no-push"]).prints();
     assert_eq!(status(&broker), Value::Null);
     put(&[]).prints();
@@ -290,7 +295,7 @@ fn a_wrong_target_is_refused_and_only_the_owner_sees_one() {
     let request = |push| put(&site.broker, "hook", &json!({ "sparql": VALUES, "grant": ["friend"], "push": push }));
     for (push, cause) in [
         (json!(7), "a URL or an object"),
-        (json!("hook"), "http, https, ws or wss"),
+        (json!("hook"), "http, https, ws, wss, mqtt or mqtts"),
         (json!(url.replace("//", "//me:sesame@")), "belong in \"headers\""),
         (json!({ "url": url, "fromat": "sds" }), "unknown field `fromat`"),
         (json!({ "url": url, "format": "update" }), "need a CONSTRUCT"),
@@ -315,7 +320,8 @@ fn a_push_waits_while_its_owner_may_not_read() {
     let site = Site::new(&["--allow-outbound", &reader.address]);
     let [admin, owner] = ["root --scope admin", "owner --scope read"].map(|words| site.log_in(words));
     let shown = || site.broker.get("/subscriptions/hook").bearer_auth(&admin).expect(200).json();
-    put(&site.broker, "hook", &json!({ "sparql": VALUES, "push": reader.url() })).bearer_auth(&owner).expect(201);
+    let definition = json!({ "sparql": "SELECT ('z' AS ?o) {}", "push": reader.url() });
+    put(&site.broker, "hook", &definition).bearer_auth(&owner).expect(201);
     let unanswered = reader.accept();
     site.client("set owner --scope write");
     eventually(|| shown()["state"] == "paused");
@@ -323,5 +329,5 @@ fn a_push_waits_while_its_owner_may_not_read() {
     eventually(|| shown()["push"]["lastError"].as_str().is_some_and(|cause| cause.contains("may no longer read")));
     assert!(reader.connections.try_recv().is_err());
     site.client("set owner --scope read");
-    assert_eq!(brief(&reader.answer("200 -").1), "0 reset");
+    assert_eq!(brief(&reader.answer("200 -").1), "0 reset +o=z");
 }

@@ -57,6 +57,8 @@ pub(crate) enum Job {
     Subscribe(NewSubscribers),
     Unsubscribe(Vec<Arc<dyn Subscriber>>),
     Notify(Arc<dyn Subscriber>, Notification),
+    /// Subscribers whose timers are due.
+    Remind(Vec<Arc<dyn Subscriber>>),
     Returned(Returned),
     /// The reply comes once its batch is out.
     StagedTail(StagedTail, Option<oneshot::Sender<()>>),
@@ -191,6 +193,10 @@ impl WriterTask {
             Job::Unsubscribe(subscribers) => self.views.enqueue(subscribers.into_iter().map(Registration::Unsubscribe)),
             Job::Notify(subscriber, notification) => {
                 self.group.notifications.push((Arc::new([subscriber].into_iter().collect()), notification));
+            }
+            Job::Remind(due) => {
+                self.tick();
+                due.into_iter().for_each(|it| self.views.remind(it, self.position.time, &mut self.group.notifications));
             }
             Job::Returned(plan) => self.views.take_back(plan, &mut self.turn, &mut self.group.notifications),
             Job::StagedTail(prepared, done) => {

@@ -57,7 +57,28 @@ struct Definition {
     /// Another client that may read it (repeatable)
     #[arg(long, value_name = "CLIENT")]
     grant: Vec<String>,
-    /// Send its notifications to this http, https, ws or wss URL
+    /// Make its rows alerts, which these variables identify
+    #[arg(long, value_name = "VARIABLES", value_delimiter = ',')]
+    alert_key: Vec<String>,
+    /// How long a key must stay in the result before it fires, such as PT5M
+    #[arg(long, value_name = "DURATION")]
+    alert_for: Option<String>,
+    /// How long a key must stay out of the result before it clears
+    #[arg(long, value_name = "DURATION")]
+    alert_keep_for: Option<String>,
+    /// A SELECT of the keys that may clear
+    #[arg(long, value_name = "QUERY")]
+    alert_until: Option<String>,
+    /// At most one notification in this time, as the net change
+    #[arg(long, value_name = "DURATION")]
+    min_interval: Option<String>,
+    /// Push a message for each row that is added, removed, or both
+    #[arg(long, value_name = "CHANGE", value_parser = ["added", "removed", "both"], requires = "push")]
+    push_each: Option<String>,
+    /// The JSON of such a message, with {{variable}} and {{change}} in its strings
+    #[arg(long, value_name = "JSON", value_parser = |text: &str| text.parse::<Value>(), requires = "push")]
+    push_body: Option<Value>,
+    /// Send its notifications to this http, https, ws, wss, mqtt or mqtts URL
     #[arg(long, value_name = "URL")]
     push: Option<String>,
     /// End the push that it has, and forget how far that has got
@@ -113,16 +134,30 @@ impl Definition {
             "pageSize": self.page_size,
             "public": self.public.then_some(true),
             "grant": Some(&self.grant).filter(|clients| !clients.is_empty()),
+            "minInterval": self.min_interval,
         });
-        let given = [&query, &flags].into_iter().filter_map(Value::as_object).flatten();
-        members.extend(given.filter(|(_, value)| !value.is_null()).map(|(name, value)| (name.clone(), value.clone())));
-        match (&self.push, members.get_mut("push")) {
-            (Some(url), Some(Value::Object(push))) => _ = push.insert("url".into(), json!(url)),
-            (url, _) if url.is_some() || self.no_push => _ = members.insert("push".into(), json!(url)),
-            _ => {}
+        members.extend(given(&query).chain(given(&flags)));
+        let key = Some(&self.alert_key).filter(|key| !key.is_empty());
+        let alert =
+            json!({ "key": key, "for": self.alert_for, "keepFor": self.alert_keep_for, "until": self.alert_until });
+        let push = json!({ "url": self.push, "each": self.push_each, "body": self.push_body });
+        for (name, flags) in [("alert", alert), ("push", push)] {
+            if given(&flags).next().is_some() {
+                let in_file = members.get(name).into_iter().flat_map(given);
+                members.insert(name.into(), in_file.chain(given(&flags)).collect());
+            }
+        }
+        if self.no_push {
+            members.insert("push".into(), Value::Null);
         }
         Ok(members)
     }
+}
+
+/// The members of an object that are not `null`.
+fn given(object: &Value) -> impl Iterator<Item = (String, Value)> {
+    let members = object.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+    members.map(|(name, value)| (name.clone(), value.clone()))
 }
 
 /// A push that is left out would end and lose its cursor. It cannot be carried over, as its headers are never shown.

@@ -1,0 +1,46 @@
+//! What timers cost: each update takes a lamp across a threshold, and so starts or cancels one.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::Result;
+use crate::city::{self, City, LEVELS};
+use crate::options::Options;
+use crate::peers;
+use crate::report::{Report, Target};
+use crate::server::{Server, Storage};
+use crate::state_check::Followers;
+
+/// Short enough that most timers run out during the run, so that they cost notifications too.
+const TIMER: Duration = Duration::from_millis(200);
+
+pub async fn compare(options: &Options, report: &mut Report) -> Result {
+    let city = City::with_roads(options.scaled(10_000));
+    let bright = |road| format!("SELECT ?l {{ ?l :road :road{road} ; :dim ?v FILTER(?v >= {LEVELS}) }}");
+    let queries: Vec<_> = (0..city.roads).map(|road| city::prefixed(&bright(road))).collect();
+    let rate = async |kind: &str, settings: Value| -> Result<f64> {
+        let server = Server::broker(options, Storage::Disk)?;
+        server.load(&city.turtle()).await?;
+        let (mut is_bright, mut random) = (vec![false; city.lamps], fastrand::Rng::with_seed(1));
+        let switch = |out: &mut Vec<u8>| {
+            let lamp = random.usize(..city.lamps);
+            is_bright[lamp] ^= true;
+            city::overwrite(out, lamp, "dim", if is_bright[lamp] { LEVELS } else { 0 }, "")
+        };
+        let followers = Followers::named(options, &server, &queries, &settings).await?;
+        let run = followers.measure(options, options.writers, Some(TIMER), switch).await?;
+        Ok(report.rate(&format!("{} {kind}, synced", city.roads), &run))
+    };
+    let timer = format!("PT{}S", TIMER.as_secs_f64());
+    let plain = rate("named subscriptions", json!({})).await?;
+    let alerts = rate("alerts", json!({ "alert": { "key": ["l"], "for": timer, "keepFor": timer } })).await?;
+    report.judge("alerts / named subscriptions", alerts / plain, Target::AtLeast(0.8));
+    if !options.alone {
+        let queries = options.scaled(100);
+        let drasi = peers::drasi(queries, options.seconds)?;
+        report.value(&format!("Drasi, {queries} queries, no timers, in memory"), drasi, "updates/s");
+        report.judge("alerts / Drasi", alerts / drasi, Target::AtLeast(20.0));
+    }
+    Ok(())
+}
