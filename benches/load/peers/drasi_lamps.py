@@ -1,4 +1,4 @@
-"""Takes random lamps across a threshold under one Drasi query for each road, and prints the updates a second."""
+"""Takes lamps across a threshold under a Drasi query for each road. Prints the updates a second."""
 
 import asyncio
 import random
@@ -27,7 +27,8 @@ async def measure(roads: int, seconds: float) -> float:
         async def write(operation: Any, lamp: int) -> None:
             properties = {"id": lamp, "road": lamp % roads, "dim": THRESHOLD * is_bright[lamp]}
             await drasi.push_change(
-                "city", {"op": operation, "id": str(lamp), "labels": ["Lamp"], "properties": properties}
+                "city",
+                {"op": operation, "id": str(lamp), "labels": ["Lamp"], "properties": properties},
             )
 
         async def run(length: float) -> float:
@@ -49,7 +50,9 @@ async def measure(roads: int, seconds: float) -> float:
         await drasi.add_python_source("city")
         names = [f"road{road}" for road in range(roads)]
         for road, name in enumerate(names):
-            query = f"MATCH (l:Lamp) WHERE l.road = {road} AND l.dim >= {THRESHOLD} RETURN l.id AS id"
+            query = (
+                f"MATCH (l:Lamp) WHERE l.road = {road} AND l.dim >= {THRESHOLD} RETURN l.id AS id"
+            )
             await drasi.add_query(name, query, ["city"])
         await drasi.add_python_reaction("reader", names, on_results)
         for lamp in range(len(is_bright)):
@@ -63,4 +66,10 @@ async def measure(roads: int, seconds: float) -> float:
 
 
 random.seed(1)
-print(asyncio.run(asyncio.wait_for(measure(int(sys.argv[1]), float(sys.argv[2])), 120 + 2 * float(sys.argv[2]))))
+print(
+    asyncio.run(
+        asyncio.wait_for(
+            measure(int(sys.argv[1]), float(sys.argv[2])), 120 + 2 * float(sys.argv[2])
+        )
+    )
+)

@@ -3,6 +3,7 @@
 mod alertmanager;
 #[cfg(target_os = "linux")]
 mod clock;
+mod example;
 #[cfg(target_os = "linux")]
 mod model;
 mod mqtt;
@@ -18,6 +19,7 @@ use crate::commands_harness::{Run, command, save};
 use crate::events::EventSource;
 use crate::harness::{Broker, Expect, eventually, rows};
 use crate::named::define;
+use crate::security::Site;
 
 pub const HOT: &str = "SELECT ?s ?v { ?s <urn:temp> ?v FILTER(?v > 30) }";
 const COOL: &str = "SELECT ?s { ?s <urn:temp> ?v FILTER(?v < 20) }";
@@ -121,6 +123,21 @@ fn alerts_follow_changes_of_their_definition() {
     assert_eq!(firing(&broker, "hot"), ["s=<urn:b> v=32"]);
     assert_eq!(put(HOT, Value::Null)["alerts"], Value::Null);
     assert_eq!(firing(&broker, "hot"), ["s=<urn:b> v=32", "s=<urn:c> v=33"]);
+}
+
+#[test]
+fn an_alert_that_its_owner_may_no_longer_read_goes_at_once() {
+    let site = Site::new(&[]);
+    let [admin, owner] = ["root --scope admin", "owner --scope read"].map(|words| site.log_in(words));
+    let data = "INSERT DATA { GRAPH <urn:a> { <urn:s> <urn:p> 1 } GRAPH <urn:b> { <urn:s> <urn:p> 2 } }";
+    site.broker.update_request(data).bearer_auth(&admin).expect(200);
+    let sparql = "SELECT ?g { GRAPH ?g { ?s ?p ?o } }";
+    let definition = json!({ "sparql": sparql, "alert": { "keepFor": "P1D" }, "minInterval": "P1D" });
+    define(&site.broker, "any", &definition).bearer_auth(&owner).expect(201);
+    let shown = || site.broker.get("/subscriptions/any/results").bearer_auth(&admin).expect(200).rows();
+    assert_eq!(shown(), ["g=<urn:a>", "g=<urn:b>"]);
+    site.client("set owner --read-graph urn:b");
+    eventually(|| shown() == ["g=<urn:b>"]);
 }
 
 #[test]

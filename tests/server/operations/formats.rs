@@ -28,7 +28,12 @@ struct Fixture {
 
 const FIXTURES: [Fixture; 2] = [
     Fixture { folder: "format-1", minted: "id=d88f41d2-5f99-4780-9518-991822515ab4", quads: 45, in_blocks: [0, 0] },
-    Fixture { folder: "format-2", minted: "id=7857ae1e-410b-4d5e-8b36-9e4dbccaa822", quads: 9051, in_blocks: [9000, 54_004_500] },
+    Fixture {
+        folder: "format-2",
+        minted: "id=7857ae1e-410b-4d5e-8b36-9e4dbccaa822",
+        quads: 9051,
+        in_blocks: [9000, 54_004_500],
+    },
 ];
 
 impl Fixture {
