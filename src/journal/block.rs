@@ -12,7 +12,7 @@ use foldhash::HashMap;
 
 use super::encoding::{Input, put_bytes, put_list, put_number, put_term, take_list, take_term};
 use super::record::BLOCK;
-use crate::rdf::{Admission, BulkInterning, Id, Quad, QuadRef, Term};
+use crate::rdf::{Admission, BulkInterning, Id, QuadRef, Term};
 use crate::workers::Workers;
 use crate::{Error, Result, memory};
 
@@ -180,40 +180,46 @@ fn intern(_: &mut BulkInterning, (block, admission): Encoded) -> Result<Interned
 }
 
 /// Takes each quad, and whether it was added rather than removed.
-type Sink<'a> = &'a mut dyn FnMut(Quad, bool) -> Result<()>;
+pub(super) trait Sink: FnMut(QuadRef<'_>, bool) -> Result<()> {}
+
+impl<F: FnMut(QuadRef<'_>, bool) -> Result<()>> Sink for F {}
 
 /// Gives the quads of blocks, in their order.
 pub(super) struct BlockDecoder {
     lasting: Vec<Term>,
+    /// The local terms so far that are in the dictionary.
+    held: Vec<Term>,
     admission: Option<Admission>,
     workers: Workers<BulkInterning, Encoded, Result<Interned>>,
 }
 
 impl BlockDecoder {
     pub(super) fn new(admission: Option<Admission>) -> Self {
-        Self { lasting: Vec::new(), admission, workers: Workers::new("decode", intern) }
+        Self { lasting: Vec::new(), held: Vec::new(), admission, workers: Workers::new("decode", intern) }
     }
 
     /// The block's quads may come only in a later call.
-    pub(super) fn push(&mut self, block: Vec<u8>, sink: Sink<'_>) -> Result<()> {
+    pub(super) fn push(&mut self, block: Vec<u8>, sink: &mut impl Sink) -> Result<()> {
         self.workers.exchange((block, self.admission))?.map_or(Ok(()), |block| self.resolve(block?, sink))
     }
 
     /// Gives the quads that remain.
-    pub(super) fn drain(&mut self, sink: Sink<'_>) -> Result<()> {
+    pub(super) fn drain(&mut self, sink: &mut impl Sink) -> Result<()> {
         while let Some(block) = self.workers.receive()? {
             self.resolve(block?, sink)?;
         }
         Ok(())
     }
 
-    /// The next block is the first of its record.
-    pub(super) fn forget(&mut self) {
-        self.lasting = Vec::new();
+    /// The next block is the first of its record. Returns what has kept the terms of all quads so far alive.
+    pub(super) fn end(&mut self) -> Vec<Term> {
+        self.lasting.append(&mut self.held);
+        take(&mut self.lasting)
     }
 
-    fn resolve(&mut self, Interned { lists: [mut new, local], rows }: Interned, sink: Sink<'_>) -> Result<()> {
+    fn resolve(&mut self, Interned { lists: [mut new, local], rows }: Interned, sink: &mut impl Sink) -> Result<()> {
         self.lasting.append(&mut new);
+        self.held.extend(local.iter().filter(|term| term.entry().is_some()).cloned());
         let (input, lists) = (&mut Input(&rows), [&self.lasting, &local]);
         let (mut terms, mut numbers) = ([None; 4], [[0_usize; 4]; 2]);
         while let Some(head) = input.byte() {
@@ -227,8 +233,7 @@ impl BlockDecoder {
                     }
                     digits /= 3;
                 }
-                let quad = [terms[0]?, terms[1]?, terms[2]?, terms[3]?];
-                if self.admission.is_some() { Quad::checked(quad) } else { Some(quad.into()) }
+                Some([terms[0]?, terms[1]?, terms[2]?, terms[3]?])
             };
             sink(row().ok_or_else(malformed)?, head & REMOVED == 0)?;
         }

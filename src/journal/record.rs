@@ -8,7 +8,7 @@ use bytes::Bytes;
 
 use super::block::{BlockDecoder, BlockEncoder};
 use super::encoding::{Input, TermDecoder, TermEncoder, put_bytes, put_number};
-use crate::rdf::{Quad, QuadRef};
+use crate::rdf::{Id, Quad, QuadRef, Term};
 use crate::store::Delta;
 use crate::{Error, Result, memory};
 
@@ -48,6 +48,10 @@ impl Position {
 pub enum Recovered {
     /// A quad, and whether it was added rather than removed.
     Quad(Quad, bool),
+    /// Added quads, without the cost of holding their terms. Those live until the next [`Self::Terms`] is dropped.
+    Added(Vec<[Id; 4]>),
+    /// It follows the last [`Self::Added`] of a record or a checkpoint.
+    Terms(Vec<Term>),
     /// Bytes that the journal keeps without reading them.
     Item(Vec<u8>),
 }
@@ -179,6 +183,10 @@ pub(crate) fn read_records(bytes: &[u8]) -> Option<Vec<(Position, [Vec<Quad>; 2]
     let sides = RefCell::<[Vec<Quad>; 2]>::default();
     let mut sink = |found| match found {
         Recovered::Quad(quad, added) => sides.borrow_mut()[usize::from(added)].push(quad),
+        Recovered::Added(quads) => {
+            sides.borrow_mut()[1].extend(quads.into_iter().map(|ids| Quad::from(ids.map(Term::lent).each_ref())));
+        }
+        Recovered::Terms(_) => {}
         Recovered::Item(_) => has_items = true,
     };
     let mut replay = Replay::new(&mut sink);
@@ -224,7 +232,10 @@ impl<'a> Replay<'a> {
     pub(super) fn end(&mut self) -> Option<()> {
         self.decode(None)?;
         self.decoder.forget();
-        self.blocks.forget();
+        let terms = self.blocks.end();
+        if !terms.is_empty() {
+            (self.sink)(Recovered::Terms(terms));
+        }
         Some(())
     }
 
@@ -240,13 +251,25 @@ impl<'a> Replay<'a> {
 
     /// Begins on a block, or finishes all that have been begun.
     fn decode(&mut self, block: Option<&[u8]>) -> Option<()> {
-        let sink = &mut |quad, added| {
-            (self.sink)(Recovered::Quad(quad, added));
+        let mut quads = Vec::new();
+        let mut pass_on = |quads: &mut Vec<_>, removed: Option<Quad>| {
+            if !quads.is_empty() {
+                (self.sink)(Recovered::Added(std::mem::take(quads)));
+            }
+            removed.into_iter().for_each(|quad| (self.sink)(Recovered::Quad(quad, false)));
+        };
+        let sink = &mut |quad: QuadRef<'_>, added: bool| {
+            if added {
+                quads.push(quad.map(Term::id))
+            } else {
+                pass_on(&mut quads, Some(quad.into()))
+            }
             Ok(())
         };
-        match block {
-            Some(block) => self.blocks.push(block.into(), sink).ok(),
-            None => self.blocks.drain(sink).ok(),
-        }
+        let decoded = match block {
+            Some(block) => self.blocks.push(block.into(), sink),
+            None => self.blocks.drain(sink),
+        };
+        decoded.ok().map(|()| pass_on(&mut quads, None))
     }
 }

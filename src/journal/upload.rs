@@ -6,7 +6,7 @@ use super::block::{BlockDecoder, BlockEncoder, malformed};
 use super::encoding::Input;
 use super::record::{BLOCK, END_OF_RECORD};
 use crate::capped::read_error;
-use crate::rdf::{Admission, Quad};
+use crate::rdf::{Admission, Quad, QuadRef};
 use crate::{Result, memory};
 
 pub(crate) const MEDIA_TYPE: &str = "application/vnd.triplewire.quads";
@@ -24,8 +24,8 @@ pub(crate) fn write<'a>(mut quads: impl Iterator<Item = &'a Quad>) -> impl Itera
 /// The quads of a body. They pass the checks of a document, and their blank nodes are fresh.
 pub(crate) fn read(input: &mut dyn Read) -> Result<Vec<Quad>> {
     let (mut blocks, mut quads) = (BlockDecoder::new(Some(Admission::default())), Vec::new());
-    let mut add = |quad, added: bool| {
-        added.then_some(()).ok_or_else(malformed)?;
+    let mut add = |quad: QuadRef<'_>, added: bool| {
+        let quad = Quad::checked(quad).filter(|_| added).ok_or_else(malformed)?;
         memory::make_room(&mut quads, 1)?;
         memory::claim_growth(size_of_val(&*quads), size_of_val(&*quads) + size_of::<Quad>())?;
         quads.push(quad);

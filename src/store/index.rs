@@ -11,6 +11,7 @@ use super::{Edge, Probe};
 use crate::flow::Flow;
 use crate::rdf::id::{node_id, node_number};
 use crate::rdf::{Id, Term};
+use crate::work::{self, Size};
 
 /// The index is written anew once one in this many of its edges is removed.
 const MOST_REMOVED: usize = 8;
@@ -47,16 +48,26 @@ impl Unsorted {
     pub(super) fn into_index(self, predicate: Term) -> Index {
         let Self(mut keys) = self;
         let graph = Some(keys[0] as u32).filter(|&graph| keys.iter().all(|&key| key as u32 == graph)).map(node_id);
-        keys.sort_unstable();
+        sort(&mut keys);
         keys.dedup();
         let by_subject = Order::new(BY_SUBJECT, keys.iter().copied(), keys.len(), graph);
         for key in &mut keys {
             let (subject, object, graph) = unpack(BY_SUBJECT, *key);
             *key = pack(BY_OBJECT, [node_id(subject), object, node_id(graph)]);
         }
-        keys.sort_unstable();
+        sort(&mut keys);
         Index::new(predicate, [by_subject, Order::new(BY_OBJECT, keys.iter().copied(), keys.len(), graph)], graph)
     }
+}
+
+/// One predicate may have most of the quads, so a long list is parted in the middle for two cores.
+fn sort(keys: &mut [u128]) {
+    const LONG: usize = if cfg!(test) { 1 << 12 } else { 1 << 18 };
+    if keys.len() < LONG || keys.is_sorted() {
+        return keys.sort_unstable();
+    }
+    let (lower, _, upper) = keys.select_nth_unstable(keys.len() / 2);
+    work::map_in_parallel(Size::UNKNOWN, vec![lower, upper], <[u128]>::sort_unstable);
 }
 
 impl Index {

@@ -31,7 +31,7 @@ pub use probe::{Edge, Probe};
 pub use relabel::relabel;
 pub use rights::{GraphSet, Rights};
 pub use snapshot::Snapshot;
-pub use sorted::Sorted;
+pub use sorted::{Sorted, Sorter};
 
 use crate::flow::Flow;
 use crate::rdf::QuadRef;

@@ -6,13 +6,13 @@ use std::sync::{Arc, OnceLock};
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
-use super::index::{Index, Unsorted};
+use super::index::Index;
 use super::nodes::NodeIndex;
 use super::oxigraph::Oxigraph;
-use super::{Edge, Probe};
+use super::{Edge, Probe, Sorter};
 use crate::flow::{Flow, Halt};
 use crate::memory;
-use crate::rdf::{Id, Term};
+use crate::rdf::Id;
 use crate::work::{self, Size};
 
 /// For a pattern whose predicate is a variable, asking this many predicates in turn is as quick as an index of nodes.
@@ -41,11 +41,9 @@ impl FromIterator<Index> for Run {
 impl Run {
     /// A run of quads, each a predicate and an edge. Something else must hold their terms meanwhile.
     pub(super) fn new(quads: impl Iterator<Item = (Id, Edge)>) -> Self {
-        let mut by_predicate = IndexMap::<Id, Unsorted, RandomState>::default();
-        quads.for_each(|(predicate, edge)| by_predicate.entry(predicate).or_default().push(edge));
-        let size = Size::items(by_predicate.values().map(Unsorted::len).sum());
-        let sort = |(predicate, edges): (Id, Unsorted)| edges.into_index(Term::lent(predicate).clone());
-        work::map_in_parallel(size, by_predicate.into_iter().collect(), sort).into_iter().collect()
+        let mut sorter = Sorter::default();
+        quads.for_each(|(predicate, edge)| sorter.push(predicate, edge));
+        sorter.into_run()
     }
 
     /// One run of the quads of several. `go_on` is asked between predicates.

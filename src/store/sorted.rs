@@ -3,6 +3,8 @@
 
 use std::sync::Arc;
 
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::index::{Index, Unsorted};
@@ -20,6 +22,46 @@ pub struct Sorted(pub(super) Arc<Run>);
 pub(super) fn edge_of(quad: QuadRef<'_>) -> (Id, Edge) {
     let [subject, predicate, object, graph] = quad.map(Term::id);
     (predicate, [subject, object, graph])
+}
+
+/// Quads on their way to being sorted. Something else must hold their terms until then.
+#[derive(Default)]
+pub struct Sorter {
+    by_predicate: IndexMap<Id, Unsorted, RandomState>,
+    len: usize,
+}
+
+impl Sorter {
+    /// Adds quads, which is quickest where those of a predicate lie together.
+    pub fn extend(&mut self, quads: &[[Id; 4]]) {
+        for quads in quads.chunk_by(|first, next| first[1] == next[1]) {
+            let edges = self.by_predicate.entry(quads[0][1]).or_default();
+            quads.iter().for_each(|&[subject, _, object, graph]| edges.push([subject, object, graph]));
+        }
+        self.len += quads.len();
+    }
+
+    pub(super) fn push(&mut self, predicate: Id, edge: Edge) {
+        self.by_predicate.entry(predicate).or_default().push(edge);
+        self.len += 1;
+    }
+
+    /// How many quads it has been given.
+    pub(crate) fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Sorts the quads, on all cores if they are many.
+    pub fn sorted(self) -> Sorted {
+        Sorted(Arc::new(self.into_run()))
+    }
+
+    pub(super) fn into_run(self) -> Run {
+        let sort = |(predicate, edges): (Id, Unsorted)| edges.into_index(Term::lent(predicate).clone());
+        work::map_in_parallel(Size::items(self.len), self.by_predicate.into_iter().collect(), sort)
+            .into_iter()
+            .collect()
+    }
 }
 
 impl Sorted {

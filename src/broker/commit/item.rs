@@ -100,6 +100,8 @@ impl Recovered {
     pub(crate) fn add(&mut self, found: journal::Recovered) {
         match found {
             journal::Recovered::Quad(quad, added) => self.quads.add(quad, added),
+            journal::Recovered::Added(quads) => self.quads.add_many(&quads),
+            journal::Recovered::Terms(terms) => self.quads.hold(terms),
             journal::Recovered::Item(item) => self.is_malformed |= self.replay(&mut Input(&item)).is_none(),
         }
     }

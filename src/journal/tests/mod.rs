@@ -35,7 +35,13 @@ fn batch(numbers: impl IntoIterator<Item = u64>) -> Batch {
 
 fn open(folder: &Path) -> Result<(Journal, Position, Vec<Recovered>)> {
     let mut recovered = Vec::new();
-    let (journal, position) = Journal::open(folder, &mut |item| recovered.push(item))?;
+    let (journal, position) = Journal::open(folder, &mut |item| match item {
+        Recovered::Added(quads) => {
+            recovered.extend(quads.into_iter().map(|ids| Recovered::Quad(ids.map(Term::lent).each_ref().into(), true)));
+        }
+        Recovered::Terms(_) => {}
+        item => recovered.push(item),
+    })?;
     Ok((journal, position, recovered))
 }
 
