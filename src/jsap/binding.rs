@@ -1,7 +1,7 @@
 //! A forced binding, and the way from a JSON value to the RDF term that it declares.
 
 use oxigraph::model::vocab::xsd;
-use oxigraph::model::{BlankNode, Literal, NamedNode, Term};
+use oxigraph::model::{BaseDirection, BlankNode, Literal, NamedNode, Term};
 use serde_json::Value;
 
 use super::{Namespaces, filled};
@@ -21,7 +21,7 @@ enum Shape {
     /// A string, or a number or a boolean if that is what the JSON holds.
     Literal,
     Typed(NamedNode),
-    Tagged(String),
+    Tagged(String, Option<BaseDirection>),
 }
 
 impl Binding {
@@ -47,9 +47,11 @@ impl Binding {
     fn whole_term(&self, object: &Value) -> Result<Term> {
         let none = Namespaces::default();
         match (&self.shape, &Shape::of(object, &none)?) {
-            (Shape::Literal, own @ (Shape::Typed(_) | Shape::Tagged(_))) => own.term(&object["value"], &none),
+            (Shape::Literal, own @ (Shape::Typed(_) | Shape::Tagged(..))) => own.term(&object["value"], &none),
             (Shape::Blank, own @ Shape::Iri) => own.term(&object["value"], &none),
-            (declared @ (Shape::Typed(_) | Shape::Tagged(_)), Shape::Literal) => declared.term(&object["value"], &none),
+            (declared @ (Shape::Typed(_) | Shape::Tagged(..)), Shape::Literal) => {
+                declared.term(&object["value"], &none)
+            }
             (declared, own) if declared == own => own.term(&object["value"], &none),
             _ => Err(Error::Invalid("the term is not of the declared type".into())),
         }
@@ -62,7 +64,7 @@ impl Binding {
             Shape::Blank => BlankNode::new_unchecked("value").into(),
             Shape::Literal => Literal::new_simple_literal("1").into(),
             Shape::Typed(datatype) => Literal::new_typed_literal("1", datatype.clone()).into(),
-            Shape::Tagged(language) => Literal::new_language_tagged_literal_unchecked("1", language).into(),
+            Shape::Tagged(language, _) => Literal::new_language_tagged_literal_unchecked("1", language).into(),
         }
     }
 }
@@ -79,7 +81,7 @@ impl Shape {
             ("uri" | "iri", ..) => Ok(Self::Iri),
             ("bnode", ..) => Ok(Self::Blank),
             ("literal", Some(language), _) => match Literal::new_language_tagged_literal("", language) {
-                Ok(_) => Ok(Self::Tagged(language.to_ascii_lowercase())),
+                Ok(_) => Ok(Self::Tagged(language.to_ascii_lowercase(), direction_of(declaration)?)),
                 Err(_) => Err(Error::Invalid(format!("\"{language:.200}\" is not a language tag"))),
             },
             ("literal", None, Some(datatype)) => typed(datatype),
@@ -104,7 +106,12 @@ impl Shape {
                 _ => iri(text),
             },
             (Self::Iri | Self::Blank, _) => Err(Error::Invalid("the value must be a string".into())),
-            (Self::Tagged(tag), _) => Ok(Literal::new_language_tagged_literal_unchecked(lexical(value)?, tag).into()),
+            (Self::Tagged(tag, Some(direction)), _) => {
+                Ok(Literal::new_directional_language_tagged_literal_unchecked(lexical(value)?, tag, *direction).into())
+            }
+            (Self::Tagged(tag, None), _) => {
+                Ok(Literal::new_language_tagged_literal_unchecked(lexical(value)?, tag).into())
+            }
             (Self::Typed(datatype), _) => match lexical(value)? {
                 text if datatype::admits(datatype.as_str(), &text) => {
                     Ok(Literal::new_typed_literal(text, datatype.clone()).into())
@@ -121,6 +128,15 @@ impl Shape {
                 Ok(Literal::new_typed_literal(lexical(value)?, datatype).into())
             }
         }
+    }
+}
+
+fn direction_of(declaration: &Value) -> Result<Option<BaseDirection>> {
+    match filled(&declaration["its:dir"]) {
+        None => Ok(None),
+        Some("ltr") => Ok(Some(BaseDirection::Ltr)),
+        Some("rtl") => Ok(Some(BaseDirection::Rtl)),
+        Some(other) => Err(Error::Invalid(format!("its:dir must be ltr or rtl, not \"{other:.200}\""))),
     }
 }
 

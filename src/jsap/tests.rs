@@ -34,6 +34,7 @@ fn a_value_becomes_the_declared_term() {
         (&literal, json!(1e-7), "\"0.0000001\"^^<decimal>"),
         (&literal, json!(true), "\"true\"^^<boolean>"),
         (&literal, json!({ "type": "literal", "value": "ja", "xml:lang": "de" }), "\"ja\"@de"),
+        (&literal, json!({ "type": "literal", "value": "a", "xml:lang": "ar", "its:dir": "rtl" }), "\"a\"@ar--rtl"),
         (&typed("decimal"), json!(5), "\"5\"^^<decimal>"),
         (&typed("int"), json!("007"), "\"007\"^^<int>"),
         (&typed("double"), json!("-INF"), "\"-INF\"^^<double>"),
