@@ -32,5 +32,5 @@ pub use text::{Spelling, Text, split_direction};
 pub(crate) use text::{language_datatype, language_of};
 pub use triple_term::DEEPEST_TRIPLE_TERM;
 #[cfg(feature = "server")]
-pub(crate) use triple_term::triple_term_too_deep;
+pub(crate) use triple_term::{annotated_subject, triple_term_too_deep};
 pub use xsd::Xsd;

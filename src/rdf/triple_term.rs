@@ -3,6 +3,9 @@
 //! Invariant: only the object of one can be another, and none is more than [`DEEPEST_TRIPLE_TERM`] deep. So any walk
 //! over a term may recurse.
 
+use std::sync::LazyLock;
+
+use oxigraph::model::vocab::rdf;
 use oxigraph::model::{self, NamedNode, NamedOrBlankNode, TermRef};
 
 use super::{Kind, Term, dictionary, id};
@@ -16,6 +19,13 @@ const TRIPLE_TERM_BYTES: usize = 384;
 
 pub(crate) fn triple_term_too_deep() -> Error {
     Error::TooLarge(format!("triple terms are nested more than {DEEPEST_TRIPLE_TERM} deep"))
+}
+
+/// The subject of the triple that a statement reifies, if its reifier is a blank node.
+pub(crate) fn annotated_subject([reifier, predicate, object]: [&Term; 3]) -> Option<Term> {
+    static REIFIES: LazyLock<Term> = LazyLock::new(|| Term::iri(rdf::REIFIES.as_str()));
+    let [subject, ..] = object.components()?;
+    (reifier.kind() == Kind::Blank && *predicate == *REIFIES).then_some(subject)
 }
 
 impl Term {

@@ -83,7 +83,7 @@ impl Reader {
         for quad in self.0.quads_for_pattern(subject, None, object.as_ref().map(|it| wrap(it, &mut wrapping)), None) {
             let mut quad = quad.map_err(storage)?;
             if let Some(literal) = innermost_literal(&mut quad.object) {
-                *literal = unwrap(literal.as_ref().into()).into_owned();
+                *literal = unwrap(literal.as_ref()).into_owned();
             }
             let found = Quad::from(model::QuadRef { object: unwrap(quad.object.as_ref()), ..quad.as_ref() });
             let [subject, predicate, object, graph] = found.terms().map(Term::id);

@@ -3,8 +3,8 @@
 use imbl::OrdMap;
 
 use super::{Snapshot, Visit};
-use crate::flow::Flow;
-use crate::rdf::{Id, Term};
+use crate::flow::{Flow, Halt, stopped};
+use crate::rdf::{Id, Term, annotated_subject};
 
 /// Invariant: it has each triple term that is at any depth in the object of a quad, and no other. The quads hold the terms.
 ///
@@ -44,6 +44,24 @@ impl Snapshot {
     /// The triple terms with these components that are at any depth in its quads, whatever their graph.
     pub fn triple_terms(&self, known: [Option<&Term>; 3]) -> impl Iterator<Item = Term> + use<'_> {
         self.triple_terms.matching(known.map(|term| term.map(Term::id))).map(|id| Term::lent(id).clone())
+    }
+
+    /// The blank reifiers of a subject's triples in a graph, without those that are an object there. Nothing else leads to
+    /// them, so they are part of the subject's description. One may come twice.
+    pub fn annotations(&self, subject: &Term, graph: &Term, step: &dyn Fn() -> Flow) -> Result<Vec<Term>, Halt> {
+        let mut found = Vec::new();
+        for term in self.triple_terms([Some(subject), None, None]) {
+            step()?;
+            self.scan([None, None, Some(&term), Some(graph)], &mut |[reifier, predicate, object, _]| {
+                if annotated_subject([reifier, predicate, object]).is_some()
+                    && !stopped(self.scan([None, None, Some(reifier), Some(graph)], &mut |_| Err(Halt::Enough)))?
+                {
+                    found.push(reifier.clone());
+                }
+                step()
+            })?;
+        }
+        Ok(found)
     }
 
     /// Visits the quads whose object is the node, or has it as a subject or an object at any depth. One may come twice.

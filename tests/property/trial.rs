@@ -28,6 +28,7 @@ pub struct Tally {
     pub answers: usize,
     pub answers_with_rows: usize,
     pub notified_changes: usize,
+    pub notified_from_triple_terms: usize,
     pub subscriptions: usize,
     pub too_large: usize,
     pub sharing_a_plan: usize,
@@ -232,6 +233,8 @@ impl Trial<'_> {
             let verdict = match &event {
                 Event::Notification { sequence, change, .. } => {
                     self.tally.notified_changes += usize::from(*sequence > 0);
+                    self.tally.notified_from_triple_terms +=
+                        usize::from(*sequence > 0 && subscription.text().contains(" ~ "));
                     subscriber.receive(*sequence, change, &self.known)
                 }
                 Event::Paused { error, .. } | Event::Failed { error, .. } => Err(Failure::of("no view fails")(error)),

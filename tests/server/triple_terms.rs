@@ -107,9 +107,18 @@ fn every_result_format_and_the_commands_show_them() {
     broker.query_request(unwritable).header("accept", "application/sparql-results+xml").expect_error(400, "U+0001");
 }
 
+/// Another broker, started from a backup of this one.
+fn restored_from(broker: &Broker) -> (Broker, TempDir) {
+    let folder = TempDir::new().unwrap();
+    let [file, data] = ["backup", "data"].map(|name| folder.path().join(name));
+    command(broker, &["backup", file.to_str().unwrap()]).prints();
+    triplewire().arg("restore").arg(&file).arg("--data").arg(&data).prints();
+    (Broker::on_disk(&data, &[]), folder)
+}
+
 #[test]
 fn they_outlast_a_kill_a_checkpoint_and_a_backup() {
-    let [folder, files, restored] = [(); 3].map(|()| TempDir::new().unwrap());
+    let [folder, files] = [(); 2].map(|()| TempDir::new().unwrap());
     let broker = Broker::on_disk(folder.path(), &[]);
     publish(&broker, "all", json!({}));
     command(&broker, &["load", &save(files.path(), "data.ttl", DATA)]).prints();
@@ -124,11 +133,7 @@ fn they_outlast_a_kill_a_checkpoint_and_a_backup() {
     // A PUT of the same waits until the view has been compared with the feed, from which it must not differ.
     crate::named::define(&broker, "all", &json!({ "sparql": crate::mirrors::brokers::EVERYTHING })).expect(200);
     assert_eq!(stream(&broker), 1);
-
-    let file = files.path().join("backup");
-    command(&broker, &["backup", file.to_str().unwrap()]).prints();
-    triplewire().arg("restore").arg(&file).arg("--data").arg(restored.path()).prints();
-    assert_has_data(&Broker::on_disk(restored.path(), &[]));
+    assert_has_data(&restored_from(&broker).0);
 }
 
 #[test]
@@ -149,9 +154,7 @@ fn a_large_document_is_indexed_by_their_components_also_after_a_restart() {
     drop(broker);
     let broker = Broker::on_disk(folder.path(), &[]);
     check(&broker);
-    checkpoint(&broker);
-    drop(broker);
-    check(&Broker::on_disk(folder.path(), &[]));
+    check(&restored_from(&broker).0);
 }
 
 #[test]
@@ -215,6 +218,9 @@ fn a_mirror_follows_them_as_triples_and_as_entities() {
         for update in [
             "DELETE { ?b <urn:name> 'b' } INSERT { ?b <urn:name> 'c' } WHERE { ?b <urn:name> 'b' }",
             "DELETE WHERE { ?a <urn:says> <<( ?b ?p ?o )>> . ?b <urn:name> ?name }",
+            "INSERT DATA { <urn:a> <urn:size> [ <urn:v> 1 {| <urn:at> 2 {| <urn:by> 3 |} |} ] {| <urn:at> 4 |} }",
+            "DELETE { ?r <urn:by> 3 } INSERT { ?r <urn:by> 5 } WHERE { ?r <urn:by> 3 }",
+            "DELETE WHERE { ?r <urn:by> 5 ; ?reifies <<( ?s ?p ?o )>> }",
             "",
         ] {
             eventually(|| content(&mirror, "GRAPH <urn:copy>") == content(&source, ""));

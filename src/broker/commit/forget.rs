@@ -1,10 +1,10 @@
-//! All that a graph says about a subject, which includes the blank nodes that only it leads to.
+//! All that a graph says about a subject, which includes its annotations and the blank nodes that only it leads to.
 
 use foldhash::HashSet;
 
 use crate::engine::Budget;
 use crate::flow::Halt;
-use crate::rdf::{Quad, Term};
+use crate::rdf::{Quad, Term, annotated_subject};
 use crate::store::{Delta, Snapshot};
 
 /// Each of `subjects` is a subject and its graph.
@@ -23,11 +23,23 @@ pub(super) fn descriptions(
             quads.push(quad.into());
             budget.steps(steps_a_quad)
         })?;
+        for reifier in snapshot.annotations(&subject, &graph, &|| budget.step())? {
+            let mut is_shared = false;
+            snapshot.scan([Some(&reifier), None, None, Some(&graph)], &mut |[reifier, predicate, object, _]| {
+                let annotated = annotated_subject([reifier, predicate, object]);
+                is_shared |= annotated.is_some_and(|subject| !going.contains(&[subject, graph.clone()]));
+                budget.step()
+            })?;
+            if !is_shared && going.insert([reifier.clone(), graph.clone()]) {
+                waiting.push([reifier, graph.clone()]);
+            }
+        }
         // A node with several parents is looked at again from each, and goes with the last.
         for node in quads[first..].iter().flat_map(|quad| quad.0[2].blank_nodes()) {
             let mut is_shared = false;
-            snapshot.scan_mentions(&node, Some(&graph), &mut |[parent, ..]| {
-                is_shared |= *parent != node && !going.contains(&[parent.clone(), graph.clone()]);
+            snapshot.scan_mentions(&node, Some(&graph), &mut |[parent, predicate, object, _]| {
+                let is_own = *parent == node || annotated_subject([parent, predicate, object]).as_ref() == Some(&node);
+                is_shared |= !is_own && !going.contains(&[parent.clone(), graph.clone()]);
                 budget.steps(1)
             })?;
             if !is_shared && going.insert([node.clone(), graph.clone()]) {

@@ -1,6 +1,7 @@
 //! From changed triples to the entities that they describe.
 //!
 //! An entity is an IRI of the feed's class. Its description is its triples, and those of the blank nodes that they lead to.
+//! Those include each annotation: a blank reifier of one of the triples that is not the object of any.
 
 use std::hash::Hash;
 
@@ -8,7 +9,7 @@ use foldhash::{HashMap, HashSet};
 use oxigraph::model::vocab::rdf;
 
 use crate::broker::change::Change;
-use crate::rdf::{Kind, Term};
+use crate::rdf::{Kind, Term, annotated_subject};
 
 pub(super) struct Entities {
     /// `rdf:type` and the class.
@@ -17,6 +18,9 @@ pub(super) struct Entities {
     properties: HashMap<Term, HashSet<[Term; 2]>>,
     /// For each blank node, the triples that lead to it.
     referrers: HashMap<Term, HashSet<[Term; 3]>>,
+    /// For each subject, the blank reifiers of its triples. For each of those, the subjects. Both come with the triple term.
+    reifiers: HashMap<Term, HashSet<[Term; 2]>>,
+    annotated: HashMap<Term, HashSet<[Term; 2]>>,
 }
 
 fn file<T: Hash + Eq>(index: &mut HashMap<Term, HashSet<T>>, key: &Term, value: T, added: bool) {
@@ -42,7 +46,8 @@ impl Entities {
     /// `whole` adds the result so far.
     pub(super) fn new(class: &str, whole: &Change) -> Self {
         let membership = [rdf::TYPE.as_str(), class].map(Term::iri);
-        let mut entities = Self { membership, properties: HashMap::default(), referrers: HashMap::default() };
+        let [properties, reifiers, annotated] = [(); 3].map(|()| HashMap::default());
+        let mut entities = Self { membership, properties, referrers: HashMap::default(), reifiers, annotated };
         entities.apply(whole);
         entities
     }
@@ -50,6 +55,10 @@ impl Entities {
     fn apply(&mut self, change: &Change) {
         for ([subject, predicate, object], added) in triples(change) {
             file(&mut self.properties, subject, [predicate.clone(), object.clone()], added);
+            if let Some(annotated) = annotated_subject([subject, predicate, object]) {
+                file(&mut self.reifiers, &annotated, [subject.clone(), object.clone()], added);
+                file(&mut self.annotated, subject, [annotated, object.clone()], added);
+            }
             for node in object.blank_nodes() {
                 file(&mut self.referrers, &node, [subject, predicate, object].map(Term::clone), added);
             }
@@ -61,7 +70,7 @@ impl Entities {
         let mut altered = self.described_by(change);
         self.apply(change);
         altered.extend(self.described_by(change));
-        altered.sort_unstable_by(|left, right| left.text().cmp(&right.text()));
+        altered.sort_by_cached_key(Term::text);
         altered.dedup();
         altered.into_iter().map(|entity| (entity.clone(), self.description(&entity))).collect()
     }
@@ -70,14 +79,24 @@ impl Entities {
         node.kind() == Kind::Iri && self.properties.get(node).is_some_and(|all| all.contains(&self.membership))
     }
 
+    fn is_an_object(&self, node: &Term) -> bool {
+        self.referrers.get(node).into_iter().flatten().any(|[.., object]| object == node)
+    }
+
+    /// The subjects that the node is an annotation of.
+    fn annotated_by(&self, node: &Term) -> impl Iterator<Item = &Term> {
+        self.annotated.get(node).filter(|_| !self.is_an_object(node)).into_iter().flatten().map(|[subject, _]| subject)
+    }
+
     /// The entities from which the subject of a changed triple can be reached through blank nodes.
     fn described_by(&self, change: &Change) -> Vec<Term> {
         let mut seen: HashSet<&Term> = triples(change).map(|([subject, ..], _)| subject).collect();
+        // A reifier that becomes an object stops being an annotation.
+        seen.extend(triples(change).flat_map(|([.., object], _)| self.annotated_by(object)));
         let mut pending: Vec<_> = seen.iter().copied().collect();
         while let Some(node) = pending.pop() {
-            pending.extend(
-                self.referrers.get(node).into_iter().flatten().map(|[it, ..]| it).filter(|&it| seen.insert(it)),
-            );
+            let referrers = self.referrers.get(node).into_iter().flatten().map(|[it, ..]| it);
+            pending.extend(referrers.chain(self.annotated_by(node)).filter(|&it| seen.insert(it)));
         }
         seen.into_iter().filter(|node| self.is_entity(node)).cloned().collect()
     }
@@ -90,6 +109,8 @@ impl Entities {
                 found.push([&node, predicate, object].map(Term::clone));
                 pending.extend(object.blank_nodes().filter(|node| seen.insert(node.clone())));
             }
+            let reifiers = self.reifiers.get(&node).into_iter().flatten().map(|[reifier, _]| reifier);
+            pending.extend(reifiers.filter(|it| !self.is_an_object(it) && seen.insert((*it).clone())).cloned());
         }
         found
     }

@@ -89,7 +89,7 @@ impl Batch {
     }
 }
 
-/// The entity's triples, and those of the blank nodes that they lead to.
+/// The entity's triples, and those of their annotations and of the blank nodes that they lead to.
 fn describe(entity: &Term, graph: &Term, snapshot: &Snapshot) -> Result<Vec<Quad>, Halt> {
     let (mut quads, mut subjects) = (Vec::new(), vec![entity.clone()]);
     let mut seen: HashSet<Term> = subjects.iter().cloned().collect();
@@ -99,6 +99,8 @@ fn describe(entity: &Term, graph: &Term, snapshot: &Snapshot) -> Result<Vec<Quad
             quads.push(quad.into());
             Ok(())
         })?;
+        let annotations = snapshot.annotations(&subject, graph, &|| Ok(()))?;
+        subjects.extend(annotations.into_iter().filter(|node| seen.insert(node.clone())));
     }
     Ok(quads)
 }

@@ -156,7 +156,8 @@ fn triple_terms_pass_through_a_pipeline_and_lead_to_the_blank_nodes_in_them() {
     let (source, broker) = (Broker::in_memory(&RUNNER), Broker::in_memory(&RUNNER));
     source.update("INSERT DATA { <urn:a> <urn:p> <<( <urn:s> <urn:q> 'new'@en--ltr )>> }");
     broker.update("INSERT DATA { <urn:a> <urn:p> <<( _:own <urn:q> _:shared )>> . <urn:b> <urn:p> <<( _:shared <urn:q> <urn:c> )>> .
-        _:own <urn:q> 'own' . _:shared <urn:q> 'shared' }");
+        _:own <urn:q> 'own' {| <urn:at> 1 |} . <urn:a> <urn:p> 'old' {| <urn:at> 2 {| <urn:by> 3 |} |} .
+        _:shared <urn:q> 'shared' }");
     let message = Orchestrator::start(&source, &[json!({ "query": TRIPLES, "removals": "gone" })]).take();
     Orchestrator::start(&broker, &[json!({ "input": "in", "mode": "replace-subjects" })]).ingest(message);
     let left = [r#"<a> <p> <<( <s> <q> "new"@en--ltr )>>"#, "<b> <p> <<( _: <q> <c> )>>", r#"_: <q> "shared""#];
