@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use super::caller::Caller;
 use super::config::Config;
 use crate::Result;
+use crate::engine::scalar::Value;
 use crate::engine::{Arguments, Placeholders};
 use crate::rdf::Term;
 use crate::sparql::Request;
@@ -76,6 +77,10 @@ impl<T: Preparable> PlanCache<T> {
         let known = self.0.get(&fingerprint.outline).and_then(|variants| Some(variants.iter().find(fits)?.2.clone()));
         let template = known.unwrap_or_else(|| self.learn(&fingerprint, request, caller, config))?;
         let mut terms = fingerprint.terms(&template.namespaces)?;
+        // The compiler says what is wrong with an operand that has no value.
+        if fingerprint.operands(&terms).any(|term| Value::of(term).is_ill_typed()) {
+            return None;
+        }
         terms.push(if template.needs_seed { Term::fresh_blank() } else { Term::default_graph().clone() });
         Some(template.compiled.with(terms.into()))
     }
@@ -103,5 +108,42 @@ impl<T: Preparable> PlanCache<T> {
         }
         variants.push((Request { text: String::new(), ..request.clone() }, caller.clone(), template.clone()));
         template
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::Compiled;
+
+    fn plan(cache: &PlanCache<Compiled>, condition: &str) -> Result<Compiled> {
+        let prefixes = "PREFIX : <urn:> PREFIX xsd: <http://www.w3.org/2001/XMLSchema#>";
+        let text = format!("{prefixes} SELECT * {{ ?s :p ?v FILTER({condition}) }}");
+        cache.get(&Request { text, ..Request::default() }, &Caller::trusted(), &Config::default())
+    }
+
+    #[test]
+    fn conditions_that_differ_in_constants_share_a_plan_that_suits_their_kind() {
+        let cache = PlanCache::new();
+        for (conditions, operator) in [
+            (["?v > 5 && 7.5 >= ?v", "?v > -1e3 && '9'^^xsd:int >= ?v"], "filter"),
+            (["?v < NOW() - 'PT5M'^^xsd:duration", "?v < NOW() - 'P1D'^^xsd:duration"], "filter"),
+            (["?v * 2 != 4 && REGEX(?v, 'a')", "?v * 3 != true && REGEX(?v, 'a')"], "filter"),
+            (["?v = 1", "?v = '2024'^^xsd:gYear"], "filter"),
+            (["?v = 'a'", "?v = 'b'@en"], "alias"),
+            (["?s = :a", "?s = <urn:b>"], "alias"),
+        ] {
+            let [first, second] = conditions.map(|condition| plan(&cache, condition).unwrap());
+            assert!(Arc::ptr_eq(&first.plan, &second.plan) && first.arguments != second.arguments, "{conditions:?}");
+            assert!(first.plan.explain().contains(operator), "{}", first.plan.explain());
+        }
+    }
+
+    #[test]
+    fn a_constant_without_a_value_is_refused_though_its_fingerprint_has_a_plan() {
+        let cache = PlanCache::new();
+        assert!(plan(&cache, "?v > '2024-01-01T00:00:00Z'^^xsd:dateTime").is_ok());
+        let refusal = plan(&cache, "?v > '2024-01-01'^^xsd:dateTime").err().unwrap();
+        assert!(refusal.to_string().contains("is not a valid"), "{refusal}");
     }
 }

@@ -1,12 +1,13 @@
 //! Evaluating a plan once: a query, the WHERE of an update, or one poll of a view.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
 use foldhash::HashMap;
 
 use super::context::{Context, Moment, Side, Stages};
 use super::federation::{Federation, Remote};
+use super::operators::Op;
 use super::plan::{NodeId, Plan};
 use super::row::{Row, project, restrict};
 use super::scalar::Zone;
@@ -34,15 +35,22 @@ pub(super) struct Memo<'a> {
     pub(super) federation: &'a Federation<'a>,
     /// By stage and seed.
     stages: RefCell<HashMap<(usize, Tuple), Rc<Table>>>,
+    /// For each stage, the steps after which an estimate asks again whether its table pays.
+    reviews: RefCell<HashMap<usize, u64>>,
+    has_service: OnceCell<bool>,
 }
 
 impl Memo<'_> {
-    /// A table with at least those rows of a stage that are compatible with `row`.
-    pub(super) fn stage(&self, context: &Context<'_>, index: usize, row: &Row) -> Result<Rc<Table>, Halt> {
+    /// A table with at least those rows of a stage that are compatible with `row`. `None` if the stage only keeps its
+    /// input, and a table of that would not pay yet.
+    pub(super) fn stage(&self, context: &Context<'_>, index: usize, row: &Row) -> Result<Option<Rc<Table>>, Halt> {
         let stage = &context.plan.stages[index];
-        let key = (index, seed(context, stage, row)?);
+        let mut key = (index, seed(context, stage, row)?);
         if let Some(table) = self.stages.borrow().get(&key) {
-            return Ok(Rc::clone(table));
+            return Ok(Some(Rc::clone(table)));
+        }
+        if stage.kind == StageKind::Keep && !self.pays_to_keep(context, stage.input, &mut key.1)? {
+            return Ok(None);
         }
         let columns: Vec<_> = stage.table_columns().collect();
         let mut table = Table::new(columns.clone(), stage.certain.clone(), false);
@@ -56,13 +64,50 @@ impl Memo<'_> {
         table.settle();
         let table = Rc::new(table);
         self.stages.borrow_mut().insert(key, Rc::clone(&table));
-        Ok(table)
+        Ok(Some(table))
+    }
+
+    /// A table is built once the evaluation has spent as much as that takes. So rows that are read once are never held,
+    /// and those that are probed again and again cost little more than if they had been held from the start.
+    fn pays_to_keep(&self, context: &Context<'_>, input: NodeId, seed: &mut Row) -> Result<bool, Halt> {
+        let plan = context.plan;
+        // Each run of a plan with SERVICE must ask for the same rows, whatever was spent before it.
+        if *self.has_service.get_or_init(|| plan.nodes.iter().any(|node| matches!(node.op, Op::Service(_)))) {
+            return Ok(true);
+        }
+        let spent = usize::try_from(context.budget.spent()).unwrap_or(usize::MAX);
+        let rows = Context { outer: None, ..*context }.estimate(input, seed, spent.max(2))?;
+        let mut chain = std::iter::successors(Some(&plan[input]), |node| match node.operator().inputs() {
+            [only] => Some(&plan[*only]),
+            _ => None,
+        });
+        let is_one_probe = rows <= 1 && chain.any(|node| matches!(node.op, Op::Scan(_)));
+        Ok(rows < spent && !is_one_probe)
+    }
+
+    /// True again each time that the evaluation has doubled its steps.
+    fn is_review_due(&self, index: usize, spent: u64) -> bool {
+        let mut reviews = self.reviews.borrow_mut();
+        let review = reviews.entry(index).or_insert(0);
+        let is_due = spent >= *review;
+        if is_due {
+            *review = 2 * spent;
+        }
+        is_due
     }
 
     pub(super) fn estimate(&self, context: &Context<'_>, index: usize, row: &Row, cap: usize) -> Result<usize, Halt> {
         let stage = &context.plan.stages[index];
         let mut key = (index, seed(context, stage, row)?);
         if let Some(table) = self.stages.borrow().get(&key) {
+            return table.estimate(row, cap);
+        }
+        // Without its table, a stage that is probed on a computed value looks large, and a join would never choose it.
+        if stage.kind == StageKind::Keep
+            && context.plan[stage.input].computed.iter().any(|slot| row[slot].is_some())
+            && self.is_review_due(index, context.budget.spent())
+            && let Some(table) = self.stage(context, index, row)?
+        {
             return table.estimate(row, cap);
         }
         let context = &Context { outer: None, ..*context };
@@ -124,7 +169,8 @@ impl Evaluation<'_> {
         federation: &Federation<'_>,
         evaluate: impl FnOnce(&Context<'_>, &mut Row) -> Flow,
     ) -> Flow {
-        let memo = Memo { federation, stages: RefCell::default() };
+        let memo =
+            Memo { federation, stages: RefCell::default(), reviews: RefCell::default(), has_service: OnceCell::new() };
         let Self { moment, zone, budget, .. } = *self;
         let stages = Stages::OnDemand(&memo);
         let context =

@@ -1,4 +1,5 @@
-//! A bag of rows that can be probed on any columns, as it is and as it was before the current commit.
+//! A bag of rows that can be probed on any columns, and walked in the order of one, as it is and as it was before the
+//! current commit.
 
 use std::collections::BTreeSet;
 use std::hash::{BuildHasher, Hash, Hasher};
@@ -7,8 +8,9 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
-use super::context::Side;
+use super::context::{Context, Side};
 use super::row::{Emit, IndexMap, Row, bind, spread};
+use super::scalar::{Places, Point, Scale, Value, Zone};
 use super::slots::{Slot, Slots};
 use crate::budget::Budget;
 use crate::flow::{Flow, Halt, count_up_to};
@@ -22,6 +24,73 @@ const SMALL: usize = 4;
 /// The hash of a row's values in some columns, with the row's place.
 type Index = BTreeSet<(u64, usize)>;
 type Columns = SmallVec<[usize; 4]>;
+/// As an [`Index`], with the rows of each hash in the order of their values in one more column.
+type Arrangement = BTreeSet<(u64, Scale, i128, usize)>;
+
+/// What an [`Arrangement`] files the rows by.
+#[derive(Clone, PartialEq)]
+struct Arranged {
+    keys: Columns,
+    column: usize,
+    zone: Zone,
+}
+
+impl Arranged {
+    fn entry(&self, hasher: &impl BuildHasher, tuple: &Row, place: usize) -> Option<(u64, Scale, i128, usize)> {
+        let point = Point::of(&Value::of(tuple[self.column].as_ref()?), self.zone);
+        Some((hash_columns(hasher, tuple, &self.keys), point.scale, point.place, place))
+    }
+}
+
+/// Some values of a slot, and the end from which to walk them.
+pub(super) struct Range {
+    pub(super) slot: Slot,
+    pub(super) scale: Scale,
+    pub(super) places: Places,
+    pub(super) descending: bool,
+}
+
+/// A row that a walk has come to.
+pub(super) struct Found {
+    /// That of its value.
+    pub(super) place: i128,
+    copies: [i64; 2],
+}
+
+impl Found {
+    pub(super) fn copies(&self, side: Side) -> i64 {
+        self.copies[usize::from(side == Side::New)]
+    }
+}
+
+/// Indexes by what they file rows by. Each is built when first probed. A probe holds its index, so that a probe nested in
+/// it can add another.
+struct Indexes<K, I>(Mutex<Vec<(K, Arc<I>)>>);
+
+impl<K: Clone + PartialEq, I> Indexes<K, I> {
+    fn get(&self, key: &K, build: impl FnOnce() -> I) -> Arc<I> {
+        let mut indexes = self.0.lock();
+        if let Some((_, index)) = indexes.iter().find(|(other, _)| other == key) {
+            return Arc::clone(index);
+        }
+        let index = Arc::new(build());
+        indexes.push((key.clone(), Arc::clone(&index)));
+        index
+    }
+}
+
+impl<K, E: Clone + Ord> Indexes<K, BTreeSet<E>> {
+    /// Adds one row's entry to each index, or removes it.
+    fn file(&mut self, present: bool, entry: impl Fn(&K) -> Option<E>) {
+        for (key, index) in self.0.get_mut() {
+            match entry(key) {
+                Some(entry) if present => _ = Arc::make_mut(index).insert(entry),
+                Some(entry) => _ = Arc::make_mut(index).remove(&entry),
+                None => {}
+            }
+        }
+    }
+}
 
 #[derive(Debug, Clone, Copy, Default)]
 struct Count {
@@ -37,15 +106,16 @@ pub(super) struct Table {
     /// Whether a row shows once, whatever its count.
     distinct: bool,
     rows: IndexMap<Tuple, Count>,
-    /// Built when first probed. A probe holds its index, so that a probe nested in it can add another.
-    indexes: Mutex<Vec<(Columns, Arc<Index>)>>,
+    indexes: Indexes<Columns, Index>,
+    arrangements: Indexes<Arranged, Arrangement>,
     /// The places of the rows that the current commit has touched.
     touched: Vec<usize>,
 }
 
 impl Table {
     pub(super) fn new(slots: Vec<Slot>, certain: Slots, distinct: bool) -> Self {
-        Self { slots, certain, distinct, rows: IndexMap::default(), indexes: Mutex::default(), touched: Vec::new() }
+        let (indexes, arrangements) = (Indexes(Mutex::default()), Indexes(Mutex::default()));
+        Self { slots, certain, distinct, rows: IndexMap::default(), indexes, arrangements, touched: Vec::new() }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -73,7 +143,7 @@ impl Table {
         count.new += weight;
         let growth = i64::from(count.new > 0) - i64::from(was_present);
         if vacant {
-            self.reindex(place, |index, hash| index.insert((hash, place)));
+            self.file(place, place, true);
         }
         growth
     }
@@ -100,8 +170,11 @@ impl Table {
             count.old = count.new;
             if count.new <= 0 {
                 let last = self.rows.len() - 1;
-                self.reindex(place, |index, hash| index.remove(&(hash, place)));
-                self.reindex(last, |index, hash| index.remove(&(hash, last)) && index.insert((hash, place)));
+                self.file(place, place, false);
+                if place != last {
+                    self.file(last, last, false);
+                    self.file(last, place, true);
+                }
                 self.rows.swap_remove_index(place);
             }
         }
@@ -128,12 +201,67 @@ impl Table {
 
     /// Emits `row` merged with each compatible row of the table.
     pub(super) fn fetch(&self, side: Side, budget: &Budget, row: &mut Row, emit: Emit<'_>) -> Flow {
-        self.candidates(&self.wanted(row), &mut |tuple, count| {
+        self.fetch_among(&self.wanted(row), side, budget, row, emit)
+    }
+
+    /// As [`Self::fetch`], but it may leave out the rows that are not compatible with `key`.
+    pub(super) fn fetch_for(&self, key: &Row, side: Side, budget: &Budget, row: &mut Row, emit: Emit<'_>) -> Flow {
+        self.fetch_among(&self.wanted(key), side, budget, row, emit)
+    }
+
+    fn fetch_among(&self, wanted: &Row, side: Side, budget: &Budget, row: &mut Row, emit: Emit<'_>) -> Flow {
+        self.candidates(wanted, &mut |tuple, count| {
             budget.step()?;
             bind(row, spread(&self.slots, tuple), |row| {
                 (0..self.shown(count, side)).try_for_each(|_| budget.step().and_then(|()| emit(row)))
             })
         })
+    }
+
+    /// Visits `row` merged with each compatible row in the range, of either side, for as long as `visit` returns true.
+    pub(super) fn walk(
+        &self,
+        context: &Context<'_>,
+        Range { slot, scale, places, descending }: Range,
+        row: &mut Row,
+        mut visit: impl FnMut(&mut Row, Found) -> Result<bool, Halt>,
+    ) -> Flow {
+        let arranged = self.arranged(|key| row[key].is_some(), slot, context.zone);
+        let Some((Arranged { keys, .. }, arrangement)) = arranged.filter(|_| !places.is_empty()) else { return Ok(()) };
+        let hash = hash(self.rows.hasher(), keys.iter().map(|&column| row[self.slots[column]].as_ref()));
+        let mut entries =
+            arrangement.range((hash, scale, *places.start(), 0)..=(hash, scale, *places.end(), usize::MAX));
+        let mut goes_on = true;
+        while goes_on
+            && let Some(&(.., place, at)) = if descending { entries.next_back() } else { entries.next() }
+            && let Some((tuple, &count)) = self.rows.get_index(at)
+        {
+            context.budget.step()?;
+            let found = Found { place, copies: [Side::Old, Side::New].map(|side| self.shown(count, side)) };
+            bind(row, spread(&self.slots, tuple), |row| visit(row, found).map(|more| goes_on = more))?;
+        }
+        Ok(())
+    }
+
+    /// Builds ahead what a walk along `slot` needs, for rows that bind `keys`.
+    pub(super) fn arrange(&self, keys: &Slots, slot: Slot, zone: Zone) {
+        self.arranged(|key| keys.contains(key), slot, zone);
+    }
+
+    fn arranged(
+        &self,
+        is_known: impl Fn(Slot) -> bool,
+        slot: Slot,
+        zone: Zone,
+    ) -> Option<(Arranged, Arc<Arrangement>)> {
+        let is_key = |&column: &usize| is_known(self.slots[column]) && self.certain.contains(self.slots[column]);
+        let column = self.slots.iter().position(|&other| other == slot)?;
+        let arranged = Arranged { keys: (0..self.slots.len()).filter(is_key).collect(), column, zone };
+        let arrangement = self.arrangements.get(&arranged, || {
+            let entry = |(tuple, place): (&Tuple, usize)| arranged.entry(self.rows.hasher(), tuple, place);
+            self.rows.keys().zip(0..).filter_map(entry).collect()
+        });
+        Some((arranged, arrangement))
     }
 
     pub(super) fn estimate(&self, row: &Row, cap: usize) -> Result<usize, Halt> {
@@ -163,7 +291,9 @@ impl Table {
         if columns.is_empty() || self.len() <= SMALL {
             return self.rows.iter().try_for_each(|(tuple, &count)| visit(tuple, count));
         }
-        let index = self.index(&columns);
+        let index = self.indexes.get(&columns, || {
+            self.rows.keys().map(|tuple| hash_columns(self.rows.hasher(), tuple, &columns)).zip(0..).collect()
+        });
         for unbound in 0..1 << uncertain.len() {
             let value = |column: usize| {
                 let left_out =
@@ -182,22 +312,11 @@ impl Table {
         Ok(())
     }
 
-    fn index(&self, columns: &Columns) -> Arc<Index> {
-        let mut indexes = self.indexes.lock();
-        if let Some((_, index)) = indexes.iter().find(|(indexed, _)| indexed == columns) {
-            return Arc::clone(index);
-        }
-        let hashes = self.rows.keys().map(|tuple| hash_columns(self.rows.hasher(), tuple, columns));
-        let index = Arc::new(hashes.zip(0..).collect::<Index>());
-        indexes.push((columns.clone(), Arc::clone(&index)));
-        index
-    }
-
-    fn reindex(&mut self, place: usize, edit: impl Fn(&mut Index, u64) -> bool) {
-        let Some((tuple, _)) = self.rows.get_index(place) else { return };
-        for (columns, index) in self.indexes.get_mut() {
-            edit(Arc::make_mut(index), hash_columns(self.rows.hasher(), tuple, columns));
-        }
+    /// Enters the row at `place` in the indexes as if it were at `listed`, or takes that entry out.
+    fn file(&mut self, place: usize, listed: usize, present: bool) {
+        let (Some((tuple, _)), hasher) = (self.rows.get_index(place), self.rows.hasher()) else { return };
+        self.indexes.file(present, |columns| Some((hash_columns(hasher, tuple, columns), listed)));
+        self.arrangements.file(present, |arranged| arranged.entry(hasher, tuple, listed));
     }
 }
 

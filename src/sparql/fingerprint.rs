@@ -1,4 +1,4 @@
-//! A request without the terms of its triple patterns.
+//! A request without the terms of its triple patterns, and without the constants that it compares or calculates with.
 //!
 //! Devices send one update again and again with other values. Its fingerprint is parsed and planned once, with a
 //! placeholder for each term, and a request then costs one pass over its tokens. Anything unusual takes the ordinary way.
@@ -23,19 +23,23 @@ use crate::rdf::Term;
 const MOST_PLACEHOLDERS: usize = 126;
 const IRI_PLACEHOLDER: char = '\0';
 const LITERAL_PLACEHOLDER: char = '\x01';
+/// A string in an expression. Unlike a number it equals only itself, so a FILTER on it can become a join.
+const STRING_PLACEHOLDER: char = '\x02';
+const PLACEHOLDERS: [char; 3] = [IRI_PLACEHOLDER, LITERAL_PLACEHOLDER, STRING_PLACEHOLDER];
 
-/// For each placeholder an IRI and a literal to mark it in SPARQL, which no request can spell because it cannot guess them.
+/// For each placeholder a term of each kind to mark it in SPARQL, which no request can spell because it cannot guess them.
 static MARKERS: LazyLock<IndexSet<Term, RandomState>> = LazyLock::new(|| {
     let base = uuid::Uuid::new_v4().urn().to_string();
-    let both = |placeholder: usize| {
-        [Term::iri(&format!("{base}:{placeholder}")), Term::typed(&placeholder.to_string(), &base)]
+    let kinds = |placeholder: usize| {
+        let name = format!("{base}:{placeholder}");
+        [Term::iri(&name), Term::typed(&placeholder.to_string(), &base), Term::string(&name)]
     };
-    (0..=MOST_PLACEHOLDERS).flat_map(both).collect()
+    (0..=MOST_PLACEHOLDERS).flat_map(kinds).collect()
 });
 
 /// The number of the placeholder that this term marks.
 pub fn placeholder_of(term: &Term) -> Option<usize> {
-    MARKERS.get_index_of(term).map(|place| place / 2)
+    MARKERS.get_index_of(term).map(|place| place / PLACEHOLDERS.len())
 }
 
 /// The IRI that marks a placeholder, unless there are not that many.
@@ -52,6 +56,27 @@ pub struct Fingerprint<'a> {
     /// The text with one character for each placeholder. Requests that agree in this differ only in those terms.
     pub outline: String,
     placeholders: SmallVec<[Placeholder; 16]>,
+    /// The placeholders that are in expressions, as bits.
+    operands: u128,
+}
+
+fn is_comparison(token: Token, text: &str) -> bool {
+    matches!(token.kind, Kind::Symbol(b'<' | b'=' | b'>'))
+        || (token.kind == Kind::Operator && token.text(text).ends_with('='))
+}
+
+/// Whether a term between these tokens is an operand of a comparison or a calculation.
+///
+/// The arguments of functions stay in the text, since a plan checks and prepares some of those.
+fn is_operand([before, previous]: [Token; 2], term: Token, next: Option<Token>, text: &str) -> bool {
+    let ends_operand = |kind: Kind| kind.is_term() || matches!(kind, Kind::LanguageTag | Kind::Symbol(b')'));
+    match previous.kind {
+        _ if next.is_some_and(|next| next.kind == Kind::Symbol(b'(')) => false,
+        _ if is_comparison(previous, text) => before.kind != Kind::Keyword(Keyword::Separator),
+        Kind::Symbol(b'+' | b'-' | b'*' | b'/') => term.kind.is_literal() && ends_operand(before.kind),
+        Kind::Symbol(b'(' | b',') | Kind::Operator => next.is_some_and(|next| is_comparison(next, text)),
+        _ => false,
+    }
 }
 
 /// The prefixes of all requests with one fingerprint, each with its IRI. Later ones outrank earlier ones.
@@ -60,15 +85,18 @@ pub struct Namespaces(Vec<(String, String)>);
 impl<'a> Fingerprint<'a> {
     /// `None` for a text that has escapes, declarations after its start, or too many terms.
     pub fn new(text: &'a str) -> Option<Self> {
-        if memchr::memchr3(b'\\', IRI_PLACEHOLDER as u8, LITERAL_PLACEHOLDER as u8, text.as_bytes()).is_some() {
+        let [iri, literal, string] = PLACEHOLDERS.map(|placeholder| placeholder as u8);
+        if memchr::memchr3(iri, literal, string, text.as_bytes()).or(memchr::memchr(b'\\', text.as_bytes())).is_some() {
             return None;
         }
-        let mut fingerprint = Self { text, outline: String::with_capacity(text.len()), placeholders: SmallVec::new() };
+        let outline = String::with_capacity(text.len());
+        let mut fingerprint = Self { text, outline, placeholders: SmallVec::new(), operands: 0 };
         let mut lexer = Lexer::new(text);
         let (mut braces, mut parentheses, mut copied, mut begun) = (0_i32, 0_i32, 0, false);
-        let (mut previous, mut next) = (Kind::Unknown, lexer.next_significant());
+        let (mut earlier, mut next) = ([Token { kind: Kind::Unknown, start: 0, end: 0 }; 2], lexer.next_significant());
         while let Some(token) = next {
             next = lexer.next_significant();
+            let previous = earlier[1].kind;
             let is_described = previous == Kind::Keyword(Keyword::Describe) && token.kind.is_iri();
             match token.kind {
                 Kind::Symbol(b'{') => braces += 1,
@@ -83,11 +111,7 @@ impl<'a> Fingerprint<'a> {
                 | Kind::String
                 | Kind::Integer
                 | Kind::Decimal
-                | Kind::Double
-                    if (braces > 0 || is_described)
-                        && parentheses == 0
-                        && !matches!(previous, Kind::Keyword(Keyword::Limit | Keyword::Offset)) =>
-                {
+                | Kind::Double => {
                     let annotation = match next.filter(|_| token.kind == Kind::String).map(|next| next.kind) {
                         Some(Kind::LanguageTag) => next,
                         Some(Kind::DatatypeMark) => Some(lexer.next_significant().filter(|it| it.kind.is_iri())?),
@@ -96,18 +120,40 @@ impl<'a> Fingerprint<'a> {
                     if annotation.is_some() {
                         next = lexer.next_significant();
                     }
-                    fingerprint.outline.push_str(&text[copied..token.start]);
-                    fingerprint.outline.push(if token.kind.is_iri() { IRI_PLACEHOLDER } else { LITERAL_PLACEHOLDER });
-                    copied = annotation.unwrap_or(token).end;
-                    fingerprint.placeholders.push((token, annotation));
+                    let is_in_pattern = (braces > 0 || is_described)
+                        && parentheses == 0
+                        && !matches!(previous, Kind::Keyword(Keyword::Limit | Keyword::Offset));
+                    if is_in_pattern || (parentheses > 0 && is_operand(earlier, token, next, text)) {
+                        fingerprint.outline.push_str(&text[copied..token.start]);
+                        fingerprint.cut((token, annotation), !is_in_pattern)?;
+                        copied = annotation.unwrap_or(token).end;
+                    }
                 }
                 Kind::Keyword(_) => begun = true,
                 _ => {}
             }
-            previous = token.kind;
+            earlier = [earlier[1], token];
         }
         fingerprint.outline.push_str(&text[copied..]);
-        (fingerprint.placeholders.len() <= MOST_PLACEHOLDERS).then_some(fingerprint)
+        Some(fingerprint)
+    }
+
+    /// Puts a placeholder for a term at the end of the outline, unless there are too many.
+    fn cut(&mut self, (token, annotation): Placeholder, is_operand: bool) -> Option<()> {
+        let is_string = token.kind == Kind::String && annotation.is_none_or(|it| it.kind == Kind::LanguageTag);
+        self.outline.push(match token.kind {
+            kind if kind.is_iri() => IRI_PLACEHOLDER,
+            _ if is_operand && is_string => STRING_PLACEHOLDER,
+            _ => LITERAL_PLACEHOLDER,
+        });
+        self.operands |= u128::from(is_operand) << self.placeholders.len();
+        self.placeholders.push((token, annotation));
+        (self.placeholders.len() <= MOST_PLACEHOLDERS).then_some(())
+    }
+
+    /// Of the terms for the placeholders, those that are in expressions.
+    pub fn operands<'t>(&self, terms: &'t [Term]) -> impl Iterator<Item = &'t Term> {
+        terms.iter().enumerate().filter(|(place, _)| self.operands >> place & 1 == 1).map(|(_, term)| term)
     }
 
     /// How many placeholders it has.
@@ -117,21 +163,16 @@ impl<'a> Fingerprint<'a> {
 
     /// The marker of the seed of random values, whose placeholder comes after all others.
     pub fn seed(&self) -> Term {
-        MARKERS[2 * self.placeholders()].clone()
+        MARKERS[PLACEHOLDERS.len() * self.placeholders()].clone()
     }
 
     /// SPARQL with the marker of each placeholder.
     pub fn with_placeholders(&self) -> String {
         let mut text = String::new();
-        for (placeholder, piece) in self.outline.split_inclusive([IRI_PLACEHOLDER, LITERAL_PLACEHOLDER]).enumerate() {
-            match piece.strip_suffix([IRI_PLACEHOLDER, LITERAL_PLACEHOLDER]) {
-                Some(before) => {
-                    text += &format!(
-                        "{before} {} ",
-                        MARKERS[2 * placeholder + usize::from(piece.ends_with(LITERAL_PLACEHOLDER))]
-                    )
-                }
-                None => text += piece,
+        for (placeholder, piece) in self.outline.split_inclusive(PLACEHOLDERS).enumerate() {
+            text += piece.trim_end_matches(PLACEHOLDERS);
+            if let Some(kind) = PLACEHOLDERS.iter().position(|&kind| piece.ends_with(kind)) {
+                text += &format!(" {} ", MARKERS[PLACEHOLDERS.len() * placeholder + kind]);
             }
         }
         text

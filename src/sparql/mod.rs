@@ -15,6 +15,7 @@
 //! ```
 
 mod adjust;
+pub(crate) mod aggregates;
 mod budget;
 mod certain;
 mod diagnose;

@@ -10,6 +10,8 @@ use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode
 use spargebra::algebra::{AggregateExpression, AggregateFunction, Expression, Function, GraphPattern, OrderExpression};
 use spargebra::term::{BlankNode, TermPattern};
 
+use super::aggregates::CustomAggregate;
+
 static NAMESPACE: LazyLock<String> = LazyLock::new(|| format!("x:{}:", uuid::Uuid::new_v4().simple()));
 
 /// What a stand-in stands for.
@@ -101,6 +103,12 @@ fn restore_pattern<'a>(pattern: &'a mut GraphPattern, pending: &mut Vec<Node<'a>
             pending.push(Node::Pattern(inner));
             for (_, aggregate) in aggregates {
                 if let AggregateExpression::FunctionCall { name, expr, .. } = aggregate {
+                    if let Expression::FunctionCall(Function::Custom(iri), _) = expr
+                        && *name == AggregateFunction::Sample
+                        && CustomAggregate::named(iri.as_str()).is_some()
+                    {
+                        *name = AggregateFunction::Custom(iri.clone());
+                    }
                     restore_call(expr, Some(name));
                     pending.push(Node::Expression(expr));
                 }

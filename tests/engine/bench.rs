@@ -14,7 +14,8 @@ use triplewire::rdf::{Quad, Term, Tuple};
 use triplewire::sparql::{ParseOptions, parse_query};
 use triplewire::{GraphSet, Zone};
 
-const PREFIXES: &str = "PREFIX : <urn:> PREFIX xsd: <http://www.w3.org/2001/XMLSchema#> ";
+const PREFIXES: &str =
+    "PREFIX : <urn:> PREFIX tw: <https://w3id.org/triplewire#> PREFIX xsd: <http://www.w3.org/2001/XMLSchema#> ";
 
 pub type Bag = HashMap<Tuple, i64>;
 

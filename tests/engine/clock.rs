@@ -36,6 +36,13 @@ const WINDOWS: &[&str] = &[
     "SELECT ?s { ?s :timeout ?d BIND(NOW() - $D AS ?since) FILTER NOT EXISTS { ?s :seen ?t FILTER(?t > ?since) } }",
     "SELECT ?s ?t { ?s :seen ?t FILTER(?t > NOW() - $D) } ORDER BY ?t LIMIT 2",
     "ASK { ?s :seen ?t FILTER(?t > NOW() - $D) }",
+    "SELECT ?s { ?s :timeout ?d FILTER NOT EXISTS { ?s :seen ?t FILTER(?t > NOW() - ?d) } }",
+    "SELECT ?s ?up { ?s :timeout ?d BIND(EXISTS { ?s :seen ?t FILTER(NOW() - ?t <= ?d && ?t <= NOW()) } AS ?up) }",
+    "SELECT * { ?s :timeout ?d OPTIONAL { ?s :seen ?t FILTER(?t + ?d > NOW()) } }",
+    "SELECT ?s { ?s :timeout ?d BIND(NOW() - ?d AS ?since) FILTER NOT EXISTS { ?s :seen ?t FILTER(?t > ?since) } }",
+    "SELECT * { ?s :seen ?u FILTER NOT EXISTS { ?s :seen ?t FILTER(?t > ?u && ?t < NOW()) } }",
+    "SELECT * { VALUES ?s { :s0 :s1 } OPTIONAL { ?s :timeout ?d FILTER(?s = :s1) }
+       FILTER NOT EXISTS { ?other :seen ?t FILTER(?t > NOW() - COALESCE(?d, $D)) } }",
 ];
 
 /// A one-off evaluation, to which NOW() is a constant, judges the schedule at every instant that matters and between them.
@@ -125,8 +132,8 @@ fn what_cannot_be_scheduled_is_polled_with_a_reason() {
         ("SELECT ?s { BIND(NOW() AS ?now) ?s :seen ?now }", "other than by comparing"),
         ("SELECT (MAX(NOW() - ?t) AS ?age) { ?s :seen ?t }", "other than by comparing"),
         (
-            "SELECT ?s { ?s :timeout ?d FILTER NOT EXISTS { ?s :seen ?t FILTER(?t > NOW() - ?d) } }",
-            "outside the EXISTS",
+            "SELECT ?s { ?s :timeout ?d FILTER EXISTS { ?s :in ?r FILTER EXISTS { ?r :seen ?t FILTER(?t > NOW() - ?d) } } }",
+            "a value from outside",
         ),
         ("SELECT * { SERVICE <urn:elsewhere> { ?s ?p ?o } }", "SERVICE"),
     ] {

@@ -1,6 +1,10 @@
 //! An update costs what it changes. The cost is counted in the engine's steps, so no test here depends on a timer.
 
+use triplewire::internals::Value;
+
 use crate::bench::{Bench, Effect};
+
+const SECOND: i64 = 1_000_000;
 
 /// Ten lamps a road and ten roads a district, all in one city, which also links to each lamp.
 fn city(lamps: usize) -> Bench {
@@ -187,4 +191,108 @@ fn bands_of_any_width_get_their_rows() {
             assert_eq!(*bench.state(view), bench.query(query).0, "{query} with {value}");
         }
     }
+}
+
+const SENSORS: usize = 5;
+
+fn reading(number: usize) -> String {
+    let (sensor, at) = (number % SENSORS, Value::instant(number as i64 * SECOND).into_term());
+    format!(":o{number} :by :s{sensor} ; :val {} ; :at {at} ; :n {} .", number * 7 % 100, 1_700_000_000_000 + number)
+}
+
+/// One reading a second, up to the present. Each sensor has a timeout of its own.
+fn history(readings: usize) -> Bench {
+    let timeouts = (0..SENSORS).map(|n| format!(":s{n} :timeout 'PT{}S'^^xsd:dayTimeDuration .", 1 + n));
+    Bench::new(&timeouts.chain((0..readings).map(reading)).collect::<String>(), readings as i64 * SECOND)
+}
+
+/// The latest reading, the one before it, and the like, in the ways that people write them.
+const SERIES: &[&str] = &[
+    "SELECT ?s ?t (MAX(?x) AS ?before) { { SELECT ?s (MAX(?u) AS ?t) { ?o :by ?s ; :at ?u } GROUP BY ?s }
+       ?p :by ?s ; :at ?x FILTER(?x < ?t) } GROUP BY ?s ?t",
+    "SELECT ?s ?v { { SELECT ?s (MAX(?x) AS ?before) { ?p :by ?s ; :at ?x FILTER(?t > ?x)
+       { SELECT ?s (MAX(?u) AS ?t) { ?o :by ?s ; :at ?u } GROUP BY ?s } } GROUP BY ?s } ?q :by ?s ; :at ?before ; :val ?v }",
+    "SELECT ?s (MAX(?x) AS ?before) { ?o :by ?s ; :at ?t FILTER NOT EXISTS { ?q :by ?s ; :at ?u FILTER(?u > ?t) }
+       ?p :by ?s ; :at ?x FILTER(?x < ?t) } GROUP BY ?s",
+    "SELECT ?o ?v (MAX(?x) AS ?before) { ?o :by ?s ; :at ?t ; :val ?v OPTIONAL { ?p :by ?s ; :at ?x FILTER(?x < ?t) } }
+       GROUP BY ?o ?v",
+    "SELECT ?o (MIN(?x) AS ?next) { ?o :by ?s ; :n ?t . ?p :by ?s ; :n ?x ; :val ?w FILTER(?t < ?x && ?w >= 0) } GROUP BY ?o",
+    "SELECT ?p ?x { { SELECT (MAX(?u) AS ?t) { ?o :by :s0 ; :at ?u } } ?p :by :s0 ; :at ?x FILTER(?x < ?t) }
+       ORDER BY DESC(?x) LIMIT 1",
+    "SELECT * { ?o :by ?s ; :val ?v ; :at ?t FILTER NOT EXISTS { ?p :by ?s ; :at ?u FILTER(?u > ?t) } }",
+    "SELECT * { ?o :by :s0 ; :n ?t FILTER(!EXISTS { ?p :by :s0 ; :n ?u FILTER(?t <= ?u) FILTER(?p != ?o) }) }",
+    "SELECT * { ?o :at ?t FILTER NOT EXISTS { ?p :at ?u FILTER(?u > ?t || ?u = ?t && STR(?p) > STR(?o)) } }",
+    "SELECT * { ?o :by ?s ; :at ?t FILTER NOT EXISTS { ?p :by ?z ; :at ?u FILTER(?z = ?s && ?u > ?t) } }",
+    "SELECT * { ?o :by ?s ; :n ?t FILTER NOT EXISTS { ?p :by ?s ; :n ?u FILTER(?u > ?t && ?u < ?t + 3) } }",
+    "SELECT ?o ?v { ?o :by ?s ; :at ?t OPTIONAL { ?p :by ?s ; :at ?u FILTER(?u > ?t) } ?o :val ?v FILTER(!BOUND(?p)) }",
+    "SELECT ?s { ?s :timeout ?d FILTER NOT EXISTS { ?o :by ?s ; :at ?t FILTER(?t > NOW() - ?d) } }",
+    "SELECT ?s { ?s :timeout ?d OPTIONAL { ?o :by ?s ; :at ?t FILTER(NOW() - ?t < ?d) } FILTER(!BOUND(?o)) }",
+    "SELECT * { ?o :n ?x . ?p :n ?y FILTER(?x = ?y) }",
+    "SELECT * { ?o :by ?s ; :at ?x . ?p :by ?s ; :at ?y FILTER(?x = ?y) }",
+    "SELECT * { ?o :n ?x OPTIONAL { ?p :n ?y FILTER(?x + 1 = ?y) } }",
+    "SELECT * { ?o :n ?x FILTER NOT EXISTS { ?p :n ?y FILTER(STR(?y - 1) = STR(?x)) } }",
+    "SELECT ?s (tw:median(?t) AS ?median) (tw:percentile(?t, 0.95) AS ?high) (tw:stddev(?t) AS ?spread)
+       { ?o :by ?s ; :n ?t } GROUP BY ?s",
+    "SELECT ?b (AVG(?v) AS ?mean) { ?o :at ?t ; :val ?v } GROUP BY (tw:bucket(?t, 'PT1M'^^xsd:duration) AS ?b)",
+];
+
+#[test]
+fn with_ten_times_the_history_a_reading_costs_the_same() {
+    let filtered = "SELECT * { ?o :n ?t FILTER(?t < 1700000000002) ?o :by ?s . ?p :by ?s }";
+    for query in SERIES.iter().chain([&filtered]) {
+        let [small, large] = [100, 1000].map(|readings| {
+            let (mut bench, now) = (history(readings), readings as i64 * SECOND);
+            let view = bench.subscribe(query);
+            let added = bench.commit("", &reading(readings), now);
+            let purged = bench.commit(&reading(SENSORS), "", now);
+            assert_eq!(bench.state(&view), &bench.query(query).0, "{query}");
+            (added, purged.steps, bench.rows_held())
+        });
+        assert_flat(&small.0, &large.0, query);
+        assert!(large.1 < 2 * small.1 + 40 && large.2 <= 11 * small.2, "{query}: {small:?}, then {large:?}");
+    }
+}
+
+#[test]
+fn with_ten_times_the_history_a_query_or_a_purge_costs_ten_times_as_much() {
+    for query in SERIES {
+        let [small, large] = [100, 1000].map(|readings| {
+            let mut bench = history(readings);
+            let asked = bench.query(query).1;
+            bench.subscribe(query);
+            [asked, bench.commit(&(0..readings / 2).map(reading).collect::<String>(), "", bench.moment.time).steps]
+        });
+        assert!((0..2).all(|place| large[place] <= 15 * small[place] + 100), "{query}: {small:?}, then {large:?}");
+    }
+}
+
+#[test]
+fn a_threshold_is_tested_before_a_join_multiplies_the_rows() {
+    let query = "SELECT (COUNT(*) AS ?n) { ?o :val ?v FILTER(?v < -1) ?o :by ?s . ?p :by ?s }";
+    let [small, large] = [100, 1000].map(|readings| history(readings).steps_to_subscribe(query));
+    assert!(large < 2 * small, "{small} steps, then {large}");
+}
+
+#[test]
+fn one_value_finds_its_equals_by_a_seek() {
+    let [small, large] = [100, 1000].map(|readings| {
+        let (rows, steps) = history(readings).query("SELECT * { :o7 :n ?x . ?p :n ?y FILTER(?y = ?x) }");
+        Effect { steps, views_changed: rows.len() }
+    });
+    assert!(small.views_changed == 1 && large.steps < small.steps + 100, "{small:?}, then {large:?}");
+}
+
+#[test]
+fn the_offers_of_a_product_are_not_read_for_each_feature() {
+    let query = "SELECT * { { SELECT ?f (AVG(?v) AS ?with) { ?p :has ?f . ?o :of ?p ; :price ?v } GROUP BY ?f }
+        { SELECT ?f (AVG(xsd:float(STR(?v))) AS ?without) { { SELECT DISTINCT ?f { ?q :has ?f } }
+          ?p a :Product . ?o :of ?p ; :price ?v FILTER NOT EXISTS { ?p :has ?f } } GROUP BY ?f } }";
+    let [few, many] = [2, 20].map(|offers| {
+        let products = (0..60).map(|n| format!(":p{n} a :Product ; :has :f{n} ."));
+        let offers = (0..60 * offers).map(|n| format!(":o{n} :of :p{} ; :price {n} .", n % 60));
+        let (rows, steps) = Bench::new(&products.chain(offers).collect::<String>(), 0).query(query);
+        assert_eq!(rows.len(), 60);
+        steps
+    });
+    assert!(many < 2 * few, "{few} steps, then {many}");
 }

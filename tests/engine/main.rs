@@ -5,11 +5,13 @@
 mod bench;
 mod chains;
 mod clock;
+mod comparisons;
 mod concat;
 mod failures;
 mod flat;
 mod layout;
 mod limits;
 mod seeks;
+mod statistics;
 mod triple_terms;
 mod update;

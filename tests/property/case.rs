@@ -12,6 +12,7 @@ use spargebra::{Query, SparqlParser, Update};
 use crate::access::Access;
 
 pub const NAMESPACE: &str = "urn:x:";
+pub const TW: &str = "https://w3id.org/triplewire#";
 const XSD: &str = "http://www.w3.org/2001/XMLSchema#";
 
 #[derive(Clone, Default)]
@@ -56,11 +57,27 @@ impl Step {
     }
 
     pub fn full_text(&self) -> String {
-        format!("PREFIX : <{NAMESPACE}> PREFIX xsd: <{XSD}> {}", self.text)
+        format!("PREFIX : <{NAMESPACE}> PREFIX xsd: <{XSD}> PREFIX tw: <{TW}> {}", self.text)
+    }
+
+    /// spargebra reads neither DISTINCT nor a second argument in a custom aggregate, so the judge finds them in the name.
+    fn for_the_judge(&self) -> (SparqlParser, String) {
+        static CALL: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(
+                r"tw:(?:(percentile) \( (DISTINCT)? ?(\?\w+) , 0\.25|(median|stddev) \( (DISTINCT)? ?(\?\w+)) \)",
+            )
+            .unwrap()
+        });
+        let names =
+            ["median", "percentile", "stddev"].map(|name| [format!("{TW}{name}-"), format!("{TW}{name}-DISTINCT")]);
+        let names = names.into_iter().flatten().map(NamedNode::new_unchecked);
+        let parser = names.fold(SparqlParser::new(), SparqlParser::with_custom_aggregate_function);
+        (parser, CALL.replace_all(&self.full_text(), "tw:$1$4-$2$5 ( $3$6 )").into_owned())
     }
 
     pub fn query(&self) -> Result<Query, String> {
-        let mut query = SparqlParser::new().parse_query(&self.full_text()).map_err(|error| error.to_string())?;
+        let (parser, text) = self.for_the_judge();
+        let mut query = parser.parse_query(&text).map_err(|error| error.to_string())?;
         // The columns of `SELECT *` come in order of first appearance.
         if let Query::Select { pattern: GraphPattern::Project { variables, .. }, .. } = &mut query
             && self.text.starts_with("SELECT *")
@@ -73,7 +90,8 @@ impl Step {
     }
 
     pub fn update(&self) -> Result<Update, String> {
-        SparqlParser::new().parse_update(&self.full_text()).map_err(|error| error.to_string())
+        let (parser, text) = self.for_the_judge();
+        parser.parse_update(&text).map_err(|error| error.to_string())
     }
 
     /// The quads of an `Insert` or a `Replace`. Blank nodes keep their labels.

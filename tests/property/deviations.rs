@@ -8,7 +8,7 @@ use spargebra::term::TermPattern;
 
 use crate::algebra::{any_part, exists_patterns};
 use crate::case::Case;
-use crate::generate::{CALENDAR_LITERALS, ODD_LITERALS, RECASED_TAGS};
+use crate::generate::{BOUNDARY_LITERALS, CALENDAR_LITERALS, ODD_LITERALS, RECASED_TAGS};
 use crate::judge::{Model, pattern_of};
 use crate::rows::MINTED_VARIABLE;
 
@@ -17,7 +17,7 @@ pub fn treats_literals_otherwise(case: &Case, query: &Query) -> bool {
     let has =
         |words: &[&str]| case.steps.iter().flat_map(|step| step.text.split(' ')).any(|word| words.contains(&word));
     let compares = || query.to_string().split(' ').any(|word| ["<", ">", "=", "!=", "IN"].contains(&word));
-    has(ODD_LITERALS) || (has(CALENDAR_LITERALS) && compares())
+    has(ODD_LITERALS) || BOUNDARY_LITERALS.into_iter().any(has) || (has(CALENDAR_LITERALS) && compares())
 }
 
 pub fn deviates(query: &Query, model: &Model) -> bool {

@@ -42,6 +42,7 @@ fn subscribers_agree_with_the_judge() {
     );
     assert_share("restricted writes that were forbidden", tally.forbidden, tally.restricted_writes, 15);
     assert_share("restricted writes that changed the store", tally.restricted_changes, tally.restricted_writes, 15);
+    assert_share("cases in which a stored term's id was reused", tally.cases_reusing_ids, tally.cases, 10);
     assert_share("cases with a fold", tally.cases_with_folds, tally.cases, 20);
 }
 

@@ -1,5 +1,6 @@
 //! Runs one case on a broker, beside the judge.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
@@ -37,6 +38,7 @@ pub struct Tally {
     pub restricted_writes: usize,
     pub restricted_changes: usize,
     pub forbidden: usize,
+    pub cases_reusing_ids: usize,
 }
 
 pub fn check(case: &Case, tally: &mut Tally) -> Verdict {
@@ -61,12 +63,36 @@ async fn run(case: &Case, tally: &mut Tally) -> Verdict {
         model: Model::new(case.union_default_graph),
         known: KnownBlanks::default(),
         subscribers: Vec::new(),
+        decoys: Decoys::default(),
         tally,
     };
     let verdict = trial.steps(&case.steps).await;
+    trial.tally.cases_reusing_ids += usize::from(trial.decoys.have_reused_an_id);
     tally.cases += 1;
     tally.cases_with_folds += usize::from(broker.compactions() > 0);
     verdict.and(broker.stop().await.map_err(Failure::of("the broker stops cleanly")))
+}
+
+/// Terms that take over ids as soon as those are freed, so that whatever still uses one shows a term that is in no answer.
+#[derive(Default)]
+struct Decoys {
+    held: Vec<Term>,
+    /// The ids that terms have had while they were in the store.
+    stored: HashSet<u64>,
+    have_reused_an_id: bool,
+}
+
+impl Decoys {
+    fn renew(&mut self, model: &Model) {
+        let quads = model.quads.iter().map(|quad| Quad::from(quad.as_ref()));
+        self.stored.extend(quads.flat_map(|quad| quad.terms().map(Term::id)));
+        self.held.clear();
+        for number in 0..64 {
+            let decoy = [Term::string, Term::blank][number % 2](model::BlankNode::default().as_str());
+            self.have_reused_an_id |= self.stored.contains(&decoy.id());
+            self.held.push(decoy);
+        }
+    }
 }
 
 struct Trial<'a> {
@@ -75,6 +101,7 @@ struct Trial<'a> {
     model: Model,
     known: KnownBlanks,
     subscribers: Vec<Subscriber>,
+    decoys: Decoys,
     tally: &'a mut Tally,
 }
 
@@ -100,6 +127,7 @@ impl Trial<'_> {
             }
             _ => self.change(step).await?,
         }
+        self.decoys.renew(&self.model);
         if settle { self.settle().await } else { Ok(()) }
     }
 

@@ -5,6 +5,7 @@ mod brick;
 mod cluster;
 mod embedded;
 mod feeds;
+mod history;
 mod interfaces;
 mod lamps;
 mod lighting;
@@ -58,6 +59,7 @@ pub fn all() -> Vec<Scenario> {
         scenario("store/memory", loading::memory),
         scenario("store/overwrites", store::overwrites),
         scenario("store/hub", store::hub),
+        scenario("history", history::compare),
         scenario("lighting", lighting::compare),
         scenario("brick", brick::compare),
         scenario("interfaces/graph-store", interfaces::graph_store),

@@ -1,6 +1,6 @@
 //! Telling each scan of the comparisons above it that its objects have to pass, so that it seeks to them.
 
-use super::Compiler;
+use super::{Compiler, Purpose};
 use crate::engine::expression::{Expression, Formula};
 use crate::engine::operators::{Bound, Op};
 use crate::engine::plan::{NodeId, Plan};
@@ -16,6 +16,11 @@ impl Plan {
     /// Scans that have the slot as their object, such that leaving out some of a scan's rows leaves out just the rows of
     /// `input` with those objects, and changes nothing else.
     pub(in crate::engine) fn scans_of_object(&self, input: NodeId, slot: Slot) -> Vec<NodeId> {
+        self.scans_below(input, slot, false)
+    }
+
+    /// `into_tables` also finds those in stages that only keep their input.
+    fn scans_below(&self, input: NodeId, slot: Slot, into_tables: bool) -> Vec<NodeId> {
         let (mut scans, mut pending) = (Vec::new(), vec![input]);
         for _ in 0..MOST_VISITED {
             let Some(id) = pending.pop() else { break };
@@ -24,7 +29,10 @@ impl Plan {
                 _ if node.uses != 1 || !node.certain.contains(slot) => {}
                 Op::Scan(scan) if scan.triple[2] == Operand::Slot(slot) => scans.push(id),
                 Op::Join(join) => pending.extend(join.inputs.iter().filter(|&&it| self[it].certain.contains(slot))),
-                Op::Filter(_) | Op::Extend(_) | Op::Optional(_) | Op::Minus(_) => {
+                Op::Read(read) if into_tables && self.stages[read.stage].kind == StageKind::Keep => {
+                    pending.push(self.stages[read.stage].input)
+                }
+                Op::Filter(_) | Op::Extend(_) | Op::Key(_) | Op::Optional(_) | Op::Minus(_) => {
                     pending.push(node.operator().inputs()[0])
                 }
                 _ => {}
@@ -87,7 +95,11 @@ impl Compiler<'_> {
             if !reads.random && reads.patterns.is_empty() && !reads.mentioned.contains(slot) {
                 let outer = &reads.mentioned - &self.plan[input].certain;
                 let bound = Bound { comparison, limit, needs: &reads.mentioned | &reads.parameters, outer };
-                bounds.extend(self.plan.scans_of_object(input, slot).into_iter().map(|scan| (scan, bound.clone())));
+                // An evaluation reads such a stage's input, with the limit known, until a table of all its rows pays.
+                let into_tables = self.purpose != Purpose::View;
+                bounds.extend(
+                    self.plan.scans_below(input, slot, into_tables).into_iter().map(|scan| (scan, bound.clone())),
+                );
             }
         }
         bounds

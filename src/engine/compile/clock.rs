@@ -1,6 +1,8 @@
 //! NOW() in a view: finding when its comparisons flip, or the reason why that cannot be known.
 
-use super::Compiler;
+use super::filter::Conjunct;
+use super::{Compiler, Purpose};
+use crate::Result;
 use crate::engine::expression::{Expression, Formula};
 use crate::engine::operators::Op;
 use crate::engine::plan::{ExpressionId, NodeId};
@@ -10,6 +12,8 @@ use crate::engine::slots::{Slot, Slots};
 use crate::engine::stages::{Crossing, StageKind, Window};
 
 pub(super) const AS_A_VALUE: &str = "it uses NOW() other than by comparing it, plus or minus a duration, with a value";
+pub(super) const FROM_OUTSIDE: &str =
+    "it compares NOW() with a value from outside, deep within an EXISTS or in a form that cannot be lifted out of one";
 /// Each use of a variable repeats its expression, so chains of them must stay short.
 const MOST_CLOCK_VARIABLES: usize = 8;
 
@@ -20,6 +24,34 @@ struct Motion {
 }
 
 impl Compiler<'_> {
+    /// Whether the formula's value may change while the plan runs, with no change of the data.
+    pub(super) fn is_timed(&self, formula: &Formula) -> bool {
+        formula.reads_clock && self.purpose == Purpose::View
+    }
+
+    /// For a condition between the sides of an OPTIONAL or an EXISTS that reads the clock, two sides that need none.
+    ///
+    /// The right one is joined with the distinct values that it needs of the left, so the condition has a window there.
+    pub(super) fn over_outer_values(
+        &mut self,
+        [mut left, right]: [NodeId; 2],
+        conjuncts: Vec<Conjunct>,
+    ) -> Result<[NodeId; 2]> {
+        let read = conjuncts.iter().fold(self.plan[right].possible.clone(), |read, it| &read | &it.formula.mentioned);
+        let read = &read & &self.plan[left].possible;
+        let mut columns: Vec<_> = read.iter().collect();
+        // An unbound variable would be compatible with every value of it, so whether it is bound has to agree too.
+        for slot in (&read - &self.plan[left].certain).iter() {
+            self.check_size()?;
+            let is_bound = self.fresh_slot();
+            left = self.bind(left, is_bound, Expression::Bound(slot));
+            columns.push(is_bound);
+        }
+        let values = self.read(self.stage(left, StageKind::Distinct, columns));
+        let pairs = self.join([values, right]);
+        Ok([left, self.place(pairs, conjuncts)?])
+    }
+
     /// A stage that keeps the formula current as time passes. Otherwise notes why the view must be polled.
     pub(super) fn window(&mut self, input: NodeId, target: Option<Slot>, formula: &Formula) -> Option<NodeId> {
         let node = &self.plan[input];
@@ -27,7 +59,8 @@ impl Compiler<'_> {
         let crossings = if !formula.patterns.is_empty() {
             Err("one condition has both NOW() and EXISTS")
         } else if (&examined | &node.sensitive).intersects(&self.outer) {
-            Err("a condition in EXISTS compares NOW() with a value from outside the EXISTS")
+            self.unscheduled.insert(formula.root);
+            return None;
         } else {
             self.crossings(formula.root).ok_or(AS_A_VALUE)
         };
@@ -62,8 +95,12 @@ impl Compiler<'_> {
         certain.contains(slot).then_some(expression)
     }
 
-    /// Such a variable holds only a mark that it is bound, so nothing but an expression may use it.
-    pub(super) fn check_clock_variables(&mut self) {
+    /// Notes the reasons to poll that show only in the whole plan.
+    pub(super) fn check_clock(&mut self) {
+        if !self.unscheduled.is_empty() {
+            self.polled_because = Some(FROM_OUTSIDE);
+        }
+        // A variable for a moving value holds only a mark that it is bound, so nothing but an expression may use it.
         for &slot in self.clock_variables.keys() {
             let plan = &self.plan;
             let uses = plan.nodes.iter().filter(|node| match &node.op {

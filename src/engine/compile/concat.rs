@@ -6,6 +6,7 @@ use spargebra::algebra::{AggregateExpression, AggregateFunction, GraphPattern};
 use spargebra::term::Variable;
 
 use super::Compiler;
+use super::filter::Conjunct;
 use crate::Result;
 use crate::engine::expression::Expression;
 use crate::engine::plan::{NodeId, Order};
@@ -31,21 +32,21 @@ fn ordered_subquery(pattern: &GraphPattern) -> Option<&GraphPattern> {
 }
 
 impl<'q> Compiler<'q> {
-    /// The rows to be grouped, and the order in which any GROUP_CONCAT among the aggregates takes them.
+    /// The rows to be grouped, conditions that they have yet to pass, and the order in which any GROUP_CONCAT among the aggregates takes them.
     pub(super) fn input_of_group(
         &mut self,
         pattern: &'q GraphPattern,
         aggregates: &[(Variable, AggregateExpression)],
-    ) -> Result<(NodeId, Vec<Order>)> {
+    ) -> Result<(NodeId, Vec<Conjunct>, Vec<Order>)> {
         let concatenates = aggregates.iter().any(|(_, aggregate)| {
             matches!(aggregate, AggregateExpression::FunctionCall { name: AggregateFunction::GroupConcat { .. }, .. })
         });
         let Some(subquery) = concatenates.then(|| ordered_subquery(pattern)).flatten() else {
-            return Ok((self.pattern(pattern)?, Vec::new()));
+            return self.unplaced(pattern).map(|(node, conjuncts)| (node, conjuncts, Vec::new()));
         };
         self.followed.push((subquery, Vec::new()));
         let node = self.pattern(pattern)?;
-        Ok((node, self.followed.pop().map(|(_, order)| order).unwrap_or_default()))
+        Ok((node, Vec::new(), self.followed.pop().map(|(_, order)| order).unwrap_or_default()))
     }
 
     pub(super) fn is_followed(&self, subquery: &GraphPattern) -> bool {

@@ -136,7 +136,10 @@ impl<'q> Compiler<'q> {
     /// An operand that is matched against `other`. Tags are stored in lower case, so what meets one is lowered too.
     fn against(&mut self, other: &Algebra, operand: &'q Algebra, visible: &Visible) -> Result<ExpressionId> {
         let compiled = self.expression(operand, visible)?;
-        let is_lowered = || constant(operand).is_some_and(|term| !term.text().contains(char::is_uppercase));
+        let is_lowered = || {
+            constant(operand)
+                .is_some_and(|term| placeholder_of(&term).is_none() && !term.text().contains(char::is_uppercase))
+        };
         if !is_tag(other) || is_tag(operand) || is_lowered() {
             return Ok(compiled);
         }
@@ -178,7 +181,7 @@ impl<'q> Compiler<'q> {
             Algebra::Exists(pattern) => Expression::Exists(self.exists(pattern, visible)?),
             Algebra::FunctionCall(function, arguments) => self.call(function, arguments, visible)?,
             other => constant(other)
-                .map_or(Expression::Coalesce(Vec::new()), |term| Expression::Operand(Operand::Constant(term))),
+                .map_or(Expression::Coalesce(Vec::new()), |term| Expression::Operand(self.constant(term))),
         })
     }
 

@@ -1,13 +1,14 @@
-//! FILTER: each conjunct becomes a join where it can, and otherwise goes as near the data as its variables allow.
+//! FILTER: a condition as its conjuncts, of which those that pin a variable to terms become joins.
 
-use spargebra::algebra::Expression as Algebra;
+use spargebra::algebra::{Expression as Algebra, GraphPattern};
 
+use super::clock::FROM_OUTSIDE;
 use super::expression::{comparison, conjuncts, constant};
 use super::{Compiler, Purpose};
 use crate::Result;
 use crate::engine::expression::{Expression, Formula};
-use crate::engine::operators::{Extend, Filter, Minus, Op, Optional, Threshold, Values};
-use crate::engine::plan::NodeId;
+use crate::engine::operators::{Threshold, Values};
+use crate::engine::plan::{ExpressionId, NodeId};
 use crate::engine::rank::Rank;
 use crate::engine::row::{IndexSet, Operand};
 use crate::engine::scalar::{Comparison, Zone};
@@ -17,9 +18,16 @@ use crate::rdf::{Kind, Term};
 /// Each of so many conjuncts is placed on its own. Any further ones make one filter, so the plan stays shallow.
 const MOST_PLACED: usize = 256;
 
-struct Conjunct {
-    formula: Formula,
-    threshold: Option<Threshold>,
+#[derive(Clone)]
+pub(super) struct Conjunct {
+    pub formula: Formula,
+    pub threshold: Option<Threshold>,
+}
+
+impl Conjunct {
+    pub(super) fn is_screen(&self) -> bool {
+        self.threshold.as_ref().is_some_and(|threshold| threshold.is_screen)
+    }
 }
 
 /// Whether only this very term is `=` to it.
@@ -28,33 +36,73 @@ fn equals_only_itself(term: &Term) -> bool {
 }
 
 impl<'q> Compiler<'q> {
-    pub(super) fn filter(&mut self, input: NodeId, condition: &'q Algebra) -> Result<NodeId> {
-        let (input, rest) = self.join_equalities(input, condition);
-        let rest = self.conjuncts(&rest, &[input])?;
-        self.place(input, rest)
+    /// A pattern, and apart from it the conjuncts of its FILTER, which are yet to be placed.
+    pub(super) fn unplaced(&mut self, pattern: &'q GraphPattern) -> Result<(NodeId, Vec<Conjunct>)> {
+        let GraphPattern::Filter { expr, inner } = pattern else { return Ok((self.pattern(pattern)?, Vec::new())) };
+        let input = self.pattern(inner)?;
+        self.condition(input, expr, None)
     }
 
-    /// Moves into the right side of an OPTIONAL what needs nothing from the left. Returns that side and what remains.
+    /// The input with the conjuncts that have become joins, and the others. Those also see the rows of `beside`.
+    fn condition(
+        &mut self,
+        input: NodeId,
+        condition: &'q Algebra,
+        beside: Option<NodeId>,
+    ) -> Result<(NodeId, Vec<Conjunct>)> {
+        let (input, rest) = self.join_equalities(input, condition);
+        let inputs: Vec<_> = beside.into_iter().chain([input]).collect();
+        Ok((input, self.conjuncts(&rest, &inputs)?))
+    }
+
+    /// The two sides of an OPTIONAL with as much of its condition as they can take, and what remains of that.
     pub(super) fn optional_condition(
         &mut self,
         left: NodeId,
         right: NodeId,
         condition: &'q Algebra,
-    ) -> Result<(NodeId, Option<Formula>)> {
-        let (right, rest) = self.join_equalities(right, condition);
-        let rest = self.conjuncts(&rest, &[left, right])?;
-        let from_left = &self.plan[left].possible - &self.plan[right].certain;
-        let (shared, own): (Vec<_>, _) =
-            rest.into_iter().partition(|it| it.formula.random || it.formula.mentioned.intersects(&from_left));
-        let remaining = (!shared.is_empty()).then(|| {
-            let root = self.put(Expression::And(shared.iter().map(|conjunct| conjunct.formula.root).collect()));
-            let identity = self.visible_in(&(&self.plan[left].possible | &self.plan[right].possible));
-            self.identified_by(self.formula_at(root), identity)
-        });
-        if remaining.as_ref().is_some_and(|formula| formula.reads_clock) {
-            self.polled_because = Some("a condition in OPTIONAL compares NOW() with a value from outside the OPTIONAL");
+    ) -> Result<([NodeId; 2], Option<Formula>)> {
+        let (right, conjuncts) = self.condition(right, condition, Some(left))?;
+        let (between, own) = self.between_and_own([left, right], conjuncts);
+        let sides = [left, self.place(right, own)?];
+        if between.is_empty() {
+            return Ok((sides, None));
         }
-        Ok((self.place(right, own)?, remaining))
+        if between.iter().any(|it| self.is_timed(&it.formula)) {
+            if self.outer.is_empty() && !between.iter().any(|it| it.formula.random) {
+                return Ok((self.over_outer_values(sides, between)?, None));
+            }
+            self.polled_because = Some(FROM_OUTSIDE);
+        }
+        let identity = self.visible_in(&(&self.plan[left].possible | &self.plan[right].possible));
+        let remaining = self.all_of(&between);
+        Ok((self.link_by_values(sides, &between), Some(self.identified_by(remaining, identity))))
+    }
+
+    /// The conjuncts that need a row of each side, and those that the right side can test alone.
+    pub(super) fn between_and_own(
+        &self,
+        [left, right]: [NodeId; 2],
+        conjuncts: Vec<Conjunct>,
+    ) -> (Vec<Conjunct>, Vec<Conjunct>) {
+        let from_left = &self.plan[left].possible - &self.plan[right].certain;
+        conjuncts.into_iter().partition(|it| it.formula.random || it.formula.mentioned.intersects(&from_left))
+    }
+
+    pub(super) fn all_of(&mut self, conjuncts: &[Conjunct]) -> Formula {
+        let root = self.put(Expression::And(conjuncts.iter().map(|conjunct| conjunct.formula.root).collect()));
+        self.formula_at(root)
+    }
+
+    /// Undoes [`Self::all_of`].
+    pub(super) fn conjuncts_at(&self, root: ExpressionId) -> Vec<Conjunct> {
+        let roots = if let Expression::And(all) = &self.plan[root] { all } else { std::slice::from_ref(&root) };
+        roots.iter().map(|&root| Conjunct { formula: self.formula_at(root), threshold: None }).collect()
+    }
+
+    /// Whether the formula's value follows from a row alone, for as long as the plan runs.
+    pub(super) fn is_plain(&self, formula: &Formula) -> bool {
+        formula.patterns.is_empty() && !formula.random && !self.is_timed(formula)
     }
 
     /// Turns conjuncts that pin a variable to terms into joins, and returns the others.
@@ -101,12 +149,6 @@ impl<'q> Compiler<'q> {
         (self.plan[input].certain.contains(slot) && !self.clock_variables.contains_key(&slot)).then_some(slot)
     }
 
-    /// Whether the slot is plainly never a literal, so that `=` on it compares terms.
-    fn is_subject(&self, input: NodeId, slot: Slot) -> bool {
-        let Op::Join(join) = &self.plan[input].op else { return false };
-        join.inputs.iter().any(|&id| matches!(&self.plan[id].op, Op::Scan(scan) if scan.triple[0].slot() == Some(slot)))
-    }
-
     fn conjuncts(&mut self, all: &[&'q Algebra], inputs: &[NodeId]) -> Result<Vec<Conjunct>> {
         let (placed, further) = all.split_at(all.len().min(MOST_PLACED));
         let mut conjuncts = placed.iter().map(|it| self.conjunct(it, inputs)).collect::<Result<Vec<_>>>()?;
@@ -127,93 +169,16 @@ impl<'q> Compiler<'q> {
             return Ok(Conjunct { formula: self.formula(conjunct, inputs)?, threshold: None });
         };
         let value = self.formula(value, inputs)?;
-        let plain = value.patterns.is_empty() && !value.random && !value.reads_clock;
-        let limit = if plain { self.lift(limit) } else { Operand::Constant(limit) };
-        let threshold =
-            limit.slot().map(|parameter| Threshold { value: value.root, comparison, parameter, other_end: None });
+        let limit = if self.is_plain(&value) { self.lift(limit) } else { Operand::Constant(limit) };
+        let threshold = limit.slot().map(|parameter| Threshold {
+            value: value.root,
+            comparison,
+            parameter,
+            other_end: None,
+            is_screen: false,
+        });
         let limit = self.put(Expression::Operand(limit));
         let root = self.put(Expression::Compare(comparison, value.root, limit));
         Ok(Conjunct { formula: self.formula_at(root), threshold })
-    }
-
-    fn place(&mut self, id: NodeId, conjuncts: Vec<Conjunct>) -> Result<NodeId> {
-        if conjuncts.is_empty() {
-            return Ok(id);
-        }
-        let (node, inputs) = (&self.plan[id], self.plan[id].operator().inputs());
-        let takers = match node.op {
-            Op::Join(_) => inputs,
-            Op::Optional(_) | Op::Minus(_) | Op::Extend(_) => &inputs[..1],
-            _ => &[],
-        };
-        let mut below: Vec<Vec<Conjunct>> = takers.iter().map(|_| Vec::new()).collect();
-        let mut here = Vec::new();
-        for conjunct in conjuncts {
-            let formula = &conjunct.formula;
-            // Inside a join, a threshold would be tried for views that the join's own constants rule out.
-            let movable = formula.patterns.is_empty()
-                && !formula.random
-                && (formula.parameters.is_empty() || !matches!(node.op, Op::Join(_)));
-            let needed = &formula.mentioned & &node.possible;
-            let takes = |&input: &NodeId| {
-                !matches!(self.plan[input].op, Op::Alias(_)) && needed.is_subset(&self.plan[input].certain)
-            };
-            match takers.iter().position(takes).filter(|_| movable && !needed.is_empty()) {
-                Some(place) => below[place].push(conjunct),
-                None => here.push(conjunct),
-            }
-        }
-        let mut id =
-            if below.iter().all(Vec::is_empty) { id } else { self.nested(|this| this.place_below(id, below))? };
-        // Cheap tests first. Thresholds last, so that nothing above them reads their values.
-        here.sort_by_key(|it| (it.threshold.is_some(), !it.formula.patterns.is_empty(), it.formula.reads_clock));
-        self.pair_bounds(&mut here);
-        for Conjunct { formula, threshold } in here {
-            let condition;
-            (id, condition) = self.drawing_on(id, formula);
-            if condition.reads_clock
-                && self.purpose == Purpose::View
-                && let Some(window) = self.window(id, None, &condition)
-            {
-                id = window;
-                continue;
-            }
-            let input =
-                if condition.patterns.is_empty() { id } else { self.probed_by_changes(id, &condition.mentioned) };
-            id = self.add(Filter { input, condition, threshold });
-        }
-        Ok(id)
-    }
-
-    /// Tells the first threshold of a later one that bounds the same variable from the other side.
-    fn pair_bounds(&self, conjuncts: &mut [Conjunct]) {
-        let mut thresholds = conjuncts.iter_mut().filter_map(|conjunct| conjunct.threshold.as_mut());
-        let Some(first) = thresholds.next() else { return };
-        let opposes = |other: &&mut Threshold| {
-            self.plan[other.value] == self.plan[first.value]
-                && first.is_lower_bound().is_some_and(|lower| other.is_lower_bound() == Some(!lower))
-        };
-        first.other_end = thresholds.find(opposes).map(|other| other.parameter);
-    }
-
-    /// A copy of the node whose first inputs are filtered.
-    fn place_below(&mut self, id: NodeId, below: Vec<Vec<Conjunct>>) -> Result<NodeId> {
-        let mut inputs = self.plan[id].operator().inputs().to_vec();
-        for (input, conjuncts) in inputs.iter_mut().zip(below) {
-            *input = self.place(*input, conjuncts)?;
-        }
-        let op: Op = match (&self.plan[id].op, inputs.as_slice()) {
-            (Op::Optional(optional), &[left, right]) => {
-                Optional { inputs: [left, right], condition: optional.condition.clone() }.into()
-            }
-            (Op::Minus(minus), &[left, right]) => {
-                Minus { inputs: [left, right], variables: minus.variables.clone() }.into()
-            }
-            (Op::Extend(extend), &[input]) => {
-                Extend { input, target: extend.target, value: extend.value.clone() }.into()
-            }
-            _ => return Ok(self.join(inputs)),
-        };
-        Ok(self.add(op))
     }
 }

@@ -4,20 +4,26 @@ mod bounds;
 mod clock;
 mod concat;
 mod constants;
+mod equality;
+mod exists;
 mod expression;
 mod filter;
 mod liveness;
 mod modifiers;
+mod nearest;
+mod partial;
 mod path;
 mod pattern;
 mod placeholders;
+mod placement;
 mod query;
 mod random;
 mod size;
 mod terms;
+mod topology;
 mod update;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use oxiri::Iri;
 use spargebra::algebra::GraphPattern;
 
@@ -87,6 +93,8 @@ struct Compiler<'q> {
     unnamed: Slots,
     /// Variables that BIND sets from NOW(), with their expressions, which stand in for them.
     clock_variables: HashMap<Slot, ExpressionId>,
+    /// Conditions inside an EXISTS that compare NOW() with a value from outside, and have not been lifted out of it.
+    unscheduled: HashSet<ExpressionId>,
     /// For `GROUP BY (f(?x) AS ?x)`, the slot of the key, which takes the name only once the rows are grouped.
     rebound: HashMap<Slot, Slot>,
     /// While a path is compiled, the variables that its join sets to a constant.
@@ -111,7 +119,7 @@ impl<'q> Compiler<'q> {
     ) -> Result<(Self, T)> {
         let mut compiler = Self::new(options, base);
         let built = compiler.nested(&build)?;
-        compiler.check_clock_variables();
+        compiler.check_clock();
         let polled_because = compiler.polled_because.filter(|_| options.purpose == Purpose::View);
         if polled_because.is_none() {
             return Ok((Self { polled_because, ..compiler }, built));
@@ -151,6 +159,7 @@ impl<'q> Compiler<'q> {
             identities: HashMap::default(),
             unnamed: Slots::default(),
             clock_variables: HashMap::default(),
+            unscheduled: HashSet::default(),
             rebound: HashMap::default(),
             pinned: Vec::new(),
             followed: Vec::new(),

@@ -5,15 +5,17 @@ use spargebra::algebra::{
 };
 use spargebra::term::Variable;
 
+use super::nearest::{Extreme, extremes};
+use super::partial::Factored;
 use super::{Compiler, Purpose};
+use crate::Result;
 use crate::engine::expression::Expression;
 use crate::engine::operators::Union;
 use crate::engine::plan::{NodeId, Order};
 use crate::engine::row::{IndexSet, Operand};
-use crate::engine::scalar::{Aggregate, Value};
+use crate::engine::scalar::{Aggregate, Custom, Value};
 use crate::engine::slots::{Slot, Slots};
 use crate::engine::stages::{Aggregation, Argument, Group, Slice, StageKind};
-use crate::{Error, Result};
 
 /// A compiled SELECT.
 pub(super) struct Selection<'q> {
@@ -68,7 +70,7 @@ impl<'q> Compiler<'q> {
         let outer =
             (sorts || distinct).then(|| (std::mem::take(&mut self.outer), std::mem::take(&mut self.outer_certain)));
         let (mut node, mut order) =
-            self.ordered(inner, if sorts || shown || followed { modifiers.order } else { &[] })?;
+            self.ordered(inner, if sorts || shown || followed { modifiers.order } else { &[] }, slice == Some((0, 1)))?;
         let mut columns: IndexSet<Slot> = match enclosing {
             Some(_) => projected.iter().map(|&(_, slot)| slot).collect(),
             None => self.plan[node].possible.iter().collect(),
@@ -100,8 +102,20 @@ impl<'q> Compiler<'q> {
         Ok(Selection { node, variables, order })
     }
 
-    fn ordered(&mut self, pattern: &'q GraphPattern, order: &'q [OrderExpression]) -> Result<(NodeId, Vec<Order>)> {
-        let mut node = self.pattern(pattern)?;
+    fn ordered(
+        &mut self,
+        pattern: &'q GraphPattern,
+        order: &'q [OrderExpression],
+        only_first: bool,
+    ) -> Result<(NodeId, Vec<Order>)> {
+        let extreme = order.first().filter(|_| only_first).and_then(|key| match key {
+            OrderExpression::Asc(Algebra::Variable(variable)) => Some((variable, false)),
+            OrderExpression::Desc(Algebra::Variable(variable)) => Some((variable, true)),
+            _ => None,
+        });
+        let extreme = extreme.map(|(variable, greatest)| Extreme { variable, greatest, others: Vec::new() });
+        let (input, conjuncts) = self.unplaced(pattern)?;
+        let mut node = self.place_for(input, conjuncts, extreme.as_slice())?;
         let mut keys = Vec::new();
         for key in order {
             let (OrderExpression::Asc(value) | OrderExpression::Desc(value)) = key;
@@ -146,7 +160,11 @@ impl<'q> Compiler<'q> {
         aggregates: &'q [(Variable, AggregateExpression)],
     ) -> Result<NodeId> {
         let outer = (std::mem::take(&mut self.outer), std::mem::take(&mut self.outer_certain));
-        let (mut input, order) = self.input_of_group(inner, aggregates)?;
+        let (input, conjuncts, order) = self.input_of_group(inner, aggregates)?;
+        let (mut input, rest) = match self.factored(input, &conjuncts, keys, aggregates)? {
+            Some(Factored { measured, own, rest }) => (self.place(measured, own)?, Some(rest)),
+            None => (self.place_for(input, conjuncts, &extremes(keys, aggregates))?, None),
+        };
         let solution = &self.visible_in(&self.plan[input].possible) - &self.unnamed;
         let mut aggregations = Vec::new();
         for (variable, expression) in aggregates {
@@ -155,10 +173,14 @@ impl<'q> Compiler<'q> {
                     (Aggregate::Count, *distinct, Argument::Solution(solution.iter().filter(|_| *distinct).collect()))
                 }
                 AggregateExpression::FunctionCall { name, expr, distinct } => {
-                    (aggregate(name)?, *distinct, Argument::Value(self.column(&mut input, expr)?))
+                    let (aggregate, value) = aggregate(name, expr)?;
+                    (aggregate, *distinct, Argument::Value(self.column(&mut input, value)?))
                 }
             };
             aggregations.push((self.variable(variable), Aggregation { aggregate, distinct, argument }));
+        }
+        if let Some(rest) = rest {
+            (input, aggregations) = self.aggregate_partly(input, rest, aggregations)?;
         }
         (self.outer, self.outer_certain) = outer;
         let named: Vec<_> = keys.iter().map(|key| self.variable(key)).collect();
@@ -202,8 +224,9 @@ impl<'q> Compiler<'q> {
     }
 }
 
-fn aggregate(name: &AggregateFunction) -> Result<Aggregate> {
-    Ok(match name {
+/// An aggregate, and the expression whose values it takes.
+fn aggregate<'q>(name: &AggregateFunction, argument: &'q Algebra) -> Result<(Aggregate, &'q Algebra)> {
+    let aggregate = match name {
         AggregateFunction::Count => Aggregate::Count,
         AggregateFunction::Sum => Aggregate::Sum,
         AggregateFunction::Avg => Aggregate::Avg,
@@ -213,6 +236,12 @@ fn aggregate(name: &AggregateFunction) -> Result<Aggregate> {
         AggregateFunction::GroupConcat { separator } => {
             Aggregate::GroupConcat { separator: separator.as_deref().unwrap_or(" ").into() }
         }
-        AggregateFunction::Custom(iri) => return Err(Error::Invalid(format!("{iri} is not a known aggregate"))),
-    })
+        AggregateFunction::Custom(iri) => {
+            let arguments = if let Algebra::FunctionCall(_, arguments) = argument { arguments.as_slice() } else { &[] };
+            let constants: Vec<_> = arguments.iter().map(super::expression::constant).collect();
+            let custom = Custom::compile(iri.as_str(), &constants)?;
+            return Ok((Aggregate::Custom(custom), arguments.first().unwrap_or(argument)));
+        }
+    };
+    Ok((aggregate, argument))
 }

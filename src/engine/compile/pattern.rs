@@ -10,7 +10,6 @@ use crate::engine::parameters::MOST_PARAMETERS;
 use crate::engine::plan::NodeId;
 use crate::engine::row::{IndexSet, Operand};
 use crate::engine::slots::{Slot, Slots};
-use crate::engine::stages::StageKind;
 use crate::rdf::{Term, Tuple};
 use crate::sparql::{Written, certain_variables, write_group};
 use crate::{Error, Result};
@@ -88,9 +87,9 @@ impl<'q> Compiler<'q> {
                 let left = this.probed_by_changes(left, &variables);
                 Ok(this.add(Minus { inputs: [left, right], variables }))
             }
-            GraphPattern::Filter { expr, inner } => {
-                let input = this.pattern(inner)?;
-                this.filter(input, expr)
+            GraphPattern::Filter { .. } => {
+                let (input, conjuncts) = this.unplaced(pattern)?;
+                this.place(input, conjuncts)
             }
             GraphPattern::Extend { inner, variable, expression } => {
                 let input = this.pattern(inner)?;
@@ -176,7 +175,7 @@ impl<'q> Compiler<'q> {
         if !node.computed.intersects(slots) || node.sensitive.intersects(&self.outer) {
             return id;
         }
-        self.read(self.stage(id, StageKind::Keep, node.possible.iter().collect()))
+        self.kept(id)
     }
 
     /// As [`Self::probed`], where only a push probes.
@@ -196,9 +195,9 @@ impl<'q> Compiler<'q> {
         condition: Option<&'q algebra::Expression>,
     ) -> Result<NodeId> {
         let (left, right) = (self.pattern(left)?, self.pattern(right)?);
-        let (right, condition) = match condition {
+        let ([left, right], condition) = match condition {
             Some(condition) => self.optional_condition(left, right, condition)?,
-            None => (right, None),
+            None => ([left, right], None),
         };
         let right = self.probed(right, &self.plan[left].possible.clone());
         let left = self.probed_by_changes(left, &self.plan[right].possible.clone());
@@ -220,12 +219,14 @@ impl<'q> Compiler<'q> {
             return Ok(self.same_rows(input, node));
         }
         let value = self.formula(value, &[input])?;
+        let (decorrelated, value) = self.decorrelate(input, value)?;
+        let input = self.same_rows(input, decorrelated);
         Ok(self.extend_by(input, target, value))
     }
 
     pub(super) fn extend_by(&mut self, input: NodeId, target: Slot, value: Formula) -> NodeId {
         let (input, value) = self.drawing_on(input, value);
-        let timed = value.reads_clock && self.purpose == Purpose::View;
+        let timed = self.is_timed(&value);
         let node = timed.then(|| self.bind_with_clock(input, target, &value)).flatten().unwrap_or_else(|| {
             let input = if value.patterns.is_empty() { input } else { self.probed_by_changes(input, &value.mentioned) };
             self.add(Extend { input, target, value })

@@ -9,7 +9,7 @@ use spargebra::term::TriplePattern;
 use super::terms::Made;
 use super::{Compiler, Options, Purpose};
 use crate::Result;
-use crate::engine::expression::{Expression, RandomKind};
+use crate::engine::expression::{Expression, Formula, RandomKind};
 use crate::engine::operators::{Extend, Filter, Template, Union};
 use crate::engine::parameters::Arguments;
 use crate::engine::plan::{NodeId, Plan};
@@ -200,6 +200,10 @@ impl<'q> Compiler<'q> {
 
     pub(super) fn filter_by(&mut self, input: NodeId, condition: Expression) -> NodeId {
         let root = self.put(condition);
-        self.add(Filter { input, condition: self.formula_at(root), threshold: None })
+        self.filter_with(input, self.formula_at(root))
+    }
+
+    pub(super) fn filter_with(&mut self, input: NodeId, condition: Formula) -> NodeId {
+        self.add(Filter { input, condition, threshold: None })
     }
 }

@@ -5,6 +5,7 @@
 use super::Compiler;
 use crate::engine::expression::Expression;
 use crate::engine::operators::Op;
+use crate::engine::plan::ExpressionId;
 use crate::{Error, Result};
 
 /// Bounds operators times variables, which is the size of a plan's sets of slots. An operator has about eight, so a
@@ -17,6 +18,8 @@ pub(super) struct Depths {
     /// One for each node of the plan, and one for each expression.
     nodes: Vec<usize>,
     expressions: Vec<usize>,
+    /// How much deeper expressions have become since they were measured.
+    added: usize,
     /// The depth of the compiler's own recursion.
     pub compiling: usize,
 }
@@ -35,17 +38,28 @@ impl Compiler<'_> {
         let own = op.operator().formula().or(window).map_or(0, |formula| expressions[formula.root.0]);
         let depth = below.saturating_add(own).saturating_add(1);
         nodes.push(depth);
-        self.plan.depth = self.plan.depth.max(depth);
+        self.plan.depth = self.plan.depth.max(depth.saturating_add(self.depths.added));
     }
 
     /// Notes the depth of the expression that is about to be added.
     pub(super) fn measure_expression(&mut self, expression: &Expression) {
-        let Depths { nodes, expressions, .. } = &mut self.depths;
+        self.depths.expressions.push(self.depth_of(expression));
+    }
+
+    /// Puts another test in the place of an EXISTS.
+    pub(super) fn replace_expression(&mut self, id: ExpressionId, expression: Expression) {
+        // The expressions around it have been measured, so the whole plan takes the difference.
+        self.depths.added += self.depth_of(&expression).saturating_sub(self.depths.expressions[id.0]);
+        self.plan.expressions[id.0] = expression;
+    }
+
+    fn depth_of(&self, expression: &Expression) -> usize {
+        let Depths { nodes, expressions, .. } = &self.depths;
         let below = match expression {
             Expression::Exists(pattern) => nodes[pattern.0],
             _ => expression.operands().iter().map(|operand| expressions[operand.0]).max().unwrap_or(0),
         };
-        expressions.push(below.saturating_add(1));
+        below.saturating_add(1)
     }
 
     /// Checks the limits, and reserves the plan's memory.

@@ -6,7 +6,9 @@ mod extend;
 mod filter;
 mod graphs;
 mod join;
+mod key;
 mod minus;
+mod nearest;
 mod nodes;
 mod optional;
 mod read;
@@ -25,7 +27,9 @@ pub(super) use self::{
     filter::Filter,
     graphs::Graphs,
     join::Join,
+    key::Key,
     minus::Minus,
+    nearest::Nearest,
     nodes::Nodes,
     optional::Optional,
     read::Read,
@@ -133,5 +137,6 @@ macro_rules! operators {
 }
 
 operators!(
-    Alias, Extend, Filter, Graphs, Join, Minus, Nodes, Optional, Read, Scan, Service, Template, Union, Unpack, Values
+    Alias, Extend, Filter, Graphs, Join, Key, Minus, Nearest, Nodes, Optional, Read, Scan, Service, Template, Union,
+    Unpack, Values
 );

@@ -1,14 +1,54 @@
 //! The rows of a stage, as a leaf of the operators above it.
 
+use std::ops::Deref;
+use std::rc::Rc;
+
 use super::{Operator, Signature};
 use crate::engine::context::{Commit, Context, Stages};
 use crate::engine::plan::{Node, Plan};
 use crate::engine::row::{Changes, Emit, Row, spread};
+use crate::engine::table::Table;
 use crate::flow::{Flow, Halt};
 
 #[derive(PartialEq, Eq, Hash)]
 pub(in crate::engine) struct Read {
     pub stage: usize,
+}
+
+/// A stage's table, which a view keeps or an evaluation has computed.
+pub(super) enum Handle<'a> {
+    Kept(&'a Table),
+    Computed(Rc<Table>),
+}
+
+impl Deref for Handle<'_> {
+    type Target = Table;
+    fn deref(&self) -> &Table {
+        match self {
+            Self::Kept(table) => table,
+            Self::Computed(table) => table,
+        }
+    }
+}
+
+impl Read {
+    /// The table, if this is a view.
+    pub(super) fn kept<'a>(&self, context: &Context<'a>) -> Option<&'a Table> {
+        if let Stages::Kept(stages) = context.stages { Some(&stages[self.stage].table) } else { None }
+    }
+
+    /// A table with at least the rows that are compatible with `row`, unless [`Self::fetch_afresh`] is cheaper.
+    pub(super) fn table<'a>(&self, context: &Context<'a>, row: &Row) -> Result<Option<Handle<'a>>, Halt> {
+        Ok(match context.stages {
+            Stages::Kept(stages) => Some(Handle::Kept(&stages[self.stage].table)),
+            Stages::OnDemand(memo) => memo.stage(context, self.stage, row)?.map(Handle::Computed),
+        })
+    }
+
+    /// Fetches from the input of a stage that only keeps it.
+    pub(super) fn fetch_afresh(&self, context: &Context<'_>, row: &mut Row, emit: Emit<'_>) -> Flow {
+        Context { outer: None, ..*context }.fetch(context.plan.stages[self.stage].input, row, emit)
+    }
 }
 
 impl Operator for Read {
@@ -23,11 +63,9 @@ impl Operator for Read {
     }
 
     fn fetch(&self, context: &Context<'_>, _: &Node, row: &mut Row, emit: Emit<'_>) -> Flow {
-        match context.stages {
-            Stages::Kept(stages) => stages[self.stage].table.fetch(context.side, context.budget, row, emit),
-            Stages::OnDemand(memo) => {
-                memo.stage(context, self.stage, row)?.fetch(context.side, context.budget, row, emit)
-            }
+        match self.table(context, row)? {
+            Some(table) => table.fetch(context.side, context.budget, row, emit),
+            None => self.fetch_afresh(context, row, emit),
         }
     }
 
@@ -39,8 +77,7 @@ impl Operator for Read {
     }
 
     fn push(&self, commit: &Commit<'_>, _: &Node, changes: &mut Changes) -> Flow {
-        let Stages::Kept(stages) = commit.new.stages else { return Ok(()) };
-        let table = &stages[self.stage].table;
+        let Some(table) = self.kept(&commit.new) else { return Ok(()) };
         table.changes().try_for_each(|(tuple, weight)| {
             commit.budget().step()?;
             let mut row = commit.plan().empty_row();

@@ -59,7 +59,7 @@ pub(super) fn map_affected(
 pub(super) fn old_rows(commit: &Commit<'_>, node: &Node, input: NodeId, key: &Row) -> Result<Counted, Halt> {
     let mut rows = Counted::default();
     let mut seed = restrict(key, &(&commit.plan()[input].certain | &node.parameters));
-    commit.old.fetch(input, &mut seed, &mut |row| {
+    let count: Emit<'_> = &mut |row| {
         if !compatible(row, key) {
             return Ok(());
         }
@@ -67,7 +67,12 @@ pub(super) fn old_rows(commit: &Commit<'_>, node: &Node, input: NodeId, key: &Ro
             *rows.entry((&*row).into()).or_insert(0) += 1;
             commit.budget().hold(row)
         })
-    })?;
+    };
+    // A table can also be probed on the columns that its rows may leave unbound.
+    match if let Op::Read(read) = &commit.plan()[input].op { read.kept(&commit.old) } else { None } {
+        Some(table) => table.fetch_for(key, commit.old.side, commit.budget(), &mut seed, count)?,
+        None => commit.old.fetch(input, &mut seed, count)?,
+    }
     Ok(rows)
 }
 

@@ -5,19 +5,19 @@
 
 use std::ops::RangeInclusive;
 
-use super::Filter;
+use super::{Filter, recheck};
 use crate::engine::context::{Commit, Context};
 use crate::engine::plan::{ExpressionId, Node};
 use crate::engine::rank::Rank;
 use crate::engine::row::{Changes, Emit, IndexMap, Row, restrict};
 use crate::engine::scalar::Comparison;
 use crate::engine::slots::Slot;
-use crate::flow::{Flow, Halt};
+use crate::flow::{Flow, Halt, stopped};
 
 /// The condition `value comparison parameter`.
 ///
 /// Invariant: every value of the parameter has a rank, and `value` reads only the row's variables.
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(in crate::engine) struct Threshold {
     pub value: ExpressionId,
     pub comparison: Comparison,
@@ -25,6 +25,9 @@ pub(in crate::engine) struct Threshold {
     /// The parameter of a later filter that bounds the same value from the other side. A threshold further from the
     /// value than any such band is wide need not be tried.
     pub other_end: Option<Slot>,
+    /// A screen is a copy of the filter that stands below a join, next to the data. It leaves an unbound parameter
+    /// unbound, since the join's own constants may rule out most views, and drops only the rows that pass for none.
+    pub is_screen: bool,
 }
 
 impl Threshold {
@@ -33,10 +36,19 @@ impl Threshold {
             return filter.test(context, row, emit);
         }
         let Some(rank) = self.rank(context, row)? else { return Ok(()) };
-        self.test_within(filter, context, self.passing(context, rank), row, emit)
+        let passing = self.passing(context, rank);
+        if !self.is_screen {
+            return self.test_within(filter, context, passing, row, emit);
+        }
+        let passes = stopped(self.test_within(filter, context, passing, row, &mut |_| Err(Halt::Enough)))?;
+        if passes { emit(row) } else { Ok(()) }
     }
 
     pub(super) fn push(&self, filter: &Filter, commit: &Commit<'_>, node: &Node, changes: &mut Changes) -> Flow {
+        if self.is_screen {
+            let test: recheck::Map<'_> = &|context, row, emit| self.test(filter, context, row, emit);
+            return recheck::map_changes(commit, filter.input, test, changes);
+        }
         let rows = commit.push(filter.input)?.0;
         if rows.is_empty() {
             return Ok(());

@@ -5,6 +5,7 @@ use std::collections::btree_map::Entry;
 
 use hashbrown::{HashMap, HashSet};
 
+use super::custom::{Custom, SetFunction};
 use super::sum::Sum;
 use super::{OrderKeys, Outcome, SortKey, Value, Zone, allow_string};
 use crate::rdf::{Kind, Term};
@@ -23,19 +24,29 @@ pub enum Aggregate {
     GroupConcat {
         separator: Box<str>,
     },
+    Custom(Custom),
+    /// The state of a sum, as a term that only the next two read. They give what SUM and AVG would of all the inputs.
+    PartialSum,
+    SumOfPartials,
+    AvgOfPartials,
 }
 
 /// One aggregate of one group. Its value depends only on the bag of inputs, never on how they arrived.
 ///
-/// An unbound input makes SUM and AVG unbound while it is in the bag. The other aggregates skip it.
-#[derive(Debug, Clone)]
+/// An unbound input makes SUM, AVG and the statistics unbound while it is in the bag. The other aggregates skip it.
+#[derive(Debug)]
 pub struct Accumulator(State);
 
-#[derive(Debug, Clone)]
+#[derive(Debug)]
 enum State {
     Count(i64),
     Sum(Box<Sum>),
     Average(Box<Sum>),
+    Partial(Box<Sum>),
+    OfPartials {
+        averages: bool,
+        sum: Box<Sum>,
+    },
     /// Passes each term on once, while its weight is positive.
     Distinct(Box<(HashMap<Term, i64>, Accumulator)>),
     /// MIN or MAX where nothing is ever removed.
@@ -52,6 +63,7 @@ enum State {
         distinct: bool,
         bag: Bag<(OrderKeys, SortKey)>,
     },
+    Custom(Box<dyn SetFunction>),
 }
 
 impl Accumulator {
@@ -59,16 +71,21 @@ impl Accumulator {
     pub fn new(aggregate: &Aggregate, distinct: bool, retractable: bool) -> Self {
         let greatest = *aggregate == Aggregate::Max;
         Self(match aggregate {
-            Aggregate::Count | Aggregate::Sum | Aggregate::Avg if distinct => {
+            Aggregate::Count | Aggregate::Sum | Aggregate::Avg | Aggregate::Custom(_) if distinct => {
                 State::Distinct(Box::new((HashMap::new(), Self::new(aggregate, false, retractable))))
             }
             Aggregate::Count => State::Count(0),
             Aggregate::Sum => State::Sum(Box::default()),
             Aggregate::Avg => State::Average(Box::default()),
-            Aggregate::GroupConcat { separator } => {
-                State::Concat { separator: separator.clone(), distinct, bag: Bag(BTreeMap::new()) }
+            Aggregate::PartialSum => State::Partial(Box::default()),
+            Aggregate::SumOfPartials | Aggregate::AvgOfPartials => {
+                State::OfPartials { averages: *aggregate == Aggregate::AvgOfPartials, sum: Box::default() }
             }
-            _ if retractable => State::Extreme { greatest, bag: Bag(BTreeMap::new()) },
+            Aggregate::Custom(custom) => State::Custom(custom.start()),
+            Aggregate::GroupConcat { separator } => {
+                State::Concat { separator: separator.clone(), distinct, bag: Bag::default() }
+            }
+            _ if retractable => State::Extreme { greatest, bag: Bag::default() },
             _ => State::Best { greatest, best: None },
         })
     }
@@ -85,7 +102,7 @@ impl Accumulator {
         match (&mut self.0, value) {
             _ if weight == 0 => {}
             (State::Count(count), Some(_)) => *count = count.wrapping_add(weight),
-            (State::Sum(sum) | State::Average(sum), _) => {
+            (State::Sum(sum) | State::Average(sum) | State::Partial(sum), _) => {
                 sum.add(value.map(Value::of).as_ref().and_then(Value::number), weight)
             }
             (State::Distinct(distinct), None) => distinct.1.add(None, weight, zone),
@@ -99,7 +116,9 @@ impl Accumulator {
                     weights.remove(term);
                 }
             }
+            (State::Custom(function), _) => function.add(value, weight, zone),
             (_, None) => {}
+            (State::OfPartials { sum, .. }, Some(partial)) => _ = sum.add_partial(&partial.text(), weight),
             (State::Best { greatest, best }, _) => {
                 let key = SortKey::new(value, zone);
                 if best.as_ref().is_none_or(|best| (key > *best) == *greatest) {
@@ -115,21 +134,24 @@ impl Accumulator {
     pub fn value(&self) -> Outcome<Term> {
         Ok(match &self.0 {
             State::Count(count) => Some(Value::Integer((*count).into()).into_term()),
-            State::Sum(sum) => sum.total()?.map(Value::into_term),
-            State::Average(sum) => sum.average()?.map(Value::into_term),
+            State::Partial(sum) => Some(Term::string(&sum.partial())),
+            State::Sum(sum) | State::OfPartials { averages: false, sum } => sum.total()?.map(Value::into_term),
+            State::Average(sum) | State::OfPartials { averages: true, sum } => sum.average()?.map(Value::into_term),
             State::Distinct(distinct) => distinct.1.value()?,
             State::Best { best, .. } => best.as_ref().and_then(SortKey::term).cloned(),
             State::Extreme { greatest, bag } => if *greatest { bag.keys().next_back() } else { bag.keys().next() }
                 .and_then(|(key, _)| key.term().cloned()),
             State::Concat { separator, distinct, bag } => bag.join(separator, *distinct)?,
+            State::Custom(function) => function.value()?.map(Value::into_term),
         })
     }
 
     /// How many input values this keeps.
     pub fn held(&self) -> usize {
         match &self.0 {
-            State::Count(_) | State::Sum(_) | State::Average(_) => 0,
-            State::Distinct(distinct) => distinct.0.len(),
+            State::Count(_) | State::Sum(_) | State::Average(_) | State::Partial(_) | State::OfPartials { .. } => 0,
+            State::Distinct(distinct) => distinct.0.len() + distinct.1.held(),
+            State::Custom(function) => function.held(),
             State::Best { best, .. } => best.is_some().into(),
             State::Extreme { bag, .. } => bag.0.len(),
             State::Concat { bag, .. } => bag.0.len(),
@@ -138,11 +160,17 @@ impl Accumulator {
 }
 
 /// Keys in order. Invariant: no weight is zero.
-#[derive(Debug, Clone)]
-struct Bag<K>(BTreeMap<K, i64>);
+#[derive(Debug)]
+pub(super) struct Bag<K>(pub(super) BTreeMap<K, i64>);
+
+impl<K> Default for Bag<K> {
+    fn default() -> Self {
+        Self(BTreeMap::new())
+    }
+}
 
 impl<K: Ord> Bag<K> {
-    fn add(&mut self, key: K, weight: i64) {
+    pub(super) fn add(&mut self, key: K, weight: i64) {
         match self.0.entry(key) {
             Entry::Vacant(entry) => _ = entry.insert(weight),
             Entry::Occupied(mut entry) => match entry.get().wrapping_add(weight) {

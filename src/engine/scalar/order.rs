@@ -183,7 +183,7 @@ fn compare_spellings(left: &Term, right: &Term) -> Ordering {
 }
 
 /// The first 16 bytes.
-fn rank_text(text: &str) -> i128 {
+pub(super) fn rank_text(text: &str) -> i128 {
     let mut prefix = [0; 16];
     let length = text.len().min(prefix.len());
     prefix[..length].copy_from_slice(&text.as_bytes()[..length]);

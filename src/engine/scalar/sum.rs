@@ -3,6 +3,8 @@
 //! Invariant: every field is a sum of integers, one for each input, so a removal undoes an addition exactly and order
 //! cannot matter. Rounding happens once, when the sum is read.
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use ethnum::I256;
 use smallvec::SmallVec;
 
@@ -56,6 +58,39 @@ impl Sum {
         }
     }
 
+    fn counters(&mut self) -> impl Iterator<Item = &mut i64> {
+        let Self { widths, oversized, infinities, negative_infinities, nans, errors, .. } = self;
+        widths.iter_mut().chain([oversized, infinities, negative_infinities, nans, errors])
+    }
+
+    /// All its fields as text, which equal bags share.
+    pub(super) fn partial(&self) -> String {
+        let mut sum = self.clone();
+        sum.binary.bins.sort_unstable();
+        let mut bytes: Vec<u8> = sum.counters().flat_map(|counter| counter.to_le_bytes()).collect();
+        bytes.extend(sum.exact.to_le_bytes());
+        for (bin, total) in sum.binary.bins {
+            bytes.extend(std::iter::once(bin).chain(total.to_le_bytes()));
+        }
+        BASE64_STANDARD.encode(bytes)
+    }
+
+    /// Adds the bag that [`Self::partial`] stands for. `None` if the text is not from there.
+    pub(super) fn add_partial(&mut self, partial: &str, weight: i64) -> Option<()> {
+        let bytes = BASE64_STANDARD.decode(partial).ok()?;
+        let mut rest = bytes.as_slice();
+        for counter in self.counters() {
+            let count = i64::from_le_bytes(rest.split_off(..size_of::<i64>())?.try_into().ok()?);
+            *counter = counter.wrapping_add(count.wrapping_mul(weight));
+        }
+        let weighted = |bytes: &[u8]| Some(I256::from_le_bytes(bytes.try_into().ok()?).wrapping_mul(weight.into()));
+        self.exact = self.exact.wrapping_add(weighted(rest.split_off(..size_of::<I256>())?)?);
+        for bin in rest.chunks_exact(1 + size_of::<I256>()) {
+            self.binary.add_to_bin(bin[0], weighted(&bin[1..])?);
+        }
+        Some(())
+    }
+
     pub(super) fn total(&self) -> Outcome<Value<'static>> {
         self.divided_by(None)
     }
@@ -104,18 +139,21 @@ impl Sum {
 ///
 /// Bin `i` counts in steps of 2^(64 i), and never carries into the next. Readings of one magnitude fill one bin.
 #[derive(Debug, Clone, Default)]
-struct BinarySum {
+pub(super) struct BinarySum {
     bins: SmallVec<[(u8, I256); 1]>,
 }
 
 impl BinarySum {
-    fn add(&mut self, value: f64, weight: i64) {
+    pub(super) fn add(&mut self, value: f64, weight: i64) {
         let bits = value.abs().to_bits();
         // A subnormal has the scale of the least normal double, without its implicit bit.
         let shift = ((bits >> FRACTION_BITS) as u32).saturating_sub(1);
         let mantissa = i128::from(bits - (u64::from(shift) << FRACTION_BITS));
         let signed = if value < 0.0 { -mantissa } else { mantissa } * i128::from(weight);
-        let (bin, amount) = ((shift / LIMB_BITS) as u8, I256::new(signed) << (shift % LIMB_BITS));
+        self.add_to_bin((shift / LIMB_BITS) as u8, I256::new(signed) << (shift % LIMB_BITS));
+    }
+
+    fn add_to_bin(&mut self, bin: u8, amount: I256) {
         match self.bins.iter_mut().find(|(index, _)| *index == bin) {
             Some((_, total)) => *total = total.wrapping_add(amount),
             None => self.bins.push((bin, amount)),
@@ -123,8 +161,20 @@ impl BinarySum {
         self.bins.retain(|(_, total)| *total != 0);
     }
 
+    pub(super) fn times(&self, factor: i64) -> Self {
+        Self { bins: self.bins.iter().map(|&(bin, total)| (bin, total.wrapping_mul(factor.into()))).collect() }
+    }
+
+    /// Doubles that add up to exactly this sum, which must be within their range.
+    pub(super) fn parts(&self) -> Vec<f64> {
+        let mut rest = self.clone();
+        let next =
+            || Some(rest.rounded()).filter(|part| *part != 0.0 && part.is_finite()).inspect(|&part| rest.add(part, -1));
+        std::iter::from_fn(next).collect()
+    }
+
     /// The nearest double.
-    fn rounded(&self) -> f64 {
+    pub(super) fn rounded(&self) -> f64 {
         match self.magnitude(I256::ONE) {
             Some(magnitude) => magnitude,
             None => -self.magnitude(I256::MINUS_ONE).unwrap_or_default(),

@@ -8,6 +8,7 @@ use std::mem::take;
 
 use super::frame::{Announced, Context, Frame};
 use super::{Fault, Keyword, Kind, Scanner, Step, Token};
+use crate::sparql::aggregates::CustomAggregate;
 use crate::sparql::lexer::Bracket;
 use crate::sparql::stand_in::StandIn;
 
@@ -100,8 +101,32 @@ impl Scanner<'_> {
         }
     }
 
+    /// An IRI, which may begin a call. spargebra's custom aggregates take one argument, so ours go inside a SAMPLE.
+    pub(super) fn custom_call(&mut self, name: Token) -> Step {
+        let may_call = matches!(self.frame.context, Context::Clauses | Context::Expression)
+            || self.frame.announced == Announced::Expression;
+        if !may_call || self.peek() != Some(Kind::Symbol(b'(')) {
+            return Ok(());
+        }
+        if !self.prologue.resolve(name).is_ok_and(|iri| CustomAggregate::named(iri.as_str()).is_some()) {
+            self.bracket_bare_call(name);
+            return Ok(());
+        }
+        self.aggregate(name)?;
+        let mut ahead = self.lexer.clone();
+        let distinct = ahead.next_significant().and(ahead.next_significant());
+        let distinct = distinct.filter(|token| token.kind == Kind::Keyword(Keyword::Distinct));
+        self.operation.edits.insert(name.start, if distinct.is_some() { " SAMPLE(DISTINCT " } else { " SAMPLE(" });
+        if let Some(distinct) = distinct {
+            self.operation.edits.replace(distinct.range(), " ");
+        }
+        self.operation.has_stand_ins = true;
+        self.frame.next_is_custom_aggregate = true;
+        Ok(())
+    }
+
     /// Puts brackets around a custom call that is a whole constraint, if it could be read again.
-    pub(super) fn bracket_bare_call(&mut self, name: Token) {
+    fn bracket_bare_call(&mut self, name: Token) {
         let is_bare = self.frame.context == Context::Clauses || self.frame.announced == Announced::Expression;
         if !is_bare || self.peek() != Some(Kind::Symbol(b'(')) {
             return;
@@ -130,6 +155,8 @@ impl Scanner<'_> {
     }
 
     pub(super) fn open_arguments(&mut self, token: Token, inner: &mut Frame) -> Step {
+        inner.is_custom_aggregate = take(&mut self.frame.next_is_custom_aggregate);
+        inner.in_aggregate |= inner.is_custom_aggregate;
         let Kind::Keyword(word) = self.previous.kind else {
             return Ok(());
         };
@@ -178,6 +205,9 @@ impl Scanner<'_> {
     }
 
     pub(super) fn close_arguments(&mut self, token: Token, opener: Token, outer: &Frame) -> Step {
+        if self.frame.is_custom_aggregate {
+            self.operation.edits.insert(token.start, ")");
+        }
         let (commas, expected) = match self.frame.call {
             Some(Keyword::Regex) => (1..=2, "REGEX takes 2 or 3 arguments"),
             Some(Keyword::Substr) => (1..=2, "SUBSTR takes 2 or 3 arguments"),

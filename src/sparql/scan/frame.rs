@@ -63,6 +63,9 @@ pub(super) struct Frame {
     pub in_aggregate: bool,
     /// How many of the annotations around this follow a reifier.
     pub named_annotations: usize,
+    /// Whether these are the arguments of an aggregate that is called by IRI, or the next brackets will be.
+    pub is_custom_aggregate: bool,
+    pub next_is_custom_aggregate: bool,
     /// The basic graph pattern that blank node labels here belong to.
     pub label_scope: usize,
     pub counts_at_opener: Counts,

@@ -18,12 +18,12 @@ impl Scanner<'_> {
                 self.last_variable = token;
             }
             Kind::Iri => {
-                self.bracket_bare_call(token);
+                self.custom_call(token)?;
                 escapes::mend(self.text, token, &mut self.operation.edits)?;
                 length += self.prologue.base_length();
             }
             Kind::PrefixedName => {
-                self.bracket_bare_call(token);
+                self.custom_call(token)?;
                 length += self.prologue.namespace(token)?.len();
                 if is_misread(token.text(self.text)) {
                     let iri = format!(" <{}>", self.prologue.resolve(token)?);

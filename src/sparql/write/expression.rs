@@ -93,7 +93,10 @@ impl<'a> Writer<'a> {
     }
 
     fn call(&mut self, name: impl std::fmt::Display, arguments: impl IntoIterator<Item = &'a E>) -> &mut Self {
-        self.put(format_args!("{name}("));
+        self.put(format_args!("{name}(")).arguments(arguments)
+    }
+
+    fn arguments(&mut self, arguments: impl IntoIterator<Item = &'a E>) -> &mut Self {
         for (index, argument) in arguments.into_iter().enumerate() {
             self.put_all((index > 0).then_some(",")).expression(argument);
         }
@@ -105,6 +108,11 @@ impl<'a> Writer<'a> {
             AggregateExpression::CountSolutions { distinct } => {
                 self.put("COUNT(").put_all(distinct.then_some("DISTINCT")).put("* )")
             }
+            AggregateExpression::FunctionCall {
+                name: AggregateFunction::Custom(_),
+                expr: E::FunctionCall(name, all),
+                distinct,
+            } => self.put(format_args!("{name}(")).put_all(distinct.then_some("DISTINCT")).arguments(all),
             AggregateExpression::FunctionCall { name, expr, distinct } => {
                 self.put(format_args!("{name}(")).put_all(distinct.then_some("DISTINCT")).expression(expr);
                 if let AggregateFunction::GroupConcat { separator: Some(separator) } = name {

@@ -72,6 +72,12 @@ impl Writer {
         let names = ["COUNT", "COUNT", "SUM", "AVG", "MIN", "MAX", "SAMPLE", "GROUP_CONCAT"];
         let name = self.pick(&names[..if self.may_order { names.len() } else { 4 }]);
         let distinct = if self.chance(25) { "DISTINCT " } else { "" };
+        if self.chance(15) {
+            // The judge's deviation is not exact.
+            let calls = ["tw:median ( ? )", "tw:percentile ( ? , 0.25 )", "( tw:stddev ( ? ) > 0.7654321 )"];
+            let argument = format!("{distinct}{}", self.variable_among(VALUE_VARIABLES, scope, 100));
+            return self.pick(&calls).replace('?', &argument);
+        }
         let argument = match name {
             "COUNT" if self.chance(50) => "*".to_owned(),
             "SUM" | "AVG" if self.chance(80) => self.variable_among(VALUE_VARIABLES, scope, 100).to_owned(),

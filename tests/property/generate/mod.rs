@@ -2,6 +2,7 @@
 //!
 //! Every token is written with spaces around it, which is all that the shrinker knows of SPARQL.
 
+mod comparison;
 mod expression;
 mod pattern;
 mod query;
@@ -12,7 +13,7 @@ mod writer;
 use fastrand::Rng;
 
 use self::triple_term::{ODD_TRIPLE_TERMS, TRIPLE_TERMS};
-pub use self::writer::{CALENDAR_LITERALS, ODD_LITERALS, RECASED_TAGS};
+pub use self::writer::{BOUNDARY_LITERALS, CALENDAR_LITERALS, ODD_LITERALS, RECASED_TAGS};
 use self::writer::{Word, Writer};
 use crate::access::Access;
 use crate::case::{Action, Case, Step, abbreviate};
@@ -51,10 +52,22 @@ pub fn case(seed: u64) -> Case {
         steps: Vec::new(),
     };
     let model = Model::new(case.union_default_graph);
-    let special_literals = [ODD_LITERALS, ODD_LITERALS, CALENDAR_LITERALS, &[], &[], &[], &[]][random.usize(..7)];
-    let special_literals =
-        [TRIPLE_TERMS, TRIPLE_TERMS, ODD_TRIPLE_TERMS].get(random.usize(..14)).unwrap_or(&special_literals);
+    let special_literals = match random.usize(..19) {
+        0 | 1 => ODD_LITERALS,
+        2 => CALENDAR_LITERALS,
+        3..6 => BOUNDARY_LITERALS[random.usize(..BOUNDARY_LITERALS.len())],
+        6 | 7 => own_literals(seed),
+        8..11 => TRIPLE_TERMS,
+        11 => ODD_TRIPLE_TERMS,
+        _ => &[],
+    };
     Author { random, special_literals, callers, case, model }.write()
+}
+
+/// Literals that no other case holds, so that their ids are freed as soon as this one drops them.
+fn own_literals(seed: u64) -> &'static [Word] {
+    let forms = ["\"a{}\"", "\"b{}\"", "\"c{}\"@en", "\"d{}\"^^:type", "\"e{}\"", "\"f{}\""];
+    Vec::from(forms.map(|form| &*form.replace("{}", &seed.to_string()).leak())).leak()
 }
 
 fn restricted(random: &mut Rng) -> Access {

@@ -16,12 +16,13 @@ pub enum Element {
     Filter,
     Exists,
     Bind,
+    Comparison,
 }
 
 impl Element {
-    pub const ALL: [Self; 12] = {
+    pub const ALL: [Self; 13] = {
         use Element::*;
-        [Triple, Path, Values, Group, Union, Graph, Subquery, Optional, Minus, Filter, Exists, Bind]
+        [Triple, Path, Values, Group, Union, Graph, Subquery, Optional, Minus, Filter, Exists, Bind, Comparison]
     };
 
     fn needs_rows(self) -> bool {
@@ -66,6 +67,7 @@ impl Writer {
                 format!("{} {path} {} .", ends[0], ends[1])
             }
             Element::Values => self.values(&near, scope),
+            Element::Comparison => self.compared_rows(scope),
             Element::Group => self.group(&near, scope),
             Element::Union => format!(
                 "{} UNION {}",

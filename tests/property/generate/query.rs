@@ -8,7 +8,7 @@ impl Writer {
     pub fn query(&mut self) -> String {
         let dataset = if self.chance(15) { self.dataset("FROM") } else { String::new() };
         let mut scope = Scope::new();
-        let pattern = self.whole_group(&mut scope);
+        let pattern = if self.chance(15) { self.compared_rows(&mut scope) } else { self.whole_group(&mut scope) };
         match self.roll(100) {
             0..30 => format!("SELECT * {dataset} {pattern}"),
             66..72 => self.concatenation(&dataset, &pattern, &scope),

@@ -31,8 +31,57 @@ pub const CALENDAR_LITERALS: &[Word] = &[
     "\"2024-01-01T00:00:00Z\"^^xsd:dateTime",
     "\"2024-02-29T23:00:00\"^^xsd:dateTime",
 ];
+/// Integers, decimals, floating-point numbers and times, each on both sides of the bounds of what lies in an id.
+///
+/// The floating-point numbers add up exactly in any order, and do not meet the others, since the judge rounds as it goes.
+pub const BOUNDARY_LITERALS: [&[Word]; 4] = [
+    &[
+        "36028797018963967",
+        "36028797018963968",
+        "\"-36028797018963968\"^^xsd:integer",
+        "\"-36028797018963969\"^^xsd:integer",
+        "\"+1\"^^xsd:integer",
+        "\"-0\"^^xsd:integer",
+    ],
+    &[
+        "9999999.99999999",
+        "10000000.0",
+        "0.00000001",
+        "0.000000001",
+        "\"-0.0\"^^xsd:decimal",
+        "\"3.\"^^xsd:decimal",
+        "3.00",
+    ],
+    &[
+        "2.5e0",
+        "2.5E0",
+        "2.50E0",
+        "25e-1",
+        "\"2.5\"^^xsd:float",
+        "\"1.0078125\"^^xsd:float",
+        "1.0078125e0",
+        "1.001953125e0",
+    ],
+    &[
+        "\"1897-01-01T00:00:00Z\"^^xsd:dateTime",
+        "\"1898-01-01T00:00:00Z\"^^xsd:dateTime",
+        "\"2182-01-01T00:00:00Z\"^^xsd:dateTime",
+        "\"2183-01-01T00:00:00Z\"^^xsd:dateTime",
+        "\"2183-01-01\"^^xsd:date",
+        "\"2182-01-01\"^^xsd:date",
+        "\"2024-01-01T00:00:00.5Z\"^^xsd:dateTime",
+        "\"2024-01-01T00:00:00.50Z\"^^xsd:dateTime",
+        "\"2024-01-01T00:00:00.5000001Z\"^^xsd:dateTime",
+        "\"2024-01-01T01:00:00.5+01:00\"^^xsd:dateTime",
+        "\"2024-01-01T01:01:00.5+01:01\"^^xsd:dateTime",
+    ],
+];
 /// Language tags in another case than the data's.
 pub const RECASED_TAGS: &[Word] = &["\"EN\"", "\"De\""];
+
+fn are_times(literals: &[Word]) -> bool {
+    literals.iter().any(|literal| literal.ends_with("dateTime"))
+}
 
 /// Two writers with one `shape` seed write the same text but for some of its constants.
 pub struct Writer {
@@ -115,14 +164,14 @@ impl Writer {
 
     /// A literal to add or subtract. The judge has no durations, so it is not a date.
     pub fn addend(&mut self) -> Word {
-        self.literal_among(if self.special_literals == CALENDAR_LITERALS { &[] } else { self.special_literals })
+        self.literal_among(if are_times(self.special_literals) { &[] } else { self.special_literals })
     }
 
     fn literal_among(&mut self, special: &'static [Word]) -> Word {
         self.constant(|random| match random.u8(..10) {
             0..2 => OTHER_LITERALS,
             2..6 if !special.is_empty() => special,
-            6..9 if special == CALENDAR_LITERALS => special,
+            6..9 if are_times(special) => special,
             _ => NUMBERS,
         })
     }

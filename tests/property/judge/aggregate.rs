@@ -12,6 +12,7 @@ use super::expression::{call, operate};
 use super::order::{Key, by_conditions};
 use super::solution::Solution;
 use super::{Context, Judged};
+use crate::case::TW;
 
 /// The solutions of the followed subquery bind its sort keys, and then its columns, under names that start with this.
 pub const SORT_KEY: &str = "_:sort key ";
@@ -101,7 +102,7 @@ impl Context<'_> {
                 }
                 keyed.sort_by(|left, right| by_conditions(order, &left.0, &right.0).then(left.1.cmp(&right.1)));
                 let mut values: Vec<_> = keyed.into_iter().map(|(.., value)| value).collect();
-                if *distinct {
+                if *distinct || name.to_string().contains("-DISTINCT") {
                     values = IndexSet::<_>::from_iter(values).into_iter().collect();
                 }
                 set_function(name, &values)
@@ -128,6 +129,32 @@ fn set_function(function: &AggregateFunction, sorted: &[Option<Term>]) -> Option
             let parts = bound.map(text).collect::<Option<Vec<_>>>()?;
             Some(Literal::from(parts.join(separator.as_deref().unwrap_or(" "))).into())
         }
-        AggregateFunction::Custom(name) => panic!("the generator does not write {name}"),
+        AggregateFunction::Custom(_) if sum().is_none() => None,
+        AggregateFunction::Custom(name) => match name.as_str().strip_prefix(TW)?.split_once('-')?.0 {
+            "median" => quantile(sorted, 2),
+            "percentile" => quantile(sorted, 4),
+            _ => deviation(sorted),
+        },
     }
+}
+
+/// The number that is one of so many parts of the way through the sorted ones.
+fn quantile(sorted: &[Option<Term>], parts: usize) -> Option<Term> {
+    let last = sorted.len().checked_sub(1)?;
+    let (lower, upper) = (sorted[last / parts].clone(), sorted[last.div_ceil(parts)].clone());
+    if last % parts == 0 {
+        return operate(Scalar::Multiply, lower, integer(1));
+    }
+    let fraction = operate(Scalar::Divide, integer(last % parts), integer(parts));
+    let step = operate(Scalar::Multiply, operate(Scalar::Subtract, upper, lower.clone()), fraction);
+    operate(Scalar::Add, lower, step)
+}
+
+fn deviation(numbers: &[Option<Term>]) -> Option<Term> {
+    let double =
+        |term: &Term| if let Term::Literal(literal) = term { literal.value().parse::<f64>().ok() } else { None };
+    let numbers: Vec<_> = numbers.iter().flatten().filter_map(double).collect();
+    let squares: f64 = numbers.iter().flat_map(|x| numbers.iter().map(move |y| (x - y).powi(2))).sum();
+    let pairs = 2 * numbers.len() * numbers.len().saturating_sub(1);
+    (pairs > 0).then(|| Literal::from((squares / pairs as f64).sqrt()).into())
 }

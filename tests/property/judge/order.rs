@@ -22,8 +22,7 @@ enum Value {
         language: Option<String>,
     },
     Boolean(bool),
-    /// In billionths, which tells apart all that the vocabulary adds up or averages to.
-    Number(i128),
+    Number(Decimal),
     /// The time since the start of the year 1.
     Instant(Decimal),
     Other {
@@ -37,6 +36,12 @@ enum Value {
 pub struct Key {
     value: Value,
     spelling: (String, String),
+}
+
+/// A double counts as the shortest numeral that stands for it.
+fn shortest(double: f64) -> Decimal {
+    let numeral = double.to_string();
+    numeral[..numeral.find('.').map_or(usize::MAX, |point| point + 19).min(numeral.len())].parse().unwrap()
 }
 
 impl Key {
@@ -60,9 +65,9 @@ impl Key {
                 Value::Text { text, language: literal.language().map(|tag| format!("{tag}{direction}")) }
             }
             xsd::BOOLEAN => Value::Boolean(text == "true" || text == "1"),
-            xsd::INTEGER | xsd::INT | xsd::DECIMAL | xsd::DOUBLE => {
-                Value::Number((text.parse::<f64>().unwrap() * 1e9).round() as i128)
-            }
+            xsd::INTEGER | xsd::INT | xsd::DECIMAL => Value::Number(text.parse().unwrap()),
+            xsd::DOUBLE => Value::Number(shortest(text.parse().unwrap())),
+            xsd::FLOAT => Value::Number(shortest(text.parse::<f32>().unwrap().into())),
             _ if let Some(start) = term.and_then(calendar::start) => {
                 let origin: DateTime = "0001-01-01T00:00:00Z".parse().unwrap();
                 Value::Instant(start.checked_sub(origin).unwrap().as_seconds())

@@ -22,9 +22,15 @@ fn history_does_not_matter() {
     let all: Vec<_> = awkward_terms().into_iter().map(Some).chain([None]).collect();
     let is_number = |term: &&Option<Term>| term.as_ref().is_some_and(|term| Value::of(term).number().is_some());
     let numbers: Vec<_> = all.iter().filter(is_number).cloned().collect();
-    for seed in 0..1400 {
+    let custom = |name: &str, arguments: &[Option<Term>]| {
+        Aggregate::Custom(Custom::compile(&format!("{}{name}", crate::sparql::aggregates::TW), arguments).unwrap())
+    };
+    let statistics =
+        [custom("median", &[None]), custom("percentile", &[None, result("0.9")]), custom("stddev", &[None])];
+    for seed in 0..2000 {
         let mut random = fastrand::Rng::with_seed(seed);
-        let aggregate = random.choice([Count, Sum, Avg, Min, Max, Sample, concat()]).unwrap();
+        let aggregate =
+            random.choice([&[Count, Sum, Avg, Min, Max, Sample, concat()], &statistics[..]].concat()).unwrap();
         let (distinct, source) = (random.bool(), if random.bool() { &all } else { &numbers });
         let pool: Vec<_> = (0..5).map(|_| random.choice(source).unwrap()).chain([&None]).collect();
         let (mut kept, mut weights) = (Accumulator::new(&aggregate, distinct, true), [0; 6]);

@@ -12,7 +12,8 @@ use std::ops::RangeInclusive;
 use spargebra::algebra::Function as Name;
 
 use super::argument::Parameter;
-use super::{Outcome, Value, Zone};
+use super::{Outcome, Value, Zone, bucket};
+use crate::sparql::aggregates::TW;
 use crate::{Error, Result};
 
 const FN: &str = "http://www.w3.org/2005/xpath-functions#";
@@ -37,6 +38,7 @@ pub(super) enum Definition {
 /// The function with this IRI, if there is one. Fails if it does not take so many arguments.
 pub(super) fn find(iri: &str, arguments: usize) -> Result<Option<Definition>> {
     let found = iri.strip_prefix(FN).and_then(general).or_else(|| math(iri.strip_prefix(MATH)?));
+    let found = found.or_else(|| own(iri.strip_prefix(TW)?));
     let Some((counts, definition)) = found else { return Ok(None) };
     if counts.contains(&arguments) {
         return Ok(Some(definition));
@@ -44,6 +46,11 @@ pub(super) fn find(iri: &str, arguments: usize) -> Result<Option<Definition>> {
     let (least, most) = counts.into_inner();
     let counts = if least == most { least.to_string() } else { format!("{least} or {most}") };
     Err(Error::Invalid(format!("<{iri}> is supported with {counts} argument(s), not {arguments}")))
+}
+
+/// The broker's own functions are defined in the same way.
+fn own(name: &str) -> Option<(RangeInclusive<usize>, Definition)> {
+    (name == "bucket").then_some((2..=2, Definition::Own(bucket::bucket, &bucket::PARAMETERS)))
 }
 
 fn general(name: &str) -> Option<(RangeInclusive<usize>, Definition)> {
