@@ -274,12 +274,20 @@ fn a_threshold_is_tested_before_a_join_multiplies_the_rows() {
 }
 
 #[test]
-fn one_value_finds_its_equals_by_a_seek() {
-    let [small, large] = [100, 1000].map(|readings| {
-        let (rows, steps) = history(readings).query("SELECT * { :o7 :n ?x . ?p :n ?y FILTER(?y = ?x) }");
-        Effect { steps, views_changed: rows.len() }
-    });
-    assert!(small.views_changed == 1 && large.steps < small.steps + 100, "{small:?}, then {large:?}");
+fn one_value_finds_those_near_it_by_a_seek() {
+    for query in [
+        "SELECT * { :o7 :n ?x . ?p :n ?y FILTER(?y = ?x) }",
+        "SELECT * { :o7 :n ?x OPTIONAL { ?p :n ?y FILTER(?x + 1 = ?y) } }",
+        "SELECT * { :o7 :n ?x FILTER NOT EXISTS { ?p :n ?y FILTER(?y = ?x - 100) } }",
+        "SELECT * { :o0 :at ?t FILTER NOT EXISTS { ?p :at ?u FILTER(?u < ?t) } }",
+        "SELECT (MAX(?u) AS ?before) { :o7 :at ?t . ?p :at ?u FILTER(?u < ?t) }",
+    ] {
+        let [small, large] = [100, 1000].map(|readings| {
+            let (rows, steps) = history(readings).query(query);
+            Effect { steps, views_changed: rows.len() }
+        });
+        assert_flat(&small, &large, query);
+    }
 }
 
 #[test]

@@ -2,11 +2,11 @@
 
 use super::{Compiler, Purpose};
 use crate::engine::expression::{Expression, Formula};
-use crate::engine::operators::{Bound, Op};
+use crate::engine::operators::{Bound, Nearest, Op, Optional};
 use crate::engine::plan::{NodeId, Plan};
 use crate::engine::row::Operand;
 use crate::engine::scalar::Comparison;
-use crate::engine::slots::Slot;
+use crate::engine::slots::{Slot, Slots};
 use crate::engine::stages::StageKind;
 
 /// No more nodes are looked at below one filter, so that a plan with many of both is still made in linear time.
@@ -59,8 +59,18 @@ impl Compiler<'_> {
         self.plan.count_uses(roots);
         let mut found = Vec::new();
         for node in self.plan.nodes.iter().filter(|node| node.uses > 0) {
-            if let Op::Filter(filter) = &node.op {
-                found.extend(self.bounds(filter.input, &filter.condition));
+            let (input, condition) = match &node.op {
+                Op::Filter(filter) => (filter.input, &filter.condition),
+                Op::Optional(Optional { inputs: [_, right], condition: Some(condition) })
+                | Op::Nearest(Nearest { inputs: [_, right], condition, .. })
+                    if self.purpose != Purpose::View =>
+                {
+                    (*right, condition)
+                }
+                _ => continue,
+            };
+            for conjunct in self.conjuncts_at(condition.root).iter().take(MOST_VISITED) {
+                found.extend(self.bounds(input, &node.certain, &conjunct.formula));
             }
         }
         for stage in &self.plan.stages {
@@ -75,7 +85,11 @@ impl Compiler<'_> {
                     it.limit == crossing.moving
                         && matches!(it.comparison, Comparison::Greater | Comparison::GreaterOrEqual)
                 };
-                found.extend(self.bounds(stage.input, &window.formula).into_iter().filter(is_behind));
+                found.extend(
+                    self.bounds(stage.input, &self.plan[stage.input].certain, &window.formula)
+                        .into_iter()
+                        .filter(is_behind),
+                );
             }
         }
         for (id, bound) in found {
@@ -85,7 +99,8 @@ impl Compiler<'_> {
         }
     }
 
-    fn bounds(&self, input: NodeId, condition: &Formula) -> Vec<(NodeId, Bound)> {
+    /// `known` are the slots that each row binds when the condition is tested.
+    fn bounds(&self, input: NodeId, known: &Slots, condition: &Formula) -> Vec<(NodeId, Bound)> {
         let Expression::Compare(comparison, left, right) = self.plan[condition.root] else { return Vec::new() };
         let mut bounds = Vec::new();
         for (value, comparison, limit) in [(left, comparison, right), (right, comparison.mirrored(), left)] {
@@ -93,7 +108,7 @@ impl Compiler<'_> {
                 continue;
             };
             if !reads.random && reads.patterns.is_empty() && !reads.mentioned.contains(slot) {
-                let outer = &reads.mentioned - &self.plan[input].certain;
+                let outer = &reads.mentioned - known;
                 let bound = Bound { comparison, limit, needs: &reads.mentioned | &reads.parameters, outer };
                 // An evaluation reads such a stage's input, with the limit known, until a table of all its rows pays.
                 let into_tables = self.purpose != Purpose::View;

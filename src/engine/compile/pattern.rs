@@ -171,8 +171,8 @@ impl<'q> Compiler<'q> {
 
     /// The node, in a table if it will be probed on a value that it computes. Each probe would otherwise compute all rows.
     pub(super) fn probed(&mut self, id: NodeId, slots: &Slots) -> NodeId {
-        let node = &self.plan[id];
-        if !node.computed.intersects(slots) || node.sensitive.intersects(&self.outer) {
+        let may_be_kept = || self.outer.is_empty() || self.is_self_contained(id, &self.outer);
+        if !self.plan[id].computed.intersects(slots) || !may_be_kept() {
             return id;
         }
         self.kept(id)

@@ -45,9 +45,9 @@ impl Read {
         })
     }
 
-    /// Fetches from the input of a stage that only keeps it.
+    /// Fetches from the input of a stage that only keeps it. No such input minds what an EXISTS has fixed.
     pub(super) fn fetch_afresh(&self, context: &Context<'_>, row: &mut Row, emit: Emit<'_>) -> Flow {
-        Context { outer: None, ..*context }.fetch(context.plan.stages[self.stage].input, row, emit)
+        context.fetch(context.plan.stages[self.stage].input, row, emit)
     }
 }
 
