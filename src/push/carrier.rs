@@ -63,6 +63,7 @@ pub(super) struct Carrier {
 }
 
 /// A connection is kept from one message to the next, unless it has failed.
+#[expect(clippy::large_enum_variant, reason = "a push has one, in a box")]
 enum Way {
     Post(Destination),
     Socket(Destination, Option<WebSocketStream<Upgraded>>),

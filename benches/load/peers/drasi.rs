@@ -12,7 +12,7 @@ const VERSION: &str = "0.3.0";
 pub fn rate(queries: usize, time: Duration) -> Result<f64> {
     let mut python = Command::new(pypi::install("drasi-lib", VERSION)?.join("python"));
     python.args(["-c", include_str!("drasi_lamps.py"), &queries.to_string(), &time.as_secs_f64().to_string()]);
-    let output = python.stderr(Stdio::inherit()).output()?;
+    let output = python.env("RUST_LOG", "error").stderr(Stdio::inherit()).output()?;
     ensure!(output.status.success(), "Drasi failed");
     Ok(String::from_utf8(output.stdout)?.lines().last().unwrap_or_default().parse()?)
 }
