@@ -1,6 +1,7 @@
 //! The records of CSV as people save it. The header is found by the columns that the fields need, which also settles
 //! the delimiter and skips any title above it.
 
+use std::io::{Read, Take};
 use std::sync::OnceLock;
 
 use csv::{Reader, ReaderBuilder, StringRecord};
@@ -19,6 +20,9 @@ const DELIMITERS: [u8; 4] = [b';', b',', b'\t', b'|'];
 const MOST_TITLE_ROWS: usize = 50;
 const LONGEST_START: usize = 256 << 10;
 
+/// A row takes several times its bytes while it is read.
+const LONGEST_ROW: u64 = 4 << 20;
+
 /// A long document is read on all cores, in pieces of about this many bytes. The first has the header.
 const PIECE: usize = LONGEST_START;
 
@@ -34,8 +38,25 @@ struct Layout {
     columns: Vec<Option<usize>>,
 }
 
-fn reader(text: &str, delimiter: u8) -> Reader<&[u8]> {
-    ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(text.as_bytes())
+fn reader(text: &str, delimiter: u8) -> Reader<Take<&[u8]>> {
+    ReaderBuilder::new()
+        .delimiter(delimiter)
+        .has_headers(false)
+        .flexible(true)
+        .from_reader(text.as_bytes().take(LONGEST_ROW))
+}
+
+/// False at the end of the text.
+fn read_row(rows: &mut Reader<Take<&[u8]>>, row: &mut StringRecord) -> Result<bool> {
+    let line = rows.position().line();
+    rows.get_mut().set_limit(LONGEST_ROW);
+    let outcome = rows.read_record(row);
+    if rows.get_ref().limit() == 0 {
+        let cause =
+            format!("the row at line {line} is longer than {LONGEST_ROW} bytes; is a quotation mark not closed?");
+        return Err(Error::TooLarge(cause));
+    }
+    outcome.map_err(|error| Error::Syntax(format!("the CSV is malformed: {error}")))
 }
 
 /// The library takes a quote after a space for text.
@@ -125,8 +146,9 @@ impl Layout {
 
     /// The decimal mark, if some of the document's numbers show it and none shows the other.
     fn decimal_mark(&self, text: &str, is_number: impl Fn(usize) -> bool) -> Option<Mark> {
-        let (mut rows, mut shown) = (reader(text, self.delimiter), None);
-        for row in rows.records().skip(self.skipped).map_while(Result::ok) {
+        let (mut rows, mut row, mut shown) = (reader(text, self.delimiter), StringRecord::new(), None);
+        (0..self.skipped).try_for_each(|_| read_row(&mut rows, &mut row).map(drop)).ok()?;
+        while read_row(&mut rows, &mut row).ok()? {
             let numbers =
                 (0..self.columns.len()).filter(|&input| is_number(input)).map(|input| self.cell(&row, input).trim());
             for mark in numbers.filter(|it| !it.contains(char::is_alphabetic)).filter_map(Mark::shown_by) {
@@ -193,7 +215,7 @@ fn bind_rows(
     binder: &mut Binder<'_, '_>,
 ) -> Result<()> {
     let (mut rows, mut row, mut skipped, mut number) = (reader(text, layout.delimiter), StringRecord::new(), 0, 0);
-    while rows.read_record(&mut row).map_err(|error| Error::Syntax(format!("the CSV is malformed: {error}")))? {
+    while read_row(&mut rows, &mut row)? {
         skipped += 1;
         if skipped <= title_rows || !layout.is_record(&row) {
             continue;

@@ -19,8 +19,9 @@ use crate::{Error, Result};
 const LONGEST_PATH: usize = 256;
 const MOST_BRANCHES: usize = 6;
 
-/// What a byte of text may take once it is parsed.
-const BYTES_A_BYTE: usize = 16;
+/// What a value may take once it is parsed, and as the item of an array of records.
+const BYTES_A_VALUE: usize = 256;
+const BYTES_AN_ITEM: usize = 32;
 
 /// A JSONPath: <https://www.rfc-editor.org/rfc/rfc9535>.
 pub(super) enum Path {
@@ -127,17 +128,24 @@ impl<'a> Node<'a> {
     }
 }
 
+/// Every value but the first follows a comma or an opening bracket.
+fn room_for(text: &str, bytes_a_value: usize) -> Result<Reservation> {
+    let mut room = Reservation::default();
+    room.cover(memchr::memchr3_iter(b',', b'[', b'{', text.as_bytes()).count() * bytes_a_value).map(|()| room)
+}
+
 pub(super) fn read(text: &str, binder: &mut Binder<'_, '_>) -> Result<()> {
     let (mapping, mut row) = (binder.mapping, 0);
     let malformed = |error| Error::Syntax(format!("the JSON is malformed: {error}"));
     let is_queried =
         mapping.inputs.iter().map(|input| &input.path).chain(&mapping.records).any(|it| matches!(it, Path::Query(_)));
     for raw in serde_json::Deserializer::from_str(text).into_iter::<&RawValue>() {
-        let (document, mut room) = (Node::from(raw.map_err(malformed)?), Reservation::default());
+        let document = Node::from(raw.map_err(malformed)?);
         let is_plain_array = !is_queried && mapping.records.is_none() && document.text.starts_with('[');
-        room.cover(document.text.len() * if is_plain_array { 1 } else { BYTES_A_BYTE })?;
+        let _room = room_for(document.text, if is_plain_array { BYTES_AN_ITEM } else { BYTES_A_VALUE })?;
         let mut bind = |record: &Node<'_>| {
             row += 1;
+            let _room = is_plain_array.then(|| room_for(record.text, BYTES_A_VALUE)).transpose()?;
             let cell = |input: usize| match &mapping.inputs[input] {
                 input if input.is_from_document => document.cell(&input.path),
                 input => record.cell(&input.path),

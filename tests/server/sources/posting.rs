@@ -147,6 +147,17 @@ fn a_definition_that_could_not_work_is_refused_with_its_cause() {
     assert_eq!(broker.get("/sources").expect(200).body, "[]");
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_document_of_countless_values_is_refused_within_the_limit_on_memory() {
+    let broker = Broker::in_memory(&["--max-memory", "256MiB"]);
+    define(&broker, "t", &latest(json!({}))).expect(201);
+    post(&broker, "t", format!("dev,temp\na,1{}", ",".repeat(30 << 20))).expect_error(413, "line 2");
+    post(&broker, "t", format!("[{}1]", "1,".repeat(10 << 20))).expect_error(507, "--max-memory");
+    assert!(broker.peak_memory() < 256 << 20);
+    post(&broker, "t", "dev,temp\na,1").expect(200);
+}
+
 #[test]
 fn a_file_defines_a_source_and_load_posts_files_to_it() {
     let (broker, folder) = (Broker::in_memory(&[]), TempDir::new().unwrap());
