@@ -26,25 +26,37 @@ const LITERAL_PLACEHOLDER: char = '\x01';
 /// A string in an expression. Unlike a number it equals only itself, so a FILTER on it can become a join.
 const STRING_PLACEHOLDER: char = '\x02';
 const PLACEHOLDERS: [char; 3] = [IRI_PLACEHOLDER, LITERAL_PLACEHOLDER, STRING_PLACEHOLDER];
+/// One marker for each of those, and last one for a field of a record, which is an IRI that stands for any term.
+const MARKERS_EACH: usize = PLACEHOLDERS.len() + 1;
 
 /// For each placeholder a term of each kind to mark it in SPARQL, which no request can spell because it cannot guess them.
 static MARKERS: LazyLock<IndexSet<Term, RandomState>> = LazyLock::new(|| {
     let base = uuid::Uuid::new_v4().urn().to_string();
     let kinds = |placeholder: usize| {
         let name = format!("{base}:{placeholder}");
-        [Term::iri(&name), Term::typed(&placeholder.to_string(), &base), Term::string(&name)]
+        [
+            Term::iri(&name),
+            Term::typed(&placeholder.to_string(), &base),
+            Term::string(&name),
+            Term::iri(&format!("{name}:field")),
+        ]
     };
     (0..=MOST_PLACEHOLDERS).flat_map(kinds).collect()
 });
 
 /// The number of the placeholder that this term marks.
 pub fn placeholder_of(term: &Term) -> Option<usize> {
-    MARKERS.get_index_of(term).map(|place| place / PLACEHOLDERS.len())
+    MARKERS.get_index_of(term).map(|place| place / MARKERS_EACH)
 }
 
-/// The IRI that marks a placeholder, unless there are not that many.
-pub(crate) fn marker(placeholder: usize) -> Option<&'static Term> {
-    MARKERS.get_index(2 * placeholder)
+/// The IRI that marks a placeholder for a field, unless there are not that many.
+pub(crate) fn field_marker(placeholder: usize) -> Option<&'static Term> {
+    MARKERS.get_index(MARKERS_EACH * placeholder + PLACEHOLDERS.len())
+}
+
+/// Whether this marks a field, so that a plan may assume nothing about the term in its place.
+pub(crate) fn is_field_marker(term: &Term) -> bool {
+    placeholder_of(term).and_then(field_marker) == Some(term)
 }
 
 /// A term's tokens: the first, and a literal's language tag or datatype.
@@ -163,7 +175,7 @@ impl<'a> Fingerprint<'a> {
 
     /// The marker of the seed of random values, whose placeholder comes after all others.
     pub fn seed(&self) -> Term {
-        MARKERS[PLACEHOLDERS.len() * self.placeholders()].clone()
+        MARKERS[MARKERS_EACH * self.placeholders()].clone()
     }
 
     /// SPARQL with the marker of each placeholder.
@@ -172,7 +184,7 @@ impl<'a> Fingerprint<'a> {
         for (placeholder, piece) in self.outline.split_inclusive(PLACEHOLDERS).enumerate() {
             text += piece.trim_end_matches(PLACEHOLDERS);
             if let Some(kind) = PLACEHOLDERS.iter().position(|&kind| piece.ends_with(kind)) {
-                text += &format!(" {} ", MARKERS[PLACEHOLDERS.len() * placeholder + kind]);
+                text += &format!(" {} ", MARKERS[MARKERS_EACH * placeholder + kind]);
             }
         }
         text

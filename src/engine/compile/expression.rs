@@ -11,7 +11,7 @@ use crate::engine::row::Operand;
 use crate::engine::scalar::{APPLY, Arithmetic, Comparison, Function, IMPLICIT_TIMEZONE, Value, negate};
 use crate::engine::slots::Slots;
 use crate::rdf::Term;
-use crate::sparql::fingerprint::placeholder_of;
+use crate::sparql::fingerprint::{is_field_marker, placeholder_of};
 use crate::{Error, Result};
 
 /// The slots of the rows that an expression is evaluated on.
@@ -23,7 +23,7 @@ struct Visible {
 /// The term that an expression is, if it is only that.
 pub(super) fn constant(expression: &Algebra) -> Option<Term> {
     match expression {
-        Algebra::NamedNode(iri) => Some(iri.into()).filter(|term| placeholder_of(term).is_none()),
+        Algebra::NamedNode(iri) => Some(iri.into()).filter(|term| !is_field_marker(term)),
         Algebra::Literal(literal) => Some(literal.into()),
         Algebra::UnaryMinus(inner) => match &**inner {
             Algebra::Literal(literal) => Some(negate(&Value::owned(literal.into()))?.into_term()),
@@ -125,6 +125,7 @@ impl<'q> Compiler<'q> {
             return Ok(defined.unwrap_or_else(|| self.put(Expression::Operand(Operand::Slot(slot)))));
         }
         if let Algebra::NamedNode(iri) = expression
+            && constant(expression).is_none()
             && let Some(slot) = self.placeholders.fill(&iri.into())
         {
             return Ok(self.argument(slot));

@@ -57,7 +57,7 @@ impl Placeholders {
 }
 
 impl Compiler<'_> {
-    /// A placeholder in an expression. The name of the default graph, as its argument, stands for an unbound value.
+    /// A field of a record in an expression. The name of the default graph, as its argument, stands for an unbound value.
     pub(super) fn argument(&mut self, slot: Slot) -> ExpressionId {
         let value = self.put(Expression::Operand(Operand::Slot(slot)));
         let absent = self.put(Expression::Operand(Operand::Constant(Term::default_graph().clone())));

@@ -25,7 +25,7 @@ use crate::broker::prepared::Preparable;
 use crate::engine::{Moment, Placeholders, Position, Work};
 use crate::rdf::Term;
 use crate::sparql::Request;
-use crate::sparql::fingerprint::{marker, placeholder_of};
+use crate::sparql::fingerprint::{field_marker, placeholder_of};
 use crate::sparql::free_variables::uses;
 use crate::sparql::template::Template;
 use crate::store::Delta;
@@ -149,9 +149,9 @@ impl RecordUpdate {
         }
         let text = self.template().ok()?.with_markers(|parameter| {
             places.push(parameter);
-            marker(places.len() - 1).map(to_model)
+            field_marker(places.len() - 1).map(to_model)
         })?;
-        let placeholders = Placeholders::new(places.len(), marker(places.len())?.clone());
+        let placeholders = Placeholders::new(places.len(), field_marker(places.len())?.clone());
         let operations = <Vec<Operation>>::compile(&text, &Request::default(), &placeholders, owner, config).ok()?;
         let is_by_quads = |it: &Operation| !matches!(it, Operation::Replace(..) | Operation::Load { .. });
         (placeholders.all_filled() && operations.iter().all(is_by_quads))
