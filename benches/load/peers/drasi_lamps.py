@@ -1,6 +1,7 @@
 """Takes lamps across a threshold under a Drasi query for each road. Prints the updates a second."""
 
 import asyncio
+import os
 import random
 import sys
 import time
@@ -13,7 +14,7 @@ THRESHOLD = 1000
 IN_FLIGHT = 64
 
 
-async def measure(roads: int, seconds: float) -> float:
+async def measure(roads: int, seconds: float) -> None:
     is_bright = [False] * (roads * LAMPS_A_ROAD)
     loop = asyncio.get_running_loop()
     places = asyncio.Semaphore(IN_FLIGHT)
@@ -62,14 +63,11 @@ async def measure(roads: int, seconds: float) -> float:
         found = [row["id"] for name in names for row in await drasi.get_query_results(name)]
         if sorted(found) != [lamp for lamp, bright in enumerate(is_bright) if bright]:
             raise RuntimeError("the results are not those of the updates")
-        return rate
+        print(rate, flush=True)
+        # A worker of Drasi can crash in Python, so the process ends without shutting it down.
+        os._exit(0)
 
 
 random.seed(1)
-print(
-    asyncio.run(
-        asyncio.wait_for(
-            measure(int(sys.argv[1]), float(sys.argv[2])), 120 + 2 * float(sys.argv[2])
-        )
-    )
-)
+length = float(sys.argv[2])
+asyncio.run(asyncio.wait_for(measure(int(sys.argv[1]), length), 120 + 2 * length))
