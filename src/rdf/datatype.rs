@@ -4,28 +4,14 @@ use std::str::FromStr;
 
 use oxsdatatypes as xsd;
 
-pub(crate) const XSD: &str = "http://www.w3.org/2001/XMLSchema#";
+pub(crate) use super::xsd::NAMESPACE as XSD;
+use super::xsd::{Xsd, integer_type_with};
 
 /// Any text passes for a datatype that is not known here.
 pub(crate) fn admits(datatype: &str, text: &str) -> bool {
     let digits = text.strip_prefix(['+', '-']).unwrap_or(text);
-    let is_zero = digits.bytes().all(|digit| digit == b'0');
-    let (is_negative, is_positive) = (text.starts_with('-') && !is_zero, !text.starts_with('-') && !is_zero);
     match datatype.strip_prefix(XSD).unwrap_or_default() {
         "boolean" => matches!(text, "true" | "false" | "1" | "0"),
-        "integer" => is_digits(digits),
-        "nonNegativeInteger" => is_digits(digits) && !is_negative,
-        "nonPositiveInteger" => is_digits(digits) && !is_positive,
-        "positiveInteger" => is_digits(digits) && is_positive,
-        "negativeInteger" => is_digits(digits) && is_negative,
-        "long" => is::<i64>(text),
-        "int" => is::<i32>(text),
-        "short" => is::<i16>(text),
-        "byte" => is::<i8>(text),
-        "unsignedLong" => is::<u64>(text),
-        "unsignedInt" => is::<u32>(text),
-        "unsignedShort" => is::<u16>(text),
-        "unsignedByte" => is::<u8>(text),
         "decimal" => is_digits(&digits.replacen('.', "", 1)),
         // Rust also reads "inf", "infinity" and "nan".
         "double" | "float" => digits == "INF" || text == "NaN" || is::<f64>(text) && !text.contains(['n', 'N']),
@@ -41,6 +27,10 @@ pub(crate) fn admits(datatype: &str, text: &str) -> bool {
         "duration" => is::<xsd::Duration>(text),
         "dayTimeDuration" => is::<xsd::DayTimeDuration>(text),
         "yearMonthDuration" => is::<xsd::YearMonthDuration>(text),
+        _ if Xsd::of(datatype) == Xsd::Integer => {
+            let beyond = if text.starts_with('-') { i128::MIN } else { i128::MAX };
+            is_digits(digits) && integer_type_with(datatype, text.parse().unwrap_or(beyond)).is_some()
+        }
         _ => true,
     }
 }

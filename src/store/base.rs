@@ -1,4 +1,4 @@
-//! The base: runs that share no quad, from the oldest and largest to the newest.
+//! The base: runs that share no quad, from the oldest to the newest.
 
 use std::sync::Arc;
 

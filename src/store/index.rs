@@ -7,6 +7,7 @@ use itertools::{Either, Itertools};
 
 use super::columns::{BY_GRAPH, BY_OBJECT, BY_SUBJECT, Columns, Order, pack, unpack};
 use super::directory::narrow;
+use super::marks::Marks;
 use super::{Edge, Probe};
 use crate::flow::Flow;
 use crate::rdf::id::{node_id, node_number};
@@ -23,10 +24,10 @@ pub(super) struct Index {
     removed: Option<Arc<Removed>>,
 }
 
-/// A bit for each place of each order, and how many edges that is.
+/// The places in each order, and how many edges that is.
 #[derive(Clone)]
 struct Removed {
-    bits: [Vec<u64>; 2],
+    marks: [Marks; 2],
     len: usize,
 }
 
@@ -123,7 +124,7 @@ impl Index {
 
     /// A bit for each place of an order, or nothing if no edge is removed.
     pub(super) fn removed_bits(&self, order: usize) -> &[u64] {
-        self.removed.as_ref().map_or(&[], |removed| &removed.bits[order])
+        self.removed.as_ref().map_or(&[], |removed| &removed.marks[order].bits)
     }
 
     /// Those of the places whose edges are not removed. It passes over 64 removed ones in a step.
@@ -173,7 +174,7 @@ impl Index {
             None => (places.len(), is_exact),
             Some(_) if order == BY_GRAPH => (places.len(), false),
             Some(removed) if places.len() == self.len() + removed.len => (self.len(), is_exact),
-            Some(removed) => (places.len() - count_bits(&removed.bits[order], places), is_exact),
+            Some(removed) => (places.len() - removed.marks[order].count(places), is_exact),
         }
     }
 
@@ -192,17 +193,10 @@ impl Index {
         let (_, places, _) = self.columns.find(&Probe { subject: None, ..probe });
         let subjects = &self.columns.orders[BY_OBJECT].subjects;
         let by_object = narrow(subjects, places, [node_number(edge[0]).unwrap_or_default(); 2]).start;
-        let none = || Arc::new(Removed { bits: [(); 2].map(|()| vec![0; subjects.len().div_ceil(64)]), len: 0 });
+        let none = || Arc::new(Removed { marks: [(); 2].map(|()| Marks::none_of(subjects.len())), len: 0 });
         let removed = Arc::make_mut(self.removed.get_or_insert_with(none));
-        removed.bits.iter_mut().zip([by_subject, by_object]).for_each(|(bits, at)| bits[at / 64] |= 1 << (at % 64));
+        removed.marks.iter_mut().zip([by_subject, by_object]).for_each(|(marks, place)| marks.mark(place));
         removed.len += 1;
         true
     }
-}
-
-fn count_bits(bits: &[u64], places: Range<usize>) -> usize {
-    let before =
-        |place: usize| bits.get(place / 64).map_or(0, |word| (word & !(u64::MAX << (place % 64))).count_ones());
-    let words: usize = bits[places.start / 64..places.end / 64].iter().map(|word| word.count_ones() as usize).sum();
-    words + before(places.end) as usize - before(places.start) as usize
 }

@@ -8,6 +8,7 @@ mod delta;
 mod directory;
 mod edges;
 mod index;
+mod marks;
 mod matches;
 mod memtable;
 mod nodes;

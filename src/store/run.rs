@@ -20,13 +20,16 @@ const FEW_PREDICATES: usize = 96;
 /// About the most that an index of nodes takes for each quad, while it is built.
 const NODE_BYTES: usize = 48;
 
+type Nodes = [(AtomicBool, OnceLock<Arc<NodeIndex>>); 3];
+
 /// Invariant: no index is empty.
 #[derive(Clone, Default)]
 pub(super) struct Run {
     indexes: IndexMap<Id, Index, RandomState>,
     len: usize,
-    /// For the three places of an [`Edge`]: whether it has been asked for, and the index.
-    nodes: Arc<[(AtomicBool, OnceLock<NodeIndex>); 3]>,
+    /// For the three places of an [`Edge`]: whether it has been asked for, and the index. Whichever clone asks first builds
+    /// it, so only clones with the same columns may share this.
+    nodes: Arc<Nodes>,
     /// It has all of the run's quads, and those that the run has lost since.
     pub(super) oxigraph: Option<Arc<Oxigraph>>,
 }
@@ -55,7 +58,7 @@ impl Run {
         let merged: Result<Self, Halt> =
             by_predicate.values().map(|parts| go_on().map(|()| Index::merged(parts))).collect();
         Ok(match runs {
-            [only] => Self { nodes: Arc::clone(&only.nodes), oxigraph: only.oxigraph.clone(), ..merged? },
+            [only] => Self { nodes: only.built_nodes(), oxigraph: only.oxigraph.clone(), ..merged? },
             _ => merged?,
         })
     }
@@ -91,6 +94,7 @@ impl Run {
         self.len -= usize::from(index.remove(edge));
         if index.len() == 0 {
             self.indexes.swap_remove(&predicate);
+            self.nodes = self.built_nodes();
         }
     }
 
@@ -118,13 +122,21 @@ impl Run {
         let (is_asked_for, built) = &self.nodes[place];
         if !is_asked_for.load(Relaxed) && !is_asked_for.swap(true, Relaxed) {
             let run = Arc::clone(self);
-            let build = move || _ = run.nodes[place].1.get_or_init(|| NodeIndex::new(run.indexes.values(), place));
+            let build =
+                move || _ = run.nodes[place].1.get_or_init(|| NodeIndex::new(run.indexes.values(), place).into());
             if Size::items(self.len).is_brief() {
                 build();
             } else if memory::claim(self.len * NODE_BYTES).is_ok() && work::thread("index", build).is_err() {
                 is_asked_for.store(false, Relaxed);
             }
         }
-        built.get()
+        built.get().map(|nodes| &**nodes)
+    }
+
+    /// The indexes of nodes for a run that has fewer columns than this one.
+    fn built_nodes(&self) -> Arc<Nodes> {
+        let kept =
+            |built: Option<&Arc<_>>| (built.is_some().into(), built.cloned().map(OnceLock::from).unwrap_or_default());
+        Arc::new(self.nodes.each_ref().map(|(_, built)| kept(built.get())))
     }
 }

@@ -168,6 +168,22 @@ fn a_bulk_insertion_does_not_make_a_running_compaction_useless() {
 }
 
 #[test]
+fn a_snapshot_that_loses_a_predicate_leaves_the_others_their_index_of_nodes() {
+    let mut quads = numbered(0..300);
+    quads.iter_mut().take(200).zip(0..).for_each(|(quad, number)| quad.0[1] = Term::iri(&format!("urn:p{number}")));
+    let (mut full, model) = (Snapshot::default(), HashSet::from_iter(quads.iter().cloned()));
+    let delta = full.clone().edit(Vec::new(), quads.clone());
+    full.apply_in_bulk(&delta, true);
+    full.count(&delta);
+    let mut smaller = full.clone();
+    let delta = full.clone().edit(quads[200..].to_vec(), Vec::new());
+    smaller.apply_in_bulk(&delta, true);
+    smaller.count(&delta);
+    check(&smaller, &quads[..200].iter().cloned().collect(), &quads[0]);
+    check(&full, &model, &quads[250]);
+}
+
+#[test]
 fn a_removed_quad_gives_up_its_terms() {
     let text = "a literal that is long enough to be kept on its own, ".repeat(4);
     let mut quads = numbered(0..9000);

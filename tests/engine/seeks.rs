@@ -118,6 +118,12 @@ fn views_of_the_first_rows_stay_exact_and_small_as_those_come_and_go() {
 }
 
 #[test]
+fn a_decimal_that_is_too_small_for_a_float_equals_its_zero() {
+    let query = format!("SELECT * {{ ?s :val ?v FILTER(?v >= 0.{}1) }}", "0".repeat(50));
+    assert_eq!(Bench::new(":z :val '0'^^xsd:float .", 0).query(&query).0.len(), 1);
+}
+
+#[test]
 fn with_ten_times_the_history_a_seek_costs_the_same() {
     let [small, large] = [3000, 30_000].map(|readings| {
         let reading = |n: usize| {

@@ -34,7 +34,8 @@ pub(super) struct Frontier {
 #[derive(Clone, Copy)]
 struct Kept {
     hidden: Band,
-    /// The stage's rows of this class below the hidden ones, and above them.
+    /// The stage's rows of this class below the hidden ones, and above them. Where none are hidden, only their sum,
+    /// which wraps around, has a meaning.
     rows: [usize; 2],
     most: usize,
 }

@@ -152,7 +152,9 @@ pub(crate) fn number_spans(low: f64, high: f64) -> [Span; 4] {
     let scaled = |class: Class, (low, high): (f64, f64), scale: i64| {
         class.ranks((low * scale as f64).ceil() as i64, (high * scale as f64).floor() as i64)
     };
-    let (as_double, as_float) = (widened(1e-15), widened(1e-6));
+    // A number that is too small for a float becomes the float 0.
+    let (as_double, (low, high), tiny) = (widened(1e-15), widened(1e-6), f64::from(f32::MIN_POSITIVE));
+    let as_float = (low - tiny, high + tiny);
     [
         scaled(Class::Integer, as_double, 1),
         scaled(Class::Numeral, as_double, UNITS_IN_ONE),
