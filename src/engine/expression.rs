@@ -128,8 +128,8 @@ impl<'a> Context<'a> {
         Ok(match expression {
             Expression::Operand(operand) => operand.value(row).map(Value::of),
             Expression::Bound(slot) => Some(Value::Boolean(row[*slot].is_some())),
-            Expression::Or(all) => self.seek(true, all, |id| self.truth(id, row))?,
-            Expression::And(all) => self.seek(false, all, |id| self.truth(id, row))?,
+            Expression::Or(all) => self.connect(true, all, |id| self.truth(id, row))?,
+            Expression::And(all) => self.connect(false, all, |id| self.truth(id, row))?,
             Expression::Not(inner) => self.truth(*inner, row)?.map(|truth| Value::Boolean(!truth)),
             Expression::Compare(comparison, left, right) => {
                 let (left, right) = (or_error!(self.value(*left, row)?), or_error!(self.value(*right, row)?));
@@ -137,7 +137,7 @@ impl<'a> Context<'a> {
             }
             Expression::In(needle, all) => {
                 let needle = self.value(*needle, row)?;
-                self.seek(true, all, |id| {
+                self.connect(true, all, |id| {
                     let candidate = or_error!(self.value(id, row)?);
                     Ok(needle.as_ref().and_then(|needle| scalar::compare(Comparison::Equal, needle, &candidate, zone)))
                 })?
@@ -161,7 +161,7 @@ impl<'a> Context<'a> {
     }
 
     /// `||` seeks true and `&&` seeks false. Finding it outweighs an error in another operand.
-    fn seek(
+    fn connect(
         &self,
         sought: bool,
         operands: &[ExpressionId],

@@ -90,7 +90,11 @@ impl<'q> Compiler<'q> {
         let [subject, object] = ends.clone().map(|end| self.put(Expression::Operand(end)));
         let longer = self.unless(longer, Expression::Compare(Comparison::SameTerm, subject, object));
         let zero = match ends.each_ref().map(|end| self.variable_end(end)) {
-            [Some(subject), Some(object)] => self.add(Nodes { ends: [subject, object], graph: self.graph.clone() }),
+            [Some(subject), Some(object)] => {
+                let is_outer = |end: &Slot| self.graph_variable().is_some() && self.outer.contains(*end);
+                let outer = [subject, object].into_iter().filter(is_outer).collect();
+                self.add(Nodes { ends: [subject, object], graph: self.graph.clone(), outer })
+            }
             [subject, object] => {
                 let target = subject.or(object).unwrap_or_else(|| self.fresh_slot());
                 let constants = ends.into_iter().filter(|end| end.slot() != Some(target));

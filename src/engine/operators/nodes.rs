@@ -3,11 +3,11 @@
 use foldhash::HashSet;
 
 use super::scan::scope;
-use super::{Operator, Signature};
+use super::{Graphs, Operator, Signature};
 use crate::engine::context::{Commit, Context};
 use crate::engine::plan::{Node, Plan};
 use crate::engine::row::{Changes, Emit, IndexSet, Operand, Row, bind, unify};
-use crate::engine::slots::Slot;
+use crate::engine::slots::{Slot, Slots};
 use crate::flow::{Flow, Halt, stopped};
 use crate::rdf::Term;
 use crate::store::Scope;
@@ -16,9 +16,15 @@ use crate::store::Scope;
 pub(in crate::engine) struct Nodes {
     pub ends: [Slot; 2],
     pub graph: Option<Operand>,
+    /// The ends that an EXISTS may fix, if the graph is a variable. They then have a row in every graph.
+    pub outer: Slots,
 }
 
 impl Nodes {
+    fn graphs(&self) -> Option<Graphs> {
+        Some(Graphs { name: self.graph.clone()? })
+    }
+
     fn emit(&self, row: &mut Row, node: &Term, graph: &Term, emit: Emit<'_>) -> Flow {
         unify(row, self.graph.iter().zip([graph]), |row| bind(row, self.ends.map(|end| (end, node)), emit))
     }
@@ -34,15 +40,21 @@ fn occurs(context: &Context<'_>, node: &Term, scope: Scope<'_>) -> Result<bool, 
 
 impl Operator for Nodes {
     fn signature(&self, _: &Plan) -> Signature {
-        Signature::binding(self.ends.into_iter().chain(self.graph.as_ref().and_then(Operand::slot)).collect())
+        let slots = self.ends.into_iter().chain(self.graph.as_ref().and_then(Operand::slot)).collect();
+        Signature { hidden: self.outer.clone(), ..Signature::binding(slots) }
     }
 
     fn describe(&self, plan: &Plan) -> String {
         format!("nodes {}", plan.show_slots(self.ends))
     }
 
-    fn fetch(&self, context: &Context<'_>, _: &Node, row: &mut Row, emit: Emit<'_>) -> Flow {
+    fn fetch(&self, context: &Context<'_>, own: &Node, row: &mut Row, emit: Emit<'_>) -> Flow {
         let known = self.ends.iter().find_map(|&end| row[end].clone());
+        if let (Some(node), Some(graphs)) = (&known, self.graphs())
+            && self.outer.iter().any(|end| context.is_fixed(end))
+        {
+            return graphs.fetch(context, own, row, &mut |row| bind(row, self.ends.map(|end| (end, node)), &mut *emit));
+        }
         let graph = self.graph.as_ref().map(|graph| graph.value(row).cloned());
         let scope = graph.as_ref().map_or(Scope::Default, |graph| Scope::Named(graph.as_ref()));
         if let Some(node) = &known
@@ -98,5 +110,10 @@ impl Operator for Nodes {
             }
         }
         Ok(())
+    }
+
+    fn touched(&self, commit: &Commit<'_>, node: &Node, _: &Slots, keys: &mut Changes) -> Flow {
+        self.push(commit, node, keys)?;
+        self.graphs().map_or(Ok(()), |graphs| graphs.push(commit, node, keys))
     }
 }

@@ -17,8 +17,8 @@ use crate::rdf::{Kind, Term};
 /// It agrees with `<` wherever that is defined, and keys are equal only for the same term.
 #[derive(Debug, Clone)]
 pub struct SortKey {
-    class: Class,
-    /// Orders a class as far as 128 bits can.
+    tier: Tier,
+    /// Orders a tier as far as 128 bits can.
     rank: i128,
     term: Option<Term>,
     /// The text of a term that is ordered by it, unless that is long. Reading it for each comparison would be slow.
@@ -26,7 +26,7 @@ pub struct SortKey {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Class {
+enum Tier {
     Unbound,
     Blank,
     Iri,
@@ -34,7 +34,7 @@ enum Class {
     Boolean,
     NotANumber,
     Number,
-    /// One class for each family of date and time types.
+    /// One tier for each family of date and time types.
     Moment(u8),
     Span,
     Opaque,
@@ -44,20 +44,20 @@ enum Class {
 impl SortKey {
     /// The key of a term, or of an unbound value. Keys to be compared must share a zone.
     pub fn new(term: Option<&Term>, zone: Zone) -> Self {
-        if let Some((term, class)) = term.and_then(|term| Some((term, Class::of_text(term.kind())?))) {
+        if let Some((term, tier)) = term.and_then(|term| Some((term, Tier::of_text(term.kind())?))) {
             let text = term.text();
             let kept = (text.len() > size_of::<i128>() && term.long_len() == 0).then(|| text.as_str().into());
-            return Self { class, rank: rank_text(&text), term: Some(term.clone()), text: kept };
+            return Self { tier, rank: rank_text(&text), term: Some(term.clone()), text: kept };
         }
-        let (class, rank) = term.map_or((Class::Unbound, 0), |term| match Value::of(term).operand() {
-            Operand::Boolean(value) => (Class::Boolean, value.into()),
-            Operand::Number(number) => rank_number(number).map_or((Class::NotANumber, 0), |rank| (Class::Number, rank)),
-            Operand::Moment(moment) => (Class::Moment(moment.family() as u8), moment.instant(zone)),
-            Operand::Span(span) => span.rank().map_or((Class::Opaque, 0), |rank| (Class::Span, rank)),
-            Operand::Triple(_) => (Class::Triple, 0),
-            Operand::Opaque | Operand::Node | Operand::Text(..) => (Class::Opaque, 0),
+        let (tier, rank) = term.map_or((Tier::Unbound, 0), |term| match Value::of(term).operand() {
+            Operand::Boolean(value) => (Tier::Boolean, value.into()),
+            Operand::Number(number) => rank_number(number).map_or((Tier::NotANumber, 0), |rank| (Tier::Number, rank)),
+            Operand::Moment(moment) => (Tier::Moment(moment.family() as u8), moment.instant(zone)),
+            Operand::Span(span) => span.rank().map_or((Tier::Opaque, 0), |rank| (Tier::Span, rank)),
+            Operand::Triple(_) => (Tier::Triple, 0),
+            Operand::Opaque | Operand::Node | Operand::Text(..) => (Tier::Opaque, 0),
         });
-        Self { class, rank, term: term.cloned(), text: None }
+        Self { tier, rank, term: term.cloned(), text: None }
     }
 
     /// The order of two terms' keys in UTC, for a single comparison.
@@ -78,12 +78,12 @@ impl SortKey {
     /// As `cmp`, but equal for equal values such as 1 and 1.0, so that the next ORDER BY key decides.
     #[inline]
     pub fn cmp_value(&self, other: &Self) -> Ordering {
-        self.rank_then(other, |left, right| self.class.break_tie(left, right))
+        self.rank_then(other, |left, right| self.tier.break_tie(left, right))
     }
 
     #[inline]
     fn rank_then(&self, other: &Self, break_tie: impl FnOnce(&Term, &Term) -> Ordering) -> Ordering {
-        (self.class, self.rank).cmp(&(other.class, other.rank)).then_with(|| match (&self.term, &other.term) {
+        (self.tier, self.rank).cmp(&(other.tier, other.rank)).then_with(|| match (&self.term, &other.term) {
             (Some(left), Some(right)) if left != right => {
                 let by_text = self.text.as_ref().zip(other.text.as_ref()).map(|(left, right)| left.cmp(right));
                 by_text.unwrap_or(Ordering::Equal).then_with(|| break_tie(left, right))
@@ -93,8 +93,8 @@ impl SortKey {
     }
 }
 
-impl Class {
-    /// The class of terms of this kind, if they are ordered by their text.
+impl Tier {
+    /// The tier of terms of this kind, if they are ordered by their text.
     fn of_text(kind: Kind) -> Option<Self> {
         match kind {
             Kind::Iri => Some(Self::Iri),
@@ -119,7 +119,7 @@ impl Ord for SortKey {
     #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
         self.rank_then(other, |left, right| {
-            self.class.break_tie(left, right).then_with(|| compare_spellings(left, right))
+            self.tier.break_tie(left, right).then_with(|| compare_spellings(left, right))
         })
     }
 }

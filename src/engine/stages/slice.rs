@@ -29,7 +29,7 @@ pub(in crate::engine) struct Slice {
 }
 
 #[derive(Clone, PartialEq, Eq)]
-struct Sorted {
+struct Ranked {
     keys: OrderKeys,
     values: Tuple,
 }
@@ -38,13 +38,13 @@ pub(super) fn order_keys(order: &[Order], row: &Row, zone: Zone) -> OrderKeys {
     OrderKeys(order.iter().map(|key| (SortKey::new(row[key.slot].as_ref(), zone), key.descending)).collect())
 }
 
-impl Sorted {
+impl Ranked {
     fn new(order: &[Order], columns: &[Slot], row: &Row, zone: Zone) -> Self {
         Self { keys: order_keys(order, row, zone), values: project(row, columns) }
     }
 }
 
-impl Ord for Sorted {
+impl Ord for Ranked {
     fn cmp(&self, other: &Self) -> Ordering {
         self.keys.cmp(&other.keys).then_with(|| {
             let difference = self.values.iter().zip(&other.values).find(|(left, right)| left != right);
@@ -53,7 +53,7 @@ impl Ord for Sorted {
     }
 }
 
-impl PartialOrd for Sorted {
+impl PartialOrd for Ranked {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
@@ -61,15 +61,15 @@ impl PartialOrd for Sorted {
 
 /// The columns of `rows`, in order.
 pub(in crate::engine) fn sort(rows: &[(Tuple, i64)], order: &[Order], columns: &[Slot], zone: Zone) -> Vec<Tuple> {
-    let mut sorted: Vec<_> = rows.iter().map(|(row, _)| Sorted::new(order, columns, row, zone)).collect();
+    let mut sorted: Vec<_> = rows.iter().map(|(row, _)| Ranked::new(order, columns, row, zone)).collect();
     sorted.sort_unstable();
     sorted.into_iter().map(|row| row.values).collect()
 }
 
 /// A sorted bag.
 #[derive(Default)]
-struct Part {
-    rows: BTreeMap<Sorted, usize>,
+struct Section {
+    rows: BTreeMap<Ranked, usize>,
     len: usize,
 }
 
@@ -79,7 +79,7 @@ const AFTER: usize = 2;
 
 /// All input rows: those skipped, those shown and the rest. Invariant: no row sorts after one in a later part.
 #[derive(Default)]
-pub(super) struct Ranking([Part; 3]);
+pub(super) struct Ranking([Section; 3]);
 
 /// One partition's rankings, by the values of [`Slice::within`].
 pub(super) type Rankings = Parts<Tuple, Ranking>;
@@ -91,7 +91,7 @@ impl Holds for Ranking {
 }
 
 impl Ranking {
-    fn put(&mut self, part: usize, row: Sorted, copies: usize, output: Output<'_>) {
+    fn put(&mut self, part: usize, row: Ranked, copies: usize, output: Output<'_>) {
         if part == SHOWN {
             output(row.values.clone(), copies as i64);
         }
@@ -100,7 +100,7 @@ impl Ranking {
     }
 
     /// Takes up to `most` copies of the row out of a part, and returns how many.
-    fn take(&mut self, part: usize, row: &Sorted, most: usize, output: Output<'_>) -> usize {
+    fn take(&mut self, part: usize, row: &Ranked, most: usize, output: Output<'_>) -> usize {
         let Some(copies) = self.0[part].rows.get_mut(row).filter(|_| most > 0) else { return 0 };
         let taken = most.min(*copies);
         *copies -= taken;
@@ -114,9 +114,9 @@ impl Ranking {
         taken
     }
 
-    fn change(&mut self, row: Sorted, weight: i64, output: Output<'_>) {
+    fn change(&mut self, row: Ranked, weight: i64, output: Output<'_>) {
         let mut copies = weight.unsigned_abs() as usize;
-        let reaches = |part: &Part| part.rows.last_key_value().is_some_and(|(last, _)| row <= *last);
+        let reaches = |part: &Section| part.rows.last_key_value().is_some_and(|(last, _)| row <= *last);
         let first = self.0[..AFTER].iter().position(reaches).unwrap_or(AFTER);
         if weight > 0 {
             return self.put(first, row, copies, output);
@@ -172,7 +172,7 @@ impl Slice {
     ) -> Flow {
         let mut changes = IndexMap::<Tuple, Vec<_>>::default();
         for (row, weight) in rows.0 {
-            let sorted = Sorted::new(&self.order, &stage.columns, &row, context.zone);
+            let sorted = Ranked::new(&self.order, &stage.columns, &row, context.zone);
             changes.entry(project(&row, &self.within)).or_default().push((sorted, weight));
         }
         for (key, changes) in changes {
@@ -198,14 +198,14 @@ impl Slice {
             return self.run_unsorted(stage, context, seed, emit);
         }
         // With each list of rows, the last of the best `end` so far, once that many have been seen.
-        let mut lists = IndexMap::<Tuple, (Vec<Sorted>, Option<Sorted>)>::default();
+        let mut lists = IndexMap::<Tuple, (Vec<Ranked>, Option<Ranked>)>::default();
         let collect: Emit<'_> = &mut |row| {
             let (rows, bar) = lists.entry(project(row, &self.within)).or_default();
             let keys = order_keys(&self.order, row, context.zone);
             if bar.as_ref().is_some_and(|bar| keys > bar.keys) {
                 return Ok(());
             }
-            let row = Sorted { keys, values: project(row, &stage.columns) };
+            let row = Ranked { keys, values: project(row, &stage.columns) };
             if bar.as_ref().is_some_and(|bar| row > *bar) {
                 return Ok(());
             }
