@@ -53,8 +53,13 @@ impl<'a, W: Write> Encoder<'a, W> {
         if self.is_xml {
             row.iter().flatten().try_for_each(require_xml_characters).map_err(write_error)?;
         }
-        if matches!(self.format, Format::Rdf(RdfFormat::JsonLd { .. })) && row.iter().flatten().any(Term::is_triple) {
-            return Err(write_error(io::Error::other("JSON-LD has no triple terms; ask for Turtle, TriG or N-Quads")));
+        if let Format::Rdf(format @ (RdfFormat::JsonLd { .. } | RdfFormat::N3)) = self.format
+            && row.iter().flatten().any(Term::is_triple)
+        {
+            let name = if format == RdfFormat::N3 { "N3" } else { "JSON-LD" };
+            return Err(write_error(io::Error::other(format!(
+                "{name} has no triple terms; ask for Turtle, TriG or N-Quads"
+            ))));
         }
         match &mut self.state {
             State::Json { rows, pending, out } => {

@@ -82,7 +82,7 @@ impl Xsd {
         ]
     };
 
-    pub(super) fn of(datatype: &str) -> Self {
+    pub(crate) fn of(datatype: &str) -> Self {
         match datatype.strip_prefix(NAMESPACE).unwrap_or_default() {
             "" => Self::Other,
             "integer" => Self::Integer,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use jiff::tz::TimeZone;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -231,6 +232,9 @@ impl MqttDefinition {
             "\"url\" ends with the port; the topic goes in \"topic\"".into()
         } else if !(1..=MOST_TOPICS).contains(&self.filters().len()) {
             format!("\"topic\" must be a filter such as \"site/+/up\", or an array of up to {MOST_TOPICS}")
+        } else if let Some((one, other)) = self.filters().iter().tuple_combinations().find(|(a, b)| mqtt::overlap(a, b))
+        {
+            format!("the topics \"{one}\" and \"{other}\" overlap, so a message could come twice; leave one out")
         } else if self.client_id.as_ref().is_some_and(is_unfit) {
             "\"clientId\" must have 1 to 128 bytes, and no control character".into()
         } else {

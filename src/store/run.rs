@@ -118,7 +118,7 @@ impl Run {
     }
 
     /// The index of nodes, if it is built. The first call builds it, on another thread unless that is brief.
-    fn nodes<'a>(self: &'a Arc<Self>, place: usize) -> Option<&'a NodeIndex> {
+    fn nodes(self: &Arc<Self>, place: usize) -> Option<&NodeIndex> {
         let (is_asked_for, built) = &self.nodes[place];
         if !is_asked_for.load(Relaxed) && !is_asked_for.swap(true, Relaxed) {
             let run = Arc::clone(self);

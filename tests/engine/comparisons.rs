@@ -139,6 +139,16 @@ fn seeking_by_value_changes_no_result() {
 }
 
 #[test]
+fn each_graph_has_its_own_nearest_value() {
+    let bench = Bench::new(":g1 { :a :at 1, 2 } :g2 { :b :at 3, 4 }", 0);
+    let before = "{ VALUES ?t { 5 } ?p :at ?u FILTER(?u < ?t) }";
+    for select in [format!("?t (MAX(?u) AS ?m) {before} GROUP BY ?t"), format!("?u {before} ORDER BY DESC(?u) LIMIT 1")]
+    {
+        assert_eq!(bench.query(&format!("SELECT * {{ GRAPH ?g {{ SELECT {select} }} }}")).0.len(), 2, "{select}");
+    }
+}
+
+#[test]
 fn values_of_one_thing_are_compared_without_a_table() {
     for query in [
         "SELECT * { ?o :min ?x ; :max ?y FILTER(?x = ?y) }",

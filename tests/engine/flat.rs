@@ -220,6 +220,7 @@ const SERIES: &[&str] = &[
     "SELECT ?p ?x { { SELECT (MAX(?u) AS ?t) { ?o :by :s0 ; :at ?u } } ?p :by :s0 ; :at ?x FILTER(?x < ?t) }
        ORDER BY DESC(?x) LIMIT 1",
     "SELECT * { ?o :by ?s ; :val ?v ; :at ?t FILTER NOT EXISTS { ?p :by ?s ; :at ?u FILTER(?u > ?t) } }",
+    "SELECT * { ?s :timeout ?d OPTIONAL { ?o :by ?s ; :at ?t FILTER NOT EXISTS { ?p :by ?s ; :at ?u FILTER(?u > ?t) } } }",
     "SELECT * { ?o :by :s0 ; :n ?t FILTER(!EXISTS { ?p :by :s0 ; :n ?u FILTER(?t <= ?u) FILTER(?p != ?o) }) }",
     "SELECT * { ?o :at ?t FILTER NOT EXISTS { ?p :at ?u FILTER(?u > ?t || ?u = ?t && STR(?p) > STR(?o)) } }",
     "SELECT * { ?o :by ?s ; :at ?t FILTER NOT EXISTS { ?p :by ?z ; :at ?u FILTER(?z = ?s && ?u > ?t) } }",

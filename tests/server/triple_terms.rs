@@ -62,6 +62,10 @@ fn every_rdf_format_carries_them_or_says_that_it_cannot() {
     }
     let json_ld = |query| source.query_request(query).header("accept", "application/ld+json");
     json_ld("CONSTRUCT WHERE { ?s ?p ?o }").expect_error(400, "JSON-LD has no triple terms; ask for Turtle");
+    source
+        .query_request("CONSTRUCT WHERE { ?s ?p ?o }")
+        .header("accept", "text/n3")
+        .expect_error(400, "N3 has no triple");
     let directed = json_ld("CONSTRUCT WHERE { ?s <urn:by> ?o }").expect(200).body;
     copy.put("/store?default", "application/ld+json", directed).succeeds();
     assert_eq!(copy.select("SELECT ?o { ?s ?p ?o }"), ["o=م@ar--rtl"]);

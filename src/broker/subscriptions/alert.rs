@@ -12,6 +12,8 @@ use super::subscription::Source;
 use super::{SubscriptionRecord, Subscriptions};
 use crate::broker::timing::{AlertRule, Rule};
 use crate::engine::Compiled;
+use crate::sparql::Request;
+use crate::sparql::lexer::Lexer;
 use crate::sparql::{Parsed, marked_union, parse_query, selected};
 use crate::{Error, Result, duration};
 
@@ -89,7 +91,11 @@ impl SubscriptionRecord {
         let lists = readable.as_object_mut().into_iter().flat_map(|members| members.values_mut());
         lists.filter_map(Value::as_array_mut).for_each(|list| list.sort_by_cached_key(Value::to_string));
         let key = self.definition.alert.as_ref().map(|alert| [&alert.key]);
-        crate::json::tag(self.feed, &(&self.definition.request, key, readable))
+        // Spaces and comments make no other query.
+        let (request, mut lexer) = (&self.definition.request, Lexer::new(&self.definition.request.text));
+        let tokens = std::iter::from_fn(|| lexer.next_significant()).map(|token| &request.text[token.start..token.end]);
+        let request = Request { text: tokens.collect::<Vec<_>>().join(" "), ..request.clone() };
+        crate::json::tag(self.feed, &(request, key, readable))
     }
 }
 

@@ -111,12 +111,14 @@ impl Timing {
             result = Change::new(Arc::clone(&rule.variables), Rows::of_result(alerts.firing()), 1, time).into();
             alerts
         });
+        // Nobody has been told of an alert yet, so the first need not wait.
+        let is_silent = alerts.is_some() && last.is_none() && result.len() == 0;
         let running = self.running.insert(Running {
             rule: Arc::clone(rule),
             alerts,
             held: Bag::default(),
             commits: 0,
-            quiet_until: last.unwrap_or(time) + rule.min_interval,
+            quiet_until: if is_silent { time } else { last.unwrap_or(time) + rule.min_interval },
             time,
             has_new_basis: earlier.is_none(),
             appointment: Appointment::new(&rule.schedule, &rule.name),

@@ -186,6 +186,8 @@ impl<'q> Compiler<'q> {
         let mut wanted = Vec::new();
         for Extreme { variable, greatest, others } in extremes {
             let others: Slots = others.iter().map(|other| self.variable(other)).collect();
+            // Each graph has an extreme of its own.
+            let others = &others | &self.graph_variable().into_iter().collect();
             wanted.push(((self.variable(variable), *greatest), others));
         }
         for (wanted, others) in &wanted {

@@ -2,12 +2,12 @@
 //!
 //! A changed right row joins with the old left rows. Only for those can the short row, without a match, come or go.
 
-use super::recheck::{self, Counted};
+use super::recheck;
 use super::{Operator, Signature};
 use crate::engine::context::{Commit, Context};
 use crate::engine::expression::Formula;
 use crate::engine::plan::{Node, NodeId, Plan};
-use crate::engine::row::{Changes, Emit, Row, bind, bindings};
+use crate::engine::row::{Changes, Emit, IndexMap, Row, bind, bindings};
 use crate::flow::{Flow, Halt, stopped};
 
 #[derive(PartialEq, Eq, Hash)]
@@ -41,18 +41,23 @@ impl Optional {
     }
 
     fn push_right(&self, commit: &Commit<'_>, node: &Node, right: Changes, changes: &mut Changes) -> Flow {
-        let mut affected = Counted::default();
+        // With each left row, whether a match that it lost or gained shows that it has one before, and after.
+        let mut affected = IndexMap::<_, (i64, [bool; 2])>::default();
         for (right, weight) in right.0 {
             for (mut left, copies) in recheck::old_rows(commit, node, self.inputs[0], &right)? {
+                let mut is_match = false;
                 bind(&mut left, bindings(&right), |row| {
-                    self.check(&commit.new, row, &mut |row| changes.add(commit.budget(), &*row, weight * copies))
+                    self.check(&commit.new, row, &mut |row| {
+                        is_match = true;
+                        changes.add(commit.budget(), &*row, weight * copies)
+                    })
                 })?;
-                affected.insert(left, copies);
+                affected.entry(left).or_insert((copies, [false; 2])).1[usize::from(weight > 0)] |= is_match;
             }
         }
-        for (mut left, copies) in affected {
-            let mut matched = |side| stopped(self.matches(side, &mut left, &mut |_| Err(Halt::Enough))).map(i64::from);
-            let unmatched_by = matched(&commit.old)? - matched(&commit.new)?;
+        for (mut left, (copies, [had, has])) in affected {
+            let mut matched = |side| stopped(self.matches(side, &mut left, &mut |_| Err(Halt::Enough)));
+            let unmatched_by = i64::from(had || matched(&commit.old)?) - i64::from(has || matched(&commit.new)?);
             if unmatched_by != 0 {
                 changes.add(commit.budget(), left, unmatched_by * copies)?;
             }

@@ -15,7 +15,7 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use self::packets::{Incoming, Outgoing};
-pub(crate) use self::server::{Login, Server, Version, check_filter, check_topic, escape_level};
+pub(crate) use self::server::{Login, Server, Version, check_filter, check_topic, escape_level, overlap};
 use self::wire::Wire;
 use super::Outbound;
 use crate::{Error, Result};

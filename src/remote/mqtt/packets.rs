@@ -173,7 +173,7 @@ impl Incoming {
                 Publish::Success | Publish::NoMatchingSubscribers => {
                     Self::Published(answer.packet_id, Published::Accepted)
                 }
-                reason @ (Publish::NotAuthorized | Publish::TopicNameInvalid | Publish::PayloadFormatInvalid) => {
+                reason @ (Publish::TopicNameInvalid | Publish::PayloadFormatInvalid) => {
                     let cause = format!("the MQTT broker refused the message ({reason:?})");
                     Self::Published(answer.packet_id, Published::Rejected(cause))
                 }

@@ -157,3 +157,15 @@ pub(crate) fn check_filter(filter: &str) -> Result<()> {
     }
     Ok(())
 }
+
+/// Whether some topic matches both filters.
+pub(crate) fn overlap(one: &str, other: &str) -> bool {
+    let (mut one, mut other) = (one.split('/'), other.split('/'));
+    loop {
+        match (one.next(), other.next()) {
+            (Some("#"), _) | (_, Some("#")) | (None, None) => return true,
+            (Some(left), Some(right)) if left == right || left == "+" || right == "+" => {}
+            _ => return false,
+        }
+    }
+}

@@ -15,6 +15,7 @@ use tokio::net::TcpStream;
 use tokio::time::{Instant, Sleep};
 use tokio_util::codec::{Decoder, Encoder};
 
+use super::Published;
 use super::packets::{Incoming, KEEP_ALIVE, Outgoing};
 use super::{Message, Server, Version};
 use crate::{Error, Result, memory};
@@ -24,6 +25,8 @@ const CLOSE_TIME: Duration = Duration::from_secs(1);
 
 /// The packet type of PUBLISH, and the bits of its first byte that hold the QoS.
 const PUBLISH: u8 = 3;
+const PUBLISH_ACK: u8 = 0x40;
+const TOO_LARGE: u8 = 0x95;
 const QOS_BITS: u8 = 0b110;
 
 pub(super) struct Wire {
@@ -137,6 +140,14 @@ impl Wire {
         let skipped = self.to_skip.min(self.input.len());
         self.input.advance(skipped);
         self.to_skip -= skipped;
+        // Mosquitto answers a message past its limit with a reason that the standard, and so the codec, does not have here.
+        if let [PUBLISH_ACK, 3, high, low, TOO_LARGE, ..] | [PUBLISH_ACK, 4, high, low, TOO_LARGE, 0, ..] =
+            self.input[..]
+        {
+            self.input.advance(2 + usize::from(self.input[1]));
+            let outcome = Published::Rejected("the message is too large for the MQTT broker".into());
+            return Ok(NonZeroU16::new(u16::from_be_bytes([high, low])).map(|id| Incoming::Published(id, outcome)));
+        }
         match self.codec.decode(&mut self.input) {
             Ok(packet) => Ok(packet.map(|(packet, _)| packet.into())),
             Err(DecodeError::MaxSizeExceeded { size, .. }) if self.input[0] >> 4 == PUBLISH => {

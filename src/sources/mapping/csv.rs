@@ -10,6 +10,7 @@ use super::Binder;
 use super::field::Cell;
 use super::number::{Mark, Marks};
 use crate::rdf::BulkInterning;
+use crate::rdf::datatype::is_digits;
 use crate::work::{self, Size};
 use crate::{Error, Result, memory};
 
@@ -144,6 +145,16 @@ impl Layout {
         !is_header && row.iter().any(|cell| !cell.trim().is_empty())
     }
 
+    /// Empty cells at its end are no fault, unless a decimal comma may have made them one too many.
+    fn has_too_many_cells(&self, row: &StringRecord) -> bool {
+        let is_whole =
+            |column: usize| row.get(column).is_some_and(|cell| is_digits(cell.trim_start_matches([' ', '-'])));
+        let may_be_split = |column: usize| self.delimiter == b',' && is_whole(column) && is_whole(column + 1);
+        row.len() > self.names.len()
+            && (row.iter().skip(self.names.len()).any(|cell| !cell.trim().is_empty())
+                || (0..row.len()).any(may_be_split))
+    }
+
     /// The decimal mark, if some of the document's numbers show it and none shows the other.
     fn decimal_mark(&self, text: &str, is_number: impl Fn(usize) -> bool) -> Option<Mark> {
         let (mut rows, mut row, mut shown) = (reader(text, self.delimiter), StringRecord::new(), None);
@@ -207,14 +218,34 @@ fn pieces(mut rest: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// Whether each cell that a quotation mark opens is closed by one at its end. Otherwise it has swallowed other rows.
+fn is_well_quoted(mut row: &str, delimiter: char) -> bool {
+    loop {
+        if let Some(quoted) = row.strip_prefix('"') {
+            let Some((_, after)) = quoted.split_once('"') else { return false };
+            row = after.trim_start_matches(' ');
+            // After a doubled mark, the cell goes on as if it were opened again.
+            if after.starts_with('"') {
+                continue;
+            }
+            if !row.is_empty() && !row.starts_with(delimiter) {
+                return false;
+            }
+        }
+        let Some((_, rest)) = row.split_once(delimiter) else { return true };
+        row = rest;
+    }
+}
+
 fn bind_rows(
-    text: &str,
+    mut text: &str,
     title_rows: usize,
     layout: &Layout,
     marks: &Marks<'_>,
     binder: &mut Binder<'_, '_>,
 ) -> Result<()> {
     let (mut rows, mut row, mut skipped, mut number) = (reader(text, layout.delimiter), StringRecord::new(), 0, 0);
+    let mut lines_before = 0;
     while read_row(&mut rows, &mut row)? {
         skipped += 1;
         if skipped <= title_rows || !layout.is_record(&row) {
@@ -223,11 +254,16 @@ fn bind_rows(
         number += 1;
         let (start, end) = (row.position().unwrap_or(rows.position()), rows.position());
         let with_breaks = text.get(start.byte() as usize..end.byte() as usize).unwrap_or_default();
-        let place = Place { number, line: start.line(), text: with_breaks };
+        let place = Place { number, line: lines_before + start.line(), text: with_breaks };
         let written = with_breaks.trim_matches(['\r', '\n']);
-        if row.as_slice().contains('\n') && written.matches('"').count() % 2 == 1 {
-            binder.refuse(written, format!("{place}: a quotation mark is not closed"))?;
-        } else if row.iter().skip(layout.names.len()).any(|cell| !cell.trim().is_empty()) {
+        if row.as_slice().contains(['\n', '\r']) && !is_well_quoted(written, layout.delimiter.into()) {
+            let first_line = written.split(['\n', '\r']).next().unwrap_or_default();
+            binder.refuse(first_line, format!("{place}: a quotation mark is not closed"))?;
+            // The lines after it are rows of their own.
+            lines_before = place.line() - 1;
+            text = &text[start.byte() as usize..].trim_start_matches(['\r', '\n'])[first_line.len()..];
+            rows = reader(text, layout.delimiter);
+        } else if layout.has_too_many_cells(&row) {
             let (cells, columns) = (row.len(), layout.names.len());
             binder.refuse(
                 written,
@@ -252,9 +288,14 @@ struct Place<'a> {
     text: &'a str,
 }
 
+impl Place<'_> {
+    fn line(&self) -> u64 {
+        self.line + self.text.bytes().take_while(u8::is_ascii_whitespace).filter(|&byte| byte == b'\n').count() as u64
+    }
+}
+
 impl std::fmt::Display for Place<'_> {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let breaks = self.text.bytes().take_while(u8::is_ascii_whitespace).filter(|&byte| byte == b'\n').count();
-        write!(out, "row {} (line {})", self.number, self.line + breaks as u64)
+        write!(out, "row {} (line {})", self.number, self.line())
     }
 }

@@ -13,6 +13,7 @@ use super::number::{self, Marks, NumberFormat};
 use super::time::TimeFormat;
 use crate::broker::{Parameter, Records};
 use crate::rdf::Term;
+use crate::rdf::Xsd;
 use crate::rdf::datatype::{XSD, admits};
 use crate::sources::definition::{FieldDefinition, time_zone};
 use crate::sparql::namespaces::Namespaces;
@@ -20,6 +21,20 @@ use crate::{Error, Result};
 
 /// All but the unreserved characters, as for `ENCODE_FOR_URI`.
 const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+/// XML Schema's datatypes that RDF has, and SPARQL has no operators for.
+const TEXT_TYPES: [&str; 10] = [
+    "string",
+    "normalizedString",
+    "token",
+    "language",
+    "Name",
+    "NCName",
+    "NMTOKEN",
+    "anyURI",
+    "hexBinary",
+    "base64Binary",
+];
 
 /// One value of a record, as it was written.
 pub(super) enum Cell<'a> {
@@ -178,6 +193,13 @@ impl Type {
             None if format.is_some() || timezone.is_some() => implied(xsd::DATE_TIME),
             None => return Ok(Self::AsWritten),
         };
+        if let Some(name) =
+            datatype.strip_prefix(XSD).filter(|it| Xsd::of(&datatype) == Xsd::Other && !TEXT_TYPES.contains(it))
+        {
+            return Err(invalid(format!(
+                "XML Schema has no datatype \"{name:.100}\"; mind the case, as in xsd:dateTime"
+            )));
+        }
         let zone = timezone.as_deref().map(time_zone).transpose()?.or_else(|| zone.cloned());
         if let Some(format) = TimeFormat::new(&datatype, format, zone)? {
             return Ok(Self::Time(format));

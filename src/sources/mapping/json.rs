@@ -134,9 +134,30 @@ fn room_for(text: &str, bytes_a_value: usize) -> Result<Reservation> {
     room.cover(memchr::memchr3_iter(b',', b'[', b'{', text.as_bytes()).count() * bytes_a_value).map(|()| room)
 }
 
+fn malformed(error: serde_json::Error) -> Error {
+    Error::Syntax(format!("the JSON is malformed: {error}"))
+}
+
 pub(super) fn read(text: &str, binder: &mut Binder<'_, '_>) -> Result<()> {
-    let (mapping, mut row) = (binder.mapping, 0);
-    let malformed = |error| Error::Syntax(format!("the JSON is malformed: {error}"));
+    let (mut row, lines) = (0, || text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty()));
+    // No one value has an object right after another. So this is NDJSON, where a malformed line spoils no other.
+    if !(text.contains("}\n{") || text.contains("}\r\n{")) || !lines().all(|(line, _)| line.starts_with('{')) {
+        return read_values(text, binder, &mut row);
+    }
+    for (line, number) in lines() {
+        match read_values(line, binder, &mut row) {
+            Err(Error::Syntax(cause)) => {
+                row += 1;
+                binder.refuse(line, format!("row {row}: {}", cause.replace("line 1 ", &format!("line {number} "))))?;
+            }
+            outcome => outcome?,
+        }
+    }
+    Ok(())
+}
+
+fn read_values(text: &str, binder: &mut Binder<'_, '_>, row: &mut usize) -> Result<()> {
+    let mapping = binder.mapping;
     let is_queried =
         mapping.inputs.iter().map(|input| &input.path).chain(&mapping.records).any(|it| matches!(it, Path::Query(_)));
     for raw in serde_json::Deserializer::from_str(text).into_iter::<&RawValue>() {
@@ -144,7 +165,7 @@ pub(super) fn read(text: &str, binder: &mut Binder<'_, '_>) -> Result<()> {
         let is_plain_array = !is_queried && mapping.records.is_none() && document.text.starts_with('[');
         let _room = room_for(document.text, if is_plain_array { BYTES_AN_ITEM } else { BYTES_A_VALUE })?;
         let mut bind = |record: &Node<'_>| {
-            row += 1;
+            *row += 1;
             let _room = is_plain_array.then(|| room_for(record.text, BYTES_A_VALUE)).transpose()?;
             let cell = |input: usize| match &mapping.inputs[input] {
                 input if input.is_from_document => document.cell(&input.path),
@@ -153,21 +174,24 @@ pub(super) fn read(text: &str, binder: &mut Binder<'_, '_>) -> Result<()> {
             // A string such as "1.234" is a number as XSD writes it.
             binder.bind(format_args!("row {row}"), record.text, &|it| (it == Mark::Point).then_some(it), cell)
         };
-        let list = match &mapping.records {
-            None => &document,
-            Some(Path::Members(names)) => document.below(names).ok_or_else(|| {
-                Error::Invalid(format!("the document has no \"{}\", which \"records\" names", names.join(".")))
-            })?,
-            Some(Path::Query(query)) => {
-                document.query(query).map_err(Error::Invalid)?.into_iter().try_for_each(&mut bind)?;
-                continue;
+        let (found, is_query) = match &mapping.records {
+            None => (vec![&document], false),
+            Some(Path::Members(names)) => {
+                let lacks =
+                    || Error::Invalid(format!("the document has no \"{}\", which \"records\" names", names.join(".")));
+                (vec![document.below(names).ok_or_else(lacks)?], false)
             }
+            Some(Path::Query(query)) => (document.query(query).map_err(Error::Invalid)?, true),
         };
-        if list.text.starts_with('[') {
-            let items: Vec<&RawValue> = serde_json::from_str(list.text).map_err(malformed)?;
-            items.into_iter().try_for_each(|item| bind(&item.into()))?;
-        } else {
-            bind(list)?;
+        for node in found {
+            // An array of plain values that a query has matched is one record, whose fields are its items.
+            match node.text.strip_prefix('[').map(str::trim_start) {
+                Some(first) if !is_query || first.starts_with(['{', '[', ']']) => {
+                    let items: Vec<&RawValue> = serde_json::from_str(node.text).map_err(malformed)?;
+                    items.into_iter().try_for_each(|item| bind(&item.into()))?;
+                }
+                _ => bind(node)?,
+            }
         }
     }
     Ok(())

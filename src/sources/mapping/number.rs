@@ -53,7 +53,8 @@ impl Mark {
         let (whole, fraction) = text.split_once(self.sign()).map_or((text, None), |(whole, rest)| (whole, Some(rest)));
         let mut groups = whole.split(separators);
         let mut plain = groups.next()?.to_owned();
-        let starts_groups = (1..=3).contains(&plain.trim_start_matches(['+', '-']).len());
+        let first = plain.trim_start_matches(['+', '-']);
+        let starts_groups = (1..=3).contains(&first.len()) && !first.starts_with('0');
         for group in groups {
             plain.push_str(Some(group).filter(|group| starts_groups && group.len() == 3)?);
         }

@@ -45,7 +45,7 @@ fn json_numbers_keep_their_digits() {
 #[test]
 fn records_may_be_anywhere_and_see_their_document_and_topic() {
     let fields = json!({ "s": { "iri": "urn:{topic[1]}:{$$.dev}:{n}" }, "n": { "from": "$.meta.n" } });
-    for path in ["$.readings", "$.readings[*]", "$..[?@.v]"] {
+    for path in ["$.readings", "$['readings']", "$.readings[*]", "$..[?@.v]"] {
         let source = json!({ "update": "INSERT DATA { ?s <urn:p> ?v, ?topic }", "fields": fields, "records": path });
         let text = r#"{"dev":"é/>","readings":[{"v":1,"meta":{"n":7},"topic":"forged"},{"v":2,"meta":{"n":8}}]}"#;
         let right = "urn:a%20b:%C3%A9%2F%3E:7 1^^integer site/a b/up urn:a%20b:%C3%A9%2F%3E:8 2^^integer site/a b/up";
@@ -83,6 +83,9 @@ fn csv_that_could_be_misread_is_refused_with_its_cause() {
         ("a;v\nx;2\r\n\r\nx;10.000\n", ["row 2 (line 4)", "decimal-point"]),
         ("a,v\nx,1,5\n", ["row 1 (line 2)", "3 cells"]),
         ("v,a\n1,\"x\n2,y\n", ["row 1 (line 2)", "not closed"]),
+        ("v,a\n1,\"x\n2,y\n3,\"z\n", ["row 1 (line 2)", "not closed"]),
+        ("v,a\r1,\"x\r2,y\r", ["row 1", "not closed"]),
+        ("a,v,b\nx,1,5,\n", ["row 1 (line 2)", "4 cells"]),
         ("a,v\nx,1\ny\n", ["row 2 (line 3), field \"v\"", "optional"]),
         ("a,v\nx,warm\n", ["\"warm\"", "xsd:decimal"]),
         ("a;v\nx;12 34\n", ["\"12 34\"", "xsd:decimal"]),
@@ -94,6 +97,24 @@ fn csv_that_could_be_misread_is_refused_with_its_cause() {
     let settled = json!({ "datatype": "xsd:integer", "format": "decimal-comma" });
     assert_eq!(values(settled, "text/csv", "a;v\nx;10.000\ny;7,0").unwrap(), ["10000^^integer", "7^^integer"]);
     assert_eq!(values(number(), "text/csv", "v\n21,5\n").unwrap(), ["21.5^^decimal"]);
+    assert_eq!(values(number(), "text/csv", "a,v\n\"x\n\"\"y\"\"\",1,\n").unwrap(), ["1^^decimal"]);
+    assert_refused(values(json!({ "format": "decimal-comma" }), "text/csv", "v\n0.125\n"), &["0.125"]);
+    assert_refused(values(json!({ "datatype": "xsd:datetime" }), "text/csv", "v\n1\n"), &["xsd:dateTime"]);
+}
+
+#[test]
+fn a_malformed_line_of_a_stream_spoils_no_other() {
+    let definition = SourceDefinition::from_json(r#"{"update":"INSERT DATA { <urn:s> <urn:p> ?v }"}"#).unwrap();
+    let mapping = Mapping::new(&definition, &Config::default()).unwrap().unwrap();
+    for text in ["{\"v\":1}\n{\"v\":NaN}\n{\"v\":\n{\"v\":2}\n", "v\n\"x\n\"y\n1\n2\n"] {
+        let (document, mut causes) = (Document { bytes: text.as_bytes(), media_type: "", topic: None }, Vec::new());
+        let records = mapping.read(document, &mut |_, error| {
+            causes.push(error.to_string());
+            Ok(())
+        });
+        assert_eq!(records.unwrap().values.iter().map(|it| it.text()).collect::<Vec<_>>(), ["1", "2"], "{text}");
+        assert!(causes.len() == 2 && causes[0].contains("line 2") && causes[1].contains("line 3"), "{causes:?}");
+    }
 }
 
 #[test]

@@ -78,6 +78,14 @@ fn an_alert_is_an_ordinary_row_that_comes_and_goes_with_no_update() {
 }
 
 #[test]
+fn the_first_alert_does_not_wait_for_an_interval() {
+    let broker = Broker::in_memory(&[]);
+    define(&broker, "hot", &json!({ "sparql": HOT, "alert": { "key": ["s"] }, "minInterval": "PT1H" })).expect(201);
+    [("a", 31), ("b", 32)].into_iter().for_each(|(sensor, value)| set(&broker, sensor, value));
+    assert_eq!(firing(&broker, "hot"), ["s=<urn:a> v=31"]);
+}
+
+#[test]
 fn a_faulty_alert_is_refused_with_its_cause() {
     let broker = Broker::in_memory(&[]);
     define(&broker, "old", &json!({ "sparql": HOT })).expect(201);
@@ -113,7 +121,7 @@ fn alerts_follow_changes_of_their_definition() {
     assert_eq!(put(HOT, json!({ "key": "s", "for": "P1D", "keepFor": "P1D" }))["sequence"], 1);
     [("a", 0), ("b", 32)].into_iter().for_each(|(sensor, value)| set(&broker, sensor, value));
     assert_eq!(firing(&broker, "hot"), ["s=<urn:a> v=31"]);
-    put(HOT, json!({ "key": ["?s"], "keepFor": "P1D" }));
+    put(&format!("{HOT} # The same query"), json!({ "key": ["?s"], "keepFor": "P1D" }));
     assert_eq!(firing(&broker, "hot"), ["s=<urn:a> v=31", "s=<urn:b> v=32"]);
     put("SELECT ?s (1 AS ?until) { ?s <urn:temp> 32 }", json!({ "key": ["s"], "keepFor": "P1D", "until": COOL }));
     assert_eq!(firing(&broker, "hot"), ["s=<urn:b> until=1"]);

@@ -46,12 +46,12 @@ fn notifications_wait_for_an_mqtt_broker_that_is_away() {
 
 #[test]
 fn a_message_that_cannot_be_published_is_set_aside() {
-    let Some(mosquitto) = Mosquitto::start("max_packet_size 1000") else { return };
+    let Some(mosquitto) = Mosquitto::start("max_packet_size 1000\nmessage_size_limit 20") else { return };
     let (broker, subscriber) =
         (Broker::in_memory(&["--allow-outbound", &mosquitto.address()]), mosquitto.subscribe("+"));
-    let push = json!({ "url": format!("{}/{{{{v}}}}", mosquitto.url()), "body": 1, "setAside": true });
+    let push = json!({ "url": format!("{}/{{{{v}}}}", mosquitto.url()), "body": "{{v}}", "setAside": true });
     define(&broker, "out", &json!({ "push": push })).expect(201);
-    ["", &"long".repeat(500), "fine"].into_iter().for_each(|value| insert(&broker, value));
-    assert_eq!(subscriber.next(), ("fine".into(), "1".into()));
-    assert_eq!(status(&broker, "out")["push"]["setAside"]["count"], 2);
+    ["", &"long".repeat(500), &"long".repeat(10), "fine"].into_iter().for_each(|value| insert(&broker, value));
+    assert_eq!(subscriber.next(), ("fine".into(), "\"fine\"".into()));
+    assert_eq!(status(&broker, "out")["push"]["setAside"]["count"], 3);
 }

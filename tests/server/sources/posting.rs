@@ -65,6 +65,17 @@ fn a_value_stays_a_term_and_a_bad_record_changes_nothing() {
 }
 
 #[test]
+fn each_field_keeps_its_own_value_beside_random_ones() {
+    let broker = Broker::in_memory(&[]);
+    let update = "INSERT { ?r <urn:by> ?dev ; <urn:v> ?temp } WHERE { BIND(UUID() AS ?r) }";
+    define(&broker, "t", &json!({ "update": update })).expect(201);
+    (0..3).for_each(|_| drop(post(&broker, "t", r#"{"dev":"oven","temp":180}"#).expect(200)));
+    assert_eq!(count(&broker, "?r <urn:by> 'oven' ; <urn:v> 180"), 3);
+    let mqtt = json!({ "url": "mqtt://127.0.0.1:1", "topic": ["a/b", "o/#", "+/x"] });
+    define(&broker, "t", &json!({ "update": update, "mqtt": mqtt })).expect_error(400, "\"o/#\" and \"+/x\" overlap");
+}
+
+#[test]
 fn an_absent_field_leaves_its_triple_out_and_matches_nothing() {
     let broker = Broker::in_memory(&[]);
     let update = "DELETE WHERE { ?gone <urn:n> ?any } ; INSERT DATA { ?s <urn:n> ?n ; <urn:note> ?note } ; \
