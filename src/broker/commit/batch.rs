@@ -155,8 +155,8 @@ impl Batch {
         last
     }
 
-    /// The data first, then the notifications, then the replies, so that whoever hears of a commit can read it.
-    pub(super) fn publish(&mut self, published: &Published, failure: Option<&Error>) {
+    /// The data comes before the fan-out, so that whoever hears of a commit can read it.
+    pub(super) fn publish(&mut self, published: &Published, failure: Option<&Error>) -> FanOut {
         if let Some(moment) =
             self.groups.iter_mut().rev().find_map(|group| group.moment.take()).filter(|_| failure.is_none())
         {
@@ -165,6 +165,31 @@ impl Batch {
         self.feeds.publish(failure);
         self.metadata.drain(..).filter(|_| failure.is_none()).for_each(|entry| published.metadata.set(entry));
         self.statistics.count(failure.is_none());
+        for request in self.groups.iter_mut().flat_map(|group| group.backups.drain(..)) {
+            request.answer(published, failure);
+        }
+        self.item.clear();
+        self.item.shrink_to(KEPT_CAPACITY);
+        let (groups, statistics) = (std::mem::take(&mut self.groups), std::mem::take(&mut self.statistics));
+        FanOut { groups, statistics, failure: failure.cloned() }
+    }
+}
+
+/// The notifications and replies of a batch that is published.
+pub(super) struct FanOut {
+    groups: Vec<Group>,
+    statistics: Statistics,
+    failure: Option<Error>,
+}
+
+impl FanOut {
+    pub(super) fn size(&self) -> work::Size {
+        let notifications = self.groups.iter().flat_map(|group| &group.notifications);
+        work::Size::items(notifications.map(|(audience, _)| audience.members().len()).sum())
+    }
+
+    pub(super) fn run(mut self) {
+        let failure = self.failure.as_ref();
         for group in &mut self.groups {
             for (audience, notification) in
                 group.notifications.drain(..).filter(|(it, _)| it.authors() < it.members().len())
@@ -181,10 +206,5 @@ impl Batch {
             group.waiters.drain(..).for_each(|waiter| _ = waiter.send(()));
         }
         self.statistics.time();
-        for group in self.groups.drain(..) {
-            group.backups.into_iter().for_each(|request| request.answer(published, failure));
-        }
-        self.item.clear();
-        self.item.shrink_to(KEPT_CAPACITY);
     }
 }
