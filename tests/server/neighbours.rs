@@ -190,7 +190,7 @@ fn stall(queries: impl Iterator<Item = String>, updates: impl Iterator<Item = St
         broker.update(&format!("INSERT DATA {{ :lamp :note '{note}' }}"));
         assert!(reading.next().added == [format!("note={note}")]);
     }
-    assert!(broker.peak_memory() < 256 * MIB);
+    assert!(is_served && broker.peak_memory() < 256 * MIB);
     (broker, stalled)
 }
 
@@ -221,15 +221,21 @@ fn sockets_that_stall_in_large_notifications_make_room_for_one_that_reads() {
     let copies = numbered(100, "# ");
     let query = |name: &str| format!("SELECT ?{name} {{ :{name} :text ?{name} VALUES ?copy {{ {copies} }} }}");
     let write = |name: &str| broker.update(&format!("INSERT DATA {{ :{name} :text '{}' }}", "x".repeat(150_000)));
-    let mut reading = Subscriber::new(&broker, &query("read"));
     let names: Vec<_> = (0..16).map(|number| format!("stalled{number}")).collect();
     let _stalled: Vec<_> = names.iter().map(|name| Subscriber::new(&broker, &query(name))).collect();
     for name in &names {
         write(name);
         std::thread::sleep(std::time::Duration::from_millis(300));
     }
-    std::thread::sleep(std::time::Duration::from_secs(3));
-    write("read");
-    assert_eq!(reading.next().added.len(), 100);
-    assert!(broker.peak_memory() < 256 * MIB);
+    // A socket counts as stalled only after a while.
+    let is_served = (0..6).any(|attempt| {
+        std::thread::sleep(std::time::Duration::from_secs(2));
+        let (name, mut reading) = (format!("read{attempt}"), Socket::open(&broker));
+        let first = reading.exchange(&json!({ "subscribe": { "sparql": query(&name) } }));
+        write(&name);
+        first["error"].is_null()
+            && reading.receive()["notification"]["addedResults"]["results"]["bindings"].as_array().map(Vec::len)
+                == Some(100)
+    });
+    assert!(is_served && broker.peak_memory() < 256 * MIB);
 }

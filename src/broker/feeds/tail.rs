@@ -151,8 +151,10 @@ impl Tail {
             self.timing = Some(Timing::new(rule.feed, Vec::new()).into());
         }
         let Some(timing) = &mut self.timing else { return Ok(Arc::clone(whole)) };
-        let shown = (&*self.result.bag()?, self.last.map(|last| last.time));
-        timing.start(settings.rule.as_ref(), whole, shown, settings.view_memory)
+        let (shown, is_alert) = (&*self.result.bag()?, settings.rule.as_ref().is_some_and(|rule| rule.alert.is_some()));
+        // An empty first result tells nobody of an alert, so it starts no interval.
+        let last = self.last.filter(|last| !is_alert || last.sequence > 0 || shown.len() > 0);
+        timing.start(settings.rule.as_ref(), whole, (shown, last.map(|last| last.time)), settings.view_memory)
     }
 
     /// Makes the next entry, and applies it to the result. On error nothing changes.

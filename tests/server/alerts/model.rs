@@ -92,7 +92,6 @@ fn run(seed: u64, clock: &mut Clock) -> [u64; 2] {
             clear_after: random.u64(..5),
             has_until: index % 2 == 1,
             min_interval: if index >= 2 { random.u64(2..8) } else { 0 },
-            last_shown: clock.now,
             ..Model::default()
         })
         .collect();
