@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::client::{CATCH_UP, Change, Check, Http, Row, Subscribers, fresh_rows};
 use crate::options::Options;
 use crate::server::Server;
-use crate::writers::{Length, Run, Writers};
+use crate::writers::{Length, Run, Writers, on_sockets};
 use crate::{Result, ensure};
 
 /// Measures the updates that `next` writes. Rows may go on expiring for `window` after the last one.
@@ -80,11 +80,25 @@ impl<'a> Followers<'a> {
         window: Option<Duration>,
         mut next: impl FnMut(&mut Vec<u8>) -> Result,
     ) -> Result<Run> {
-        let subscribers = &self.subscribers;
         let mut writers = Writers::connect(self.server, writers).await?;
         writers.warm_up(options.seconds, &mut next).await?;
-        let before = subscribers.notifications();
-        let mut run = writers.run(Length::Time(options.seconds), next).await?;
+        self.checked(window, writers.run(Length::Time(options.seconds), next)).await
+    }
+
+    /// As [`Self::measure`], with the updates on sockets.
+    pub async fn measure_on_sockets(
+        &self,
+        options: &Options,
+        window: Option<Duration>,
+        next: impl FnMut(&mut Vec<u8>) -> Result,
+    ) -> Result<Run> {
+        let next = RefCell::new(next);
+        self.checked(window, on_sockets(self.server, options.seconds, |update| next.borrow_mut()(update))).await
+    }
+
+    async fn checked(&self, window: Option<Duration>, run: impl Future<Output = Result<Run>>) -> Result<Run> {
+        let (subscribers, before) = (&self.subscribers, self.subscribers.notifications());
+        let mut run = run.await?;
 
         // The backlog is read first, or the time of the fresh queries would count as delay.
         let mut read = None;

@@ -41,7 +41,7 @@ const SHAPES: [(&str, &str); 3] = [
 
 fn source(update: &str) -> Value {
     let fields = json!({
-        "r": { "iri": "urn:reading:{id}" }, "s": { "iri": "urn:sensor:{sensor}" },
+        "r": { "iri": "urn:reading:{id}" }, "s": { "iri": "urn:sensor:{sensor}" }, "sensor": {},
         "at": { "datatype": "xsd:dateTime" }, "value": { "datatype": "xsd:decimal" },
     });
     json!({ "update": update, "fields": fields })
