@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader};
-use std::process::{Child, ChildStdin, Command};
+use std::process::{Child, Command};
 use std::time::Duration;
 
 use crate::Result;
@@ -12,10 +12,6 @@ pub struct Process(Child);
 impl Process {
     pub fn start(command: &mut Command) -> Result<Self> {
         Ok(Self(command.spawn().map_err(|error| format!("cannot run {:?}: {error}", command.get_program()))?))
-    }
-
-    pub fn take_input(&mut self) -> Result<ChildStdin> {
-        Ok(self.0.stdin.take().ok_or("no standard input")?)
     }
 
     pub fn first_line(&mut self) -> Result<String> {
@@ -31,14 +27,6 @@ impl Process {
     /// The most that has ever been resident.
     pub fn peak_bytes(&self) -> Result<f64> {
         self.status_bytes("VmHWM:")
-    }
-
-    /// The resident bytes once background work is over, and the allocator has had `rest` to give memory back.
-    pub async fn bytes_at_rest(&self, rest: Duration) -> Result<f64> {
-        self.until_idle().await;
-        tokio::time::sleep(rest).await;
-        self.until_idle().await;
-        self.resident_bytes()
     }
 
     fn status_bytes(&self, field: &str) -> Result<f64> {

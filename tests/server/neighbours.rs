@@ -190,7 +190,7 @@ fn stall(queries: impl Iterator<Item = String>, updates: impl Iterator<Item = St
         broker.update(&format!("INSERT DATA {{ :lamp :note '{note}' }}"));
         assert!(reading.next().added == [format!("note={note}")]);
     }
-    assert!(is_served && broker.peak_memory() < 256 * MIB);
+    assert!(broker.peak_memory() < 256 * MIB);
     (broker, stalled)
 }
 

@@ -1,6 +1,5 @@
 //! What the broker is measured against. All but Oxigraph's server and Drasi are this executable, started again.
 
-mod bare_store;
 mod baseline;
 mod drasi;
 mod floor;
@@ -11,7 +10,6 @@ mod routing;
 
 use std::process::Command;
 
-pub use bare_store::start as bare_store;
 pub use drasi::rate as drasi;
 pub use oxigraph_server::start as oxigraph;
 use tokio::runtime::Runtime;
@@ -29,7 +27,6 @@ pub enum Peer {
     FloorByMatch,
     FloorByRouter,
     Baseline,
-    BareStore,
 }
 
 impl Peer {
@@ -50,6 +47,5 @@ pub fn serve(peer: Peer) -> Result {
         Peer::FloorByMatch => Runtime::new()?.block_on(routing::serve(false)),
         Peer::FloorByRouter => Runtime::new()?.block_on(routing::serve(true)),
         Peer::Baseline => Runtime::new()?.block_on(protocol::serve(baseline::Baseline::new()?)),
-        Peer::BareStore => bare_store::hold_standard_input(),
     }
 }

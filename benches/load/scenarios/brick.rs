@@ -2,12 +2,12 @@
 
 use std::fmt::Write;
 use std::path::Path;
+use std::time::Duration;
 
 use fastrand::Rng;
 use oxigraph::io::{RdfFormat, RdfParser};
 use oxigraph::model::{Graph, NamedNode, Triple};
 
-use super::loading::load_outcome;
 use crate::answer::{Answer, JSON};
 use crate::client::Http;
 use crate::contest::{Contender, Contest, Outcome};
@@ -146,4 +146,23 @@ fn namespace(building: usize) -> String {
 
 fn in_building(building: usize, query: &str) -> String {
     format!("PREFIX brick: <{BRICK}> PREFIX ex: <http://example.org/> PREFIX b: <{}>\n{query}", namespace(building))
+}
+
+async fn load_outcome(server: &Server, documents: &Documents, time: Duration) -> Result<Outcome> {
+    let (quads, bytes) = (documents.quads, documents.parts.iter().map(String::len).sum::<usize>());
+    let peak = server.process.peak_bytes()? / 1e6;
+    let detail = format!("{quads} quads in {:.0} MB; at most {peak:.0} MB resident", bytes as f64 / 1e6);
+    Ok(Outcome { time, answer: census(server, quads).await?, detail })
+}
+
+/// The number of quads with each predicate in each graph. They must add up to `quads`.
+async fn census(server: &Server, quads: usize) -> Result<Answer> {
+    let query = "SELECT ?g ?p (COUNT(*) AS ?n) { { ?s ?p ?o } UNION { GRAPH ?g { ?s ?p ?o } } } GROUP BY ?g ?p";
+    let mut http = Http::connect(&server.endpoint).await?;
+    let body = http.query(query, JSON).await?;
+    let reply: serde_json::Value = serde_json::from_slice(body)?;
+    let rows = reply["results"]["bindings"].as_array().into_iter().flatten();
+    let held: Option<usize> = rows.map(|row| row["n"]["value"].as_str()?.parse::<usize>().ok()).sum();
+    ensure!(held == Some(quads), "the store holds {held:?} of {quads} quads");
+    Answer::of(body, JSON, false)
 }

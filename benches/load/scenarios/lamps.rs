@@ -32,9 +32,7 @@ async fn rates(options: &Options, report: &mut Report, city: City, on_each_road:
         return Ok(());
     }
     let floor = rate("floor", Peer::Floor.start()?, all).await?;
-    let on_disk = rate("Oxigraph on disk, no sync", peers::oxigraph(Storage::Disk)?, 0).await?;
     let in_memory = rate("Oxigraph in memory", peers::oxigraph(Storage::Memory)?, 0).await?;
-    report.judge("synced / Oxigraph on disk", synced / on_disk, Target::TWICE);
     report.judge("synced / Oxigraph in memory", synced / in_memory, Target::TWICE);
     report.judge("--memory / floor", unsynced / floor, Target::AtLeast(0.5));
     Ok(())

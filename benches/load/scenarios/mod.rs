@@ -9,7 +9,6 @@ mod history;
 mod interfaces;
 mod lamps;
 mod lighting;
-mod loading;
 mod neighbours;
 mod operators;
 mod queries;
@@ -55,8 +54,6 @@ pub fn all() -> Vec<Scenario> {
         scenario("lamps/secure", lamps::secure),
         scenario("queries/selective", queries::selective),
         scenario("queries/scans", queries::scans),
-        scenario("store/load", loading::load),
-        scenario("store/memory", loading::memory),
         scenario("store/overwrites", store::overwrites),
         scenario("store/hub", store::hub),
         scenario("history", history::compare),
@@ -83,7 +80,6 @@ pub fn all() -> Vec<Scenario> {
     }));
     all.push(Scenario { is_usual: false, ..scenario("routing", lamps::routing) });
     all.extend(neighbours::all());
-    all.push(Scenario { is_usual: false, ..scenario("growth", loading::growth) });
     all.push(Scenario { is_usual: false, ..scenario("soak", soak::run) });
     all
 }

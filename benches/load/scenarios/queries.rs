@@ -17,7 +17,7 @@ use crate::server::Server;
 use crate::writers::{PACED_WRITERS, paced_during};
 use crate::{Result, ensure};
 
-pub static SELECTIVE: &[Query] = &[
+static SELECTIVE: &[Query] = &[
     query("subject", "SELECT ?p ?o { :product% ?p ?o }"),
     query("predicate-object", "SELECT ?product { ?product :maker :maker% }"),
     query("star", "SELECT * { ?offer :product :product% ; :vendor ?vendor ; :price ?price ; :demand ?demand }"),
@@ -32,7 +32,7 @@ pub static SELECTIVE: &[Query] = &[
     query("describe", "DESCRIBE :person%").accepting(N_TRIPLES),
 ];
 
-pub static SCANS: &[Query] = &[
+static SCANS: &[Query] = &[
     query("count", "SELECT (COUNT(*) AS ?n) { { ?s ?p ?o } UNION { GRAPH ?g { ?s ?p ?o } } }"),
     query("by-predicate", "SELECT ?p (COUNT(*) AS ?n) (COUNT(DISTINCT ?s) AS ?subjects) { ?s ?p ?o } GROUP BY ?p"),
     query("search", "SELECT ?s ?p { ?s ?p ?o FILTER(isLiteral(?o) && CONTAINS(STR(?o), 'quiet kettle')) }"),
