@@ -1,10 +1,12 @@
 """RDF-Connect's real orchestrator and runners, of both generations, against the broker."""
 
 import json
+import re
 import shutil
 import subprocess
 import time
 from string import Template
+from urllib.request import urlopen
 
 import pytest
 
@@ -194,9 +196,18 @@ def test_the_first_generation_receives_and_writes_back(folder, start):
     def copy(graph):
         return values(broker, f"SELECT ?o FROM <urn:by:{graph}> {{ ?s ?p ?o }}")
 
+    def connections():
+        with urlopen(f"http://{broker.address}/metrics") as reply:
+            found = re.search(rb"^triplewire_connections (\S+)", reply.read(), re.MULTILINE)
+        return float(found[1])
+
+    alone = connections()
     with pipeline.running(
         folder, "node_modules/first-js-runner/bin/js-runner.js", "first.ttl"
     ) as it:
+        # The runner fails on a message that comes before its own socket is open.
+        it.wait_until(lambda: connections() > alone)
+        time.sleep(0.5)
         define(broker, "http", sparql=EVERYTHING, push=additions)
         define(broker, "socket", sparql=EVERYTHING, push=updates)
         for n in "123":
