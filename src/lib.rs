@@ -94,11 +94,11 @@ pub mod internals {
     pub use crate::auth::token::now;
     pub use crate::engine::scalar::Value;
     pub use crate::engine::{
-        Arguments, Budget, Circuit, Compiled, Evaluation, Moment, Options, Placeholders, Plan, Purpose, Remote, Reply,
-        Router, Routes, Work, compile_query,
+        Arguments, Budget, Check, Circuit, Compiled, Edit, Evaluation, Moment, Options, Placeholders, Plan, Purpose,
+        Remote, Reply, Router, Routes, Successor, Transition, Trigger, Work, compile_query,
     };
     pub use crate::flow::Halt;
     pub use crate::journal::check_backup;
     pub use crate::rdf::parse::parse_document;
-    pub use crate::store::{Dataset, Snapshot};
+    pub use crate::store::{Dataset, Snapshot, hidden_graph, inferred_graph};
 }

@@ -48,6 +48,8 @@ pub(crate) use self::bag::by_spelling;
 pub use self::caller::Caller;
 pub use self::change::{Change, Rows};
 pub use self::cluster::ClusterSettings;
+#[allow(unused_imports, reason = "it is for the kinds of definition that have a trigger")]
+pub(crate) use self::commit::Replacement;
 use self::commit::{Answer, IdempotencyKey, Pending};
 pub(crate) use self::commit::{
     Backup, Committing, MetadataEntry, MetadataStore, Parameter, RecordUpdate, Records, Series, Update, Writer,
@@ -76,7 +78,7 @@ use crate::engine::{Compiled, Options, Placeholders, Purpose};
 use crate::journal::NodeFolder;
 use crate::metrics::Report;
 pub use crate::sparql::Request;
-use crate::store::{Dataset, Delta};
+use crate::store::{Dataset, Delta, STATED};
 use crate::work::{self, Size};
 use crate::{Error, Result, json};
 
@@ -281,6 +283,7 @@ impl Broker {
     /// Whether the caller may insert these quads, and the writer does that at once, before any update queued later.
     pub(crate) fn inserts_in_turn(&self, caller: &Caller, quads: &[crate::rdf::Quad]) -> bool {
         (quads.len() * Size::STEPS_AN_ITEM) as u64 <= self.config().inline_steps
+            && !commit::has_triggers(self.metadata())
             && quads.iter().all(|quad| caller.rights().write.contains(quad.graph()))
     }
 
@@ -465,14 +468,15 @@ impl Broker {
         Ok(self.0.local.bind(self.0.queries.plan(request, caller, &self.writer().config).await?.0))
     }
 
-    /// The triples of one graph as they are stored, or the quads of all that the caller may read.
+    /// The triples of one graph as they were stated, or the quads of all that the caller may read.
     pub fn export(&self, caller: &Caller, target: Target) -> Result<Query> {
         let readable = &caller.rights().read;
-        let graph = if let Target::Graph(graph) = &target { Some(std::slice::from_ref(graph)) } else { None };
+        let graph = if let Target::Graph(graph) = &target { Some(graph.clone()) } else { None };
+        let from: Vec<_> = graph.into_iter().chain([crate::rdf::Term::iri(STATED)]).collect();
         let options = Options {
             purpose: Purpose::Once,
             seed: None,
-            dataset: Dataset::new(readable, false, graph, None),
+            dataset: Dataset::new(readable, false, Some(&from), None),
             placeholders: &Placeholders::default(),
         };
         let query = self.0.local.bind(crate::engine::export(&options, target == Target::Dataset));

@@ -161,6 +161,11 @@ impl<'a> Commit<'a> {
         self.new.plan
     }
 
+    /// The graph in which a client sees the change.
+    pub(super) fn graph_of(&self, change: &'a QuadChange) -> &'a Term {
+        if change.added { self.new.moment } else { self.old.moment }.snapshot.shown_as(change.quad.graph())
+    }
+
     pub(super) fn budget(&self) -> &Budget {
         self.new.budget
     }

@@ -20,6 +20,7 @@ pub mod scalar;
 mod slots;
 mod stages;
 mod table;
+mod trigger;
 mod triple_term;
 mod update;
 
@@ -33,6 +34,7 @@ pub use patterns::Position;
 pub use plan::Plan;
 pub use router::{Router, Routes};
 pub use row::Changes;
+pub use trigger::{Check, Edit, Successor, Transition, Trigger};
 pub use update::{Modify, TemporaryView};
 
 pub use crate::budget::{Budget, Work, row_bytes};

@@ -124,7 +124,8 @@ impl<K: Copy + Ord + Hash> Router<K> {
                     }
                 }
             };
-            let ids = change.quad.terms().map(Term::id);
+            let mut ids = change.quad.terms().map(Term::id);
+            ids[3] = sides[usize::from(change.added)].shown_as(change.quad.graph()).id();
             for shape in (0..16).filter(|&shape| self.shapes[shape] > 0) {
                 let key = [0, 1, 2, 3].map(|position| if shape >> position & 1 == 1 { ids[position] } else { 0 });
                 let Some(destinations) = self.routes.get(&key) else { continue };

@@ -1,10 +1,16 @@
 //! The RDF dataset that one request sees: <https://www.w3.org/TR/sparql11-query/#rdfDataset>.
 //!
-//! Rights apply first, then FROM or the union. Every read and every change reaches the engine through here.
+//! Rights apply first, then FROM or the union. Every read and every change reaches the engine through here. A graph
+//! is read together with the hidden one that has its inferred triples.
 
+use super::hidden::visible_graph;
 use super::{GraphSet, Probe, QuadChange, Snapshot, Visit};
 use crate::flow::{Flow, Halt, stopped};
-use crate::rdf::{Id, Term};
+use crate::rdf::{Id, QuadRef, Term};
+
+/// In FROM, these name no graph. They keep only the triples that were stated, or only those that were inferred.
+pub const STATED: &str = "https://w3id.org/triplewire#stated";
+const INFERRED: &str = "https://w3id.org/triplewire#inferred";
 
 /// Subject, predicate and object; `None` matches any term.
 type Triple<'a> = [Option<&'a Term>; 3];
@@ -24,17 +30,72 @@ pub struct Dataset {
     /// The graphs whose merge is the default graph. It holds a triple once, however many of them have it.
     merged: GraphSet,
     named: GraphSet,
+    sees_stated: bool,
+    sees_inferred: bool,
+    /// For rules: the name of a graph that has the stated triples of the default graph, and the dataset that reads those.
+    stated: Option<Box<(Term, Self)>>,
 }
 
 impl Dataset {
     /// The dataset with these FROM and FROM NAMED graphs. Where a list is absent, the store's own layout holds.
     pub fn new(readable: &GraphSet, union: bool, from: Option<&[Term]>, from_named: Option<&[Term]>) -> Self {
-        let merged = match from {
-            Some(graphs) => readable.among(graphs),
+        let mut graphs = from.map(<[Term]>::to_vec);
+        let mut take =
+            |iri: &str| graphs.as_mut().is_some_and(|it| it.extract_if(.., |it| it.text() == iri).count() > 0);
+        let (stated, inferred) = (take(STATED), take(INFERRED));
+        let is_only_origins = (stated || inferred) && graphs.as_ref().is_some_and(Vec::is_empty);
+        let from_named = from_named.filter(|graphs| !(is_only_origins && graphs.is_empty()));
+        let merged = match graphs.filter(|_| !is_only_origins) {
+            Some(graphs) => readable.among(&graphs),
             None if union => readable.clone(),
             None => readable.among(std::slice::from_ref(Term::default_graph())),
         };
-        Self { merged, named: from_named.map_or_else(|| readable.clone(), |graphs| readable.among(graphs)) }
+        let named = from_named.map_or_else(|| readable.clone(), |graphs| readable.among(graphs));
+        let (sees_stated, sees_inferred) = (stated || !inferred, inferred || !stated);
+        Self { merged, named, sees_stated, sees_inferred, stated: None }
+    }
+
+    /// What rules read: the merge of `from` and some hidden graphs, each named graph of `from`, and the graph [`STATED`].
+    /// Plans over it are for fetching only.
+    pub fn of_rules(from: &GraphSet, hidden: impl IntoIterator<Item = Term>) -> Self {
+        let stated = Self { sees_inferred: false, ..Self::new(from, true, None, None) };
+        let stated = Some(Box::new((Term::iri(STATED), stated)));
+        Self { merged: from.with(hidden), stated, ..Self::new(from, true, None, None) }
+    }
+
+    /// Whether the set has a graph of the store, or the one whose inferred triples that holds.
+    #[inline]
+    fn sees(&self, set: &GraphSet, graph: &Term) -> bool {
+        if set.contains(graph) {
+            return self.sees_stated;
+        }
+        self.sees_inferred && visible_graph(graph).is_some_and(|visible| set.contains(&visible))
+    }
+
+    /// Whether the default graph draws on this graph of the store.
+    #[inline]
+    pub fn merges(&self, graph: &Term) -> bool {
+        self.sees(&self.merged, graph)
+    }
+
+    /// The named graphs that have triples.
+    pub fn graphs<'a>(&'a self, snapshot: &'a Snapshot) -> impl Iterator<Item = &'a Term> {
+        let is_listed = move |graph: &Term| self.sees_stated && snapshot.has_graph(graph);
+        let inferred = snapshot.inferred_graphs().iter().map(|[visible, _]| visible);
+        let stated = snapshot.graphs().filter(|_| self.sees_stated);
+        stated.chain(inferred.filter(move |it| self.sees_inferred && !is_listed(it))).filter(|it| self.names(it))
+    }
+
+    /// Whether this is one of [`Self::graphs`].
+    pub fn has_graph(&self, snapshot: &Snapshot, graph: &Term) -> bool {
+        let has_inferred = || self.sees_inferred && snapshot.inferred_for(graph.id()).is_some();
+        self.names(graph) && (self.sees_stated && snapshot.has_graph(graph) || has_inferred())
+            || self.stated_as(graph).is_some()
+    }
+
+    #[inline]
+    fn stated_as(&self, graph: &Term) -> Option<&Self> {
+        self.stated.as_deref().filter(|(name, _)| name == graph).map(|(_, stated)| stated)
     }
 
     /// The store's graph that is the default graph, unless that is a merge.
@@ -59,14 +120,23 @@ impl Dataset {
         }
     }
 
-    /// The one graph of the store that a pattern looks in, unless there may be more or none.
+    /// The one graph that a pattern looks in, apart from its inferred triples, unless there may be more or none.
     #[inline]
-    pub fn sole_graph(&self, scope: Scope<'_>) -> Option<Id> {
+    fn sole_visible(&self, scope: Scope<'_>) -> Option<Id> {
         match scope {
             Scope::Default => self.sole_default(),
-            Scope::Named(graph) => graph.filter(|graph| self.names(graph)),
+            Scope::Named(graph) => graph.filter(|graph| self.names(graph) && self.stated_as(graph).is_none()),
         }
         .map(Term::id)
+    }
+
+    /// The one graph of the store that has all matches of a pattern with this predicate, if that is plain.
+    #[inline]
+    pub fn sole_graph(&self, snapshot: &Snapshot, predicate: Option<Id>, scope: Scope<'_>) -> Option<Id> {
+        let graph = self.sole_visible(scope).filter(|_| self.sees_stated)?;
+        let Some(inferred) = snapshot.inferred_for(graph).filter(|_| self.sees_inferred) else { return Some(graph) };
+        let probe = Probe { graph: Some(inferred), ..Probe::ALL };
+        (snapshot.edges(predicate?).estimate(&probe, 1) == 0).then_some(graph)
     }
 
     /// Visits the matching triples of the default graph, or the matching quads of named graphs.
@@ -83,11 +153,24 @@ impl Dataset {
         scope: Scope<'_>,
         visit: Visit<'_>,
     ) -> Flow {
-        match (scope, self.sole_graph(scope)) {
-            (_, graph @ Some(_)) => snapshot.scan_probe(predicate, &Probe { graph, ..probe }, visit),
-            (Scope::Named(Some(_)), None) => Ok(()),
-            (Scope::Named(None), None) => scan_graphs(snapshot, predicate, probe, &self.named, false, visit),
-            (Scope::Default, None) => scan_graphs(snapshot, predicate, probe, &self.merged, true, &mut |quad| {
+        match (scope, self.sole_visible(scope)) {
+            (_, Some(graph)) => {
+                if self.sees_stated {
+                    snapshot.scan_probe(predicate, &Probe { graph: Some(graph), ..probe }, visit)?;
+                }
+                let inferred = snapshot.inferred_for(graph).filter(|_| self.sees_inferred);
+                inferred.map_or(Ok(()), |inferred| {
+                    let probe = Probe { graph: Some(inferred), ..probe };
+                    snapshot.scan_probe(predicate, &probe, &mut in_graph(&Term::lent(graph), visit))
+                })
+            }
+            (Scope::Named(Some(graph)), None) => self.stated_as(graph).map_or(Ok(()), |stated| {
+                stated.scan_probe(snapshot, predicate, probe, Scope::Default, &mut in_graph(graph, visit))
+            }),
+            (Scope::Named(None), None) => self.scan_graphs(snapshot, predicate, probe, false, &mut |quad| {
+                in_graph(snapshot.shown_as(quad[3]), visit)(quad)
+            }),
+            (Scope::Default, None) => self.scan_graphs(snapshot, predicate, probe, true, &mut |quad| {
                 let [subject, predicate, object, graph] = quad;
                 let first = self.first_copy(snapshot, [subject, predicate, object].map(Some))?;
                 if first == Some(graph.id()) { visit(quad) } else { Ok(()) }
@@ -104,19 +187,28 @@ impl Dataset {
         cap: usize,
     ) -> Result<usize, Halt> {
         let [subject, predicate, object] = triple.map(|term| term.map(Term::id));
-        snapshot.estimate(predicate, &Probe::new([subject, object, self.sole_graph(scope)]), cap)
+        snapshot.estimate(predicate, &Probe::new([subject, object, self.sole_graph(snapshot, predicate, scope)]), cap)
     }
 
     /// Whether the change is to a graph that the default graph, or the named graphs, draw on.
     pub fn draws_on(&self, change: &QuadChange, named: bool) -> bool {
-        if named { self.names(change.quad.graph()) } else { self.merged.contains(change.quad.graph()) }
+        let graph = change.quad.graph();
+        if named { self.is_named(graph) } else { self.merges(graph) }
+    }
+
+    /// Whether a named graph draws on this graph of the store.
+    fn is_named(&self, graph: &Term) -> bool {
+        match self.names(graph) {
+            true => self.sees_stated,
+            false => self.sees_inferred && visible_graph(graph).is_some_and(|visible| self.names(&visible)),
+        }
     }
 
     /// Whether a change of the store is one of the default graph: a triple enters a merge with its first copy, and
     /// leaves with its last. Of several copies that come or go together, exactly one counts.
     pub fn changes_default(&self, change: &QuadChange, old: &Snapshot, new: &Snapshot) -> Result<bool, Halt> {
-        if let Some(graph) = self.sole_default() {
-            return Ok(graph == change.quad.graph());
+        if self.sole_default().is_some() {
+            return Ok(self.merges(change.quad.graph()));
         }
         let [subject, predicate, object, graph] = change.quad.terms();
         let triple = [subject, predicate, object].map(Some);
@@ -128,30 +220,39 @@ impl Dataset {
     fn first_copy(&self, snapshot: &Snapshot, [subject, predicate, object]: Triple<'_>) -> Result<Option<Id>, Halt> {
         let mut first = None;
         stopped(snapshot.scan([subject, predicate, object, None], &mut |[.., graph]| {
-            first = self.merged.contains(graph).then(|| graph.id());
+            first = self.merges(graph).then(|| graph.id());
             if first.is_some() { Err(Halt::Enough) } else { Ok(()) }
         }))?;
         Ok(first)
     }
+
+    /// Visits the quads of the graphs that are merged, or else of the named ones.
+    fn scan_graphs(
+        &self,
+        snapshot: &Snapshot,
+        predicate: Option<Id>,
+        probe: Probe,
+        are_merged: bool,
+        visit: Visit<'_>,
+    ) -> Flow {
+        let wanted = |graph: &&Term| if are_merged { self.merges(graph) } else { self.is_named(graph) };
+        let is_open = probe.subject.is_none() && probe.object().is_none();
+        let scan = |graph: &Term| snapshot.scan_probe(predicate, &Probe { graph: Some(graph.id()), ..probe }, visit);
+        match if are_merged { &self.merged } else { &self.named }.listed() {
+            Some(graphs) if is_open => {
+                let inferred = snapshot.inferred_graphs().iter().map(|[_, hidden]| hidden);
+                graphs.iter().chain(inferred.filter(|it| !graphs.contains(it))).filter(wanted).try_for_each(scan)
+            }
+            // No budget is charged for a quad that is passed over, so whole graphs must not be.
+            None if is_open && predicate.is_none() => snapshot.graphs().filter(wanted).try_for_each(scan),
+            _ => snapshot.scan_probe(predicate, &Probe { graph: None, ..probe }, &mut |quad| {
+                if wanted(&quad[3]) { visit(quad) } else { Ok(()) }
+            }),
+        }
+    }
 }
 
-fn scan_graphs(
-    snapshot: &Snapshot,
-    predicate: Option<Id>,
-    probe: Probe,
-    set: &GraphSet,
-    with_default: bool,
-    visit: Visit<'_>,
-) -> Flow {
-    let wanted = |graph: &Term| (with_default || !graph.is_default_graph()) && set.contains(graph);
-    let is_open = probe.subject.is_none() && probe.object().is_none();
-    let mut scan = |graph: &Term| snapshot.scan_probe(predicate, &Probe { graph: Some(graph.id()), ..probe }, visit);
-    match set.listed() {
-        Some(graphs) if is_open => graphs.iter().filter(|graph| wanted(graph)).try_for_each(&mut scan),
-        // No budget is charged for a quad that is passed over, so whole graphs must not be.
-        None if is_open && predicate.is_none() => snapshot.graphs().filter(|graph| wanted(graph)).try_for_each(scan),
-        _ => snapshot.scan_probe(predicate, &Probe { graph: None, ..probe }, &mut |quad| {
-            if wanted(quad[3]) { visit(quad) } else { Ok(()) }
-        }),
-    }
+/// Passes quads on as those of another graph.
+fn in_graph<'a>(graph: &'a Term, visit: Visit<'a>) -> impl FnMut(QuadRef<'_>) -> Flow + 'a {
+    move |[subject, predicate, object, _]| visit([subject, predicate, object, graph])
 }

@@ -64,13 +64,13 @@ fn used_elsewhere(
     let inside: HashSet<&Term> = replaced.iter().map(Quad::graph).collect();
     let mut used = HashSet::default();
     let mut note = |quad: QuadRef<'_>| {
-        if !inside.contains(quad[3]) {
+        if !inside.contains(quad[3]) && !super::is_hidden(quad[3]) {
             used.extend(quad.into_iter().flat_map(Term::blank_nodes).filter(|term| nodes.contains(term)));
         }
         budget.step()
     };
     if snapshot.len() <= replaced.len().saturating_mul(3) {
-        for graph in snapshot.graphs().filter(|graph| !inside.contains(graph)) {
+        for graph in snapshot.graphs().filter(|graph| !inside.contains(graph) && !super::is_hidden(graph)) {
             snapshot.scan([None, None, None, Some(graph)], &mut note)?;
         }
     } else {

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::hidden::HIDDEN;
 use crate::rdf::{Kind, Term, graph_names};
 
 /// Graphs given by name or by a prefix of their IRI.
@@ -10,7 +11,7 @@ pub struct GraphSet {
     /// Sorted by id. The default graph is in the set only by being here.
     #[serde(serialize_with = "graph_names::serialize", deserialize_with = "sorted_names")]
     names: Vec<Term>,
-    /// Sorted. The empty prefix covers every named graph, blank ones too.
+    /// Sorted. The empty prefix covers every named graph, blank ones too. No prefix covers a hidden graph.
     prefixes: Vec<String>,
 }
 
@@ -37,7 +38,7 @@ impl GraphSet {
     /// Whether the set has this graph.
     pub fn contains(&self, graph: &Term) -> bool {
         let covers = |prefix: &String| match graph.kind() {
-            Kind::Iri => graph.text().starts_with(prefix),
+            Kind::Iri => Some(graph.text()).is_some_and(|iri| iri.starts_with(prefix) && !iri.starts_with(HIDDEN)),
             kind => kind == Kind::Blank && prefix.is_empty(),
         };
         self.names.binary_search_by_key(&graph.id(), Term::id).is_ok() || self.prefixes.iter().any(covers)
@@ -62,6 +63,11 @@ impl GraphSet {
     /// All of the set's graphs, unless it has prefixes.
     pub fn listed(&self) -> Option<&[Term]> {
         self.prefixes.is_empty().then_some(&self.names)
+    }
+
+    /// This set and the graphs with these names.
+    pub fn with(&self, names: impl IntoIterator<Item = Term>) -> Self {
+        Self::new(self.names.iter().cloned().chain(names), self.prefixes.iter().cloned())
     }
 
     /// Those of `graphs` that are in this set.

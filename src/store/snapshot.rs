@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use super::base::Base;
 use super::compaction::Compaction;
 use super::edges::Removals;
+use super::hidden::visible_graph;
 use super::memtable::Memtable;
 use super::sorted::edge_of;
 use super::triple_terms::TripleTerms;
@@ -38,6 +39,8 @@ pub struct Snapshot {
     pub(super) overtaken: Weak<Compaction>,
     /// Each graph that has quads, with their number, by its term's id.
     graphs: OrdMap<Id, (Term, usize)>,
+    /// Each graph that has inferred triples, and the hidden graph that holds them.
+    inferred: Option<Arc<[[Term; 2]]>>,
     /// Whatever adds a quad or removes one must count its object here, or patterns inside triple terms miss it.
     pub(super) triple_terms: TripleTerms,
     len: usize,
@@ -105,6 +108,24 @@ impl Snapshot {
     /// The graphs that have quads, the default one among them.
     pub fn graphs(&self) -> impl ExactSizeIterator<Item = &Term> {
         self.graphs.values().map(|(graph, _)| graph)
+    }
+
+    /// Each graph that has inferred triples, and the hidden graph that holds them.
+    #[inline]
+    pub fn inferred_graphs(&self) -> &[[Term; 2]] {
+        self.inferred.as_deref().unwrap_or_default()
+    }
+
+    /// The hidden graph with the inferred triples of this one, if it has any.
+    #[inline]
+    pub(super) fn inferred_for(&self, graph: Id) -> Option<Id> {
+        self.inferred_graphs().iter().find(|[visible, _]| visible.id() == graph).map(|[_, hidden]| hidden.id())
+    }
+
+    /// The graph in which a client sees the quads that it has in this one.
+    #[inline]
+    pub fn shown_as<'a>(&'a self, graph: &'a Term) -> &'a Term {
+        self.inferred_graphs().iter().find(|[_, hidden]| hidden == graph).map_or(graph, |[visible, _]| visible)
     }
 
     /// At least the predicates that have quads, each once.
@@ -256,10 +277,18 @@ impl Snapshot {
     fn grow(&mut self, graph: &Term, growth: isize) {
         if growth != 0 {
             self.len = self.len.saturating_add_signed(growth);
-            match self.len_of(graph.id()).saturating_add_signed(growth) {
+            let quads = self.len_of(graph.id()).saturating_add_signed(growth);
+            let before = match quads {
                 0 => self.graphs.remove(&graph.id()),
                 quads => self.graphs.insert(graph.id(), (graph.clone(), quads)),
             };
+            if (before.is_none() || quads == 0)
+                && let Some(visible) = visible_graph(graph)
+            {
+                let others = self.inferred_graphs().iter().filter(|[_, hidden]| hidden != graph).cloned();
+                let all: Arc<[_]> = others.chain((quads > 0).then(|| [visible, graph.clone()])).collect();
+                self.inferred = (!all.is_empty()).then_some(all);
+            }
         }
     }
 }

@@ -13,6 +13,7 @@ mod records;
 mod replayed;
 mod statistics;
 mod transaction;
+mod triggers;
 mod update;
 mod validation;
 mod writer;
@@ -33,6 +34,7 @@ pub(crate) use self::log::{CommitLog, LargeEntries};
 pub(crate) use self::metadata::{Entries, MetadataEntry, MetadataStore};
 pub(crate) use self::published::Published;
 pub(crate) use self::records::{Parameter, RecordUpdate, Records};
+pub(crate) use self::triggers::{Cause, Replacement, has_triggers};
 pub(crate) use self::update::{Operation, Series, Update};
 pub use self::update::{Target, Write, Written};
 pub(crate) use self::writer::{Copied, Job, JobSender};
@@ -140,6 +142,17 @@ impl Writer {
     /// Makes one commit of the changes and the entries, whatever anyone's rights, and however many updates wait.
     pub(crate) async fn write(&self, writes: Vec<Write>, entries: Vec<MetadataEntry>) -> Result<()> {
         self.submit(Update::from_writes(Caller::trusted(), writes, entries))?.await.map(drop)
+    }
+
+    /// Makes one commit of the entries, of a change to the triggers, and of all that follows from that.
+    pub(crate) async fn replace(
+        &self,
+        replacement: Option<Replacement>,
+        mut entries: Vec<MetadataEntry>,
+    ) -> Result<()> {
+        entries.extend(replacement.as_ref().and_then(Replacement::entry));
+        let update = Update { replacement, ..Update::from_writes(Caller::trusted(), Vec::new(), entries) };
+        self.submit(update)?.await.map(drop)
     }
 
     /// Gives an update its place in line, however many wait. The caller limits how many of its own are under way.

@@ -7,6 +7,7 @@ use foldhash::HashSet;
 use smallvec::SmallVec;
 
 use super::forget;
+use super::triggers::{Derived, Triggers};
 use super::update::{Graphs, Operation, Update};
 use super::validation::{Footprint, Layer, Requested};
 use crate::broker::config::Config;
@@ -26,9 +27,12 @@ const BYTES_A_QUAD: usize = 500;
 const BYTES_A_DELETION: usize = 400;
 
 pub(super) struct Transaction {
+    /// The result of its stated changes, and those changes.
     pub snapshot: Snapshot,
     pub delta: Delta,
-    /// The delta as the log takes it, if that is known.
+    /// Set if triggers take part.
+    pub derived: Option<Box<Derived>>,
+    /// The delta that is committed, as the log takes it, if that is known.
     pub encoded: Option<Vec<Bytes>>,
     /// One for each operation, if the transaction is made in the background and so may have to be validated.
     pub layers: Vec<Layer>,
@@ -110,12 +114,51 @@ impl Transaction {
         Ok(Self {
             snapshot: moment.snapshot,
             delta,
+            derived: None,
             encoded: None,
             layers,
             footprint: None,
             adopted,
             steps: budget.spent(),
         })
+    }
+
+    /// The update, and then the triggers.
+    pub(super) fn with_triggers(
+        update: &Update,
+        moment: Moment,
+        triggers: &Triggers,
+        config: &Config,
+        budget: &Budget,
+    ) -> Result<Self, Halt> {
+        let before = triggers.take_part_in(update).then(|| moment.clone());
+        let mut transaction = Self::new(update, moment, config, budget)?;
+        if let Some(before) = before {
+            let stated = (before, &transaction.snapshot, &transaction.delta);
+            transaction.derived = Some(Derived::new(triggers, update, stated, config, budget)?.into());
+        }
+        Ok(transaction)
+    }
+
+    /// The snapshot and the delta that are committed.
+    pub(super) fn result(&self) -> (&Snapshot, &Delta) {
+        self.derived.as_ref().map_or((&self.snapshot, &self.delta), |it| (&it.snapshot, &it.delta))
+    }
+
+    /// Makes its result anew from the state that it is committed on.
+    pub(super) fn rebase(&mut self, mut current: Snapshot) {
+        current.apply(self.result().1);
+        *self.derived.as_mut().map_or(&mut self.snapshot, |it| &mut it.snapshot) = current;
+    }
+
+    /// Lets the triggers follow the validations so far. On error nothing changes.
+    pub(super) fn catch_up(&mut self, update: &Update, config: &Config, budget: &Budget) -> Result<(), Halt> {
+        if let Some(derived) = &mut self.derived
+            && derived.catch_up(update, &self.delta, config, budget)?
+        {
+            self.encoded = None;
+        }
+        Ok(())
     }
 }
 

@@ -11,6 +11,7 @@ use spargebra::term::GraphName;
 use super::idempotency::IdempotencyKey;
 use super::metadata::MetadataEntry;
 use super::records::ForEach;
+use super::triggers::Replacement;
 use crate::broker::caller::Caller;
 use crate::broker::config::Config;
 use crate::broker::prepared::Preparable;
@@ -121,6 +122,7 @@ pub(crate) struct Update {
     pub replies: Replies,
     /// Stored in the same commit.
     pub metadata: Vec<MetadataEntry>,
+    pub replacement: Option<Replacement>,
     pub key: Option<IdempotencyKey>,
     pub series: Option<Series>,
     /// What the operations were compiled from, until they are compiled again as views.
@@ -163,6 +165,7 @@ impl Update {
             names: Vec::new(),
             replies: Replies::default(),
             metadata: Vec::new(),
+            replacement: None,
             key: None,
             series: None,
             request: None,
@@ -171,7 +174,8 @@ impl Update {
 
     /// Whether it has no WHERE, so that its cost follows the size of the request.
     pub(super) fn is_plain(&self) -> bool {
-        self.operations.iter().all(|operation| matches!(operation, Operation::Insert(_) | Operation::Delete(_)))
+        self.replacement.is_none()
+            && self.operations.iter().all(|operation| matches!(operation, Operation::Insert(_) | Operation::Delete(_)))
     }
 
     /// Gives each WHERE a plan that can be kept current, where it can have one.

@@ -32,7 +32,8 @@ impl Footprint {
             Operation::ForEach(each) => each.predicates(),
             _ => None,
         });
-        Self(each.collect::<Option<Vec<Vec<_>>>>().map(|all| all.into_iter().flatten().collect()))
+        let each = each.collect::<Option<Vec<Vec<_>>>>().filter(|_| update.replacement.is_none());
+        Self(each.map(|all| all.into_iter().flatten().collect()))
     }
 
     pub(super) fn has(&self, quad: &Quad) -> bool {
@@ -152,7 +153,7 @@ impl Transaction {
         let part = |is_within| {
             since.changes().iter().filter(|it| footprint.has(&it.quad) == is_within).cloned().collect::<Delta>()
         };
-        let (since, elsewhere) = (part(true), part(false));
+        let (all, since, elsewhere) = (since, part(true), part(false));
         self.snapshot.apply(&elsewhere);
         let mut delta = since.clone();
         for (index, operation) in update.operations.iter().enumerate() {
@@ -176,6 +177,9 @@ impl Transaction {
             delta = Delta::from_weighted(changes);
         }
         self.snapshot.apply(&delta);
+        if let Some(derived) = &mut self.derived {
+            derived.fall_behind(all, [&elsewhere, &delta]);
+        }
         let amendments = net(delta.weighted().chain(since.weighted().map(|(quad, weight)| (quad, -weight))).collect());
         if !amendments.is_empty() {
             self.delta.amend(amendments);
@@ -186,9 +190,9 @@ impl Transaction {
 
     /// A small change moves to the base that the store has by now. A large one would hold up the writer, and keeps its own.
     pub(super) fn move_onto(&mut self, current: &Snapshot) {
-        if !self.snapshot.shares_base_with(current) && Size::items(self.delta.len()).is_brief() {
-            self.snapshot = current.clone();
-            self.snapshot.apply(&self.delta);
+        let (snapshot, delta) = self.result();
+        if !snapshot.shares_base_with(current) && Size::items(delta.len()).is_brief() {
+            self.rebase(current.clone());
         }
     }
 }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::name::check_name;
 use super::{Action, Catalog, Defined, Description, DryRun, Owners, Precondition};
 use crate::broker::caller::Caller;
-use crate::broker::commit::MetadataEntry;
+use crate::broker::commit::{Cause, MetadataEntry, Replacement};
 use crate::work::{self, Size};
 use crate::{Error, Result, json};
 
@@ -55,6 +55,20 @@ pub(crate) trait Kind: Send + Sync + Sized + 'static {
     /// Further entries to store with each record.
     fn extra_entries(_catalog: &Catalog) -> Vec<MetadataEntry> {
         Vec::new()
+    }
+
+    /// The change to the triggers that is committed with a record, or with its removal.
+    fn trigger(
+        _catalog: &Catalog,
+        _name: &str,
+        _record: Option<&Self::Record>,
+    ) -> impl Future<Output = Result<Option<Replacement>>> + Send {
+        async { Ok(None) }
+    }
+
+    /// As much of its status as the caller may know. It is `null` while a task has yet to start.
+    fn status(catalog: &Catalog, caller: &Caller, name: &str, _record: &Self::Record) -> Value {
+        catalog.supervisor.status(&Self::key(name)).map(|status| status.describe(caller)).unwrap_or_default()
     }
 
     /// Puts a durable record in force, or its absence.
@@ -120,6 +134,9 @@ impl<K: Kind> AnyKind for K {
     fn resume<'a>(&self, catalog: &'a Catalog) -> BoxFuture<'a, Result<()>> {
         async move {
             for (name, record) in catalog.records::<K>()? {
+                if let Some(replacement) = replacement::<K>(catalog, &name, Some(&record), Cause::Resumption).await? {
+                    catalog.writer().replace(Some(replacement), Vec::new()).await?;
+                }
                 K::enforce(catalog, &name, Some(record)).await?;
             }
             Ok(())
@@ -133,7 +150,7 @@ impl<K: Kind> AnyKind for K {
             for (name, record) in catalog.records::<K>()? {
                 // Lost rights count at once, even if they cannot be stored.
                 if let Some(record) = K::reauthorized(record, owners) {
-                    outcome = outcome.and(store::<K>(catalog, &name, &record).await);
+                    outcome = outcome.and(store::<K>(catalog, &name, &record, Cause::Rights).await);
                     outcome = outcome.and(K::enforce(catalog, &name, Some(record)).await);
                 }
             }
@@ -163,9 +180,19 @@ fn managed<K: Kind>(
     precondition.check(K::NOUN, record.as_ref().map(K::tag)).map(|()| record)
 }
 
-async fn store<K: Kind>(catalog: &Catalog, name: &str, record: &K::Record) -> Result<()> {
+async fn replacement<K: Kind>(
+    catalog: &Catalog,
+    name: &str,
+    record: Option<&K::Record>,
+    cause: Cause,
+) -> Result<Option<Replacement>> {
+    Ok(K::trigger(catalog, name, record).await?.map(|replacement| replacement.because_of(cause)))
+}
+
+async fn store<K: Kind>(catalog: &Catalog, name: &str, record: &K::Record, cause: Cause) -> Result<()> {
+    let replacement = replacement::<K>(catalog, name, Some(record), cause).await?;
     let entries = [(K::key(name), Some(json::encode(record)?))].into_iter().chain(K::extra_entries(catalog));
-    catalog.writer().write(Vec::new(), entries.collect()).await
+    catalog.writer().replace(replacement, entries.collect()).await
 }
 
 async fn put<K: Kind>(
@@ -182,7 +209,7 @@ async fn put<K: Kind>(
     let record = K::revise(catalog, Revision { caller, name, old: old.as_ref(), definition, is_confirmed }).await?;
     let defined = old.map_or(Defined::Created, |old| if old == record { Defined::Unchanged } else { Defined::Changed });
     if defined != Defined::Unchanged {
-        store::<K>(catalog, name, &record).await?;
+        store::<K>(catalog, name, &record, Cause::Request).await?;
     }
     K::enforce(catalog, name, Some(record)).await?;
     // Without a wait the lock is kept, so that the old task has ended before another definition can take its graph.
@@ -196,7 +223,7 @@ async fn put<K: Kind>(
 async fn delete<K: Kind>(catalog: &Catalog, caller: &Caller, name: &str, precondition: &Precondition) -> Result<()> {
     let _alone = catalog.changing.lock().await;
     managed::<K>(catalog, caller, name, precondition)?.ok_or_else(not_found::<K>)?;
-    catalog.writer().write(Vec::new(), vec![(K::key(name), None)]).await?;
+    catalog.writer().replace(K::trigger(catalog, name, None).await?, vec![(K::key(name), None)]).await?;
     K::enforce(catalog, name, None).await?;
     catalog.supervisor.review(K::NOUN, name).await
 }
@@ -238,8 +265,8 @@ fn describe<K: Kind>(catalog: &Catalog, caller: &Caller, name: Option<String>) -
     };
     records.retain(|(name, record)| K::check_access(catalog, caller, name, Some(record)).is_ok());
     let describe = |(name, record): (String, K::Record)| {
-        let status = catalog.supervisor.status(&K::key(&name)).map(|status| status.describe(caller));
-        (name, json!(Description { tag: K::tag(&record), status: status.unwrap_or_default() }))
+        let status = K::status(catalog, caller, &name, &record);
+        (name, json!(Description { tag: K::tag(&record), status }))
     };
     Ok(records.into_iter().map(describe).collect())
 }

@@ -23,9 +23,9 @@ impl Operator for Graphs {
     fn fetch(&self, context: &Context<'_>, _: &Node, row: &mut Row, emit: Emit<'_>) -> Flow {
         let (dataset, snapshot) = (&context.plan.dataset, &context.moment.snapshot);
         match self.name.value(row) {
-            Some(name) if dataset.names(name) && snapshot.has_graph(name) => emit(row),
+            Some(name) if dataset.has_graph(snapshot, name) => emit(row),
             Some(_) => Ok(()),
-            None => snapshot.graphs().filter(|name| dataset.names(name)).try_for_each(|name| {
+            None => dataset.graphs(snapshot).try_for_each(|name| {
                 context.budget.step()?;
                 unify(row, std::iter::once((&self.name, name)), &mut *emit)
             }),
@@ -38,9 +38,10 @@ impl Operator for Graphs {
 
     fn push(&self, commit: &Commit<'_>, _: &Node, changes: &mut Changes) -> Flow {
         commit.budget().steps(commit.quads.len() / 4)?;
-        let names: IndexSet<_> = commit.quads.iter().map(|change| change.quad.graph()).collect();
+        let names: IndexSet<_> = commit.quads.iter().map(|change| commit.graph_of(change)).collect();
         for name in names.into_iter().filter(|name| commit.plan().dataset.names(name)) {
-            let [before, after] = [commit.old, commit.new].map(|side| side.moment.snapshot.has_graph(name));
+            let [before, after] =
+                [commit.old, commit.new].map(|side| commit.plan().dataset.has_graph(&side.moment.snapshot, name));
             if before != after {
                 unify(&mut commit.plan().empty_row(), std::iter::once((&self.name, name)), |row| {
                     changes.add(commit.budget(), &*row, i64::from(after) - i64::from(before))

@@ -98,7 +98,7 @@ impl Operator for Nodes {
         let mut candidates = IndexSet::default();
         for change in commit.quads.iter().filter(|change| commit.plan().dataset.draws_on(change, named)) {
             commit.budget().step()?;
-            let [subject, _, object, graph] = change.quad.terms();
+            let ([subject, _, object, _], graph) = (change.quad.terms(), commit.graph_of(change));
             candidates.extend([subject, object].map(|node| (node, if named { graph } else { Term::default_graph() })));
         }
         for (node, graph) in candidates {

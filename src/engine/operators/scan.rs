@@ -39,7 +39,9 @@ impl Scan {
     #[inline]
     pub fn probe(&self, context: &Context<'_>, row: &Row) -> (Option<Id>, Probe) {
         let [subject, predicate, object] = self.triple.each_ref().map(|operand| operand.value(row).map(Term::id));
-        let probe = Probe::new([subject, object, context.plan.dataset.sole_graph(scope(self.graph.as_ref(), row))]);
+        let graph =
+            context.plan.dataset.sole_graph(&context.moment.snapshot, predicate, scope(self.graph.as_ref(), row));
+        let probe = Probe::new([subject, object, graph]);
         (predicate, self.part(context).map_or(probe, |part| probe.within(&(part.objects[0]..=part.objects[1]))))
     }
 
@@ -152,7 +154,7 @@ impl Operator for Scan {
         });
         commit.budget().steps(commit.quads.len() / 16)?;
         for change in commit.quads {
-            let quad = change.quad.terms();
+            let mut quad = change.quad.terms();
             if !Quad::matches(quad, [subject, predicate, object, None])
                 || !dataset.draws_on(change, self.graph.is_some())
             {
@@ -161,6 +163,7 @@ impl Operator for Scan {
             commit.budget().step()?;
             let (old, new) = (&commit.old.moment.snapshot, &commit.new.moment.snapshot);
             if self.graph.is_some() || dataset.changes_default(change, old, new)? {
+                quad[3] = commit.graph_of(change);
                 unify(&mut commit.plan().empty_row(), self.operands().zip(quad), |row| {
                     changes.add(commit.budget(), &*row, if change.added { 1 } else { -1 })
                 })?;

@@ -12,6 +12,7 @@ use super::{Job, WriterTask};
 use crate::broker::clock::clock;
 use crate::broker::commit::batch::Reply;
 use crate::broker::commit::transaction::{STEPS_A_QUAD, Transaction};
+use crate::broker::commit::triggers::Triggers;
 use crate::broker::commit::update::Update;
 use crate::broker::commit::validation::Footprint;
 use crate::broker::config::Config;
@@ -41,6 +42,8 @@ pub(crate) struct Attempt {
 struct Progress {
     update: Update,
     transaction: Option<Transaction>,
+    /// Those that are in force in the state that it has reached.
+    triggers: Triggers,
     /// How many it has begun, when the last one was made, and the least time that making one took.
     begun: u8,
     made: Instant,
@@ -71,19 +74,20 @@ impl Progress {
             }
             validated => validated?,
         }
+        self.catch_up(changed_quads(events, u64::MAX), config, budget)?;
         match &mut self.transaction {
             // Or its commit would make that compaction useless.
-            Some(transaction) if transaction.snapshot.predates_compaction_of(&now.snapshot) => {
-                transaction.snapshot = now.snapshot;
-                transaction.snapshot.apply(&transaction.delta);
+            Some(transaction) if transaction.result().0.predates_compaction_of(&now.snapshot) => {
+                transaction.rebase(now.snapshot);
             }
             Some(_) => {}
             None => self.begin(now, config, budget)?,
         }
-        let is_large = |it: &&mut Transaction| it.encoded.is_none() && !Size::items(it.delta.len()).is_brief();
+        let is_large = |it: &&mut Transaction| it.encoded.is_none() && !Size::items(it.result().1.len()).is_brief();
         if let Some(transaction) = self.transaction.as_mut().filter(is_large) {
-            transaction.delta.predicates();
-            transaction.encoded = config.has_log().then(|| Batch::encode(&transaction.delta)).transpose()?;
+            let (_, delta) = transaction.result();
+            delta.predicates();
+            transaction.encoded = config.has_log().then(|| Batch::encode(delta)).transpose()?;
         }
         if self.begun >= MOST_TRANSACTIONS / 2 || self.made.elapsed() > self.making * 4 + PATIENCE {
             self.ask_for_priority();
@@ -99,9 +103,17 @@ impl Progress {
             self.update.compile_as_views(config)?;
         }
         let begun = Instant::now();
-        self.transaction = Some(Transaction::new(&self.update, now, config, budget)?);
+        self.transaction = Some(Transaction::with_triggers(&self.update, now, &self.triggers, config, budget)?);
         (self.begun, self.made, self.steps_a_quad) = (self.begun + 1, Instant::now(), None);
         self.making = self.making.min(begun.elapsed());
+        Ok(())
+    }
+
+    /// Lets the triggers follow a validation against this many changed quads, and counts their work as part of it.
+    fn catch_up(&mut self, quads: u64, config: &Config, budget: &Budget) -> Flow {
+        let before = budget.spent();
+        self.transaction.as_mut().map_or(Ok(()), |it| it.catch_up(&self.update, config, budget))?;
+        self.steps_a_quad = self.steps_a_quad.map(|steps| steps + (budget.spent() - before) / quads.max(1));
         Ok(())
     }
 
@@ -134,6 +146,7 @@ impl WriterTask {
         let progress = Progress {
             update,
             transaction: None,
+            triggers: self.triggers.clone(),
             begun: 0,
             made: Instant::now(),
             making: LONGEST_PRIORITY,
@@ -147,6 +160,10 @@ impl WriterTask {
 
     /// One that is over its limits, or whose client has left, holds up nobody.
     fn continue_attempt(&mut self, mut progress: Progress, mut reply: Reply, events: Events) {
+        if std::mem::replace(&mut progress.triggers, self.triggers.clone()).generation != self.triggers.generation {
+            work::free(Size::UNKNOWN, progress.transaction.take());
+            progress.begun = 0;
+        }
         let (now, pin) = (self.moment(clock(self.position.time)), self.views.history.pin());
         let (config, job_sender, cancel) = (Arc::clone(&self.config), self.job_sender.clone(), CancelOnDrop::default());
         let budget = config.budget(Work::Update).cancelled_by(cancel.flag());
@@ -187,8 +204,11 @@ impl WriterTask {
         let (events, time) = (self.views.history.since(&pin), clock(self.position.time));
         self.views.history.release(pin);
         let (allowance, current) = (self.turn.allowance(), self.store.snapshot());
-        let is_stale =
-            |it: &Transaction| !Size::items(it.delta.len()).is_brief() && it.snapshot.predates_compaction_of(current);
+        let is_stale = |it: &Transaction| {
+            let (snapshot, delta) = it.result();
+            !Size::items(delta.len()).is_brief() && snapshot.predates_compaction_of(current)
+                || progress.triggers.generation != self.triggers.generation
+        };
         let quads = changed_quads(&events, allowance);
         let is_unchanged = quads <= allowance && events.iter().all(|event| event.delta.is_empty());
         if outcome.is_ok() && progress.transaction.as_ref().is_none_or(is_stale) {
@@ -203,7 +223,11 @@ impl WriterTask {
             let budget = self.config.brief_budget(Work::Update, self.config.inline_steps);
             // An error that is no conflict comes again in the background.
             _ = progress.validate(&events, &self.config, &budget);
+            let caught_up = progress.catch_up(quads, &self.config, &budget);
             self.turn.charge(budget.spent());
+            if caught_up.is_err() {
+                return self.retry(progress, reply, Events::new());
+            }
         }
         let Some(mut transaction) = outcome.map(|()| progress.transaction.take()).transpose() else {
             return self.retry(progress, reply, Events::new());

@@ -11,6 +11,7 @@ mod priority;
 mod series;
 
 use std::collections::VecDeque;
+use std::mem::replace;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
@@ -27,6 +28,7 @@ use super::idempotency::IdempotencyRecords;
 use super::log::GroupSender;
 use super::published::Published;
 use super::transaction::Transaction;
+use super::triggers::Triggers;
 use super::update::{Update, Written};
 use crate::broker::change::Notification;
 use crate::broker::clock::{between, clock};
@@ -38,6 +40,7 @@ use crate::flow::Halt;
 use crate::journal::Position;
 use crate::memory::{Class, Reservation};
 use crate::store::{Compacted, Snapshot, Store};
+use crate::work::{self, Size};
 use crate::{Error, Result};
 
 const MOST_IN_A_GROUP: usize = 256;
@@ -101,6 +104,7 @@ pub(super) struct WriterTask {
     compactor: Option<Compactor>,
     published: Arc<Published>,
     position: Position,
+    triggers: Triggers,
     views: Views,
     turn: Turn,
     /// Updates that wait for a turn of their own.
@@ -130,6 +134,7 @@ impl WriterTask {
             compactor: Some(Compactor::default()),
             published: Arc::clone(published),
             position: Position { number, time },
+            triggers: Triggers::default(),
             deferred: VecDeque::new(),
             waiting: series::Waiting::default(),
             priority: None,
@@ -259,7 +264,7 @@ impl WriterTask {
             true => config.budget(Work::Update).briefly(config.inline_steps, Duration::MAX),
             false => config.brief_budget(Work::Update, self.turn.allowance()),
         };
-        match Transaction::new(&update, self.moment(time), config, &budget) {
+        match Transaction::with_triggers(&update, self.moment(time), &self.triggers, config, &budget) {
             Err(Halt::Detach) => {
                 self.turn.charge(self.turn.allowance());
                 if !has_whole_turn {
@@ -270,7 +275,7 @@ impl WriterTask {
             transaction => {
                 self.turn.charge(budget.spent());
                 match (&mut self.priority, &transaction) {
-                    (Some(priority), Ok(it)) if priority.holds_back(&update, &it.delta) => {
+                    (Some(priority), Ok(it)) if priority.holds_back(&update, it.result().1) => {
                         priority.hold(Job::Update(update, reply))
                     }
                     _ => self.conclude(&update, reply, transaction.map_err(Into::into), time),
@@ -287,12 +292,17 @@ impl WriterTask {
         if let Some(answer) = update.key.and_then(|key| self.records.answer(key, time)) {
             return self.group.replies.push((reply, answer));
         }
-        let transaction = transaction.and_then(|it| self.make_room(&it.snapshot).map(|()| it));
-        let written = transaction.map(|Transaction { snapshot, delta, encoded, .. }| {
+        let transaction = transaction.and_then(|it| self.make_room(it.result().0).map(|()| it));
+        let written = transaction.map(|Transaction { mut snapshot, mut delta, derived, encoded, .. }| {
             self.group.metadata.extend_from_slice(&update.metadata);
             let existed = update.names.iter().all(|graph| self.store.snapshot().has_graph(graph));
             let (added, changed) = (delta.added(), delta.len());
-            if changed > 0 {
+            if let Some(derived) = derived {
+                let stated = (replace(&mut snapshot, derived.snapshot), replace(&mut delta, derived.delta));
+                self.triggers = derived.triggers;
+                work::free(Size::items(changed), stated);
+            }
+            if !delta.is_empty() {
                 self.commit(snapshot, Commit { time, delta: Arc::new(delta), encoded });
             }
             Written { commit: self.position.number, added, removed: changed - added, existed }
