@@ -35,7 +35,7 @@ pub(super) struct Memo<'a> {
     pub(super) federation: &'a Federation<'a>,
     /// By stage and seed.
     stages: RefCell<HashMap<(usize, Tuple), Rc<Table>>>,
-    /// For each stage, the steps after which an estimate asks again whether its table pays.
+    /// For each stage, the steps after which it is asked again whether its table pays.
     reviews: RefCell<HashMap<usize, u64>>,
     has_service: OnceCell<bool>,
 }
@@ -49,7 +49,7 @@ impl Memo<'_> {
         if let Some(table) = self.stages.borrow().get(&key) {
             return Ok(Some(Rc::clone(table)));
         }
-        if stage.kind == StageKind::Keep && !self.pays_to_keep(context, stage.input, &mut key.1)? {
+        if stage.kind == StageKind::Keep && !self.pays_to_keep(context, index, &mut key.1)? {
             return Ok(None);
         }
         let columns: Vec<_> = stage.table_columns().collect();
@@ -69,11 +69,17 @@ impl Memo<'_> {
 
     /// A table is built once the evaluation has spent as much as that takes. So rows that are read once are never held,
     /// and those that are probed again and again cost little more than if they had been held from the start.
-    fn pays_to_keep(&self, context: &Context<'_>, input: NodeId, seed: &mut Row) -> Result<bool, Halt> {
-        let plan = context.plan;
+    fn pays_to_keep(&self, context: &Context<'_>, index: usize, seed: &mut Row) -> Result<bool, Halt> {
+        let (plan, Stage { input, narrowing, .. }) = (context.plan, &context.plan.stages[index]);
+        let input = *input;
         // Each run of a plan with SERVICE must ask for the same rows, whatever was spent before it.
         if *self.has_service.get_or_init(|| plan.nodes.iter().any(|node| matches!(node.op, Op::Service(_)))) {
             return Ok(true);
+        }
+        // An estimate of a whole pattern may walk the memtable, which is too much for each of many cheap probes.
+        let is_whole = narrowing.is_empty() && plan[input].computed.is_empty();
+        if is_whole && !self.is_review_due(index, context.budget.spent()) {
+            return Ok(false);
         }
         let spent = usize::try_from(context.budget.spent()).unwrap_or(usize::MAX);
         let rows = Context { outer: None, ..*context }.estimate(input, seed, spent.max(2))?;

@@ -153,3 +153,14 @@ fn with_ten_times_the_history_a_seek_costs_the_same() {
     let window = "SELECT * { ?o :at ?t FILTER(?t > NOW() - 'PT15M'^^xsd:dayTimeDuration) }";
     assert!(large.steps_to_subscribe(window) < 100);
 }
+
+#[test]
+fn a_query_for_sensors_without_a_recent_reading_does_not_walk_their_history() {
+    let [small, large] = [4000, 40_000].map(|readings| {
+        let reading = |n: usize| format!(":o{n} :by :s{} ; :age {} . :s{} a :Sensor .", n % 200, readings - n, n % 200);
+        let bench = Bench::new(&(0..readings).map(reading).collect::<String>(), 0);
+        bench.query("SELECT ?s { ?s a :Sensor FILTER NOT EXISTS { ?o :by ?s ; :age ?age FILTER(?age <= 150) } }")
+    });
+    assert!(small.0.len() == 50 && large.0 == small.0);
+    assert!(large.1 < 5000, "{} steps, then {}", small.1, large.1);
+}

@@ -3,9 +3,9 @@
 //! As written, each outer row scans the pattern, and each change of the pattern rechecks the outer rows. With the
 //! conditions lifted out of it, the pattern no longer depends on the outer row and can be kept in a table.
 
-use super::Compiler;
 use super::filter::Conjunct;
 use super::topology::MOST_EXAMINED;
+use super::{Compiler, Purpose};
 use crate::Result;
 use crate::engine::expression::{Expression, Formula};
 use crate::engine::operators::Op;
@@ -33,7 +33,10 @@ impl Compiler<'_> {
 
     /// The input with what the test needs bound in its rows, and a test that stands for EXISTS.
     fn as_probe(&mut self, left: NodeId, pattern: NodeId) -> Result<Option<(NodeId, Expression)>> {
-        let Some((right, conjuncts)) = self.detach(left, pattern) else { return Ok(None) };
+        let Some((right, conjuncts)) = self.detach(left, pattern) else {
+            let may_pay = self.purpose != Purpose::View && self.is_own_star(pattern, &self.plan[left].possible);
+            return Ok(may_pay.then(|| (left, Expression::Exists(self.kept_whole(pattern)))));
+        };
         let (between, own) = self.between_and_own([left, right], conjuncts);
         let is_timed = between.iter().any(|it| self.is_timed(&it.formula));
         let inequality = self.inequality_among([left, right], &between, None);
@@ -56,6 +59,22 @@ impl Compiler<'_> {
         let right = self.probed(right, &self.plan[left].possible.clone());
         let condition = self.all_of(&between);
         Ok(Some((left, Expression::Exists(self.filter_with(right, condition)))))
+    }
+
+    /// Whether the pattern joins properties of one subject that the outer row does not bind, as `?o :by ?s ; :at ?t` does for `?s`.
+    ///
+    /// Each outer row may walk many such subjects in vain, while a table of them all has about as many rows as the rarest property.
+    fn is_own_star(&self, pattern: NodeId, outer: &Slots) -> bool {
+        let scans = self.scans_in(&[pattern]);
+        let Some(subject) = scans.first().and_then(|scan| scan.triple[0].slot()) else { return false };
+        let is_property = |&input: &NodeId| match &self.plan[input].op {
+            Op::Filter(filter) => self.is_plain(&filter.condition) && matches!(self.plan[filter.input].op, Op::Scan(_)),
+            op => matches!(op, Op::Scan(_)),
+        };
+        self.join_inputs(pattern).is_some_and(|inputs| inputs.iter().all(is_property))
+            && scans.iter().all(|scan| scan.triple[0].slot() == Some(subject))
+            && !outer.contains(subject)
+            && self.is_self_contained(pattern, outer)
     }
 
     /// The pattern without the filters that depend on a row of `outer`, and their conditions, if nothing else in it does.

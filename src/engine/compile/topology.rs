@@ -8,7 +8,7 @@ use crate::engine::operators::{Join, Op, Scan};
 use crate::engine::plan::NodeId;
 use crate::engine::row::Operand;
 use crate::engine::slots::{Slot, Slots};
-use crate::engine::stages::StageKind;
+use crate::engine::stages::{Stage, StageKind};
 
 /// No question here looks at more nodes, so that planning a long chain takes linear time.
 pub(super) const MOST_EXAMINED: usize = 128;
@@ -29,7 +29,7 @@ impl Compiler<'_> {
     }
 
     /// Triple patterns that each row of these nodes has matched.
-    fn scans_in(&self, nodes: &[NodeId]) -> Vec<&Scan> {
+    pub(super) fn scans_in(&self, nodes: &[NodeId]) -> Vec<&Scan> {
         let (mut scans, mut pending) = (Vec::new(), nodes.to_vec());
         for _ in 0..MOST_EXAMINED {
             let Some(id) = pending.pop() else { break };
@@ -130,6 +130,12 @@ impl Compiler<'_> {
             }
         }
         ways
+    }
+
+    /// As [`Self::kept`], where an evaluation builds one table of all the rows, and not one for each probe.
+    pub(super) fn kept_whole(&mut self, id: NodeId) -> NodeId {
+        let stage = self.stage(id, StageKind::Keep, self.plan[id].possible.iter().collect());
+        self.read(Stage { narrowing: Slots::default(), ..stage })
     }
 
     /// A node that reads the rows of this one from a table.
