@@ -170,3 +170,34 @@ fn the_files_of_a_feed_are_freed_without_rewriting_a_larger_store() {
     }
     assert_eq!(broker.select("SELECT (COUNT(*) AS ?n) { ?s ?p ?o }"), ["n=151^^integer"]);
 }
+
+#[test]
+fn an_entry_that_was_journalled_in_pieces_is_whole_after_a_kill() {
+    let folder = TempDir::new().unwrap();
+    let mut broker = Broker::on_disk(folder.path(), &[]);
+    let sides: String = (0..SIDE).map(|n| format!("<urn:grid> <urn:line> {n} ; <urn:column> {n} . ")).collect();
+    broker.update(&format!("INSERT DATA {{ {sides} <urn:dial> <urn:shows> 0 }}"));
+    let sparql = format!(
+        "SELECT ?cell {{ <urn:grid> <urn:line> ?l ; <urn:column> ?c . <urn:dial> <urn:shows> ?d
+         BIND(CONCAT(STR(?d), ' ', STR(?l), ' ', STR(?c), ' {}') AS ?cell) }}",
+        "x".repeat(250)
+    );
+    define(&broker, "wide", &json!({ "sparql": sparql })).expect(201);
+    // The entries add up to more than the journal takes before a checkpoint. A kill may come among the pieces.
+    for dial in 1..=4 {
+        let before = broker.select(&sparql);
+        broker
+            .update(&format!("DELETE WHERE {{ <urn:dial> ?p ?d }} ; INSERT DATA {{ <urn:dial> <urn:shows> {dial} }}"));
+        let read = |broker: &Broker| {
+            let notification =
+                join(broker, json!({ "name": "wide", "after": dial - 1 })).receive()["notification"].take();
+            assert!(notification["sequence"] == dial && notification["reset"] != true);
+            ["removedResults", "addedResults"].map(|side| BTreeSet::from_iter(rows(&notification[side])))
+        };
+        let expected = [before, broker.select(&sparql)].map(BTreeSet::from_iter);
+        assert!(dial % 2 == 1 || read(&broker) == expected);
+        drop(broker);
+        broker = Broker::on_disk(folder.path(), &[]);
+        assert!(read(&broker) == expected);
+    }
+}

@@ -7,7 +7,7 @@ use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
 use super::backup::BackupRequest;
 use super::item::{put_entry, put_metadata};
-use super::log::LargeEntries;
+use super::log::Ahead;
 use super::metadata::MetadataEntry;
 use super::published::Published;
 use super::statistics::Statistics;
@@ -70,6 +70,8 @@ pub(crate) struct Group {
     pub moment: Option<Moment>,
     pub(super) notifications: Notifications,
     pub(super) prepared: Vec<StagedTail>,
+    /// Part of a large entry that a later group will have, encoded for the journal.
+    pub(super) piece: Vec<u8>,
     pub replies: Vec<(Reply, Result<Written>)>,
     /// Answers that belong to no commit, encoded for the log.
     pub answers: Vec<u8>,
@@ -100,11 +102,12 @@ pub(crate) struct Batch {
 
 impl Batch {
     /// Numbers the groups' notifications for feeds, and fills the item.
-    pub(super) fn stage(&mut self, job_sender: &JobSender, large_entries: Option<&Arc<dyn LargeEntries>>) {
+    pub(super) fn stage(&mut self, job_sender: &JobSender, ahead: Option<&Arc<Ahead>>) {
         let mut replaced = Vec::new();
         for group in &mut self.groups {
             self.statistics.add(group);
             self.metadata.append(&mut group.metadata);
+            self.item.extend_from_slice(&group.piece);
             group.prepared.drain(..).for_each(|prepared| self.feeds.take_back(prepared));
             for (audience, notification) in group.notifications.iter().filter(|(audience, _)| audience.authors() > 0) {
                 audience.each(notification, |subscriber, notification| {
@@ -117,11 +120,11 @@ impl Batch {
             job_sender.send(Job::Unsubscribe(replaced));
         }
         for feed in self.feeds.deferred.drain(..) {
-            let (job_sender, log, own) = (job_sender.clone(), large_entries.cloned(), Arc::clone(&feed));
+            let (job_sender, ahead, own) = (job_sender.clone(), ahead.cloned(), Arc::clone(&feed));
             let preparing = work::spawn(move || Ok(own.prepare()));
             tokio::spawn(async move {
-                match (preparing.await, log) {
-                    (Ok(tail), Some(log)) => log.store_ahead(tail, job_sender).await,
+                match (preparing.await, ahead) {
+                    (Ok(tail), Some(ahead)) => ahead.append(tail, job_sender).await,
                     (Ok(tail), None) => job_sender.send(Job::StagedTail(tail, None)),
                     (Err(cause), _) => feed.give_up_preparing(cause),
                 }

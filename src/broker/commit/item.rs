@@ -14,6 +14,7 @@ const METADATA: u8 = 1;
 const NO_METADATA: u8 = 2;
 const ENTRY: u8 = 3;
 const FEED: u8 = 4;
+const PIECE: u8 = 5;
 
 pub(super) fn put_metadata(out: &mut Vec<u8>, key: &str, value: Option<&Bytes>) {
     out.push(if value.is_some() { METADATA } else { NO_METADATA });
@@ -26,7 +27,13 @@ pub(super) fn put_metadata(out: &mut Vec<u8>, key: &str, value: Option<&Bytes>) 
 pub(super) fn put_entry(out: &mut Vec<u8>, feed: u64, entry: &StagedEntry) {
     out.push(ENTRY);
     [feed, entry.page, entry.members as u64].into_iter().for_each(|number| put_number(out, number));
-    put_bytes(out, &entry.bytes);
+    put_bytes(out, if entry.is_stored_ahead { &[] } else { &entry.bytes });
+}
+
+pub(super) fn put_piece(out: &mut Vec<u8>, [feed, page]: [u64; 2], offset: usize, piece: &[u8]) {
+    out.push(PIECE);
+    [feed, page, offset as u64].into_iter().for_each(|number| put_number(out, number));
+    put_bytes(out, piece);
 }
 
 pub(super) fn put_feed(out: &mut Vec<u8>, image: &mut Image) -> Result<()> {
@@ -67,6 +74,7 @@ pub(crate) enum ItemChange<'a> {
     Metadata(MetadataEntry),
     Entry { feed: u64, page: u64, members: usize, bytes: &'a [u8] },
     Feed(u64, Box<Recovering>),
+    Piece { feed: u64, page: u64, offset: usize, bytes: &'a [u8] },
 }
 
 impl<'a> ItemChange<'a> {
@@ -82,6 +90,12 @@ impl<'a> ItemChange<'a> {
                 bytes: input.bytes()?,
             },
             FEED => Self::Feed(input.number()?, Recovering::from_image(input)?.into()),
+            PIECE => Self::Piece {
+                feed: input.number()?,
+                page: input.number()?,
+                offset: input.size()?,
+                bytes: input.bytes()?,
+            },
             _ => return None,
         })
     }
@@ -94,6 +108,8 @@ pub(crate) struct Recovered {
     pub metadata: Entries,
     pub feeds: HashMap<u64, Recovering>,
     pub is_malformed: bool,
+    /// The bytes of entries that are yet to come, by feed and page.
+    pieces: HashMap<[u64; 2], Vec<u8>>,
 }
 
 impl Recovered {
@@ -111,7 +127,14 @@ impl Recovered {
             match ItemChange::take(item)? {
                 ItemChange::Metadata(entry) => set(&mut self.metadata, entry),
                 ItemChange::Entry { feed, page, members, bytes } => {
-                    self.feeds.entry(feed).or_default().add(page, members, bytes)?
+                    let pieces = self.pieces.remove(&[feed, page]).filter(|_| bytes.is_empty());
+                    self.feeds.entry(feed).or_default().add(page, members, pieces.as_deref().unwrap_or(bytes))?
+                }
+                ItemChange::Piece { feed, page, offset, bytes } => {
+                    let pieces = self.pieces.entry([feed, page]).or_default();
+                    // A crash may have left the pieces of an entry that never came.
+                    (offset == 0 || offset == pieces.len()).then(|| pieces.truncate(offset))?;
+                    pieces.extend_from_slice(bytes);
                 }
                 ItemChange::Feed(id, feed) => drop(self.feeds.insert(id, *feed)),
             }

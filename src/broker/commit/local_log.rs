@@ -9,12 +9,16 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
+use futures_util::future::BoxFuture;
+use tokio::sync::oneshot;
+
 use super::InitialState;
 use super::batch::Batch;
-use super::item::{Recovered, put_feed};
-use super::log::CommitLog;
+use super::item::{Recovered, put_feed, put_piece};
+use super::log::{CommitLog, LargeEntries};
 use super::published::Published;
-use crate::broker::feeds::{FILE_BYTES, Feed, Feeds, Storage};
+use super::writer::{Job, JobSender};
+use crate::broker::feeds::{FILE_BYTES, Feed, Feeds, StagedEntry, Storage};
 use crate::engine::Moment;
 use crate::journal::{self, Archive, Checkpoint, Journal, Position};
 use crate::work::{self, CancelOnDrop};
@@ -23,6 +27,8 @@ use crate::{Error, Result};
 const BETWEEN_SWEEPS: Duration = Duration::from_secs(3);
 /// The most rows and pages of images that go into the journal at once, while updates wait.
 const MOST_IN_IMAGES: usize = 32_768;
+/// More than fills a page. So a page has at most one entry in pieces, and its number tells whose they are.
+const PIECE_BYTES: usize = 2 << 20;
 
 pub(crate) struct LocalLog {
     journal: Journal,
@@ -36,6 +42,8 @@ pub(crate) struct LocalLog {
     swept: Option<Instant>,
     /// The size of the files that only a checkpoint can free, as their feeds' images are too large.
     stale_bytes: u64,
+    /// Whether the journal has pieces of an entry that is yet to come. A checkpoint would lose them.
+    has_loose_pieces: bool,
 }
 
 impl LocalLog {
@@ -43,7 +51,7 @@ impl LocalLog {
     pub(crate) fn open(folder: &Path) -> Result<(Self, InitialState)> {
         let mut recovered = Recovered::default();
         let (journal, Position { number, time }) = Journal::open(folder, &mut |found| recovered.add(found))?;
-        let Recovered { quads, metadata, feeds, is_malformed: false } = recovered else {
+        let Recovered { quads, metadata, feeds, is_malformed: false, .. } = recovered else {
             return Err(Error::Storage(format!(
                 "the journal in {} has a malformed feed or metadata entry",
                 folder.display()
@@ -60,6 +68,7 @@ impl LocalLog {
             filing: Vec::new(),
             swept: None,
             stale_bytes: 0,
+            has_loose_pieces: false,
         };
         Ok((
             log,
@@ -145,11 +154,18 @@ impl LocalLog {
 impl CommitLog for LocalLog {
     fn append(&mut self, batch: &mut Batch) -> Result<()> {
         let last = batch.encode_commits(&mut self.records, self.journal.position());
+        let mut entries = batch.feeds.staged.iter().filter_map(|(_, staged)| staged.entry.as_ref());
+        self.has_loose_pieces &= !entries.any(|entry| entry.is_stored_ahead);
+        self.has_loose_pieces |= batch.groups.iter().any(|group| !group.piece.is_empty());
         self.sync(last, &batch.item)
     }
 
+    fn for_large_entries(&self) -> Box<dyn LargeEntries> {
+        Box::new(PieceSender)
+    }
+
     fn maintain(&mut self, published: &Arc<Published>) -> Result<()> {
-        if self.background.as_ref().is_some_and(|thread| !thread.is_finished()) {
+        if self.has_loose_pieces || self.background.as_ref().is_some_and(|thread| !thread.is_finished()) {
             return Ok(());
         }
         let is_worth_it =
@@ -168,6 +184,26 @@ impl CommitLog for LocalLog {
             }
         }
         Ok(())
+    }
+}
+
+/// Gives each piece a batch of its own, which it shares with the commits of that moment.
+struct PieceSender;
+
+impl LargeEntries for PieceSender {
+    fn limit(&self) -> usize {
+        PIECE_BYTES
+    }
+
+    fn store<'a>(&'a self, feed: u64, entry: &'a mut StagedEntry, writer: &'a JobSender) -> BoxFuture<'a, ()> {
+        Box::pin(async move {
+            for (place, piece) in entry.bytes.chunks(PIECE_BYTES).enumerate() {
+                let (mut item, (done, is_logged)) = (Vec::new(), oneshot::channel());
+                put_piece(&mut item, [feed, entry.page], place * PIECE_BYTES, piece);
+                writer.send(Job::Piece(item, done));
+                _ = is_logged.await;
+            }
+        })
     }
 }
 

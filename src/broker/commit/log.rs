@@ -5,11 +5,12 @@ use std::thread::JoinHandle;
 
 use futures_util::future::BoxFuture;
 use tokio::sync::mpsc::Sender;
+use tokio::sync::{Mutex, oneshot};
 
 use super::batch::{Batch, FanOut, Group};
 use super::published::Published;
-use super::writer::JobSender;
-use crate::broker::feeds::StagedTail;
+use super::writer::{Job, JobSender};
+use crate::broker::feeds::{StagedEntry, StagedTail};
 use crate::{Error, Result, work};
 
 /// The sync thread waits once this many batches wait for their fan-out.
@@ -20,10 +21,8 @@ pub(crate) trait CommitLog: Send {
     /// Makes the batch durable, whole or not at all. After an error it is not called again.
     fn append(&mut self, batch: &mut Batch) -> Result<()>;
 
-    /// Set if a large entry of a feed should not hold up the batches after it.
-    fn for_large_entries(&self) -> Option<Arc<dyn LargeEntries>> {
-        None
-    }
+    /// How a large entry of a feed gets in without holding up the batches after it.
+    fn for_large_entries(&self) -> Box<dyn LargeEntries>;
 
     /// Called between two batches, while what is published is all that the log has. An error counts as one of `append`.
     fn maintain(&mut self, _published: &Arc<Published>) -> Result<()> {
@@ -36,8 +35,35 @@ pub(crate) trait CommitLog: Send {
 
 /// Takes the large entries of feeds while other batches go on.
 pub(crate) trait LargeEntries: Send + Sync {
-    /// Stores the tail's large entries and empties them, and then has `append` put the tail in a batch.
-    fn store_ahead(&self, tail: StagedTail, append: JobSender) -> BoxFuture<'_, ()>;
+    /// An entry of more bytes than this is large.
+    fn limit(&self) -> usize;
+
+    /// Stores the entry's bytes in pieces. After a failure the log takes no batch either, so none is reported.
+    fn store<'a>(&'a self, feed: u64, entry: &'a mut StagedEntry, writer: &'a JobSender) -> BoxFuture<'a, ()>;
+}
+
+/// Stores the large entries of one tail at a time ahead of their batch, which then has them without their bytes.
+pub(super) struct Ahead {
+    log: Box<dyn LargeEntries>,
+    /// Held from a tail's first piece until its batch is in the log. So entries come in the order of their pieces, and
+    /// between two tails there is a place for a checkpoint.
+    alone: Mutex<()>,
+}
+
+impl Ahead {
+    pub(super) async fn append(&self, mut tail: StagedTail, writer: JobSender) {
+        let (feed, mut alone) = (tail.feed(), None);
+        for entry in tail.durable_entries().filter(|entry| entry.bytes.len() > self.log.limit()).collect::<Vec<_>>() {
+            if alone.is_none() {
+                alone = Some(self.alone.lock().await);
+            }
+            self.log.store(feed, entry, &writer).await;
+            entry.is_stored_ahead = true;
+        }
+        let (done, is_logged) = oneshot::channel();
+        writer.send(Job::StagedTail(tail, Some(done)));
+        _ = is_logged.await;
+    }
 }
 
 /// Takes groups to the log, and then to the world.
@@ -49,10 +75,10 @@ pub(super) struct Publisher {
 
 impl Publisher {
     fn run(mut self, mut log: Box<dyn CommitLog>, groups: &mpsc::Receiver<Group>, fan_outs: &Sender<FanOut>) {
-        let (mut failure, large_entries) = (None, log.for_large_entries());
+        let (mut failure, ahead) = (None, Arc::new(Ahead { log: log.for_large_entries(), alone: Mutex::default() }));
         while let Ok(first) = groups.recv() {
             self.batch.groups.extend([first].into_iter().chain(groups.try_iter()));
-            self.batch.stage(&self.job_sender, large_entries.as_ref());
+            self.batch.stage(&self.job_sender, Some(&ahead));
             let fail = |error: &Error| drop(self.published.failure.send_replace(Some(error.clone())));
             failure = failure.or_else(|| log.append(&mut self.batch).inspect_err(fail).err());
             let fan_out = self.batch.publish(&self.published, failure.as_ref());

@@ -38,6 +38,8 @@ pub(crate) struct StagedEntry {
     pub page: u64,
     pub members: usize,
     pub bytes: Vec<u8>,
+    /// Whether the log has the bytes already.
+    pub is_stored_ahead: bool,
 }
 
 impl Staged {
@@ -51,10 +53,14 @@ impl Staged {
 pub(crate) struct StagedTail(Arc<Feed>, Box<Tail>, Vec<Staged>);
 
 impl StagedTail {
-    /// The bytes of its entries that are for the log.
-    pub(crate) fn durable_entries(&mut self) -> impl Iterator<Item = &mut Vec<u8>> {
+    pub(crate) fn feed(&self) -> u64 {
+        self.0.id
+    }
+
+    /// Its entries that are for the log.
+    pub(crate) fn durable_entries(&mut self) -> impl Iterator<Item = &mut StagedEntry> {
         let is_durable = self.0.is_durable();
-        self.2.iter_mut().filter_map(move |staged| Some(&mut staged.entry.as_mut().filter(|_| is_durable)?.bytes))
+        self.2.iter_mut().filter_map(move |staged| staged.entry.as_mut().filter(|_| is_durable))
     }
 }
 
@@ -148,7 +154,7 @@ impl Feed {
         let mut state = self.state.lock();
         // Under the lock, since a cursor subscribes before it looks at the state.
         let is_followed = self.changed.receiver_count() > 0;
-        if let Some(StagedEntry { entry, page, members, bytes }) = entry {
+        if let Some(StagedEntry { entry, page, members, bytes, .. }) = entry {
             state.lag = condition.is_none().then(|| clock(0) - entry.change.time);
             state.synced.add(page, entry.key, members, bytes);
             state.synced.remember(is_followed.then_some(entry));

@@ -196,7 +196,7 @@ impl Tail {
         self.last = Some(key.of_last(members));
         entry.put(&mut bytes, terms);
         let page = self.place(&entry, bytes.len(), settings);
-        Ok(Some(StagedEntry { entry: Arc::new(entry), page, members, bytes }))
+        Ok(Some(StagedEntry { entry: Arc::new(entry), page, members, bytes, is_stored_ahead: false }))
     }
 
     /// The number of the page for an entry of this size.

@@ -131,7 +131,7 @@ impl Copier<'_> {
                     copied.ok_or_else(|| malformed("an entry of a feed"))?;
                     METRICS.notifications.inc();
                 }
-                Some(ItemChange::Feed(..)) | None => return Err(malformed("an item")),
+                Some(ItemChange::Feed(..) | ItemChange::Piece { .. }) | None => return Err(malformed("an item")),
             }
         }
         Ok(())

@@ -5,13 +5,13 @@ use std::time::Instant;
 
 use futures_util::future::BoxFuture;
 use tokio::runtime::Handle;
-use tokio::sync::{Mutex, mpsc, oneshot};
+use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::command::put_answer;
 use super::nats::{Appender, Halt};
-use crate::broker::commit::{Answer, Batch, Commit, CommitLog, Copied, Job, JobSender, LargeEntries, Reply};
-use crate::broker::feeds::{StagedTail, Sum};
+use crate::broker::commit::{Answer, Batch, Commit, CommitLog, Copied, JobSender, LargeEntries, Reply};
+use crate::broker::feeds::{StagedEntry, Sum};
 use crate::journal::encoding::{put_bytes, put_number};
 use crate::journal::{self, Position};
 use crate::metrics::METRICS;
@@ -93,8 +93,8 @@ impl CommitLog for NatsLog {
         })
     }
 
-    fn for_large_entries(&self) -> Option<Arc<dyn LargeEntries>> {
-        Some(Arc::new(EntrySender { appender: Arc::clone(&self.appender), alone: Mutex::default() }))
+    fn for_large_entries(&self) -> Box<dyn LargeEntries> {
+        Box::new(EntrySender(Arc::clone(&self.appender)))
     }
 
     fn close(&mut self) {
@@ -104,29 +104,20 @@ impl CommitLog for NatsLog {
     }
 }
 
-struct EntrySender {
-    appender: Arc<Appender>,
-    /// Held from a tail's first piece until its batch is in the log. So entries come in the order of their pieces, and
-    /// between two tails there is a place for a checkpoint.
-    alone: Mutex<()>,
-}
+struct EntrySender(Arc<Appender>);
 
 impl LargeEntries for EntrySender {
-    fn store_ahead(&self, mut tail: StagedTail, append: JobSender) -> BoxFuture<'_, ()> {
+    fn limit(&self) -> usize {
+        LARGE_ENTRY
+    }
+
+    fn store<'a>(&'a self, _: u64, entry: &'a mut StagedEntry, _: &'a JobSender) -> BoxFuture<'a, ()> {
         Box::pin(async move {
-            let mut alone = None;
-            for entry in tail.durable_entries().filter(|entry| entry.len() > LARGE_ENTRY).collect::<Vec<_>>() {
-                if alone.is_none() {
-                    alone = Some(self.alone.lock().await);
-                }
-                // After a failure the log takes no batch either.
-                if self.appender.append_entry(entry).await.is_ok() {
-                    METRICS.journal_bytes.inc_by(std::mem::take(entry).len() as u64);
-                }
+            // The nodes take the entry from the log, so nobody here needs its bytes any more.
+            let bytes = std::mem::take(&mut entry.bytes);
+            if self.0.append_entry(&bytes).await.is_ok() {
+                METRICS.journal_bytes.inc_by(bytes.len() as u64);
             }
-            let (done, is_logged) = oneshot::channel();
-            append.send(Job::StagedTail(tail, Some(done)));
-            _ = is_logged.await;
         })
     }
 }

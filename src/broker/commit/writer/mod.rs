@@ -65,6 +65,8 @@ pub(crate) enum Job {
     Returned(Returned),
     /// The reply comes once its batch is out.
     StagedTail(StagedTail, Option<oneshot::Sender<()>>),
+    /// Likewise.
+    Piece(Vec<u8>, oneshot::Sender<()>),
     /// With the flag that could cancel it, which tells whose it is.
     Compacted(Result<Compacted>, Arc<AtomicBool>),
     /// Sends on a group even if it is empty, so that the log and the store look whether they have upkeep to do.
@@ -207,6 +209,10 @@ impl WriterTask {
             Job::StagedTail(prepared, done) => {
                 self.group.prepared.push(prepared);
                 self.group.waiters.extend(done);
+            }
+            Job::Piece(piece, done) => {
+                self.group.piece = piece;
+                self.group.waiters.push(done);
             }
             Job::Compacted(outcome, cancel) => self.compacted(outcome, &cancel),
             Job::Wake => {
