@@ -38,6 +38,7 @@ cfg_if::cfg_if! {
         mod push;
         mod rdfc;
         pub mod remote;
+        mod schedule;
         mod sepa;
         mod sources;
         pub mod sparql;
@@ -94,8 +95,9 @@ pub mod internals {
     pub use crate::auth::token::now;
     pub use crate::engine::scalar::Value;
     pub use crate::engine::{
-        Arguments, Budget, Check, Circuit, Compiled, Edit, Evaluation, Moment, Options, Placeholders, Plan, Purpose,
-        Remote, Reply, Router, Routes, Successor, Transition, Trigger, Work, compile_query,
+        Arguments, Budget, Check, Circuit, Compiled, Edit, Evaluation, Model, ModelUser, Models, Moment, Options,
+        Placeholders, Plan, Predictor, Purpose, Remote, Reply, Router, Routes, Successor, Transition, Trigger, Work,
+        compile_query,
     };
     pub use crate::flow::Halt;
     pub use crate::journal::check_backup;

@@ -86,6 +86,6 @@ impl Auth {
             }
         };
         let (rights, is_admin) = grant::rights(&grants, None, &self.config.public_read);
-        Some(Caller::new(name, rights, is_admin))
+        Some(Caller::new(name, rights, is_admin).granted_as(client_name(name).map(|it| edition.registry.grantee(it))))
     }
 }

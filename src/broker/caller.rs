@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
+use crate::engine::ModelUser;
 use crate::rdf::Term;
 use crate::store::Rights;
 use crate::{Error, Result};
@@ -11,7 +12,7 @@ use crate::{Error, Result};
 pub struct Caller {
     owner: Option<Arc<str>>,
     /// What grants call it, where that is not `owner`.
-    #[serde(skip)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     grantee: Option<Arc<str>>,
     is_admin: bool,
     rights: Arc<Rights>,
@@ -48,6 +49,10 @@ impl Caller {
         self.grantee.as_ref().or(self.owner())
     }
 
+    pub(crate) fn model_user(&self) -> ModelUser {
+        ModelUser { owner: self.owner.clone(), grantee: self.grantee().cloned(), is_admin: self.is_admin }
+    }
+
     /// Whether the caller may look at everyone's subscriptions.
     pub fn is_admin(&self) -> bool {
         self.is_admin
@@ -61,6 +66,11 @@ impl Caller {
     /// Whether the caller may read every graph that `other` may, and so any rows computed for `other`.
     pub fn reads_all_of(&self, other: &Self) -> bool {
         self.rights.read.covers(&other.rights.read)
+    }
+
+    /// Whether a query has the same result for both, as far as the owner is the same.
+    pub(crate) fn reads_as(&self, other: &Self) -> bool {
+        self.rights.read == other.rights.read && self.is_admin == other.is_admin
     }
 
     /// The graphs that the caller may read and write.

@@ -465,7 +465,8 @@ impl Broker {
 
     /// Plans a query against the last durable commit.
     pub async fn query(&self, caller: &Caller, request: Request) -> Result<Query> {
-        Ok(self.0.local.bind(self.0.queries.plan(request, caller, &self.writer().config).await?.0))
+        let query = self.0.local.bind(self.0.queries.plan(request, caller, &self.writer().config).await?.0);
+        query.compiled.plan.check_models(&query.moment.models).map(|()| query)
     }
 
     /// The triples of one graph as they were stated, or the quads of all that the caller may read.
@@ -476,6 +477,7 @@ impl Broker {
         let options = Options {
             purpose: Purpose::Once,
             seed: None,
+            user: caller.model_user(),
             dataset: Dataset::new(readable, false, Some(&from), None),
             placeholders: &Placeholders::default(),
         };

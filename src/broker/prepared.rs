@@ -39,6 +39,8 @@ struct Template<T> {
     compiled: T,
     namespaces: Namespaces,
     needs_seed: bool,
+    /// Whether it holds for one caller alone, and not for all who have the same rights.
+    is_personal: bool,
 }
 
 /// All but the text that a plan depends on, and the plan, unless a placeholder is where a plan needs a constant.
@@ -72,8 +74,11 @@ impl<T: Preparable> PlanCache<T> {
 
     fn by_fingerprint(&self, request: &Request, caller: &Caller, config: &Config) -> Option<T> {
         let fingerprint = Fingerprint::new(&request.text)?;
-        let fits =
-            |(other, owner, _): &&Variant<T>| other.has_settings_of(request) && owner.rights() == caller.rights();
+        let fits = |(other, owner, template): &&Variant<T>| {
+            let is_personal = template.as_ref().is_some_and(|it| it.is_personal);
+            other.has_settings_of(request)
+                && if is_personal { owner == caller } else { owner.rights() == caller.rights() }
+        };
         let known = self.0.get(&fingerprint.outline).and_then(|variants| Some(variants.iter().find(fits)?.2.clone()));
         let template = known.unwrap_or_else(|| self.learn(&fingerprint, request, caller, config))?;
         let mut terms = fingerprint.terms(&template.namespaces)?;
@@ -97,7 +102,8 @@ impl<T: Preparable> PlanCache<T> {
         let namespaces = fingerprint.namespaces(&request.parse_options(config), &config.limits);
         let template = compiled.ok().filter(|_| placeholders.all_filled()).zip(namespaces);
         let template = template.map(|(compiled, namespaces)| {
-            Arc::new(Template { compiled, namespaces, needs_seed: placeholders.needs_seed() })
+            let (needs_seed, is_personal) = (placeholders.needs_seed(), placeholders.is_personal());
+            Arc::new(Template { compiled, namespaces, needs_seed, is_personal })
         });
         if self.0.len() >= MOST_FINGERPRINTS {
             self.0.clear();

@@ -71,7 +71,10 @@ impl Preparable for Compiled {
         config: &Config,
     ) -> Result<Self> {
         let (query, dataset) = request.parse_query(text, caller, config)?;
-        compile_query(&query, &Options { purpose: Purpose::Once, dataset, seed: None, placeholders })
+        compile_query(
+            &query,
+            &Options { purpose: Purpose::Once, dataset, user: caller.model_user(), seed: None, placeholders },
+        )
     }
 
     fn with(&self, arguments: Arguments) -> Self {

@@ -146,6 +146,7 @@ impl Circuit {
         if self.views.contains(arguments) {
             return Ok(());
         }
+        self.plan.check_models(&moment.models)?;
         let (plan, view) = (&*self.plan, self.plan.row_with(arguments));
         self.intact = false;
         let added = plan.on_deep_stack(|| {
@@ -207,6 +208,10 @@ impl Circuit {
         quads: &[Arc<QuadChange>],
         budget: &Budget,
     ) -> Result<Vec<(Arguments, Changes)>, Halt> {
+        // Another version of a model may change any row.
+        if self.plan.predicts_otherwise(&old.models, &new.models) {
+            return self.jump([old, new], budget);
+        }
         let (plan, zone) = (&*self.plan, self.zone);
         fn commit<'a>(new: Context<'a>, old: &'a Moment, quads: &'a [Arc<QuadChange>]) -> Commit<'a> {
             Commit { old: Context { moment: old, side: Side::Old, ..new }, new, quads }

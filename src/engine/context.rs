@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::models::Models;
 use super::once::Memo;
 use super::operators::Op;
 use super::parameters::Parameters;
@@ -16,13 +17,15 @@ use crate::flow::{Flow, Halt, stopped};
 use crate::rdf::Term;
 use crate::store::{QuadChange, Snapshot};
 
-/// The data and the clock at one commit.
-#[derive(Clone)]
+/// The data, the models and the clock at one commit.
+#[derive(Clone, Default)]
 pub struct Moment {
     /// The quads.
     pub snapshot: Snapshot,
     /// NOW(), in microseconds since 1970.
     pub time: i64,
+    /// What `tw:predict` calls.
+    pub models: Models,
 }
 
 /// Before or after the commit being pushed. Outside a commit the two are the same.

@@ -97,6 +97,7 @@ impl Plan {
             Expression::If(_) => call("IF"),
             Expression::Coalesce(_) => call("COALESCE"),
             Expression::Call(function, _) => call(&function.name()),
+            Expression::Predict(place, _) => call(&format!("model {:?} ", self.calls[*place].model)),
             Expression::Exists(_) => "EXISTS".into(),
             Expression::Now => call("NOW"),
             Expression::Random(random) => call(&format!("random{:?}", random.kind)),

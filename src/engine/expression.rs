@@ -32,6 +32,8 @@ pub(super) enum Expression {
     If([ExpressionId; 3]),
     Coalesce(Vec<ExpressionId>),
     Call(Function, Vec<ExpressionId>),
+    /// A place in the plan's calls of models, and the arguments after the name.
+    Predict(usize, Vec<ExpressionId>),
     Exists(NodeId),
     Now,
     Random(Random),
@@ -75,7 +77,9 @@ impl Expression {
     pub(super) fn operands(&self) -> SmallVec<[ExpressionId; 3]> {
         match self {
             Self::Operand(_) | Self::Bound(_) | Self::Exists(_) | Self::Now => SmallVec::new(),
-            Self::Or(all) | Self::And(all) | Self::Coalesce(all) | Self::Call(_, all) => all.as_slice().into(),
+            Self::Or(all) | Self::And(all) | Self::Coalesce(all) | Self::Call(_, all) | Self::Predict(_, all) => {
+                all.as_slice().into()
+            }
             Self::Not(one) | Self::Negate(one) | Self::Plus(one) => [*one].as_slice().into(),
             Self::Compare(_, left, right) | Self::Calculate(_, left, right) => [*left, *right].as_slice().into(),
             Self::In(first, rest) => std::iter::once(first).chain(rest).copied().collect(),
@@ -154,6 +158,7 @@ impl<'a> Context<'a> {
             }
             Expression::Coalesce(all) => all.iter().find_map(|&id| self.value(id, row).transpose()).transpose()?,
             Expression::Call(function, arguments) => self.call(function, arguments, row)?,
+            Expression::Predict(call, arguments) => self.predict(*call, arguments, row)?,
             Expression::Exists(pattern) => Some(Value::Boolean(self.exists(*pattern, row)?)),
             Expression::Now => Some(Value::instant(self.moment.time)),
             Expression::Random(random) => self.random(random, row)?.map(Value::owned),

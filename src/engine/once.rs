@@ -20,7 +20,7 @@ use crate::rdf::{Term, Tuple};
 /// What one evaluation works with.
 #[derive(Clone, Copy)]
 pub struct Evaluation<'a> {
-    /// The data and the clock.
+    /// The data, the models and the clock.
     pub moment: &'a Moment,
     /// The zone of timestamps without one.
     pub zone: Zone,
@@ -157,6 +157,7 @@ impl Evaluation<'_> {
         roots: impl Iterator<Item = NodeId> + Clone,
         evaluate: impl FnOnce(&Context<'_>, &mut Row) -> Flow,
     ) -> Flow {
+        plan.check_models(&self.moment.models)?;
         let federation = Federation::new(self.remote, plan);
         plan.on_deep_stack(|| {
             federation.prefetch(self.budget, || {

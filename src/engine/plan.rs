@@ -7,6 +7,7 @@ use std::ops::Index;
 
 use super::explain::Labels;
 use super::expression::Expression;
+use super::models::Call;
 use super::operators::{Op, Operator};
 use super::row::Row;
 use super::slots::{Slot, Slots};
@@ -74,6 +75,8 @@ pub struct Plan {
     /// The most operators, of patterns and expressions, that an evaluation is inside at once.
     pub(super) depth: usize,
     pub(super) dataset: Dataset,
+    /// Its uses of models.
+    pub(super) calls: Vec<Call>,
     pub(super) labels: Labels,
 }
 

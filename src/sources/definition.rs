@@ -11,10 +11,10 @@ use url::Url;
 
 use super::credentials::credentials;
 use super::mapping::Mapping;
-use super::schedule::Schedule;
 use crate::broker::{Caller, Config};
 use crate::rdf::Term;
 use crate::remote::{Credentials, mqtt};
+use crate::schedule::Schedule;
 use crate::{Error, Result, Zone};
 
 const MOST_TOPICS: usize = 64;

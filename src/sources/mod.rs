@@ -5,7 +5,6 @@ mod definition;
 mod mapping;
 pub(crate) mod mirror;
 mod runs;
-mod schedule;
 mod status;
 mod subscriber;
 mod task;
@@ -82,6 +81,6 @@ impl Kind for Sources {
         }
         work::run_in_place(Size::UNKNOWN, || definition.check(caller, &writer.config))?;
         let id = old.map_or_else(|| uuid::Uuid::new_v4().as_u64_pair().1, |old| old.id);
-        Ok(StoredSource { definition, id, owner: caller.clone().granted_as(None) })
+        Ok(StoredSource { definition, id, owner: caller.clone() })
     }
 }

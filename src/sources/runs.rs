@@ -4,24 +4,21 @@
 //! scheduled run is committed twice.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderValue};
 use tokio::sync::{mpsc, oneshot};
 
 use super::mapping::Document;
-use super::schedule::{Schedule, now};
-use super::status::{FAILED, READY, RUNNING, Run, timestamp};
+use super::status::{FAILED, READY, RUNNING, Run};
 use super::task::Source;
 use crate::broker::{Records, Target, Update, Write};
 use crate::rdf::Term;
 use crate::remote::{Fetched, RDF_TYPES};
+use crate::schedule::{Schedule, now, sleep_until, timestamp};
 use crate::{Error, Result, work};
 
 const RECORD_TYPES: &str = "application/json, text/csv, application/x-ndjson, */*;q=0.1";
-
-/// The system clock may jump, so a sleep towards a time of day is cut into pieces.
-const LONGEST_SLEEP: Duration = Duration::from_secs(10);
 
 pub(super) type RunRequest = oneshot::Sender<Result<Run>>;
 
@@ -80,13 +77,6 @@ pub(super) async fn serve(source: &Arc<Source>, schedule: Option<Schedule>, mut 
         for reply in waiting {
             _ = reply.send(outcome.clone().map(|()| run.clone()));
         }
-    }
-}
-
-async fn sleep_until(due: Option<i64>) {
-    let Some(due) = due else { return std::future::pending().await };
-    while let Ok(left @ 1..) = u64::try_from(due - now()) {
-        tokio::time::sleep(Duration::from_millis(left).min(LONGEST_SLEEP)).await;
     }
 }
 

@@ -2,12 +2,11 @@
 
 use std::collections::VecDeque;
 
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::schedule::now;
 use crate::Error;
 use crate::metrics::METRICS;
+use crate::schedule::{now, timestamp};
 
 /// How many runs and rejected records are kept, and how many characters of each text.
 const KEPT: usize = 10;
@@ -67,10 +66,6 @@ pub(super) struct Rejected {
     topic: Option<String>,
     record: String,
     error: String,
-}
-
-pub(super) fn timestamp(milliseconds: i64) -> String {
-    format!("{:.3}", Timestamp::from_millisecond(milliseconds).unwrap_or_default())
 }
 
 fn keep<T>(newest: T, list: &mut VecDeque<T>) {

@@ -10,9 +10,10 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::mapping::{Document, Mapping};
 use super::runs::{self, RunRequest};
-use super::status::{CONNECTING, FAILED, PAUSED, Progress, READY, Status, timestamp};
+use super::status::{CONNECTING, FAILED, PAUSED, Progress, READY, Status};
 use super::{Sources, StoredSource, subscriber};
 use crate::broker::{Assignment, Caller, Kind, MetadataEntry, Records, Started, Task, TaskStatus};
+use crate::schedule::timestamp;
 use crate::{Error, Result, json};
 
 const PROGRESS: &str = "source-progress/";

@@ -26,7 +26,8 @@ pub fn compile(query: &str, purpose: Purpose) -> Compiled {
 pub fn try_compile(query: &str, purpose: Purpose) -> triplewire::Result<Compiled> {
     let query = parse_query(&format!("{PREFIXES}{query}"), &ParseOptions::default(), &Limits::default())?;
     let dataset = Dataset::new(&GraphSet::all(), false, None, None);
-    compile_query(&query, &Options { purpose, dataset, seed: None, placeholders: &Placeholders::default() })
+    let placeholders = &Placeholders::default();
+    compile_query(&query, &Options { purpose, dataset, user: Default::default(), seed: None, placeholders })
 }
 
 pub fn quads(turtle: &str) -> Vec<Quad> {
@@ -67,7 +68,7 @@ impl Bench {
         let mut snapshot = Snapshot::default();
         snapshot.edit(Vec::new(), quads(turtle));
         let (zone, plans, circuits, router, results) = Default::default();
-        Self { moment: Moment { snapshot, time }, zone, plans, circuits, router, results }
+        Self { moment: Moment { snapshot, time, ..Moment::default() }, zone, plans, circuits, router, results }
     }
 
     pub fn subscribe(&mut self, query: &str) -> (usize, Arguments) {

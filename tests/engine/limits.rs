@@ -13,7 +13,7 @@ fn each_copy_of_a_row_counts_against_a_views_memory() {
     let view = compile(&format!("SELECT * {{ {copies} {copies} }}"), Purpose::View);
     let budget = || Budget::new(Work::View, Duration::MAX, 4 << 20);
     let outcomes = [100, 1000].map(|triples| {
-        let old = Moment { snapshot: Snapshot::default(), time: 0 };
+        let old = Moment { snapshot: Snapshot::default(), ..Moment::default() };
         let (mut circuit, mut new) = (Circuit::new(view.plan.clone(), Zone::default()), old.clone());
         circuit.add(&view.arguments, &old, &budget()).unwrap();
         let turtle: String = (0..triples).map(|n| format!(":s :p {n} .")).collect();

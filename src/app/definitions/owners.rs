@@ -69,7 +69,7 @@ fn count(app: &App, name: &str) {
 /// Whether its owner's rights may not be those that it runs with.
 fn needs_review(app: &App, subscription: &Subscription) -> bool {
     let owner = subscription.caller();
-    current(&app.gate, &app.broker, owner).is_none_or(|it| it.rights().read != owner.rights().read)
+    current(&app.gate, &app.broker, owner).is_none_or(|it| !it.reads_as(owner))
         || subscription.paused_because().is_some()
 }
 

@@ -60,7 +60,7 @@ impl Backup {
 
     /// Writes it, with these files, in the form that a restore reads. This blocks.
     pub(crate) fn write(self, secrets: &[(Secret, Vec<u8>)], out: &mut dyn Write) -> Result<()> {
-        let Self { number, moment: Moment { snapshot, time }, items, hold } = self;
+        let Self { number, moment: Moment { snapshot, time, .. }, items, hold } = self;
         let written = BackupWriter::new(out, secrets).and_then(|mut writer| {
             snapshot.scan([None; 4], &mut |quad| Ok(writer.push(quad)?))?;
             drop(snapshot);

@@ -70,10 +70,8 @@ impl LocalLog {
             stale_bytes: 0,
             has_loose_pieces: false,
         };
-        Ok((
-            log,
-            InitialState { moment: Moment { snapshot, time }, number, metadata, feeds, compactions: Arc::default() },
-        ))
+        let moment = Moment { snapshot, time, ..Moment::default() };
+        Ok((log, InitialState { moment, number, metadata, feeds, compactions: Arc::default() }))
     }
 
     /// Appends the records so far, which end at `last`, and the item.

@@ -58,8 +58,7 @@ pub(crate) struct InitialState {
 impl InitialState {
     /// No commits yet.
     pub(crate) fn empty(storage: Option<Arc<Storage>>) -> Self {
-        let (moment, feeds) =
-            (Moment { snapshot: Default::default(), time: 0 }, Feeds::new(storage, Default::default()));
+        let (moment, feeds) = (Moment::default(), Feeds::new(storage, Default::default()));
         Self { moment, number: 0, metadata: Entries::new(), feeds, compactions: Arc::default() }
     }
 }

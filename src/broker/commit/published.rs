@@ -12,7 +12,7 @@ use super::metadata::MetadataStore;
 use crate::broker::clock::clock;
 use crate::broker::feeds::{Feed, Feeds, Mark};
 use crate::broker::timing::prefix_of;
-use crate::engine::Moment;
+use crate::engine::{Models, Moment};
 use crate::{Error, Result};
 
 pub(crate) struct Published {
@@ -39,6 +39,10 @@ impl Published {
     pub(crate) fn moment(&self) -> Moment {
         let moment = self.moment.lock().clone();
         Moment { time: clock(moment.time), ..moment }
+    }
+
+    pub(crate) fn models(&self) -> Models {
+        self.moment.lock().models.clone()
     }
 
     pub(crate) fn recall_epochs(&self, feed: &Feed) -> Result<()> {

@@ -145,7 +145,7 @@ impl Derived {
         config: &Config,
         budget: &Budget,
     ) -> Result<Self, Halt> {
-        let (new, zone) = (Moment { snapshot: snapshot.clone(), time: before.time }, config.zone);
+        let (new, zone) = (Moment { snapshot: snapshot.clone(), ..before.clone() }, config.zone);
         let mut edit = Edit::new(&before, new, stated, zone, budget);
         let triggers = contain(|| triggers.derive(update.replacement.as_ref(), &mut edit, config))?;
         let (after, delta) = edit.finish();
@@ -175,7 +175,7 @@ impl Derived {
         }
         budget.steps(self.behind.iter().flatten().map(Delta::len).sum::<usize>() * Size::STEPS_AN_ITEM)?;
         let [since, moved] = [0, 1].map(|side| Delta::net(self.behind.iter().map(|deltas| &deltas[side])));
-        let (old, zone) = (Moment { snapshot: self.snapshot.clone(), time: self.before.time }, config.zone);
+        let (old, zone) = (Moment { snapshot: self.snapshot.clone(), ..self.before.clone() }, config.zone);
         let (mut before, mut new) = (self.before.clone(), old.clone());
         before.snapshot.apply(&since);
         new.snapshot.apply(&moved);

@@ -271,7 +271,7 @@ fn compile(
                     ));
                 }
                 let dataset = request.dataset(using.as_ref(), &caller.rights().read, config);
-                let options = Options { purpose, seed: None, dataset, placeholders };
+                let options = Options { purpose, seed: None, dataset, user: caller.model_user(), placeholders };
                 let modify = compile_modify(delete, insert, pattern, update.base_iri.as_ref(), &options)?;
                 if purpose == Purpose::Once {
                     modify.check_readable(&request.dataset(using.as_ref(), &caller.rights().write, config))?;

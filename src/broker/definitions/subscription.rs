@@ -112,7 +112,7 @@ impl Kind for NamedSubscriptions {
     /// Rows that the new rights hide are removed by an ordinary notification. Without any right to read, it pauses.
     fn reauthorized(record: Self::Record, owners: &Owners) -> Option<Self::Record> {
         match owners(&record.owner).filter(|owner| !owner.rights().read.is_empty()) {
-            Some(owner) if !record.suspended && owner.rights().read == record.owner.rights().read => None,
+            Some(owner) if !record.suspended && owner.reads_as(&record.owner) => None,
             Some(owner) => Some(SubscriptionRecord { owner, suspended: false, ..record }),
             None => (!record.suspended).then_some(SubscriptionRecord { suspended: true, ..record }),
         }

@@ -72,7 +72,7 @@ impl Subscriptions {
         inbox: &Inbox,
     ) -> Result<Arc<Subscription>> {
         self.writer.published.check_health()?;
-        let (compiled, source) = plan(self.source(caller, request)).await?;
+        let (compiled, source) = self.plan_checked(self.source(caller, request)).await?;
         inbox.make_room(source.request.text.len())?;
         let (id, sink) = (uuid::Uuid::new_v4().to_string().into(), Sink::Queue(Arc::clone(&inbox.queue)));
         let subscription = Subscription::new(id, alias, source, Some(&compiled), sink);
@@ -159,7 +159,13 @@ impl Subscriptions {
 
     /// Fails unless the query can be subscribed to.
     pub(crate) async fn form_of(&self, caller: &Caller, definition: &SubscriptionDefinition) -> Result<Form> {
-        Ok(plan(self.named_source(caller, definition)).await?.0.form)
+        Ok(self.plan_checked(self.named_source(caller, definition)).await?.0.form)
+    }
+
+    /// The view would find a model missing too, but only after the request has been answered.
+    async fn plan_checked(&self, source: Source) -> Result<(Compiled, Source)> {
+        let planned = plan(source).await?;
+        planned.0.plan.check_models(&self.writer.published.models()).map(|()| planned)
     }
 
     pub(crate) async fn start_view(&self, subscription: &Arc<Subscription>, compiled: Compiled) -> Result<()> {

@@ -70,7 +70,8 @@ impl Source {
             Some(alert) => alert.view_of(query, self)?,
             None => query,
         };
-        compile_query(&query, &Options { purpose, dataset, seed: Some(seed), placeholders: &Placeholders::default() })
+        let (user, placeholders) = (self.caller.model_user(), &Placeholders::default());
+        compile_query(&query, &Options { purpose, dataset, user, seed: Some(seed), placeholders })
     }
 }
 

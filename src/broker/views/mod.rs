@@ -95,7 +95,7 @@ impl Views {
         self.schedule.first().map(|&(due, _)| due)
     }
 
-    /// Takes the views from `old` to `new`, which differ by `delta` and in time.
+    /// Takes the views from `old` to `new`, which differ by `delta`, in time, and perhaps in their models.
     pub(crate) fn advance(
         &mut self,
         [old, new]: [&Moment; 2],
@@ -114,6 +114,12 @@ impl Views {
         }
         for (_, id) in self.schedule.iter().take_while(|&&(due, _)| due <= new.time) {
             if leaving.binary_search(id).is_err() {
+                affected.entry(*id).or_default();
+            }
+        }
+        if !old.models.is_same_as(&new.models) {
+            let callers = self.plans.iter().filter(|(_, it)| it.plan.predicts_otherwise(&old.models, &new.models));
+            for (id, _) in callers.filter(|(id, _)| leaving.binary_search(id).is_err()) {
                 affected.entry(*id).or_default();
             }
         }

@@ -4,6 +4,7 @@ use spargebra::algebra::{Expression as Algebra, Function as Builtin, GraphPatter
 
 use super::Compiler;
 use super::constants::check_operands;
+use super::models::calls_a_model;
 use super::pattern::flatten;
 use crate::engine::expression::{Expression, Formula, RandomKind};
 use crate::engine::plan::{ExpressionId, NodeId};
@@ -213,6 +214,9 @@ impl<'q> Compiler<'q> {
             compiled.push(self.put(Expression::Now));
         }
         Ok(match function {
+            Builtin::Custom(name) if calls_a_model(name.as_str()) => {
+                self.model_call(name.as_str(), arguments, &compiled)?
+            }
             Builtin::Now => Expression::Now,
             Builtin::Rand => self.random(RandomKind::Number, None),
             Builtin::Uuid => self.random(RandomKind::Uuid, None),

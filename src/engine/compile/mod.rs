@@ -9,6 +9,7 @@ mod exists;
 mod expression;
 mod filter;
 mod liveness;
+mod models;
 mod modifiers;
 mod nearest;
 mod partial;
@@ -32,6 +33,7 @@ pub use self::query::{Compiled, Form, compile_query, export};
 use self::size::Depths;
 pub use self::update::compile_modify;
 use super::explain::Labels;
+use super::models::ModelUser;
 use super::operators::{Op, Read, Signature};
 use super::parameters::MOST_PARAMETERS;
 use super::plan::{ExpressionId, Node, NodeId, Order, Plan};
@@ -61,6 +63,8 @@ pub struct Options<'a> {
     pub purpose: Purpose,
     /// The graphs that it sees.
     pub dataset: Dataset,
+    /// Whose right to call models it has.
+    pub user: ModelUser,
     /// Determines the values of RAND, UUID and BNODE. Without one they differ with each compilation.
     pub seed: Option<Term>,
     /// The placeholders of the text, if it is a fingerprint.
@@ -73,6 +77,7 @@ type Name<'q> = (&'q str, bool);
 struct Compiler<'q> {
     plan: Plan,
     purpose: Purpose,
+    user: ModelUser,
     base: Option<&'q Iri<String>>,
     scope: HashMap<Name<'q>, Slot>,
     /// The active graph; `None` is the default graph.
@@ -141,11 +146,13 @@ impl<'q> Compiler<'q> {
             width: options.placeholders.arguments(),
             depth: 0,
             dataset: options.dataset.clone(),
+            calls: Vec::new(),
             labels: Labels::default(),
         };
         Self {
             plan,
             purpose: options.purpose,
+            user: options.user.clone(),
             base,
             scope: HashMap::default(),
             graph: None,

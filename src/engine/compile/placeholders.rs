@@ -20,6 +20,7 @@ pub struct Placeholders {
     pub(super) seed: Option<Term>,
     filled: Cell<u128>,
     plans: Cell<usize>,
+    pub(super) is_personal: Cell<bool>,
 }
 
 impl Placeholders {
@@ -48,6 +49,11 @@ impl Placeholders {
     /// Whether the plan holds for any terms in the placeholders.
     pub fn all_filled(&self) -> bool {
         self.filled.get().trailing_ones() as usize >= self.count
+    }
+
+    /// Whether the plan calls a model, and so holds only for the caller that it was made for.
+    pub fn is_personal(&self) -> bool {
+        self.is_personal.get()
     }
 
     /// Whether the plan draws random values.

@@ -166,6 +166,16 @@ impl Value<'_> {
         }
     }
 
+    /// A number of any type as the nearest double, or a boolean as 0 or 1.
+    #[inline]
+    pub fn quantity(&self) -> Option<f64> {
+        match self.operand() {
+            Operand::Number(number) => Some(number.to_double()),
+            Operand::Boolean(value) => Some(value.into()),
+            _ => None,
+        }
+    }
+
     /// Microseconds since 1970 to the start of a dateTime, date, month or year, or the length of a duration without months.
     ///
     /// Rounded down, and saturating.

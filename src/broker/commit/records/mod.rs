@@ -19,10 +19,9 @@ use super::Writer;
 use super::transaction::Transaction;
 use super::update::{Graphs, Operation, Update};
 use crate::broker::caller::Caller;
-use crate::broker::clock::clock;
 use crate::broker::config::Config;
 use crate::broker::prepared::Preparable;
-use crate::engine::{Moment, Placeholders, Position, Work};
+use crate::engine::{Placeholders, Position, Work};
 use crate::rdf::Term;
 use crate::sparql::Request;
 use crate::sparql::fingerprint::{field_marker, placeholder_of};
@@ -236,12 +235,8 @@ fn templates(operation: &Operation) -> Vec<([Position; 4], bool)> {
 impl Writer {
     /// What an update would change after the last durable commit. It commits nothing.
     pub(crate) async fn try_out(&self, update: Update) -> Result<Delta> {
-        let (Moment { snapshot, time }, config, cancel) =
-            (self.published.moment(), Arc::clone(&self.config), CancelOnDrop::default());
+        let (moment, config, cancel) = (self.published.moment(), Arc::clone(&self.config), CancelOnDrop::default());
         let budget = config.budget(Work::Update).cancelled_by(cancel.flag());
-        work::spawn(move || {
-            Ok(Transaction::new(&update, Moment { snapshot, time: clock(time) }, &config, &budget)?.delta)
-        })
-        .await
+        work::spawn(move || Ok(Transaction::new(&update, moment, &config, &budget)?.delta)).await
     }
 }

@@ -1,6 +1,7 @@
 use foldhash::HashSet;
 
 use super::*;
+use crate::engine::Moment;
 use crate::rdf::Quad;
 use crate::store::Snapshot;
 
@@ -39,7 +40,7 @@ fn random_records(random: &mut fastrand::Rng, count: usize) -> Records {
 }
 
 fn begin(update: &Update, snapshot: &Snapshot, config: &Config) -> Transaction {
-    let moment = Moment { snapshot: snapshot.clone(), time: 0 };
+    let moment = Moment { snapshot: snapshot.clone(), ..Moment::default() };
     Transaction::new(update, moment, config, &config.budget(Work::Update)).unwrap()
 }
 

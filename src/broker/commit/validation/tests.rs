@@ -17,7 +17,7 @@ fn update(text: &str, config: &Config) -> Update {
 }
 
 fn begin(update: &Update, snapshot: &Snapshot, config: &Config) -> Transaction {
-    Transaction::new(update, Moment { snapshot: snapshot.clone(), time: 0 }, config, &budget()).unwrap()
+    Transaction::new(update, Moment { snapshot: snapshot.clone(), ..Moment::default() }, config, &budget()).unwrap()
 }
 
 fn transaction(text: &str, snapshot: &Snapshot) -> (Update, Transaction) {

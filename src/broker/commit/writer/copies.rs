@@ -66,7 +66,7 @@ impl WriterTask {
         for (place, commit) in (1..).zip(commits) {
             self.position = Position { number: self.position.number + 1, time: commit.time.max(self.position.time) };
             if !self.views.is_empty() {
-                let mut new = Moment { snapshot: last.clone(), time: self.position.time };
+                let mut new = Moment { snapshot: last.clone(), time: self.position.time, models: self.models.clone() };
                 if place < count {
                     new.snapshot = old.snapshot.clone();
                     new.snapshot.apply(&commit.delta);

@@ -35,7 +35,7 @@ use crate::broker::clock::{between, clock};
 use crate::broker::config::Config;
 use crate::broker::feeds::StagedTail;
 use crate::broker::views::{NewSubscribers, Registration, Returned, Subscriber, Turn, Views};
-use crate::engine::{Moment, Work};
+use crate::engine::{Models, Moment, Work};
 use crate::flow::Halt;
 use crate::journal::Position;
 use crate::memory::{Class, Reservation};
@@ -100,6 +100,7 @@ pub(super) struct WriterTask {
     config: Arc<Config>,
     job_sender: JobSender,
     store: Store,
+    models: Models,
     /// The store's part of the pool of memory.
     room: Reservation,
     /// `None` while its snapshots are those of another writer in this process, which compacts them.
@@ -123,13 +124,14 @@ pub(super) struct WriterTask {
 
 impl WriterTask {
     pub(super) fn new(config: Arc<Config>, job_sender: JobSender, published: &Arc<Published>, number: u64) -> Self {
-        let (Moment { snapshot, time }, way_back) = (published.moment.lock().clone(), job_sender.clone());
+        let (Moment { snapshot, time, models }, way_back) = (published.moment.lock().clone(), job_sender.clone());
         let mut room = Reservation::of(Class::Store);
         room.force(snapshot.bytes(config.limits.oxigraph_memory));
         Self {
             views: Views::new(Arc::clone(&config), move |plan| way_back.send(Job::Returned(plan))),
             turn: Turn::new(config.inline_steps),
             store: Store::new(snapshot, config.store_policy()),
+            models,
             config,
             job_sender,
             room,
@@ -253,7 +255,7 @@ impl WriterTask {
     }
 
     fn moment(&self, time: i64) -> Moment {
-        Moment { snapshot: self.store.snapshot().clone(), time }
+        Moment { snapshot: self.store.snapshot().clone(), time, models: self.models.clone() }
     }
 
     fn update(&mut self, update: Update, reply: Reply) {
@@ -335,7 +337,8 @@ impl WriterTask {
     }
 
     fn commit(&mut self, snapshot: Snapshot, commit: Commit) {
-        let old = Moment { snapshot: self.store.commit(snapshot, &commit.delta), time: self.position.time };
+        let snapshot = self.store.commit(snapshot, &commit.delta);
+        let old = Moment { snapshot, time: self.position.time, models: self.models.clone() };
         self.position = Position { number: self.position.number + 1, time: commit.time };
         self.views.advance(
             [&old, &self.moment(commit.time)],

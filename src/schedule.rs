@@ -1,4 +1,4 @@
-//! When a source runs: at the times of a cron expression in a zone, or at an interval.
+//! When something runs: at the times of a cron expression in a zone, or at an interval.
 
 use std::time::Duration;
 
@@ -12,19 +12,33 @@ use crate::{Error, Result};
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
 const LONGEST_INTERVAL: Duration = Duration::from_secs(3660 * 86_400);
 const LONGEST_EXPRESSION: usize = 256;
+/// The system clock may jump, so a sleep towards a time of day is cut into pieces.
+const LONGEST_SLEEP: Duration = Duration::from_secs(10);
 
 /// Times are in milliseconds since 1970.
-pub(super) enum Schedule {
+pub(crate) enum Schedule {
     Every(i64),
     Cron(Box<Cron>, TimeZone),
 }
 
-pub(super) fn now() -> i64 {
+pub(crate) fn now() -> i64 {
     Timestamp::now().as_millisecond()
 }
 
+pub(crate) fn timestamp(milliseconds: i64) -> String {
+    format!("{:.3}", Timestamp::from_millisecond(milliseconds).unwrap_or_default())
+}
+
+/// Without a time, it never resolves.
+pub(crate) async fn sleep_until(due: Option<i64>) {
+    let Some(due) = due else { return std::future::pending().await };
+    while let Ok(left @ 1..) = u64::try_from(due - now()) {
+        tokio::time::sleep(Duration::from_millis(left).min(LONGEST_SLEEP)).await;
+    }
+}
+
 impl Schedule {
-    pub(super) fn new(text: &str, zone: TimeZone) -> Result<Self> {
+    pub(crate) fn new(text: &str, zone: TimeZone) -> Result<Self> {
         if text.starts_with('P') {
             let interval = text.parse::<DayTimeDuration>().ok().and_then(|it| Duration::try_from(it).ok());
             let interval =
@@ -48,7 +62,7 @@ impl Schedule {
     }
 
     /// The first time after `now`. An interval counts from `due`, an earlier time of the schedule, so it does not drift.
-    pub(super) fn next(&self, due: i64, now: i64) -> Option<i64> {
+    pub(crate) fn next(&self, due: i64, now: i64) -> Option<i64> {
         match self {
             Self::Every(interval) => Some(now + interval - (now - due).rem_euclid(*interval)),
             Self::Cron(cron, zone) => {
@@ -62,10 +76,9 @@ impl Schedule {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::sources::definition::time_zone;
 
     fn times(schedule: &str, from: &str) -> Vec<String> {
-        let schedule = Schedule::new(schedule, time_zone("Europe/Rome").unwrap()).unwrap();
+        let schedule = Schedule::new(schedule, TimeZone::get("Europe/Rome").unwrap()).unwrap();
         let start = from.parse::<Timestamp>().unwrap().as_millisecond();
         let all = std::iter::successors(Some(start), |&due| schedule.next(due, due + 7));
         all.skip(1).take(3).map(|due| Timestamp::from_millisecond(due).unwrap().to_string()).collect()
