@@ -40,7 +40,7 @@ impl Notification {
     }
 }
 
-/// The rows that entered and left a result, as bags with no row in both.
+/// The rows that entered and left a result, as bags. No row is in both, unless it moves within an ordered result.
 #[derive(Debug)]
 pub struct Rows {
     /// The rows that entered.
@@ -95,6 +95,15 @@ impl Rows {
     }
 }
 
+/// Where the rows of a change are in an ordered result. Both lists ascend.
+#[derive(Debug)]
+pub(crate) struct Indexes {
+    /// The index of each added row in the result after the change.
+    pub added: Vec<usize>,
+    /// The index of each removed row in the result before it.
+    pub removed: Vec<usize>,
+}
+
 /// [`Rows`], with what a subscriber needs to read them.
 #[derive(Debug)]
 pub struct Change {
@@ -105,13 +114,15 @@ pub struct Change {
     pub commits: u64,
     /// The time of the last of them, in microseconds since 1970.
     pub time: i64,
+    /// Set for a subscriber who has asked for the order.
+    pub(crate) indexes: Option<Box<Indexes>>,
     /// For a protocol to encode the rows into once, however many receive them.
     pub(crate) json: OnceLock<Bytes>,
 }
 
 impl Change {
     pub(crate) fn new(variables: Arc<[String]>, rows: impl Into<Arc<Rows>>, commits: u64, time: i64) -> Self {
-        Self { variables, rows: rows.into(), commits, time, json: OnceLock::new() }
+        Self { variables, rows: rows.into(), commits, time, indexes: None, json: OnceLock::new() }
     }
 
     /// Says only that a view has not changed up to this time.

@@ -70,9 +70,9 @@ use self::leader::{Command, Standalone, Topology};
 pub use self::leader::{Membership, Role};
 use self::prepared::PlanCache;
 pub use self::query::Query;
-pub(crate) use self::subscriptions::Join;
 use self::subscriptions::Subscriptions;
 pub use self::subscriptions::{Alert, Event, Inbox, Status, Subscription, SubscriptionDefinition};
+pub(crate) use self::subscriptions::{Join, SubscribeOptions};
 pub use crate::engine::Form;
 use crate::engine::{Compiled, Options, Placeholders, Purpose};
 use crate::journal::NodeFolder;
@@ -414,18 +414,18 @@ impl Broker {
         alias: Option<String>,
         inbox: &Inbox,
     ) -> Result<Arc<Subscription>> {
-        self.subscribe_paced(caller, request, (alias, None), inbox).await
+        self.subscribe_with(caller, request, SubscribeOptions { alias, ..SubscribeOptions::default() }, inbox).await
     }
 
-    /// As [`Self::subscribe`]. With an interval, it has at most one notification in that time, which is the net change.
-    pub(crate) async fn subscribe_paced(
+    /// As [`Self::subscribe`], with notifications that may be paced or ordered.
+    pub(crate) async fn subscribe_with(
         &self,
         caller: &Caller,
         request: Request,
-        (alias, min_interval): (Option<String>, Option<std::time::Duration>),
+        options: SubscribeOptions,
         inbox: &Inbox,
     ) -> Result<Arc<Subscription>> {
-        self.0.local.subscribe(caller, request, (alias, min_interval), inbox).await
+        self.0.local.subscribe(caller, request, options, inbox).await
     }
 
     /// Ends one of an inbox's subscriptions. The inbox yields nothing of it afterwards.

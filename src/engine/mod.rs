@@ -19,6 +19,7 @@ mod routes;
 mod row;
 pub mod scalar;
 mod slots;
+mod sorted;
 mod stages;
 mod table;
 mod trigger;
@@ -26,6 +27,7 @@ mod triple_term;
 mod update;
 
 pub use circuit::Circuit;
+pub(crate) use compile::compile_ordered;
 pub use compile::{Compiled, Form, Options, Placeholders, Purpose, compile_modify, compile_query, export};
 pub use context::Moment;
 pub use federation::{Remote, Reply, Solutions};
@@ -36,6 +38,7 @@ pub use patterns::Position;
 pub use plan::Plan;
 pub use router::{Router, Routes};
 pub use row::Changes;
+pub(crate) use sorted::{RowOrder, SortedRows};
 pub use trigger::{Check, Edit, Successor, Transition, Trigger};
 pub use update::{Modify, TemporaryView};
 

@@ -16,6 +16,9 @@ use crate::work::{self, Size};
 
 const SPUID_PREFIX: &str = "sepa://subscription/";
 
+pub(crate) const ORDERED_IS_BOOLEAN: &str = "\"ordered\" must be true or false";
+pub(crate) const FEED_HAS_NO_ORDER: &str = "a feed has no order; for \"ordered\", subscribe to the query itself";
+
 /// About what a term's JSON takes besides its name, text, datatype and language.
 const AROUND_A_TERM: usize = 48;
 
@@ -143,6 +146,13 @@ fn encoded(change: &Change, expected: usize) -> Vec<u8> {
             results.row(&mut out, row);
         }
         results.finish(&mut out);
+    }
+    if let Some(indexes) = &change.indexes {
+        for (member, indexes) in [(r#","addedAt":"#, &indexes.added), (r#","removedAt":"#, &indexes.removed)] {
+            out.extend_from_slice(member.as_bytes());
+            // Writing to a vector cannot fail.
+            _ = serde_json::to_writer(&mut out, indexes);
+        }
     }
     out.extend_from_slice(b"}}");
     out

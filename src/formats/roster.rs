@@ -11,7 +11,7 @@ use tokio::sync::watch;
 
 use super::Failure;
 use crate::auth::{Auth, Denial, Gate, Identity, Permit, Scope, readable, require};
-use crate::broker::{Broker, Caller, Epoch, Event, Feed, Inbox, Join, Request, Subscription};
+use crate::broker::{Broker, Caller, Epoch, Event, Feed, Inbox, Join, Request, SubscribeOptions, Subscription};
 use crate::{Error, Result};
 
 /// Sleeping follows a clock that does not count a suspension or an adjustment, so the wall clock is looked at this often.
@@ -70,11 +70,9 @@ impl Roster {
         identity: Identity,
         place: Permit,
         request: Request,
-        alias: Option<String>,
-        min_interval: Option<Duration>,
+        options: SubscribeOptions,
     ) -> Result<()> {
-        let subscription =
-            self.broker.subscribe_paced(identity.caller(), request, (alias, min_interval), &self.inbox).await?;
+        let subscription = self.broker.subscribe_with(identity.caller(), request, options, &self.inbox).await?;
         self.add(Entry { subscription, identity, joined: None, _place: place });
         Ok(())
     }

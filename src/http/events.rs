@@ -20,7 +20,8 @@ use super::reply::{self, Outcome};
 use super::{Call, Context};
 use crate::alarm::when_woken;
 use crate::auth::{Identity, Principal, readable};
-use crate::broker::{Change, Event, Request};
+use crate::broker::{Change, Event, Request, SubscribeOptions};
+use crate::formats::notification::{FEED_HAS_NO_ORDER, ORDERED_IS_BOOLEAN};
 use crate::formats::{Failure, Heading, Position, Roster, tail};
 use crate::{Error, Result, duration};
 
@@ -45,6 +46,9 @@ pub(crate) async fn identify(app: &Context, head: &Parts, from: IpAddr) -> Resul
 /// A subscription's feed, from where the client left off.
 pub(crate) async fn feed(call: Call<'_>, id: &str) -> Outcome {
     let Call { app, head, from, .. } = call;
+    if ordered(head)? {
+        return Err(Failure::invalid(FEED_HAS_NO_ORDER));
+    }
     let identity = reader(call).await;
     let subscription = readable(&app.broker, identity.caller(), id)?;
     let principal = Principal::of(identity.caller(), from);
@@ -62,12 +66,19 @@ pub(super) async fn live_query(call: Call<'_>, request: Request) -> Outcome {
     let Call { app, identity, caller, from, .. } = call;
     let place = app.gate.subscriptions.take(Principal::of(caller, from))?;
     let roster = Roster::new(&app.broker, &app.gate);
-    roster.subscribe(identity.clone(), place, request, None, min_interval(call.head)?).await?;
+    let options =
+        SubscribeOptions { alias: None, min_interval: min_interval(call.head)?, ordered: ordered(call.head)? };
+    roster.subscribe(identity.clone(), place, request, options).await?;
     Ok(respond(app, roster))
 }
 
 fn min_interval(head: &Parts) -> Result<Option<Duration>> {
     Parameters::of_url(&head.uri)?.take("minInterval")?.map(|text| duration::parse("minInterval", &text)).transpose()
+}
+
+fn ordered(head: &Parts) -> Result<bool> {
+    let given = Parameters::of_url(&head.uri)?.take("ordered")?;
+    given.map_or(Ok(false), |text| text.parse().map_err(|_| Error::Invalid(ORDERED_IS_BOOLEAN.into())))
 }
 
 /// What is public is served to nobody in particular. But a stream should go on for a reader who could have opened it

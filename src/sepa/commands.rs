@@ -11,7 +11,7 @@ use super::request::{Command, Joining, Source};
 use super::{Session, profiles};
 use crate::Error;
 use crate::auth::{Identity, Principal, Scope, readable, require};
-use crate::broker::{Event, Request, Series};
+use crate::broker::{Event, Request, Series, SubscribeOptions};
 use crate::formats::{Failure, Heading, Roster, notification};
 use crate::limits::LONG_TEXT;
 use crate::sparql::Kind;
@@ -52,8 +52,9 @@ impl<'a> Subscriber<'a> {
     ) -> Result<Reply, Failure> {
         let authorization = authorization.map(String::into_bytes);
         match command {
-            Command::Subscribe(source, interval) => {
-                Box::pin(self.subscribe(source, interval, alias.clone(), authorization)).await
+            Command::Subscribe(source, options) => {
+                let options = SubscribeOptions { alias: alias.clone(), ..options };
+                Box::pin(self.subscribe(source, options, authorization)).await
             }
             Command::Join(joining, interval) => {
                 Box::pin(self.join(joining, interval, alias.clone(), authorization)).await
@@ -76,8 +77,7 @@ impl<'a> Subscriber<'a> {
     async fn subscribe(
         &self,
         source: Source,
-        min_interval: Option<Duration>,
-        alias: Option<String>,
+        options: SubscribeOptions,
         authorization: Option<Vec<u8>>,
     ) -> Result<Reply, Failure> {
         let Session { gate, from, .. } = self.session;
@@ -90,7 +90,7 @@ impl<'a> Subscriber<'a> {
         let caller = identity.caller();
         require(caller, Scope::Read)?;
         let place = gate.subscriptions.take(Principal::of(caller, *from))?;
-        self.roster.subscribe(identity, place, self.request(source, Kind::Query).await?, alias, min_interval).await?;
+        self.roster.subscribe(identity, place, self.request(source, Kind::Query).await?, options).await?;
         Ok(Reply::None)
     }
 

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::broker::Request;
+use crate::broker::{Request, SubscribeOptions};
+use crate::formats::notification::{FEED_HAS_NO_ORDER, ORDERED_IS_BOOLEAN};
 use crate::formats::{Position, graphs};
 use crate::limits::LONGEST_KEY;
 use crate::{Error, Result, duration};
@@ -19,8 +20,9 @@ pub(super) enum Source {
 }
 
 pub(super) enum Command {
-    /// Each with the least time between two notifications.
-    Subscribe(Source, Option<Duration>),
+    /// The alias is in the envelope.
+    Subscribe(Source, SubscribeOptions),
+    /// With the least time between two notifications.
     Join(Joining, Option<Duration>),
     /// With its idempotency key.
     Update(Source, Option<String>),
@@ -81,16 +83,25 @@ impl Envelope {
 
 fn subscribe(body: &Value) -> Result<Command> {
     let min_interval = duration::member(body, "minInterval")?;
+    let ordered = match body["ordered"] {
+        Value::Null => false,
+        Value::Bool(ordered) => ordered,
+        _ => return Err(Error::Invalid(ORDERED_IS_BOOLEAN.into())),
+    };
+    let options = SubscribeOptions { alias: None, min_interval, ordered };
     if names_profile(body) {
-        return Ok(Command::Subscribe(Source::Profile(body.clone()), min_interval));
+        return Ok(Command::Subscribe(Source::Profile(body.clone()), options));
     }
     if body["sparql"].is_null() && !body["name"].is_null() {
+        if ordered {
+            return Err(Error::Invalid(FEED_HAS_NO_ORDER.into()));
+        }
         return Ok(Command::Join(join(body)?, min_interval));
     }
     if !body["after"].is_null() {
         return Err(Error::Invalid(r#""after" resumes a named subscription; send its "name", and no "sparql""#.into()));
     }
-    Ok(Command::Subscribe(sparql(body, ["default-graph-uri", "named-graph-uri"])?, min_interval))
+    Ok(Command::Subscribe(sparql(body, ["default-graph-uri", "named-graph-uri"])?, options))
 }
 
 /// A misspelt member would quietly pick other graphs, write a profile's defaults, or let a repeat commit twice.

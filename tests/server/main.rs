@@ -38,6 +38,7 @@ mod named;
 #[cfg(target_os = "linux")]
 mod neighbours;
 mod operations;
+mod ordered;
 mod outbound;
 mod overload;
 mod rdfc;

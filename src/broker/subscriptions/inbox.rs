@@ -319,6 +319,11 @@ impl Inbox {
             work::run_in_place(size, || merged.into_values().filter_map(Merged::into_notification).collect());
         let mut now = None;
         for (subscription, notification) in queue.into_iter().chain(merged).filter(|(it, _)| !it.has_ended()) {
+            let notification = match subscription.ordered.get() {
+                Some(ordered) => ordered.lock().place(notification, &subscription.source.config),
+                None => Some(notification),
+            };
+            let Some(notification) = notification else { continue };
             events.push(match notification {
                 Notification::First(change) | Notification::Next(change) => {
                     subscription.lag.store(*now.get_or_insert_with(|| clock(0)) - change.time, Relaxed);
@@ -381,7 +386,8 @@ mod tests {
         let config = Config { limits: Limits { backlog: 0, ..Limits::default() }, ..Config::default() };
         let broker = Subscriptions::new(Writer::start(config.into(), InitialState::empty(None), None).unwrap(), 0);
         let inbox = Inbox::new(Arc::clone(&broker));
-        let subscription = broker.subscribe(&Caller::trusted(), "ASK {}".into(), (None, None), &inbox).await.unwrap();
+        let subscription =
+            broker.subscribe(&Caller::trusted(), "ASK {}".into(), Default::default(), &inbox).await.unwrap();
         broker.writer.settled().await;
         assert!(inbox.is_behind());
 

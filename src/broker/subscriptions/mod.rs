@@ -5,6 +5,7 @@ mod inbox;
 mod join;
 mod measure;
 mod named;
+mod ordered;
 mod paced;
 mod poll;
 mod subscription;
@@ -19,6 +20,7 @@ pub use self::inbox::{Event, Inbox};
 pub(crate) use self::join::Join;
 pub use self::named::SubscriptionDefinition;
 pub(crate) use self::named::{SubscriptionRecord, deleted, suspended};
+use self::ordered::Ordered;
 use self::subscription::{Sink, Source};
 pub use self::subscription::{Status, Subscription};
 use super::caller::Caller;
@@ -28,9 +30,19 @@ use super::feeds::Feed;
 use super::query::Query;
 use super::timing::{Schedule, UPTIME, Uptime, timers_of};
 use super::views::{NewSubscribers, Subscriber};
-use crate::engine::{Compiled, Form, Purpose};
+use crate::engine::{Compiled, Form, Purpose, compile_ordered};
 use crate::sparql::Request;
 use crate::{Error, Result, work};
+
+/// How a connection wants the notifications of its own subscription.
+#[derive(Default)]
+pub(crate) struct SubscribeOptions {
+    pub alias: Option<String>,
+    /// At most one notification in this time, which is the net change.
+    pub min_interval: Option<std::time::Duration>,
+    /// Whether they say where each row is in the query's ORDER BY, if it has one.
+    pub ordered: bool,
+}
 
 /// The subscriptions whose views one writer keeps current.
 pub(crate) struct Subscriptions {
@@ -68,14 +80,25 @@ impl Subscriptions {
         &self,
         caller: &Caller,
         request: Request,
-        (alias, min_interval): (Option<String>, Option<std::time::Duration>),
+        SubscribeOptions { alias, min_interval, ordered }: SubscribeOptions,
         inbox: &Inbox,
     ) -> Result<Arc<Subscription>> {
         self.writer.published.check_health()?;
-        let (compiled, source) = self.plan_checked(self.source(caller, request)).await?;
+        let source = self.source(caller, request);
+        let ((compiled, order), source) = work::run(source.request.size(), move || match ordered {
+            true => Ok::<_, Error>((source.compile_by(Purpose::View, compile_ordered)?, source)),
+            false => Ok(((source.compile(Purpose::View)?, None), source)),
+        })
+        .await?;
+        compiled.plan.check_models(&self.writer.published.models())?;
         inbox.make_room(source.request.text.len())?;
         let (id, sink) = (uuid::Uuid::new_v4().to_string().into(), Sink::Queue(Arc::clone(&inbox.queue)));
         let subscription = Subscription::new(id, alias, source, Some(&compiled), sink);
+        if let Some(order) = order {
+            _ = subscription
+                .ordered
+                .set(Box::new(Ordered::new(order, &compiled.variables, &self.writer.config).into()));
+        }
         if let Some(interval) = min_interval {
             paced::pace(&subscription, interval);
         }

@@ -5,10 +5,12 @@ use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use spargebra::Query;
 
 use super::alert::Alert;
 use super::inbox::Queue;
 use super::named::{SubscriptionDefinition, SubscriptionRecord};
+use super::ordered::Ordered;
 use crate::broker::caller::Caller;
 use crate::broker::change::Notification;
 use crate::broker::clock::{between, clock};
@@ -31,6 +33,8 @@ pub struct Subscription {
     pub(super) sink: Sink,
     /// Set if its notifications are paced on their way to its inbox.
     pub(super) paced: std::sync::OnceLock<tokio::sync::mpsc::UnboundedSender<Notification>>,
+    /// Set if its notifications say where their rows are.
+    pub(super) ordered: std::sync::OnceLock<Box<Mutex<Ordered>>>,
     /// Set for one that has a name.
     pub(super) record: Mutex<Option<Arc<SubscriptionRecord>>>,
     /// For one without a name, a twin that fills its feed, once that has been asked for.
@@ -62,6 +66,10 @@ pub(super) struct Source {
 
 impl Source {
     pub(super) fn compile(&self, purpose: Purpose) -> Result<Compiled> {
+        self.compile_by(purpose, compile_query)
+    }
+
+    pub(super) fn compile_by<T>(&self, purpose: Purpose, compile: fn(&Query, &Options<'_>) -> Result<T>) -> Result<T> {
         let hash =
             siphasher::sip128::SipHasher13::new_with_key(&self.secret.to_le_bytes()).hash(self.request.text.as_bytes());
         let seed = Term::blank(&format!("s{:x}", hash.as_u128()));
@@ -71,7 +79,7 @@ impl Source {
             None => query,
         };
         let (user, placeholders) = (self.caller.model_user(), &Placeholders::default());
-        compile_query(&query, &Options { purpose, dataset, user, seed: Some(seed), placeholders })
+        compile(&query, &Options { purpose, dataset, user, seed: Some(seed), placeholders })
     }
 }
 
@@ -136,6 +144,7 @@ impl Subscription {
             form,
             sink,
             paced: Default::default(),
+            ordered: Default::default(),
             record: None.into(),
             recorder: None.into(),
             sent: 0.into(),

@@ -29,6 +29,7 @@ use oxiri::Iri;
 use spargebra::algebra::GraphPattern;
 
 pub use self::placeholders::Placeholders;
+pub(crate) use self::query::compile_ordered;
 pub use self::query::{Compiled, Form, compile_query, export};
 use self::size::Depths;
 pub use self::update::compile_modify;

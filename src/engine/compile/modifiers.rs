@@ -58,6 +58,15 @@ pub(super) fn has_order(select: &GraphPattern) -> bool {
 impl<'q> Compiler<'q> {
     /// `shown` is whether someone sees the rows in the order that they come.
     pub(super) fn select(&mut self, pattern: &'q GraphPattern, shown: bool) -> Result<Selection<'q>> {
+        self.selection(pattern, shown, false)
+    }
+
+    /// As [`Self::select`], but every row keeps the keys that it is ordered by, and `order` always lists them.
+    pub(super) fn select_with_keys(&mut self, pattern: &'q GraphPattern) -> Result<Selection<'q>> {
+        self.selection(pattern, true, true)
+    }
+
+    fn selection(&mut self, pattern: &'q GraphPattern, shown: bool, keeps_keys: bool) -> Result<Selection<'q>> {
         let (modifiers, inner) = peel(pattern);
         let Modifiers { slice, distinct, projection, .. } = modifiers;
         let followed = self.is_followed(pattern);
@@ -81,7 +90,7 @@ impl<'q> Compiler<'q> {
 
         let solution: Vec<_> = columns.iter().copied().collect();
         columns.extend(order.iter().map(|key| key.slot));
-        if distinct && (sorts || followed) && columns.len() > solution.len() {
+        if distinct && (sorts || followed || keeps_keys) && columns.len() > solution.len() {
             // A solution ranks where its first copy does.
             node = self.slice(node, solution, &order, (0, 1), &columns);
         } else if distinct {
@@ -96,7 +105,7 @@ impl<'q> Compiler<'q> {
             // Ties go by the selected columns, as they do when the subquery is asked alone.
             order.extend(projected.iter().map(|&(_, slot)| Order { slot, descending: false }));
             node = self.carry_order(node, std::mem::take(&mut order))?;
-        } else if sorts {
+        } else if sorts && !keeps_keys {
             order.clear();
         }
         Ok(Selection { node, variables, order })

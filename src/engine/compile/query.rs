@@ -6,16 +6,18 @@ use spargebra::Query;
 use spargebra::algebra::{Function as Builtin, GraphPattern};
 use spargebra::term::TriplePattern;
 
+use super::modifiers::has_order;
 use super::terms::Made;
 use super::{Compiler, Options, Purpose};
 use crate::Result;
 use crate::engine::expression::{Expression, Formula, RandomKind};
 use crate::engine::operators::{Extend, Filter, Template, Union};
 use crate::engine::parameters::Arguments;
-use crate::engine::plan::{NodeId, Plan};
+use crate::engine::plan::{NodeId, Order, Plan};
 use crate::engine::row::Operand;
 use crate::engine::scalar::{Aggregate, Function};
 use crate::engine::slots::Slot;
+use crate::engine::sorted::RowOrder;
 use crate::engine::stages::{Aggregation, Argument, StageKind};
 use crate::rdf::Term;
 
@@ -85,6 +87,32 @@ pub fn compile_query(query: &Query, options: &Options<'_>) -> Result<Compiled> {
         Ok((form, variables))
     })?;
     Ok(compiler.finish(form, &variables))
+}
+
+/// As [`compile_query`]. The rows of a SELECT with ORDER BY also get a column for each key that is not selected.
+pub(crate) fn compile_ordered(query: &Query, options: &Options<'_>) -> Result<(Compiled, Option<RowOrder>)> {
+    let (pattern, base_iri) = match query {
+        Query::Select { pattern, base_iri, .. } if has_order(pattern) => (pattern, base_iri),
+        _ => return Ok((compile_query(query, options)?, None)),
+    };
+    let (compiler, (variables, keys)) = Compiler::run(options, base_iri.as_ref(), |compiler| {
+        let selection = compiler.select_with_keys(pattern)?;
+        let mut columns: Vec<_> = selection.variables.iter().map(|variable| compiler.variable(variable)).collect();
+        let mut column_of = |slot| {
+            columns.iter().position(|&column| column == slot).unwrap_or_else(|| {
+                columns.push(slot);
+                columns.len() - 1
+            })
+        };
+        let keys = selection.order.iter().map(|key| Order { slot: column_of(key.slot), ..*key }).collect();
+        (compiler.plan.root, compiler.plan.order) = (selection.node, selection.order);
+        compiler.plan.columns = columns;
+        Ok((selection.variables, keys))
+    })?;
+    // No variable's name has a space.
+    let unselected: Vec<_> = (variables.len()..compiler.plan.columns.len()).map(|it| format!("key {it}")).collect();
+    let names: Vec<_> = variables.iter().map(|it| it.as_str()).chain(unselected.iter().map(String::as_str)).collect();
+    Ok((compiler.finish(Form::Select, &names), Some(RowOrder { keys, selected: variables.len() })))
 }
 
 /// A plan for the triples of the dataset's default graph, or for those and the quads of its named graphs.

@@ -18,7 +18,7 @@ use foldhash::HashSet;
 
 pub(super) use self::closure::Closure;
 pub(super) use self::group::{Aggregation, Argument, Group};
-pub(super) use self::slice::{Slice, sort};
+pub(super) use self::slice::{Ranked, Slice, sort};
 pub(super) use self::state::{StageState, distribute};
 pub(super) use self::window::{Crossing, Window};
 use super::context::Context;

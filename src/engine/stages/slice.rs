@@ -28,10 +28,11 @@ pub(in crate::engine) struct Slice {
     pub any_rows: bool,
 }
 
+/// A row that compares as ORDER BY says.
 #[derive(Clone, PartialEq, Eq)]
-struct Ranked {
+pub(in crate::engine) struct Ranked {
     keys: OrderKeys,
-    values: Tuple,
+    pub values: Tuple,
 }
 
 pub(super) fn order_keys(order: &[Order], row: &Row, zone: Zone) -> OrderKeys {
@@ -41,6 +42,11 @@ pub(super) fn order_keys(order: &[Order], row: &Row, zone: Zone) -> OrderKeys {
 impl Ranked {
     fn new(order: &[Order], columns: &[Slot], row: &Row, zone: Zone) -> Self {
         Self { keys: order_keys(order, row, zone), values: project(row, columns) }
+    }
+
+    /// For a row whose slots are its columns.
+    pub(in crate::engine) fn whole(order: &[Order], row: &Tuple, zone: Zone) -> Self {
+        Self { keys: order_keys(order, row, zone), values: row.clone() }
     }
 }
 
