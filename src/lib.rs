@@ -44,6 +44,7 @@ cfg_if::cfg_if! {
         pub mod sparql;
         mod store;
         mod weights;
+        mod words;
         mod work;
         mod workers;
 

@@ -98,6 +98,7 @@ impl Plan {
             Expression::Coalesce(_) => call("COALESCE"),
             Expression::Call(function, _) => call(&function.name()),
             Expression::Predict(place, _) => call(&format!("model {:?} ", self.calls[*place].model)),
+            Expression::Text(text) => call(if text.scored_among.is_some() { "tw:score" } else { "tw:matches" }),
             Expression::Exists(_) => "EXISTS".into(),
             Expression::Now => call("NOW"),
             Expression::Random(random) => call(&format!("random{:?}", random.kind)),

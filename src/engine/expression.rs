@@ -10,6 +10,7 @@ use super::plan::{ExpressionId, NodeId};
 use super::row::{Operand, Row};
 use super::scalar::{self, Arithmetic, Comparison, Function, Outcome, Value, or_error};
 use super::slots::{Slot, Slots};
+use super::text::TextCall;
 use crate::flow::Halt;
 use crate::memory::Reservation;
 use crate::rdf::{Kind, Spelling, Term};
@@ -34,6 +35,7 @@ pub(super) enum Expression {
     Call(Function, Vec<ExpressionId>),
     /// A place in the plan's calls of models, and the arguments after the name.
     Predict(usize, Vec<ExpressionId>),
+    Text(TextCall),
     Exists(NodeId),
     Now,
     Random(Random),
@@ -83,6 +85,7 @@ impl Expression {
             Self::Not(one) | Self::Negate(one) | Self::Plus(one) => [*one].as_slice().into(),
             Self::Compare(_, left, right) | Self::Calculate(_, left, right) => [*left, *right].as_slice().into(),
             Self::In(first, rest) => std::iter::once(first).chain(rest).copied().collect(),
+            Self::Text(call) => [call.text, call.words].as_slice().into(),
             Self::If(three) => (*three).into(),
             Self::Random(random) => random.label.into_iter().collect(),
         }
@@ -159,6 +162,7 @@ impl<'a> Context<'a> {
             Expression::Coalesce(all) => all.iter().find_map(|&id| self.value(id, row).transpose()).transpose()?,
             Expression::Call(function, arguments) => self.call(function, arguments, row)?,
             Expression::Predict(call, arguments) => self.predict(*call, arguments, row)?,
+            Expression::Text(call) => self.text_call(call, row)?,
             Expression::Exists(pattern) => Some(Value::Boolean(self.exists(*pattern, row)?)),
             Expression::Now => Some(Value::instant(self.moment.time)),
             Expression::Random(random) => self.random(random, row)?.map(Value::owned),

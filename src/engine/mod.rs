@@ -22,6 +22,7 @@ mod slots;
 mod sorted;
 mod stages;
 mod table;
+mod text;
 mod trigger;
 mod triple_term;
 mod update;

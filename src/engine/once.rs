@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use super::context::{Context, Moment, Side, Stages};
 use super::federation::{Federation, Remote};
 use super::operators::Op;
-use super::plan::{NodeId, Plan};
+use super::plan::{ExpressionId, NodeId, Plan};
 use super::row::{Row, project, restrict};
 use super::scalar::Zone;
 use super::stages::{Stage, StageKind};
@@ -30,6 +30,8 @@ pub struct Evaluation<'a> {
     pub remote: &'a dyn Remote,
 }
 
+type Weights = HashMap<Box<str>, Rc<[f64]>>;
+
 /// The tables that an evaluation has computed so far.
 pub(super) struct Memo<'a> {
     pub(super) federation: &'a Federation<'a>,
@@ -38,6 +40,8 @@ pub(super) struct Memo<'a> {
     /// For each stage, the steps after which it is asked again whether its table pays.
     reviews: RefCell<HashMap<usize, u64>>,
     has_service: OnceCell<bool>,
+    /// For the text of each `tw:score`, the weights of the words of each search.
+    pub(super) weights: RefCell<HashMap<ExpressionId, Weights>>,
 }
 
 impl Memo<'_> {
@@ -176,8 +180,13 @@ impl Evaluation<'_> {
         federation: &Federation<'_>,
         evaluate: impl FnOnce(&Context<'_>, &mut Row) -> Flow,
     ) -> Flow {
-        let memo =
-            Memo { federation, stages: RefCell::default(), reviews: RefCell::default(), has_service: OnceCell::new() };
+        let memo = Memo {
+            federation,
+            stages: RefCell::default(),
+            reviews: RefCell::default(),
+            has_service: OnceCell::new(),
+            weights: RefCell::default(),
+        };
         let Self { moment, zone, budget, .. } = *self;
         let stages = Stages::OnDemand(&memo);
         let context =

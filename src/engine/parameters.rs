@@ -15,11 +15,19 @@ use super::rank::Rank;
 use super::row::Row;
 use super::scalar::Zone;
 use super::slots::{Slot, Slots};
-use crate::flow::Flow;
+use super::text::search_in;
+use crate::budget::Budget;
+use crate::flow::{Flow, Halt};
+use crate::memory::Reservation;
 use crate::rdf::{Id, Term};
+use crate::words::{Language, Watchlist};
+use crate::work::Size;
 
 /// A plan lifts no more constants, so that a set of its parameters fits a word.
 pub(super) const MOST_PARAMETERS: usize = 60;
+
+/// The most memory that a text takes for each of its bytes, while it is held as words.
+const WORD_BYTES: usize = 16;
 
 /// One view's values for some parameters, in the order of their slots.
 pub type Arguments = Arc<[Term]>;
@@ -45,11 +53,49 @@ pub(super) struct Parameters {
     indexes: RefCell<Vec<(Question, Arc<Index>)>>,
     /// For some pairs of places, at least the greatest distance between their values in one tuple.
     widths: RefCell<HashMap<[usize; 2], f64>>,
+    /// For some places, their values as searches.
+    searches: RefCell<HashMap<usize, Searches>>,
+}
+
+/// The searches by their terms' ids, and the number of tuples that have each.
+#[derive(Default)]
+struct Searches {
+    watchlist: Watchlist,
+    tuples: HashMap<Id, usize>,
+}
+
+impl Searches {
+    fn acquire(&mut self, words: &Term) {
+        let tuples = self.tuples.entry(words.id()).or_default();
+        *tuples += 1;
+        if *tuples == 1
+            && let Some(search) = search_in(words)
+        {
+            self.watchlist.insert(words.id(), search);
+        }
+    }
+
+    fn release(&mut self, words: &Term) {
+        match self.tuples.get_mut(&words.id()) {
+            Some(tuples) if *tuples > 1 => *tuples -= 1,
+            _ => {
+                self.tuples.remove(&words.id());
+                self.watchlist.remove(words.id());
+            }
+        }
+    }
 }
 
 impl Parameters {
     pub(super) fn new(slots: Slots, zone: Zone) -> Self {
-        Self { slots, zone, users: HashMap::default(), indexes: RefCell::default(), widths: RefCell::default() }
+        Self {
+            slots,
+            zone,
+            users: HashMap::default(),
+            indexes: RefCell::default(),
+            widths: RefCell::default(),
+            searches: RefCell::default(),
+        }
     }
 
     pub(super) fn slots(&self) -> &Slots {
@@ -90,6 +136,7 @@ impl Parameters {
             for (question, index) in self.indexes.get_mut() {
                 question.file(Arc::make_mut(index), arguments, self.zone);
             }
+            self.searches.get_mut().iter_mut().for_each(|(&place, searches)| searches.acquire(&arguments[place]));
         }
         first
     }
@@ -104,6 +151,7 @@ impl Parameters {
             for (question, index) in self.indexes.get_mut() {
                 question.unfile(Arc::make_mut(index), arguments, self.zone);
             }
+            self.searches.get_mut().iter_mut().for_each(|(&place, searches)| searches.release(&arguments[place]));
         }
         last
     }
@@ -138,6 +186,35 @@ impl Parameters {
             None => (Bound::Unbounded, Bound::Unbounded),
         };
         values.range(bounds).try_for_each(|(_, (value, _))| super::row::bind(row, [(slot, value)], &mut *then))
+    }
+
+    /// Of the values that `slot` can take, the searches that one of the texts matches.
+    pub(super) fn matched_by(
+        &self,
+        row: &Row,
+        slot: Slot,
+        texts: &[(&str, Language)],
+        budget: &Budget,
+    ) -> Result<Vec<Term>, Halt> {
+        let Some((index, known)) = self.lookup(row, slot) else { return Ok(Vec::new()) };
+        let Some((values, place)) = index.get(&known).zip(self.slots.iter().position(|other| other == slot)) else {
+            return Ok(Vec::new());
+        };
+        let (mut all, mut found) = (self.searches.borrow_mut(), Vec::new());
+        if !all.contains_key(&place) {
+            budget.steps(self.users.len() * Size::STEPS_AN_ITEM)?;
+            let searches = all.entry(place).or_default();
+            self.users.keys().for_each(|arguments| searches.acquire(&arguments[place]));
+        }
+        let (searches, value) = (all.entry(place).or_default(), |id| values.get(&(Rank::NONE, id)));
+        for &text in texts {
+            let mut room = Reservation::default();
+            room.cover(text.0.len() * WORD_BYTES)?;
+            searches.watchlist.find(text, |id| value(id).is_some(), |steps| budget.steps(steps), &mut found)?;
+        }
+        found.sort_unstable();
+        found.dedup();
+        Ok(found.into_iter().filter_map(value).map(|(words, _)| words.clone()).collect())
     }
 
     fn lookup(&self, row: &Row, slot: Slot) -> Option<(Arc<Index>, Known)> {

@@ -145,6 +145,9 @@ pub(crate) fn level_with(id: Id, slack: i64) -> Span {
     class.ranks(rank - slack, rank + slack)
 }
 
+/// The least and the greatest id that a string may have, with a language tag or without.
+pub(crate) const STRINGS: [Id; 2] = [DEFAULT_GRAPH | 1 << 32, (DEFAULT_GRAPH | TRIPLE << 32) - 1];
+
 /// Typed literals that are in no order, such as durations and ill-typed numbers.
 pub(crate) const UNORDERED_LITERALS: Span = DEFAULT_GRAPH | FIRST_TYPED << 32..=*Class::Entry.span().end();
 

@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use super::memtable::Memtable;
 use super::run::Run;
 use super::sorted::edge_of;
+use super::text::RecentWords;
 use super::{Edge, QuadChange, Sorted};
 use crate::flow::{Flow, Halt};
 use crate::rdf::Id;
@@ -22,6 +23,7 @@ pub(super) struct Base {
     pub(super) runs: Vec<Arc<Run>>,
     /// Memtables that lay on it until a compaction. They go when it does, so that no reader is left to free one.
     pub(super) retired: Mutex<Vec<Memtable>>,
+    pub(super) recent_words: RecentWords,
 }
 
 impl Drop for Base {
@@ -34,7 +36,7 @@ impl Drop for Base {
 impl From<Vec<Arc<Run>>> for Base {
     fn from(mut runs: Vec<Arc<Run>>) -> Self {
         runs.retain(|run| run.len() > 0);
-        Self { runs, retired: Mutex::default() }
+        Self { runs, retired: Mutex::default(), recent_words: RecentWords::default() }
     }
 }
 

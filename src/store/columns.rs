@@ -8,6 +8,7 @@ use std::ops::Range;
 use itertools::{Either, Itertools};
 
 use super::directory::{Directory, narrow};
+use super::text::ColumnWords;
 use super::{Edge, Probe};
 use crate::rdf::id::{node_id, node_number};
 use crate::rdf::{Id, Term};
@@ -27,6 +28,7 @@ pub(super) struct Columns {
     pub(super) most_edges: [usize; 2],
     /// Places in the order by subject, sorted by graph. It is empty where all edges are in `graph`.
     pub(super) by_graph: Vec<u32>,
+    pub(super) words: ColumnWords,
     graph: Id,
     /// Set on the way to the thread that frees large things.
     is_garbage: bool,
@@ -91,6 +93,7 @@ impl Columns {
             orders,
             directories,
             by_graph,
+            words: ColumnWords::default(),
             graph: sole_graph.unwrap_or_default(),
             is_garbage: false,
         };
@@ -183,10 +186,19 @@ impl Drop for Columns {
             return self.held().for_each(Term::release);
         }
         let (predicate, orders, by_graph) = (self.predicate.clone(), take(&mut self.orders), take(&mut self.by_graph));
-        let directories = take(&mut self.directories);
+        let (directories, words) = (take(&mut self.directories), take(&mut self.words));
         work::free(
             Size::UNKNOWN,
-            Self { predicate, most_edges: [0; 2], orders, directories, by_graph, graph: self.graph, is_garbage: true },
+            Self {
+                predicate,
+                most_edges: [0; 2],
+                orders,
+                directories,
+                by_graph,
+                words,
+                graph: self.graph,
+                is_garbage: true,
+            },
         );
     }
 }

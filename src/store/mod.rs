@@ -22,6 +22,7 @@ mod snapshot;
 mod sorted;
 #[cfg(test)]
 mod tests;
+mod text;
 mod triple_terms;
 
 pub use compaction::{Compacted, Policy, Store};

@@ -27,7 +27,7 @@ const LAYERS: &[&[&str]] = &[
     &["journal"],
     &["store", "client"],
     &["sparql"],
-    &["budget.rs"],
+    &["budget.rs", "words"],
     &["rdf"],
     &["*"],
 ];

@@ -11,6 +11,7 @@ mod failures;
 mod flat;
 mod layout;
 mod limits;
+mod search;
 mod seeks;
 mod statistics;
 mod triple_terms;

@@ -28,6 +28,8 @@ pub fn deviates(query: &Query, model: &Model) -> bool {
         || [" <= ", " >= ", " IN ()"].iter().any(|operator| text.contains(operator))
         // It compares a language tag as any other string.
         || RECASED_TAGS.iter().any(|tag| text.contains(tag))
+        // It has no word search.
+        || text.contains("#matches")
         || any_part(pattern_of(query), &pattern_deviates)
 }
 

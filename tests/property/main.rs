@@ -31,6 +31,7 @@ fn subscribers_agree_with_the_judge() {
     assert_share("answers with rows", tally.answers_with_rows, tally.answers, 40);
     assert_share("answers that were notified as changes", tally.notified_changes, tally.answers, 10);
     assert_share("changes notified for a reifier", tally.notified_from_triple_terms, tally.notified_changes, 1);
+    assert_share("changes notified for a search", tally.notified_from_searches, tally.notified_changes, 1);
     assert_share("subscriptions judged to the end", tally.subscriptions - tally.too_large, tally.subscriptions, 90);
     assert_share("subscriptions sharing a plan at the end", tally.sharing_a_plan, tally.subscriptions, 10);
     assert_share("answers that hidden quads would change", tally.answers_hiding_quads, tally.answers, 4);

@@ -30,6 +30,7 @@ pub struct Tally {
     pub answers_with_rows: usize,
     pub notified_changes: usize,
     pub notified_from_triple_terms: usize,
+    pub notified_from_searches: usize,
     pub subscriptions: usize,
     pub too_large: usize,
     pub sharing_a_plan: usize,
@@ -263,6 +264,8 @@ impl Trial<'_> {
                     self.tally.notified_changes += usize::from(*sequence > 0);
                     self.tally.notified_from_triple_terms +=
                         usize::from(*sequence > 0 && subscription.text().contains(" ~ "));
+                    self.tally.notified_from_searches +=
+                        usize::from(*sequence > 0 && subscription.text().contains("tw:matches"));
                     subscriber.receive(*sequence, change, &self.known)
                 }
                 Event::Paused { error, .. } | Event::Failed { error, .. } => Err(Failure::of("no view fails")(error)),

@@ -46,6 +46,7 @@ mod reported_cases;
 mod republish;
 mod resume;
 mod rollback;
+mod search;
 mod security;
 mod service;
 mod socket_updates;

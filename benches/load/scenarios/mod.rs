@@ -7,6 +7,7 @@ mod embedded;
 mod feeds;
 mod history;
 mod interfaces;
+mod keywords;
 mod lamps;
 mod lighting;
 mod neighbours;
@@ -70,6 +71,7 @@ pub fn all() -> Vec<Scenario> {
         scenario("alerts", alerts::compare),
         scenario("cluster", cluster::compare),
         scenario("subscriptions/one-shape", subscriptions::one_shape),
+        scenario("subscriptions/keywords", keywords::compare),
         scenario("subscriptions/shapes-unrelated", subscriptions::unrelated_shapes),
         scenario("subscriptions/shapes-same-predicate", subscriptions::related_shapes),
         scenario("subscriptions/threshold-lowest", async |o, r| subscriptions::thresholds(o, r, "?l ?v", 0).await),

@@ -6,6 +6,7 @@ use super::Compiler;
 use super::constants::check_operands;
 use super::models::calls_a_model;
 use super::pattern::flatten;
+use super::text::text_function;
 use crate::engine::expression::{Expression, Formula, RandomKind};
 use crate::engine::plan::{ExpressionId, NodeId};
 use crate::engine::row::Operand;
@@ -217,6 +218,7 @@ impl<'q> Compiler<'q> {
             Builtin::Custom(name) if calls_a_model(name.as_str()) => {
                 self.model_call(name.as_str(), arguments, &compiled)?
             }
+            _ if let Some(name) = text_function(function) => self.text_call(name, arguments, &compiled)?,
             Builtin::Now => Expression::Now,
             Builtin::Rand => self.random(RandomKind::Number, None),
             Builtin::Uuid => self.random(RandomKind::Uuid, None),

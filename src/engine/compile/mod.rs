@@ -21,6 +21,7 @@ mod query;
 mod random;
 mod size;
 mod terms;
+mod text;
 mod topology;
 mod update;
 

@@ -35,6 +35,8 @@ impl Compiler<'_> {
         here.sort_by_key(|it| (it.threshold.is_some(), !it.formula.patterns.is_empty(), it.formula.reads_clock));
         self.pair_bounds(&mut here);
         id = self.screen(id, &here)?;
+        // A search goes before them all, since only right above its scan can it use an index.
+        here.retain(|it| self.search(id, &it.formula).map(|searched| id = searched).is_none());
         for Conjunct { formula, threshold } in here {
             let (input, condition) = self.decorrelate(id, formula)?;
             let (input, condition) = self.drawing_on(input, condition);
@@ -84,7 +86,9 @@ impl Compiler<'_> {
             return 0..0;
         }
         // A threshold is tried as late as can be, once other constants have ruled out most views.
-        let waits = self.purpose == Purpose::View && !formula.parameters.is_empty() && !conjunct.is_screen();
+        let is_search = self.sought(formula).is_some();
+        let waits =
+            self.purpose == Purpose::View && !formula.parameters.is_empty() && !conjunct.is_screen() && !is_search;
         let takes = |place: usize| {
             let input = &self.plan[inputs[place]];
             let uncertain = &needed - &input.certain;
@@ -107,6 +111,7 @@ impl Compiler<'_> {
             _ if conjunct.is_screen() => None,
             // It passes another filter only to get further, which keeps them in the order that they were given.
             Op::Filter(_) if !waits && matches!(self.plan[inputs[0]].op, Op::Join(_) | Op::Optional(_)) => Some(0),
+            Op::Filter(_) if is_search => takes(0).then_some(0),
             Op::Optional(_) | Op::Minus(_) | Op::Extend(_) => takes(0).then_some(0),
             _ => None,
         };

@@ -7,6 +7,7 @@ mod filter;
 mod graphs;
 mod join;
 mod key;
+mod keywords;
 mod minus;
 mod nearest;
 mod nodes;
@@ -28,6 +29,7 @@ pub(super) use self::{
     graphs::Graphs,
     join::Join,
     key::Key,
+    keywords::Keywords,
     minus::Minus,
     nearest::Nearest,
     nodes::Nodes,
@@ -137,6 +139,6 @@ macro_rules! operators {
 }
 
 operators!(
-    Alias, Extend, Filter, Graphs, Join, Key, Minus, Nearest, Nodes, Optional, Read, Scan, Service, Template, Union,
-    Unpack, Values
+    Alias, Extend, Filter, Graphs, Join, Key, Keywords, Minus, Nearest, Nodes, Optional, Read, Scan, Service, Template,
+    Union, Unpack, Values
 );

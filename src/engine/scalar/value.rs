@@ -240,7 +240,7 @@ impl Value<'_> {
     }
 
     /// The text and language tag of a string literal.
-    pub(super) fn string(&self) -> Option<(&str, Option<&str>)> {
+    pub(in crate::engine) fn string(&self) -> Option<(&str, Option<&str>)> {
         if let Operand::Text(text, language) = self.operand() { Some((text, language)) } else { None }
     }
 

@@ -157,7 +157,7 @@ fn computed_slots(plan: &Plan, root: NodeId) -> Option<Slots> {
             Op::Extend(extend) => computed.insert(extend.target),
             Op::Alias(_) => computed |= &node.possible,
             Op::Scan(_) | Op::Join(_) | Op::Filter(_) | Op::Optional(_) | Op::Minus(_) | Op::Union(_) => {}
-            Op::Values(_) | Op::Graphs(_) => {}
+            Op::Values(_) | Op::Graphs(_) | Op::Keywords(_) => {}
             _ => return None,
         }
         pending.extend(node.operator().inputs().iter().chain(node.operator().patterns()));

@@ -11,6 +11,9 @@ impl Writer {
     }
 
     pub fn condition(&mut self, scope: &[Word], depth: usize) -> String {
+        if self.has_texts() && self.chance(50) {
+            return self.search(scope);
+        }
         let variable = self.variable(scope);
         let ordered = !NODE_VARIABLES.contains(&variable) && !["?g", "?p"].contains(&variable);
         let comparison = if ordered || self.chance(5) { self.pick(COMPARISONS) } else { self.pick(&["=", "!="]) };

@@ -6,6 +6,7 @@ mod comparison;
 mod expression;
 mod pattern;
 mod query;
+mod text;
 mod triple_term;
 mod update;
 mod writer;
@@ -59,6 +60,7 @@ pub fn case(seed: u64) -> Case {
         6 | 7 => own_literals(seed),
         8..11 => TRIPLE_TERMS,
         11 => ODD_TRIPLE_TERMS,
+        12..15 => text::TEXTS,
         _ => &[],
     };
     Author { random, special_literals, callers, case, model }.write()

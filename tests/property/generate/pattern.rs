@@ -111,6 +111,9 @@ impl Writer {
         if self.has_triple_terms() && self.chance(45) {
             return self.quoting_pattern(&format!("{subject} {predicate} {object}"), near, scope);
         }
+        if self.has_texts() && VALUE_VARIABLES.contains(&object) && self.chance(60) {
+            return format!("{subject} {predicate} {object} . FILTER ( {} )", self.search(&[object]));
+        }
         if self.chance(5) {
             return format!("{subject} :p [ {predicate} {object} ] .");
         }

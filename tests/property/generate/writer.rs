@@ -143,7 +143,7 @@ impl Writer {
     }
 
     /// Most constants of a shape vary. `choose` must draw from the generator that it is given, and no other.
-    fn constant(&mut self, choose: impl FnOnce(&mut Rng) -> &'static [Word]) -> Word {
+    pub fn constant(&mut self, choose: impl FnOnce(&mut Rng) -> &'static [Word]) -> Word {
         let (fixed, varying) = (self.shape.u64(..), self.constants.u64(..));
         let mut random = Rng::with_seed(if self.shape.u8(..3) == 0 { fixed } else { varying });
         let words = choose(&mut random);
@@ -171,7 +171,7 @@ impl Writer {
         self.constant(|random| match random.u8(..10) {
             0..2 => OTHER_LITERALS,
             2..6 if !special.is_empty() => special,
-            6..9 if are_times(special) => special,
+            6..9 if are_times(special) || special == super::text::TEXTS => special,
             _ => NUMBERS,
         })
     }

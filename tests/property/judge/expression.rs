@@ -10,6 +10,7 @@ use sparopt::algebra::Expression as Scalar;
 
 use super::calendar::comparable;
 use super::solution::{Solution, triple_term};
+use super::text::{MATCHES, matches};
 use super::{Context, Judged};
 
 pub type Operator = fn(Box<Scalar>, Box<Scalar>) -> Scalar;
@@ -33,6 +34,9 @@ pub fn call(function: &Function, arguments: Vec<Term>) -> Option<Term> {
     match (function, arguments.as_slice()) {
         (Function::Str, [Term::Literal(literal)]) => Some(Literal::from(literal.value()).into()),
         (Function::Datatype, [Term::Literal(literal)]) => Some(literal.datatype().into()),
+        (Function::Custom(name), [Term::Literal(text), Term::Literal(words)]) if name == MATCHES => {
+            matches(text, words)
+        }
         (Function::Triple, [_, _, _]) => triple_term(arguments.try_into().ok()?),
         (Function::Object, [Term::Triple(triple)]) => Some(triple.object.clone()),
         _ => delegate(|operands| Scalar::FunctionCall(function.clone(), operands), arguments),

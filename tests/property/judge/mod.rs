@@ -10,6 +10,7 @@ mod order;
 mod path;
 mod pattern;
 mod solution;
+mod text;
 mod update;
 
 use std::cell::Cell;

@@ -9,6 +9,7 @@ mod duties;
 mod faults;
 mod large_feeds;
 mod nats;
+mod search;
 mod sharing;
 mod socket_updates;
 mod sources;
