@@ -86,6 +86,35 @@ for (const [form, settings] of Object.entries(FORMS)) {
     await consumer.assertEquals(settings.sparql);
   });
 
+  test(`follows and resumes ${form} while pages gather into volumes`, async (context) => {
+    const url = `${await define(context, { ...settings, pageSize: 1 })}/ldes1`;
+    const write = async (from, to) => {
+      for (let value = from; value <= to; value++) await dim([value % 11], value);
+    };
+    const [resumer, follower] = [new Consumer(), new Consumer()];
+    const saved = { url, statePath: await folder(context) };
+    await write(1, 20);
+    await replicate(resumer, saved);
+    const polling = { url, polling: true, pollInterval: 10 };
+    await Promise.all([
+      replicate(follower, polling, () => follower.sequence === 60),
+      write(21, 60),
+    ]);
+    await follower.assertEquals(settings.sparql);
+    await write(61, hasEntities ? 270 : 70);
+    assert.match(await (await fetch(url)).text(), hasEntities ? /volume\/2\/0/ : /volume\/1\/3/);
+    await replicate(resumer, saved);
+    await resumer.assertEquals(settings.sparql);
+
+    const newcomer = new Consumer();
+    const slow = async (target, init) => {
+      if (/volume\/1\/0$/.test(target)) await setTimeout(300);
+      return fetch(target, init);
+    };
+    await replicate(newcomer, { url, fetch: slow });
+    await newcomer.assertEquals(settings.sparql);
+  });
+
   test(`resumes ${form} after all that it knew, and more, was trimmed`, async (context) => {
     const url = `${await define(context, { ...settings, retention: "PT1S" })}/ldes1`;
     const [consumer, options] = [new Consumer(), { url, statePath: await folder(context) }];

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::document::{Content, Link};
 use crate::Result;
 use crate::broker::{Entry, Feed};
-use crate::formats::ldes::address::{Batch, Place, Split};
+use crate::formats::ldes::address::{Batch, Place, Split, View};
 use crate::formats::ldes::blocks::{Block, children};
 use crate::formats::ldes::member::Member;
 
@@ -49,18 +49,18 @@ impl Stored {
     }
 
     /// Only the first entry is split, so its parts are final even before its page is sealed.
-    pub(super) fn parts(&self, split: Split, block: Block) -> Option<Content> {
+    pub(super) fn parts(&self, split: Split, block: Block, view: View) -> Option<Content> {
         let count = split.parts(self.divisible());
         (block.level <= Block::holding(count).level && block.span().start < count).then(|| match block.level {
             0 => Content { members: self.members(self.range(split, block)), is_immutable: true, ..Content::default() },
             _ => {
                 let links = children(block, 0..count).map(|child| self.link(split, child)).collect();
-                Content { links, ..Content::default() }
+                Content { links, is_immutable: view == View::Tree, ..Content::default() }
             }
         })
     }
 
-    pub(super) fn link(&self, split: Split, block: Block) -> Link {
+    fn link(&self, split: Split, block: Block) -> Link {
         let key = |position: usize| Some(self.entries.first()?.versions.get(position)?.key);
         let (place, range) = (Place::Parts(split, block), self.range(split, block));
         Link { place, first: key(range.start), last: key(range.end.saturating_sub(1)), is_immutable: block.level == 0 }

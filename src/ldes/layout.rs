@@ -1,13 +1,12 @@
 //! Which links and members each page has.
 //!
-//! Only pages of members are ever immutable, and they link to nothing, so no cache can hold a link to a removed page.
-//!
 //! The 2.0 root links to the snapshot, to indexes of whole blocks of pages, and to the newest pages: a few of each
-//! level. A client's bookmark prunes that tree to one path.
+//! level. A client's bookmark prunes that tree to one path. An index loses the pages that are trimmed.
 //!
-//! The 1.0 root links to every sealed page and holds the growing page's members itself. Today's clients have no
+//! The 1.0 root is that view's only mutable page, and holds the growing page's members itself. Today's clients have no
 //! bookmark. They fetch every mutable page that they know at once, and stop at a 410. With a second mutable page they
-//! could see the two from different moments, which reorders members, and could never resume once it was trimmed.
+//! could see the two from different moments, which reorders members, and could never resume once it was trimmed. So its
+//! indexes are immutable volumes. Once a volume's first page is trimmed, the root links to the rest of it instead.
 
 use std::ops::Range;
 
@@ -15,7 +14,7 @@ use super::Stream;
 use super::batch::Stored;
 use super::document::{Content, Link};
 use super::policy::Policy;
-use crate::broker::{Key, Outline, PageInfo, SnapshotInfo};
+use crate::broker::{Outline, PageInfo, SnapshotInfo};
 use crate::formats::ldes::address::{Batch, MemberId, Place, Split, View};
 use crate::formats::ldes::blocks::{Block, children, cover};
 use crate::formats::ldes::member::Member;
@@ -29,9 +28,8 @@ impl Stream {
         let content = match place {
             None => return self.root(),
             Some(Place::Batch(batch)) => Some(self.read(batch)?.whole()),
-            Some(Place::Parts(split, block)) if block.level == 0 || self.view == View::Messages => {
-                self.read(split.batch)?.parts(split, block)
-            }
+            Some(Place::Parts(split, block)) => self.read(split.batch)?.parts(split, block, self.view),
+            Some(Place::Volume(block)) if self.view == View::Tree => self.volume(block)?,
             Some(Place::Index(block)) if self.view == View::Messages => self.index(block)?,
             Some(Place::Member(id)) if self.view == View::Messages => {
                 self.member(id)?.map(|one| Content { members: vec![one], is_immutable: true, ..Content::default() })
@@ -49,8 +47,8 @@ impl Stream {
         for _ in 0..ATTEMPTS {
             let outline = self.feed.outline();
             let content = match self.view {
-                View::Messages => Ok(self.tree_root(&outline)),
-                View::Tree => self.flat_root(&outline),
+                View::Messages => Ok(self.root_of_indexes(&outline)),
+                View::Tree => self.root_of_volumes(&outline),
             };
             if !matches!(content, Err(Error::Gone(_))) {
                 let policy = Policy::of(self.trimming, &outline, self.view, self.has_entities);
@@ -60,34 +58,51 @@ impl Stream {
         Err(Error::Busy("the feed is being trimmed faster than it can be read; ask again".into()))
     }
 
-    fn tree_root(&self, outline: &Outline) -> Content {
+    fn root_of_indexes(&self, outline: &Outline) -> Content {
         let snapshot = outline.snapshot.filter(|snapshot| snapshot.members > 0).map(|it| self.snapshot_link(it));
-        let blocks = cover(numbers(outline)).filter_map(|block| self.block_link(outline, block));
+        let blocks = cover(numbers(outline), false).filter_map(|block| self.block_link(outline, block));
         Content { links: snapshot.into_iter().chain(blocks).collect(), ..Content::default() }
     }
 
-    fn flat_root(&self, outline: &Outline) -> Result<Content> {
-        let mut root = Content::default();
-        if let Some(snapshot) = outline.snapshot.filter(|snapshot| snapshot.members > 0) {
-            let link = self.snapshot_link(snapshot);
-            if let Place::Parts(split, _) = link.place {
-                // Only the snapshot itself knows how old the versions in each part are.
-                let stored = self.read(split.batch)?;
-                let parts = (0..split.parts(snapshot.members)).map(|number| Block { level: 0, number });
-                root.links.extend(parts.map(|part| stored.link(split, part)));
-            } else {
-                root.links.push(link);
-            }
-        }
-        for page in outline.pages.iter().filter(|page| page.members > 0) {
-            let link = self.page_link(outline, page);
-            match link.place {
-                Place::Parts(split, _) => root.links.extend(part_links(split, page)),
-                _ if link.is_immutable => root.links.push(link),
-                _ => root.members = self.read(Batch::Page(page.number))?.members(0..page.members),
+    fn root_of_volumes(&self, outline: &Outline) -> Result<Content> {
+        let snapshot = outline.snapshot.filter(|snapshot| snapshot.members > 0).map(|it| self.snapshot_link(it));
+        let mut root = Content { links: Vec::from_iter(snapshot), ..Content::default() };
+        for block in cover(numbers(outline), true) {
+            match self.volume_link(outline, block)? {
+                Some(link) if link.is_immutable => root.links.push(link),
+                Some(_) => {
+                    root.members =
+                        self.read(Batch::Page(block.number))?.members(0..self.page(outline, block.number)?.members)
+                }
+                None => {}
             }
         }
         Ok(root)
+    }
+
+    fn volume(&self, block: Block) -> Result<Option<Content>> {
+        let outline = self.feed.outline();
+        if block.span().end >= numbers(&outline).end && !outline.pages.is_empty() {
+            return Ok(None);
+        }
+        let links = children(block, block.span()).filter_map(|child| self.volume_link(&outline, child).transpose());
+        Ok(Some(Content { links: links.collect::<Result<_>>()?, is_immutable: true, ..Content::default() }))
+    }
+
+    /// `None` for a page without members.
+    fn volume_link(&self, outline: &Outline, block: Block) -> Result<Option<Link>> {
+        let first = self.page(outline, block.span().start)?;
+        if block.level == 0 {
+            return Ok((first.members > 0).then(|| self.page_link(outline, &first)));
+        }
+        let last = Some(self.page(outline, block.span().end - 1)?.last);
+        Ok(Some(Link { place: Place::Volume(block), first: Some(first.first), last, is_immutable: true }))
+    }
+
+    /// A page that has just been trimmed is still known, so a volume answers for as long as its pages do.
+    fn page(&self, outline: &Outline, number: u64) -> Result<PageInfo> {
+        let kept = number.checked_sub(numbers(outline).start).and_then(|place| outline.pages.get(place as usize));
+        kept.map_or_else(|| self.feed.page(number).map(|page| page.info), |info| Ok(*info))
     }
 
     fn index(&self, block: Block) -> Result<Option<Content>> {
@@ -116,13 +131,13 @@ impl Stream {
 
     /// A page of several commits was filled under the page size of its day, and stays as it is.
     fn page_link(&self, outline: &Outline, page: &PageInfo) -> Link {
-        let (batch, is_sealed) = (Batch::Page(page.number), page.full || page.number + 1 < numbers(outline).end);
+        let (batch, is_sealed) = (Batch::Page(page.number), page.full || page.number + 1 != numbers(outline).end);
         let parts = self.parts_index(batch, page.members).filter(|_| page.first.sequence == page.last.sequence);
         Link {
             place: parts.unwrap_or(Place::Batch(batch)),
             first: Some(page.first),
             last: is_sealed.then_some(page.last),
-            is_immutable: is_sealed && parts.is_none(),
+            is_immutable: if parts.is_some() { self.view == View::Tree } else { is_sealed },
         }
     }
 
@@ -130,7 +145,8 @@ impl Stream {
         let batch = Batch::Snapshot(key.sequence);
         let parts = self.parts_index(batch, members);
         let first = (!self.has_entities).then_some(key);
-        Link { place: parts.unwrap_or(Place::Batch(batch)), first, last: Some(key), is_immutable: parts.is_none() }
+        let is_immutable = parts.is_none() || self.view == View::Tree;
+        Link { place: parts.unwrap_or(Place::Batch(batch)), first, last: Some(key), is_immutable }
     }
 
     /// `None` if the members fit one page.
@@ -170,15 +186,4 @@ impl Stream {
 
 fn numbers(outline: &Outline) -> Range<u64> {
     outline.pages.front().map_or(0..0, |first| first.number..first.number + outline.pages.len() as u64)
-}
-
-/// The members of a split page are of one commit, with consecutive stamps, so it need not be read.
-fn part_links(split: Split, page: &PageInfo) -> impl Iterator<Item = Link> {
-    let key = |position: usize| Key { stamp: page.first.stamp + position as i64, ..page.first };
-    (0..page.members).step_by(split.size.get()).zip(0..).map(move |(start, number)| Link {
-        place: Place::Parts(split, Block { level: 0, number }),
-        first: Some(key(start)),
-        last: Some(key((start + split.size.get()).min(page.members) - 1)),
-        is_immutable: true,
-    })
 }

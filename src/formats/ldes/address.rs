@@ -57,6 +57,8 @@ pub(crate) enum Place {
     /// One part of a batch with too many members, or an index of its parts.
     Parts(Split, Block),
     Index(Block),
+    /// An index of 1.0, which has all pages of its block and never changes.
+    Volume(Block),
     Member(MemberId),
 }
 
@@ -66,6 +68,7 @@ impl Place {
         let block = |level, place| Some(Block { level: number(level)?, number: number(place)? });
         let place = match segments[..] {
             ["index", level, place] => Self::Index(block(level, place).filter(|block| block.level > 0)?),
+            ["volume", level, place] => Self::Volume(block(level, place).filter(|block| block.level > 0)?),
             ["member", sequence] => Self::Member(MemberId::Notification(number(sequence)?)),
             ["member", sequence, "snapshot"] => Self::Member(MemberId::Snapshot(number(sequence)?)),
             ["member", sequence, stamp] => {
@@ -98,6 +101,7 @@ impl Place {
             | Self::Member(
                 MemberId::Notification(sequence) | MemberId::Snapshot(sequence) | MemberId::Version { sequence, .. },
             ) => epochs.of_sequence(sequence),
+            Self::Volume(block) => epochs.of_page(block.span().end - 1),
             // An index is never immutable.
             Self::Index(_) => epochs.first(),
         }
@@ -118,6 +122,7 @@ impl fmt::Display for Place {
                 _ => write!(out, "{}/by/{size}/{}", Self::Batch(batch), Self::Index(block)),
             },
             Self::Index(Block { level, number }) => write!(out, "index/{level}/{number}"),
+            Self::Volume(Block { level, number }) => write!(out, "volume/{level}/{number}"),
             Self::Member(MemberId::Notification(sequence)) => write!(out, "member/{sequence}"),
             Self::Member(MemberId::Snapshot(sequence)) => write!(out, "member/{sequence}/snapshot"),
             Self::Member(MemberId::Version { sequence, stamp }) => write!(out, "member/{sequence}/{stamp}"),

@@ -29,11 +29,13 @@ impl Block {
     }
 }
 
-/// The fewest blocks that hold these pages. The last page, which grows, is in no index.
-pub(crate) fn cover(pages: Range<u64>) -> impl Iterator<Item = Block> {
+/// The fewest blocks that hold these pages. The last page, which grows, is in no index. With `is_exact`, no block begins
+/// before the pages do.
+pub(crate) fn cover(pages: Range<u64>, is_exact: bool) -> impl Iterator<Item = Block> {
     let end = pages.end;
     let largest = move |page: u64| {
-        let indexes = (1..).map(|level| Block::around(page, level)).take_while(|block| block.span().end < end);
+        let fits = |block: &Block| block.span().end < end && (!is_exact || block.span().start == page);
+        let indexes = (1..).map(|level| Block::around(page, level)).take_while(fits);
         (page < end).then(|| indexes.last().unwrap_or(Block::around(page, 0)))
     };
     std::iter::successors(largest(pages.start), move |block| largest(block.span().end))
@@ -61,16 +63,20 @@ mod tests {
     fn the_tree_reaches_each_page_once_and_in_order() {
         for start in [0, 1, 15, 16, 17, 255, 256, 4090] {
             for pages in (0..300).map(|length| start..start + length) {
-                let reached: Vec<_> = cover(pages.clone()).flat_map(|block| leaves(block, &pages)).collect();
-                assert_eq!(reached, Vec::from_iter(pages.clone()));
-                assert!(cover(pages).last().is_none_or(|newest| newest.level == 0));
+                for is_exact in [false, true] {
+                    let present = if is_exact { 0..u64::MAX } else { pages.clone() };
+                    let reached: Vec<_> =
+                        cover(pages.clone(), is_exact).flat_map(|block| leaves(block, &present)).collect();
+                    assert_eq!(reached, Vec::from_iter(pages.clone()));
+                    assert!(cover(pages.clone(), is_exact).last().is_none_or(|newest| newest.level == 0));
+                }
             }
         }
     }
 
     #[test]
     fn the_root_of_a_hundred_million_members_has_under_a_hundred_links() {
-        let most = (999_000..1_050_000).map(|end| cover(12_345..end).count()).max();
+        let most = (999_000..1_050_000).map(|end| cover(12_345..end, false).count()).max();
         assert_eq!(most, Some(76));
     }
 }

@@ -55,11 +55,14 @@ fn the_root_of_a_long_feed_is_small() {
     let broker = Broker::in_memory(&[]);
     define(&broker, "all", json!({ "pageSize": 1 }));
     (0..290).for_each(|value| dim(&broker, [0], value));
-    let crawl = Crawl::of(&broker, "all", "ldes");
-    assert_eq!(crawl.sequences(), Vec::from_iter(0..=290));
-    // 291 pages are a block of 256, two of 16, and three more.
-    assert_eq!(crawl.pages[0].links().len(), 6);
-    assert!(crawl.pages.iter().all(|page| page.links().len() <= 16));
+    for view in VIEWS {
+        let crawl = Crawl::of(&broker, "all", view);
+        assert_eq!(crawl.sequences(), Vec::from_iter(0..=290));
+        // 291 pages are a block of 256, two of 16, and three more.
+        assert!(crawl.pages[0].links().len() <= 6);
+        assert!(crawl.pages.iter().all(|page| page.links().len() <= 16));
+        assert!(view == "ldes" || crawl.pages[1..].iter().all(Page::is_immutable));
+    }
 }
 
 #[test]
@@ -114,6 +117,9 @@ fn what_does_not_exist_is_not_found() {
     );
     for path in paths.split(' ') {
         broker.get(&format!("/subscriptions/lamps/ldes/{epoch}/{path}")).expect_error(404, "");
+    }
+    for path in format!("volume/0/0 volume/1/0 volume/4294967295/0 volume/1/{most} index/1/0").split(' ') {
+        broker.get(&format!("/subscriptions/lamps/ldes1/{epoch}/{path}")).expect_error(404, "");
     }
     broker.get("/subscriptions/none/ldes").expect_error(404, "no such subscription");
 }

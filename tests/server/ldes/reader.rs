@@ -144,7 +144,11 @@ impl Page {
         let page = Self { url: url.into(), description: messages[0].clone(), reply, members, is_log };
         assert_eq!(page.is_immutable(), page.description.optional(url, "ldes:immutable").is_some(), "{url}");
         assert_eq!(page.is_immutable(), !page.reply.header("cache-control").contains("no-cache"), "{url}");
-        assert!(!page.is_immutable() || page.links().is_empty(), "{url} is immutable, but its targets may be removed");
+        // An index of 2.0 outlasts its first pages, and one of 1.0 goes with them.
+        assert!(
+            !is_log || !page.is_immutable() || page.links().is_empty(),
+            "{url} is immutable, but loses its targets"
+        );
         page
     }
 
@@ -248,6 +252,7 @@ impl Crawl {
             assert!(self.pages.iter().all(|page| page.url != target), "{target} is reached twice");
             let page = Page::fetch(broker, &target, self.format);
             assert!(self.pages[index].description.all(&target, "ldes:immutable").is_empty() || page.is_immutable());
+            assert!(page.is_log || page.is_immutable(), "{target} is a second mutable page of 1.0");
             self.pages.push(page);
             for key in self.visit(broker, self.pages.len() - 1) {
                 assert!(from.as_ref().is_none_or(|from| from.0 <= key.0 && from.1 <= key.1), "{key:?} in {target}");

@@ -81,3 +81,24 @@ fn no_link_leads_to_a_removed_page_and_a_newcomer_gets_everything() {
     dim(&broker, [7], 7);
     ["all", "lamps"].into_iter().for_each(|name| assert_rebuilds(&broker, name));
 }
+
+#[test]
+fn a_volume_never_changes_and_goes_with_its_first_page() {
+    let folder = TempDir::new().unwrap();
+    let broker = Broker::on_disk(folder.path(), &[]);
+    define(&broker, "all", json!({ "pageSize": 1 }));
+    (0..40).for_each(|value| dim(&broker, [0], value));
+    let volumes = Crawl::of(&broker, "all", "ldes1").pages.into_iter().filter(|page| page.url.contains("/volume/"));
+    let volumes = Vec::from_iter(volumes);
+    assert_eq!(volumes.len(), 2);
+    super::definition(&broker, "all", json!({ "pageSize": 1, "retention": "PT1S" })).expect(200);
+    eventually(|| {
+        assert_rebuilds(&broker, "all");
+        volumes.iter().all(|volume| {
+            let reply = get(&broker, &volume.url).send().unwrap();
+            let is_gone = reply.status() == 410;
+            assert!(is_gone || reply.text().unwrap() == volume.reply.body);
+            is_gone
+        })
+    });
+}
