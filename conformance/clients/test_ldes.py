@@ -11,3 +11,9 @@ from harness import node
 def test_streams(broker, package):
     tests = Path(__file__).with_name(f"{package}.test.js")
     node.run_tests(tests, package, TRIPLEWIRE_URL=broker.url)
+
+
+def test_mirrors_find_the_members_that_the_client_does(pool):
+    broker = pool.take("--allow-outbound", "127.0.0.1")
+    tests = Path(__file__).with_name("mirrors.test.js")
+    node.run_tests(tests, "ldes-client", TRIPLEWIRE_URL=broker.url)

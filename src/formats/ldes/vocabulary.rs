@@ -76,6 +76,7 @@ vocabulary! {
     tree, "tree", "https://w3id.org/tree#",
     NODE_CLASS "Node"
     VIEW "view"
+    SHAPE "shape"
     MEMBER "member"
     RELATION "relation"
     NODE "node"
@@ -83,6 +84,17 @@ vocabulary! {
     VALUE "value"
     GREATER_THAN_OR_EQUAL_TO_RELATION "GreaterThanOrEqualToRelation"
     LESS_THAN_RELATION "LessThanRelation"
+}
+
+vocabulary! {
+    /// What a stream's shape says of the extent of its members.
+    sh, "sh", "http://www.w3.org/ns/shacl#",
+    PROPERTY "property"
+    PATH "path"
+    NODE "node"
+    AND "and"
+    OR "or"
+    XONE "xone"
 }
 
 vocabulary! {

@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 use siphasher::sip128::SipHasher13;
 
-use super::message::{Message, only};
+use super::message::Message;
 use super::page::Member;
 use super::stream::{Stream, Versions};
 use crate::Result;
@@ -43,9 +43,9 @@ impl Batch {
     /// After an error the batch is as it was.
     pub(super) fn add(&mut self, member: &Member, stream: &Stream, to: &Destination) -> Result<(), String> {
         let reader = Reader { member: &member.iri, message: &member.message, stream, to };
-        match &stream.versions {
-            Some(versions) => {
-                let (entity, description) = reader.version(versions)?;
+        match stream.versions.as_ref().zip(stream.entity_of(&member.iri, &member.message)?) {
+            Some((versions, entity)) => {
+                let (entity, description) = (reader.term(entity), reader.version(entity, versions)?);
                 self.described += description.len();
                 self.described -= self.entities.insert(entity, description).map_or(0, |earlier| earlier.len());
             }
@@ -145,17 +145,17 @@ impl Reader<'_> {
         triples.ok_or_else(|| "its members hold rows, not triples; mirror a CONSTRUCT or DESCRIBE subscription".into())
     }
 
-    /// The entity and its new description, which is empty for a deletion.
-    fn version(&self, versions: &Versions) -> Result<(Term, Vec<Quad>), String> {
-        let entity = only(self.message.follow(self.member, &versions.entity), "entity that a member is a version of")?;
-        if entity.kind() != Kind::Iri {
-            return Err(format!("the member {} is a version of something without an IRI", self.member));
-        }
+    /// The entity's new description, which is empty for a deletion.
+    fn version(&self, entity: &Term, versions: &Versions) -> Result<Vec<Quad>, String> {
         let is_deletion = |(path, object): &(_, Term)| self.message.follow(self.member, path).contains(&object);
         let is_in_own_graph = |quad: &&Quad| quad.graph() == self.member;
-        let description = if versions.deletion.as_ref().is_some_and(is_deletion) {
+        let has_own_graph = |subject: &Term| self.message.about(subject).iter().any(|quad| is_in_own_graph(&quad));
+        // A graph that describes the member instead of the entity holds a version object.
+        let holds_entity =
+            self.content().any(|quad| is_in_own_graph(&quad)) && (has_own_graph(entity) || !has_own_graph(self.member));
+        Ok(if versions.deletion.as_ref().is_some_and(is_deletion) {
             Vec::new()
-        } else if self.stream.origin.is_some() || self.content().any(|quad| is_in_own_graph(&quad)) {
+        } else if self.stream.origin.is_some() || holds_entity {
             let asserted = self.content().filter(is_in_own_graph).map(|quad| self.local(quad.terms()));
             asserted.chain(self.quoted(tw::QUOTED)?).collect()
         } else {
@@ -164,7 +164,6 @@ impl Reader<'_> {
             let mut rename = |term: Term| if term == *self.member { entity.clone() } else { term };
             let renamed = |quad: &Quad| self.local(quad.0.clone().map(|term| term.map(&mut rename)).each_ref());
             self.content().filter(|quad| !is_link(quad)).map(renamed).collect()
-        };
-        Ok((self.term(entity), description))
+        })
     }
 }

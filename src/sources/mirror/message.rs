@@ -4,6 +4,7 @@ use crate::formats::ldes::vocabulary::{Name, rdf};
 use crate::rdf::{Kind, Quad, Term};
 
 const LONGEST_PATH: usize = 16;
+const LONGEST_LIST: usize = 256;
 
 /// Predicates to follow, one after the other.
 pub(super) type Path = Vec<Term>;
@@ -62,11 +63,15 @@ impl Message {
         })
     }
 
+    /// The items of an RDF list. One that loops ends too.
+    pub(super) fn list<'a>(&'a self, head: &'a Term) -> impl Iterator<Item = &'a Term> {
+        let cells = std::iter::successors(Some(head), |cell| self.objects(cell, rdf::REST.iri).next());
+        cells.map_while(|cell| self.objects(cell, rdf::FIRST.iri).next()).take(LONGEST_LIST)
+    }
+
     /// The SHACL path that `node` stands for, if it is a predicate or a list of them.
     pub(super) fn path(&self, node: &Term) -> Option<Path> {
-        let is_iri = |term: &Term| term.kind() == Kind::Iri;
-        let cells = std::iter::successors(Some(node), |cell| self.objects(cell, rdf::REST.iri).next());
-        let steps = cells.map_while(|cell| self.objects(cell, rdf::FIRST.iri).next());
+        let (is_iri, steps) = (|term: &Term| term.kind() == Kind::Iri, self.list(node));
         let path: Path =
             if is_iri(node) { vec![node.clone()] } else { steps.take(LONGEST_PATH + 1).cloned().collect() };
         ((1..=LONGEST_PATH).contains(&path.len()) && path.iter().all(is_iri)).then_some(path)

@@ -1,8 +1,9 @@
-//! Mirrors: graphs that follow event streams, by the traversal of the draft of LDES 2.0.
+//! Mirrors: graphs that follow event streams, of LDES 1.0 or of the draft of 2.0.
 
 mod batch;
 mod definition;
 mod key;
+mod ledger;
 mod message;
 mod owner;
 mod page;
@@ -12,6 +13,7 @@ mod source;
 mod status;
 mod stream;
 mod task;
+mod tree;
 mod walk;
 
 pub use self::definition::MirrorDefinition;

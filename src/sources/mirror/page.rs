@@ -7,7 +7,7 @@ use url::Url;
 use super::key::{Key, Sequence};
 use super::message::{Message, only};
 use super::stream::{Stream, refuse_version_1};
-use crate::formats::ldes::vocabulary::{draft, ldes};
+use crate::formats::ldes::vocabulary::{Name, draft, ldes};
 use crate::rdf::{Quad, Term};
 
 /// What a server sent for a page's URL.
@@ -19,6 +19,18 @@ pub(super) struct Document {
     pub is_log: bool,
     /// Whether its media type has the profile of LDES 2.0.
     pub has_profile: bool,
+    /// Whether its `Cache-Control` says so.
+    pub is_immutable: bool,
+    /// Its views, members and relations of LDES 1.0, in the order that it has them.
+    pub pointers: Vec<Quad>,
+}
+
+impl Document {
+    /// The subject and the object of each of its pointers with this predicate.
+    pub(super) fn pointers(&self, name: Name) -> impl Iterator<Item = (&Term, &Term)> {
+        let predicate = Term::iri(name.iri);
+        self.pointers.iter().filter(move |quad| quad.0[1] == predicate).map(|quad| (&quad.0[0], &quad.0[2]))
+    }
 }
 
 #[derive(Clone)]
@@ -53,7 +65,7 @@ pub(super) struct Page {
 impl Page {
     /// `link` led to it.
     pub(super) fn new(document: Document, link: &Link, stream: &Stream) -> Result<Self, String> {
-        let Document { messages, names, etag, is_log, has_profile } = document;
+        let Document { messages, names, etag, is_log, has_profile, .. } = document;
         let mut messages = messages.into_iter().peekable();
         let describes = |quad: &Quad| {
             let is_typed = quad.0[0] == stream.iri && quad.0[2].text() == ldes::EVENT_STREAM.iri;

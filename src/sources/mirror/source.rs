@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use flate2::read::MultiGzDecoder;
 use reqwest::StatusCode;
-use reqwest::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_TYPE, ETAG, IF_NONE_MATCH};
+use reqwest::header::{ACCEPT, ACCEPT_ENCODING, CACHE_CONTROL, CONTENT_ENCODING, CONTENT_TYPE, ETAG, IF_NONE_MATCH};
 use reqwest::header::{HeaderMap, HeaderValue};
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
@@ -20,8 +20,8 @@ use super::stream::Stream;
 use crate::Error;
 use crate::broker::{Config, Writer};
 use crate::capped::Capped;
-use crate::formats::ldes::vocabulary::PROFILE;
-use crate::rdf::{Messages, Reading, Term, announces_log, format_of, xml_charset};
+use crate::formats::ldes::vocabulary::{PROFILE, tree};
+use crate::rdf::{Messages, Quad, Reading, Term, announces_log, format_of, xml_charset};
 use crate::remote::{Credentials, Fetched};
 
 const TYPES: &str = "application/trig, application/n-quads;q=0.95, text/turtle;q=0.8, application/n-triples;q=0.7, \
@@ -56,7 +56,7 @@ pub(super) enum Opened {
     Gone,
 }
 
-enum Answer {
+pub(super) enum Answer {
     Content(Document),
     Unchanged,
     Gone,
@@ -74,10 +74,19 @@ pub(super) struct Source {
 }
 
 impl Source {
+    /// The root of a stream of LDES 2.0, as it is now.
+    pub(super) fn root(&self) -> Result<(Arc<Stream>, Page), Fault> {
+        self.root_in(self.fetch(&self.root, None)?, None)
+    }
+
     /// `known` is the root as it was when all of its members had been read.
-    pub(super) fn root(&self, known: Option<&(Arc<Stream>, Outline)>) -> Result<(Arc<Stream>, Page), Fault> {
+    pub(super) fn root_in(
+        &self,
+        answer: Answer,
+        known: Option<&(Arc<Stream>, Outline)>,
+    ) -> Result<(Arc<Stream>, Page), Fault> {
         let invalid = |cause| Fault::at(&self.root, cause);
-        match (self.fetch(&self.root, known.and_then(|(_, outline)| outline.etag.as_deref()))?, known) {
+        match (answer, known) {
             (Answer::Content(document), _) => {
                 let first = document.messages.first().ok_or_else(|| invalid("it is empty".into()))?;
                 let stream = Stream::described_in(first, self.zone.as_deref()).map_err(invalid)?;
@@ -118,7 +127,7 @@ impl Source {
             .into())
     }
 
-    fn fetch(&self, url: &Url, etag: Option<&str>) -> Result<Answer, Fault> {
+    pub(super) fn fetch(&self, url: &Url, etag: Option<&str>) -> Result<Answer, Fault> {
         self.owner.check_rights()?;
         let mut headers = HeaderMap::new();
         headers.insert(ACCEPT, HeaderValue::from_static(TYPES));
@@ -164,7 +173,13 @@ fn parse(url: &Url, fetched: &Fetched, config: &Config) -> Result<Document, Erro
     let (charset, contexts) = (xml_charset(media_type), config.outbound.context_loader());
     let reading = Reading { base, is_log, charset, contexts: Some(&contexts), ..Reading::new(format, graph) };
     let mut reader = Messages::new(input, reading)?;
-    let mut messages: Vec<_> = reader.by_ref().map(|quads| quads.map(Message::new)).collect::<Result<_, _>>()?;
+    let (mut pointers, pointing) = (Vec::new(), [tree::VIEW, tree::MEMBER, tree::RELATION].map(|it| Term::iri(it.iri)));
+    let mut message = |quads: Vec<Quad>| {
+        pointers.extend(quads.iter().filter(|quad| pointing.contains(&quad.0[1])).cloned());
+        Message::new(quads)
+    };
+    let mut messages: Vec<_> = reader.by_ref().map(|quads| quads.map(&mut message)).collect::<Result<_, _>>()?;
+    let mut directives = fetched.header(CACHE_CONTROL).unwrap_or_default().split(',');
     if !reader.is_log() {
         messages.retain(|whole| !whole.quads().is_empty());
     }
@@ -174,5 +189,7 @@ fn parse(url: &Url, fetched: &Fetched, config: &Config) -> Result<Document, Erro
         etag: fetched.header(ETAG).map(Into::into),
         is_log: reader.is_log(),
         has_profile: media_type.contains(PROFILE),
+        is_immutable: directives.any(|directive| directive.trim().eq_ignore_ascii_case("immutable")),
+        pointers,
     })
 }

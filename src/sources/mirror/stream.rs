@@ -32,6 +32,7 @@ pub(super) struct Origin {
 
 pub(super) struct Stream {
     pub iri: Term,
+    pub is_of_version_1: bool,
     membership: Membership,
     time: Option<Path>,
     sequence: Option<Path>,
@@ -41,13 +42,18 @@ pub(super) struct Stream {
     pub polling_interval: Option<Duration>,
 }
 
-/// Fails if a page's description has the links or members of LDES 1.0, which a mirror would pass over.
+/// Fails if a page's description has the links or members of LDES 1.0, which a stream of 2.0 would pass over.
 pub(super) fn refuse_version_1(description: &Message) -> Result<(), String> {
     let is_used = |name: &Name| description.pairs(name.iri).next().is_some();
     match [tree::VIEW, tree::MEMBER, tree::RELATION].into_iter().find(is_used) {
-        Some(name) => Err(format!("it has {}, so it is of LDES 1.0, and a mirror follows LDES 2.0", name.short)),
+        Some(name) => Err(format!("it has {}, so it is of LDES 1.0, but its stream is of 2.0", name.short)),
         None => Ok(()),
     }
+}
+
+fn path_of(root: &Message, stream: &Term, name: Name) -> Result<Option<Path>, String> {
+    let unsupported = || format!("its {} is neither a predicate nor a list of predicates", name.short);
+    root.value(stream, name).map(|node| root.path(node).ok_or_else(unsupported)).transpose()
 }
 
 impl Stream {
@@ -55,11 +61,7 @@ impl Stream {
     pub(super) fn described_in(root: &Message, zone: Option<&str>) -> Result<Self, String> {
         refuse_version_1(root)?;
         let iri = only(root.instances(ldes::EVENT_STREAM.iri), "ldes:EventStream in the root's first message")?;
-        let text = |name| root.value(iri, name).map(Term::text);
-        let path = |name: Name| {
-            let unsupported = || format!("its {} is neither a predicate nor a list of predicates", name.short);
-            root.value(iri, name).map(|node| root.path(node).ok_or_else(unsupported)).transpose()
-        };
+        let (text, path) = (|name| root.value(iri, name).map(Term::text), |name| path_of(root, iri, name));
         let class = root.value(iri, draft::MEMBER_TYPE).cloned();
         let membership = match (root.is_true(iri, draft::MEMBER_GRAPH), class, path(draft::MEMBER_PATH)?) {
             (false, None, None) => Membership::Direct,
@@ -68,17 +70,17 @@ impl Stream {
             (false, None, Some(path)) => Membership::Path(path),
             _ => return Err("it has more than one of ldes:memberGraph, ldes:memberType and ldes:memberPath".into()),
         };
-        let (time, sequence) = (path(ldes::TIMESTAMP_PATH)?, path(ldes::SEQUENCE_PATH)?);
-        for (name, usual) in [(ldes::VERSION_TIMESTAMP_PATH, &time), (ldes::VERSION_SEQUENCE_PATH, &sequence)] {
+        let stream = Self::common(root, iri, zone)?;
+        for (name, usual) in
+            [(ldes::VERSION_TIMESTAMP_PATH, &stream.time), (ldes::VERSION_SEQUENCE_PATH, &stream.sequence)]
+        {
             if path(name)?.is_some_and(|path| Some(&path) != usual.as_ref()) {
                 return Err(format!(
-                    "it publishes versions out of order ({}), which a mirror cannot follow",
+                    "it publishes versions out of order ({}), which a mirror follows only in LDES 1.0",
                     name.short
                 ));
             }
         }
-        let deletion_path = path(ldes::VERSION_DELETE_PATH)?.unwrap_or_else(|| vec![Term::iri(rdf::TYPE.iri)]);
-        let deletion = root.value(iri, ldes::VERSION_DELETE_OBJECT).map(|object| (deletion_path, object.clone()));
         let subscription = text(tw::SUBSCRIPTION);
         let base = subscription.as_ref().and_then(|iri| iri.rsplit_once("/subscriptions/")).map(|(base, _)| base);
         let earlier = |node| {
@@ -87,18 +89,40 @@ impl Stream {
                 root.value(node, tw::LAST_SEQUENCE)?.text().parse().ok()?,
             ))
         };
+        let origin = text(tw::EPOCH).zip(base).map(|(epoch, base)| Origin {
+            epoch: epoch.into(),
+            earlier: root.objects(iri, tw::CONTINUES.iri).filter_map(earlier).collect(),
+            genid: format!("{base}/.well-known/genid/"),
+        });
+        Ok(Self { membership, origin, ..stream })
+    }
+
+    /// Its keys order the versions of an entity, and nothing else.
+    pub(super) fn of_version_1(root: &Message, iri: &Term, zone: Option<&str>) -> Result<Self, String> {
+        let stream = Self { is_of_version_1: true, ..Self::common(root, iri, zone)? };
+        Ok(
+            match (path_of(root, iri, ldes::VERSION_TIMESTAMP_PATH)?, path_of(root, iri, ldes::VERSION_SEQUENCE_PATH)?)
+            {
+                (None, None) => stream,
+                (time, sequence) => Self { time, sequence, ..stream },
+            },
+        )
+    }
+
+    /// What both versions of LDES say alike.
+    fn common(root: &Message, iri: &Term, zone: Option<&str>) -> Result<Self, String> {
+        let (text, path) = (|name| root.value(iri, name).map(Term::text), |name| path_of(root, iri, name));
+        let deletion_path = path(ldes::VERSION_DELETE_PATH)?.unwrap_or_else(|| vec![Term::iri(rdf::TYPE.iri)]);
+        let deletion = root.value(iri, ldes::VERSION_DELETE_OBJECT).map(|object| (deletion_path, object.clone()));
         Ok(Self {
             iri: iri.clone(),
-            membership,
-            time,
-            sequence,
+            is_of_version_1: false,
+            membership: Membership::Direct,
+            time: path(ldes::TIMESTAMP_PATH)?,
+            sequence: path(ldes::SEQUENCE_PATH)?,
             zone: zone.or(text(draft::DEFAULT_TIMEZONE).as_deref()).map(Into::into),
             versions: path(ldes::VERSION_OF_PATH)?.map(|entity| Versions { entity, deletion }),
-            origin: text(tw::EPOCH).zip(base).map(|(epoch, base)| Origin {
-                epoch: epoch.into(),
-                earlier: root.objects(iri, tw::CONTINUES.iri).filter_map(earlier).collect(),
-                genid: format!("{base}/.well-known/genid/"),
-            }),
+            origin: None,
             polling_interval: text(ldes::POLLING_INTERVAL)
                 .and_then(|seconds| Duration::try_from_secs_f64(seconds.parse().ok()?).ok()),
         })
@@ -106,6 +130,9 @@ impl Stream {
 
     /// What a bookmark that is set now depends on.
     pub(super) fn edition(&self) -> String {
+        if self.is_of_version_1 {
+            return self.edition_in(&format!("1.0 {:?}", self.versions.as_ref().map(|versions| &versions.entity)));
+        }
         self.edition_in(self.origin.as_ref().map_or("", |origin| &origin.epoch))
     }
 
@@ -154,6 +181,35 @@ impl Stream {
             found.transpose().map_err(|cause| format!("{cause}, for the member {member}"))
         };
         self.key(value(&self.time, "timestamp")?.as_ref(), value(&self.sequence, "sequence")?.as_ref())
+    }
+
+    /// As [`Self::key_of`], where a part that is missing or unreadable is the lowest, and of several the greatest counts.
+    pub(super) fn version_key(&self, member: &Term, message: &Message) -> Key {
+        let values = |path: &Option<Path>| {
+            path.iter().flat_map(|path| message.follow(member, path)).cloned().collect::<Vec<_>>()
+        };
+        let time = |time: &Term| {
+            let (text, zone) = (time.text(), self.zone.as_deref());
+            let start_of_day = || text.split_at_checked(10).map(|(date, zone)| format!("{date}T00:00:00{zone}"));
+            Time::parse(&text, zone).or_else(|| Time::parse(&start_of_day()?, zone))
+        };
+        let sequence = values(&self.sequence).iter().filter_map(|it| self.key(None, Some(it)).ok()?.sequence).max();
+        Key { time: values(&self.time).iter().filter_map(time).max(), sequence, index: 0 }
+    }
+
+    /// What a member is a version of. In LDES 1.0, one that names no entity is a plain member.
+    pub(super) fn entity_of<'a>(&'a self, member: &'a Term, message: &'a Message) -> Result<Option<&'a Term>, String> {
+        let Some(entities) = self.versions.as_ref().map(|it| message.follow(member, &it.entity)) else {
+            return Ok(None);
+        };
+        if entities.is_empty() && self.is_of_version_1 {
+            return Ok(None);
+        }
+        let entity = only(entities, &format!("entity that {member} is a version of"))?;
+        if entity.kind() != Kind::Iri {
+            return Err(format!("the member {member} is a version of something without an IRI"));
+        }
+        Ok(Some(entity))
     }
 
     /// A relation's lower bound and its upper one.

@@ -14,7 +14,7 @@ use super::record::{PROGRESS, Record};
 use super::rounds::Rounds;
 use super::source::Source;
 use super::status::Status;
-use super::{MirrorDefinition, Mirrors};
+use super::{MirrorDefinition, Mirrors, ledger};
 use crate::broker::{Assignment, Caller, Kind, Started, Task, TaskStatus};
 use crate::{Error, Result};
 
@@ -28,7 +28,18 @@ impl Task for Mirrors {
     }
 
     fn start(&self, assignment: Assignment) -> BoxFuture<'_, Result<Option<Started>>> {
-        async { assignment.record::<Self>()?.map(|record| launch(assignment, Arc::new(record))).transpose() }.boxed()
+        async {
+            if let Some(record) = assignment.record::<Self>()? {
+                return launch(assignment, Arc::new(record)).map(Some);
+            }
+            // The progress goes after this, so a crash in between leaves no ledger behind.
+            let removal = ledger::removal(&assignment.name, &assignment.writer);
+            if !removal.is_empty() {
+                assignment.writer.write(Vec::new(), removal).await?;
+            }
+            Ok(None)
+        }
+        .boxed()
     }
 }
 

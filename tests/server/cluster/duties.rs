@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::{Nats, node, writing};
 use crate::harness::{Broker, Expect, eventually};
+use crate::mirrors::others::Publisher;
 use crate::mirrors::{COPY, LOOPBACK, follow, wait_for};
 use crate::named::{define, insert};
 use crate::rdfc::push::Reader;
@@ -39,4 +40,18 @@ fn the_next_writer_goes_on_with_pushes_and_mirrors() {
     second.put("/mirrors/other", "application/json", taken).expect_error(409, "another mirror");
     third.request(Method::DELETE, "/mirrors/m").expect(204);
     assert_eq!(second.get("/mirrors").expect(200).json(), json!([]));
+}
+
+#[test]
+fn the_next_writer_knows_the_members_that_a_mirror_of_version_1_has_taken() {
+    let Some(nats) = Nats::start(1, "") else { return };
+    let (first, second, publisher) = (writing(node(&nats, &LOOPBACK)), node(&nats, &LOOPBACK), Publisher::new());
+    publisher.list(0..200);
+    follow(&second, &publisher.url("/root"), &json!({}));
+    wait_for(&second, |status| status["members"] == 200);
+    first.signal("TERM");
+    assert!(first.wait().success());
+    publisher.list(0..201);
+    eventually(|| second.select(COPY).len() > 400);
+    assert_eq!(second.select(COPY).len(), 402);
 }

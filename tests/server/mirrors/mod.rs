@@ -3,7 +3,8 @@
 pub mod brokers;
 mod crashes;
 mod managing;
-mod others;
+pub mod others;
+mod version_1;
 
 use std::time::{Duration, Instant};
 
@@ -46,7 +47,7 @@ pub fn wait_for(mirror: &Broker, holds: impl Fn(&Value) -> bool) -> Value {
 
 /// The status after a round that began after this call.
 #[track_caller]
-fn caught_up(mirror: &Broker) -> Value {
+pub fn caught_up(mirror: &Broker) -> Value {
     (0..2).fold(status(mirror), |last, _| wait_for(mirror, |now| now["caughtUpAt"] != last["caughtUpAt"]))
 }
 

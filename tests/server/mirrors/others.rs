@@ -60,11 +60,11 @@ impl Publisher {
         self.pages.lock().unwrap().insert(path.into(), answer);
     }
 
-    fn requests_for(&self, path: &str) -> usize {
+    pub fn requests_for(&self, path: &str) -> usize {
         self.mock.requests().iter().filter(|request| request.starts_with(&format!("GET {path} "))).count()
     }
 
-    fn mirror(&self, more: &Value) -> Broker {
+    pub fn mirror(&self, more: &Value) -> Broker {
         let mirror = Broker::in_memory(&LOOPBACK);
         follow(&mirror, &self.url("/root#stream"), more);
         mirror
@@ -251,8 +251,6 @@ fn another_kind_of_document_is_not_an_empty_page_and_replaces_nothing() {
     let prefixes = format!("{} PREFIX tree: <https://w3id.org/tree#>", PROLOGUE.split_once('\n').unwrap().1);
     let root = |rest: &str| ("/root", format!("{STREAM} {rest}"));
     for ((path, document), cause) in [
-        (root("; tree:member :m1 . :m1 :v '1' ."), "tree:member, so it is of LDES 1.0"),
-        (root(". <> tree:relation [ tree:node </a> ] ."), "tree:relation, so it is of LDES 1.0"),
         (root("; :title 'An entry in a catalogue' ."), "nothing marks it"),
         (root("; ldes:memberType :Event . :m1 a :Event ."), "shares a message"),
         (("/root", ":a :b :c .".into()), "exactly one ldes:EventStream"),

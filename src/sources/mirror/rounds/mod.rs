@@ -3,6 +3,8 @@
 //! Invariant: the graph is what the members up to the stored progress make it, as both change in one commit. Where that
 //! progress no longer leads on, the whole stream is read again and replaces the graph in one commit.
 
+mod version_1;
+
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -12,12 +14,15 @@ use url::Url;
 
 use super::batch::{Batch, Destination};
 use super::key::{Key, Sequence};
+use super::ledger::{self, Ledger};
 use super::page::{Member, Outline};
 use super::record::{Progress, Record, progress_key};
-use super::source::{Fault, Source};
+use super::source::{Answer, Fault, Source};
 use super::status::Status;
 use super::stream::Stream;
+use super::tree::Tree;
 use super::walk::{Step, Walk};
+use crate::broker::MetadataEntry;
 use crate::engine::{Budget, Work};
 use crate::formats::ldes::vocabulary::tw;
 use crate::remote::Backoff;
@@ -44,6 +49,8 @@ pub(super) struct Rounds {
     /// What the last whole round saw.
     root: Option<(Arc<Stream>, Outline)>,
     pages: HashMap<Url, Outline>,
+    /// In place of those two for LDES 1.0, while all that it knows is committed.
+    tree: Option<(Tree, Ledger)>,
 }
 
 /// Members that have been read but not committed, and the progress after them.
@@ -52,6 +59,17 @@ struct Round {
     progress: Progress,
     is_replacing: bool,
     has_news: bool,
+    /// Set if a commit has failed, so that the progress is ahead of the graph.
+    is_broken: bool,
+    /// The changes of the ledger.
+    entries: Vec<MetadataEntry>,
+}
+
+impl Round {
+    /// Whether what was read before a fault is worth a commit.
+    fn may_commit_part(&self, source: &Source) -> bool {
+        !self.is_replacing && !self.is_broken && !source.stop.is_cancelled()
+    }
 }
 
 impl Rounds {
@@ -61,7 +79,18 @@ impl Rounds {
             status.lock().show(progress);
         }
         let (destination, (root, pages)) = (record.destination(), Default::default());
-        Self { name: name.into(), record, source, destination, status, progress, must_start_again: false, root, pages }
+        Self {
+            name: name.into(),
+            record,
+            source,
+            destination,
+            status,
+            progress,
+            must_start_again: false,
+            root,
+            pages,
+            tree: None,
+        }
     }
 
     pub(super) fn run(mut self) {
@@ -93,16 +122,39 @@ impl Rounds {
 
     /// Reads all that is new, and returns the stream's polling interval.
     fn round(&mut self) -> Result<Option<Duration>, Fault> {
-        let (mut stream, mut root) = self.source.root(self.root.as_ref())?;
+        let tag = self.root.as_ref().and_then(|(_, outline)| outline.etag.as_deref());
+        let tag = tag.or_else(|| self.tree.as_ref()?.0.tag(&self.source.root));
+        let answer = self.source.fetch(&self.source.root, tag)?;
+        match &answer {
+            Answer::Content(entry) if entry.is_of_version_1() => {
+                (self.root, self.pages) = (None, HashMap::default());
+                let is_as_defined = self.source.root == self.record.definition.root()?;
+                let Some(other) = entry.other_view().filter(|other| is_as_defined && *other != self.source.root) else {
+                    return self.round_of_version_1(answer);
+                };
+                (self.source.root, self.tree) = (other, None);
+                self.round()
+            }
+            Answer::Unchanged if self.tree.is_some() => self.round_of_version_1(answer),
+            _ => self.round_of_version_2(answer),
+        }
+    }
+
+    fn round_of_version_2(&mut self, answer: Answer) -> Result<Option<Duration>, Fault> {
+        self.tree = None;
+        let (mut stream, mut root) = self.source.root_in(answer, self.root.as_ref())?;
         let is_replacing = self.must_replace(&stream, &root.outline)?;
         if is_replacing {
             self.status.lock().start_again();
             self.pages.clear();
             if self.root.take().is_some() {
-                (stream, root) = self.source.root(None)?;
+                (stream, root) = self.source.root()?;
             }
         }
         let mut round = self.begin(&stream, is_replacing);
+        if is_replacing {
+            round.entries = ledger::removal(&self.name, &self.source.writer);
+        }
         let (outline, known) = (root.outline.clone(), std::mem::take(&mut self.pages));
         let source = self.source.clone();
         let mut walk = Walk::new(&source, &stream, &known);
@@ -113,7 +165,7 @@ impl Rounds {
             let horizon = snapshot_end(&stream, &outline).max(round.progress.horizon);
             round.has_news |= std::mem::replace(&mut round.progress.horizon, horizon) != horizon;
         }
-        if walked.is_ok() || !is_replacing && !self.source.stop.is_cancelled() {
+        if walked.is_ok() || round.may_commit_part(&self.source) {
             self.commit(&mut round)?;
         }
         walked?;
@@ -139,7 +191,7 @@ impl Rounds {
         };
         let mut batch = Batch::default();
         batch.is_whole = is_replacing;
-        Round { batch, progress, is_replacing, has_news: is_replacing }
+        Round { batch, progress, is_replacing, has_news: is_replacing, is_broken: false, entries: Vec::new() }
     }
 
     fn read(&mut self, walk: &mut Walk<'_>, round: &mut Round, stream: &Stream) -> Result<(), Fault> {
@@ -151,7 +203,7 @@ impl Rounds {
                 Step::Gone if stream.origin.is_some() => return Err(trimmed()),
                 Step::Gone => self.status.lock().pages_gone += 1,
                 Step::Shrunk(from) if stream.origin.is_some() && stream.versions.is_some() => {
-                    if snapshot_end(stream, &self.source.root(None)?.1.outline) > position(&from) {
+                    if snapshot_end(stream, &self.source.root()?.1.outline) > position(&from) {
                         return Err(trimmed());
                     }
                 }
@@ -189,15 +241,17 @@ impl Rounds {
 
     /// It is never cancelled, so whoever has stopped the mirror knows that no commit of its is still to come.
     fn commit(&mut self, round: &mut Round) -> Result<(), Fault> {
-        if !std::mem::take(&mut round.has_news) {
+        if !std::mem::take(&mut round.has_news) && round.entries.is_empty() {
             return Ok(());
         }
+        round.is_broken = true;
         let (writer, batch) = (&self.source.writer, std::mem::take(&mut round.batch));
         let budget = Budget::new(Work::Update, writer.config.limits.update_time, usize::MAX);
         let writes = batch.into_writes(&self.destination.graph, &writer.snapshot(), &budget).map_err(Error::from)?;
-        let entry = (progress_key(&self.name), Some(json::encode(&round.progress)?));
+        round.entries.push((progress_key(&self.name), Some(json::encode(&round.progress)?)));
         self.source.owner.check_rights()?;
-        self.source.runtime.block_on(writer.write(writes, vec![entry]))?;
+        self.source.runtime.block_on(writer.write(writes, std::mem::take(&mut round.entries)))?;
+        round.is_broken = false;
         self.status.lock().show(self.progress.insert(round.progress.clone()));
         Ok(())
     }
