@@ -37,9 +37,7 @@ def lines() -> Iterator[str]:
 ROWS = "SELECT ?d ?t { ?d ex:text ?t . SEARCH }"
 COUNT = "SELECT (COUNT(*) AS ?n) { ?d ex:text ?t . SEARCH }"
 JOIN = "SELECT ?d { ?d ex:text ?t . SEARCH ?d ex:town ex:town7 }"
-GROUP = (
-    "SELECT ?town (COUNT(*) AS ?n) { ?d ex:text ?t . SEARCH ?d ex:town ?town } GROUP BY ?town"
-)
+GROUP = "SELECT ?town (COUNT(*) AS ?n) { ?d ex:text ?t . SEARCH ?d ex:town ?town } GROUP BY ?town"
 # The two rank differently, so only the number of rows is compared.
 BEST = (
     "SELECT (COUNT(*) AS ?n) "
