@@ -86,7 +86,7 @@ fn sealed_pages_are_the_same_bytes_after_a_kill() {
     let broker = Broker::on_disk(folder.path(), &["--public-url", &public_url]);
     dim(&broker, [0], 9);
     let sealed: Vec<_> = crawls.iter().flatten().flat_map(|it| &it.pages).filter(|it| it.is_immutable()).collect();
-    assert_eq!(sealed.len(), 30);
+    assert_eq!(sealed.len(), 34);
     for page in sealed {
         let again = get(&broker, &page.url).expect(200);
         assert_eq!((&again.body, again.header("etag")), (&page.reply.body, page.reply.header("etag")));
