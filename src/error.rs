@@ -13,6 +13,9 @@ pub enum Error {
     /// A request that parses but cannot be carried out as written.
     #[error("{0}")]
     Invalid(String),
+    /// The change would add a violation of shapes that refuse those.
+    #[error("{}", .0.description)]
+    InvalidData(Box<Refusal>),
     /// The credentials behind a subscription no longer hold. New ones might.
     #[error("{0}")]
     Unauthorized(String),
@@ -69,7 +72,29 @@ pub enum Error {
     Stopping,
 }
 
+/// Why shapes have refused a change.
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Refusal {
+    /// A sentence on the first new violation.
+    pub description: String,
+    /// A `sh:ValidationReport` in JSON-LD, with the first few.
+    pub report: serde_json::Value,
+    /// The same for someone who may not read the data, unless this is that already.
+    pub(crate) without_data: Option<Box<Self>>,
+}
+
 impl Error {
+    /// Unless whoever is told `may_read` the data, a refusal by shapes says nothing of that.
+    #[cfg(feature = "server")]
+    pub(crate) fn with_data_if(self, may_read: bool) -> Self {
+        match self {
+            Self::InvalidData(mut refusal) if !may_read => {
+                Self::InvalidData(refusal.without_data.take().unwrap_or(refusal))
+            }
+            other => other,
+        }
+    }
+
     /// The refusal of something that needs a Cargo feature which this build lacks.
     #[cfg(not(all(feature = "geosparql", feature = "grpc", feature = "nats")))]
     pub(crate) fn left_out(what: &str, feature: &str) -> Self {

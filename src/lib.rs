@@ -12,7 +12,7 @@ mod net;
 pub mod rdf;
 mod secret_names;
 
-pub use self::error::{Error, Result};
+pub use self::error::{Error, Refusal, Result};
 
 cfg_if::cfg_if! {
     if #[cfg(feature = "server")] {
@@ -40,6 +40,7 @@ cfg_if::cfg_if! {
         pub mod remote;
         mod schedule;
         mod sepa;
+        mod shapes;
         mod sources;
         pub mod sparql;
         mod store;

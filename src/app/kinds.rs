@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use crate::Result;
 use crate::broker::{
-    Broker, Caller, Config, Defined, NamedSubscriptions, Precondition, Subscription, SubscriptionDefinition,
+    Broker, Caller, Config, Defined, NamedShapes, NamedSubscriptions, Precondition, Subscription,
+    SubscriptionDefinition,
 };
 use crate::push::{self, Pushes, Target};
 use crate::sources::Sources;
@@ -12,7 +13,7 @@ use crate::sources::mirror::{MirrorDefinition, Mirrors};
 
 /// A broker whose tasks wait for [`supervise`].
 pub(crate) async fn open(config: Config) -> Result<Broker> {
-    Broker::open(config, &[&NamedSubscriptions, &Mirrors, &Sources]).await
+    Broker::open(config, &[&NamedSubscriptions, &NamedShapes, &Mirrors, &Sources]).await
 }
 
 /// `base` is the public URL, if the broker has one.

@@ -8,7 +8,7 @@ use axum::http::{HeaderMap, HeaderValue, Method, Request, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use hyper::body::Incoming;
 
-use super::definitions::{self, mirrors, sources};
+use super::definitions::{self, mirrors, shapes, sources};
 use super::{App, backup, channels, guard, home, metrics, oauth, profiles, status, streams, upgrade};
 use crate::Error;
 use crate::auth::{Identity, Principal, Scope, require, require_credentials};
@@ -80,6 +80,8 @@ enum Route<'a> {
     Mirror(&'a str),
     Sources,
     Source(sources::Target<'a>),
+    AllShapes,
+    Shapes(shapes::Target<'a>),
     Backup,
     Metrics,
     Health,
@@ -106,6 +108,8 @@ impl<'a> Route<'a> {
             _ if let Some(name) = path.strip_prefix("/mirrors/") => Self::Mirror(name),
             "/sources" => Self::Sources,
             _ if let Some(rest) = path.strip_prefix("/sources/") => Self::Source(sources::Target::of(rest)?),
+            "/shapes" => Self::AllShapes,
+            _ if let Some(rest) = path.strip_prefix("/shapes/") => Self::Shapes(shapes::Target::of(rest)?),
             "/backup" => Self::Backup,
             "/metrics" => Self::Metrics,
             "/health" => Self::Health,
@@ -136,6 +140,7 @@ impl<'a> Route<'a> {
             Self::Subscription(_) | Self::Mirror(_) | Self::Source(sources::Target::Definition(_)) => {
                 "GET, HEAD, PUT, DELETE, OPTIONS"
             }
+            Self::Shapes(shapes::Target::Definition(_)) => "GET, HEAD, PUT, DELETE, OPTIONS",
             Self::Operation(profiles::Target { kind: Kind::Query, .. }) => "POST, GET, HEAD, OPTIONS",
             Self::OAuth | Self::Operation(_) | Self::Source(_) => "POST, OPTIONS",
             _ => "GET, HEAD, OPTIONS",
@@ -158,6 +163,8 @@ impl<'a> Route<'a> {
             }
             Self::Source(sources::Target::Records { .. }) => Access::Scope(Scope::Records),
             Self::Mirrors | Self::Mirror(_) | Self::Sources | Self::Source(_) => Access::Scope(Scope::Write),
+            Self::Shapes(shapes::Target::Report(_) | shapes::Target::Feed { .. }) => Access::Scope(Scope::Read),
+            Self::AllShapes | Self::Shapes(_) => Access::Scope(Scope::Write),
             Self::Backup | Self::Metrics => Access::Scope(Scope::Admin),
             Self::Catalog => Access::Filtered,
             Self::OAuth | Self::Keys | Self::Vocabulary | Self::Runner | Self::Health | Self::Home => Access::Open,
@@ -177,8 +184,8 @@ impl<'a> Route<'a> {
     /// Whether a browser's `EventSource` may be asking.
     fn streams_events(self, head: &Parts) -> bool {
         match self {
-            Self::Events(_) => true,
-            Self::Sparql(Endpoint::Query | Endpoint::Both) => {
+            Self::Events(_) | Self::Shapes(shapes::Target::Feed { below: "events", .. }) => true,
+            Self::Sparql(Endpoint::Query | Endpoint::Both) | Self::Shapes(shapes::Target::Report(_)) => {
                 head.method == Method::GET && media::prefers_events(&head.headers)
             }
             _ => false,
@@ -291,6 +298,8 @@ async fn dispatch(
         Route::Mirror(name) => Box::pin(definitions::handle::<Mirrors>(app, call, name, body)).await,
         Route::Sources => Box::pin(sources::list(app, call)).await,
         Route::Source(target) => Box::pin(sources::handle(app, call, target, body)).await,
+        Route::AllShapes => Box::pin(shapes::list(app, call)).await,
+        Route::Shapes(target) => Box::pin(shapes::handle(app, call, target, body)).await,
         Route::Backup => Box::pin(backup::send(app, call)).await,
         Route::Metrics => Box::pin(metrics::scrape(app, call)).await,
         Route::Health => status::health(app),

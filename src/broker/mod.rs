@@ -58,8 +58,8 @@ pub use self::commit::{Target, Write, Written};
 pub use self::config::Config;
 use self::definitions::Action;
 pub(crate) use self::definitions::{
-    AnyKind, Assignment, Catalog, Description, DryRun, Kind, Lease, NamedSubscriptions, Registry, Revision, Started,
-    Task, TaskStatus, check_name,
+    AnyKind, Assignment, Catalog, Description, DryRun, Kind, Lease, Mode, NamedShapes, NamedSubscriptions, Registry,
+    Revision, ShapesDefinition, Started, Task, TaskStatus, check_name,
 };
 pub use self::definitions::{Defined, Precondition};
 pub use self::feeds::{
@@ -491,5 +491,27 @@ impl Broker {
             }
             _ => Ok(query),
         }
+    }
+}
+
+/// The reports of shapes, which are open to those who may read the graphs that the shapes check.
+impl Broker {
+    /// The query that gives a report which is kept current.
+    pub(crate) fn report_request(&self, caller: &Caller, name: &str) -> Result<Request> {
+        let cause = "these shapes keep no report, since they are paused, have the mode none or read NOW()";
+        let graph = NamedShapes::reported(self.metadata(), caller, name)?.report_graph(name);
+        graph.map(NamedShapes::request).ok_or_else(|| Error::Conflict(cause.into()))
+    }
+
+    /// A report at the last durable commit. One that is not kept current is computed now.
+    pub(crate) async fn report(&self, caller: &Caller, name: &str) -> Result<Query> {
+        let record = NamedShapes::reported(self.metadata(), caller, name)?;
+        let graph = crate::shapes::report_graph(name, &record.data);
+        let mut query = self.query(caller, NamedShapes::request(graph.clone())).await?;
+        if !query.moment.snapshot.has_graph(&graph) {
+            let shapes = self.0.registry.shapes.get(&record.definition, &record.data, &query.config).await?;
+            query = NamedShapes::validate(shapes, graph, query).await?;
+        }
+        Ok(query)
     }
 }

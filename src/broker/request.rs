@@ -8,6 +8,7 @@ use super::prepared::Preparable;
 use crate::Result;
 use crate::engine::{Arguments, Compiled, Options, Placeholders, Purpose, compile_query};
 use crate::rdf::Term;
+use crate::shapes::reported_graphs;
 use crate::sparql::{ParseOptions, Parsed, Request, parse_query};
 use crate::store::{Dataset, GraphSet};
 
@@ -26,7 +27,14 @@ impl Request {
 
     /// The request's dataset, within the graphs that are `allowed`. The protocol's parameters outrank the text's own.
     pub(super) fn dataset(&self, in_text: Option<&QueryDataset>, allowed: &GraphSet, config: &Config) -> Dataset {
-        let new = |from, from_named| Dataset::new(allowed, config.union_default_graph, from, from_named);
+        let new = |from: Option<&[Term]>, from_named: Option<&[Term]>| {
+            // A report's graph is hidden until it is named, and then open to whoever may read what it is about.
+            let is_open_report = |graph: &&Term| reported_graphs(graph).is_some_and(|data| allowed.covers(&data));
+            let reports: Vec<_> =
+                [from, from_named].into_iter().flatten().flatten().filter(is_open_report).cloned().collect();
+            let more = (!reports.is_empty()).then(|| allowed.with(reports));
+            Dataset::new(more.as_ref().unwrap_or(allowed), config.union_default_graph, from, from_named)
+        };
         let terms = |iris: &Vec<spargebra::term::NamedNode>| iris.iter().map(Term::from).collect::<Vec<_>>();
         let (from, from_named) =
             (in_text.map(|it| terms(&it.default)), in_text.and_then(|it| it.named.as_ref().map(terms)));

@@ -15,6 +15,8 @@ pub(crate) struct Failure {
     /// A stable name for programs to branch on.
     code: &'static str,
     description: String,
+    /// For data that shapes refuse.
+    report: Option<Box<Value>>,
     /// When a request that is refused for now should come again, at the earliest.
     pub(crate) retry_after: Duration,
 }
@@ -22,7 +24,7 @@ pub(crate) struct Failure {
 impl Failure {
     pub(crate) fn new(status: StatusCode, code: &'static str, description: impl Into<String>) -> Self {
         crate::metrics::METRICS.refused(code, status.as_u16());
-        Self { status, code, description: description.into(), retry_after: Duration::from_secs(1) }
+        Self { status, code, description: description.into(), report: None, retry_after: Duration::from_secs(1) }
     }
 
     pub(crate) fn invalid(description: impl Into<String>) -> Self {
@@ -33,6 +35,9 @@ impl Failure {
     pub(crate) fn to_value(&self, alias: Option<&str>) -> Value {
         let mut object =
             json!({ "error": self.code, "error_description": self.description, "status_code": self.status.as_u16() });
+        if let Some(report) = &self.report {
+            object["report"] = Value::clone(report);
+        }
         if let Some(alias) = alias {
             object["alias"] = alias.into();
         }
@@ -51,6 +56,10 @@ impl From<Error> for Failure {
         let (status, code) = match error {
             Error::Syntax(_) => (StatusCode::BAD_REQUEST, "syntax_error"),
             Error::Invalid(_) => (StatusCode::BAD_REQUEST, "invalid_request"),
+            Error::InvalidData(refusal) => {
+                let failure = Self::new(StatusCode::UNPROCESSABLE_ENTITY, "invalid_data", refusal.description);
+                return Self { report: Some(refusal.report.into()), ..failure };
+            }
             Error::Unauthorized(_) => (StatusCode::UNAUTHORIZED, "invalid_grant"),
             Error::Forbidden(_) => (StatusCode::FORBIDDEN, "forbidden"),
             Error::NotFound(_) => (StatusCode::NOT_FOUND, "not_found"),

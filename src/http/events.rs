@@ -62,7 +62,7 @@ pub(crate) async fn feed(call: Call<'_>, id: &str) -> Outcome {
 }
 
 /// A subscription that lasts as long as its request.
-pub(super) async fn live_query(call: Call<'_>, request: Request) -> Outcome {
+pub(crate) async fn live_query(call: Call<'_>, request: Request) -> Outcome {
     let Call { app, identity, caller, from, .. } = call;
     let place = app.gate.subscriptions.take(Principal::of(caller, from))?;
     let roster = Roster::new(&app.broker, &app.gate);

@@ -15,7 +15,7 @@ use super::definition::MqttDefinition;
 use super::mapping::{Document, Mapping};
 use super::status::{CONNECTED, RETRYING};
 use super::task::Source;
-use crate::broker::{Caller, Committing, Records, Series, Update};
+use crate::broker::{Caller, Committing, NamedShapes, Records, Series, Update};
 use crate::remote::Backoff;
 use crate::remote::mqtt::{Connection, Event, Message, Session};
 use crate::work::{self, Size};
@@ -177,9 +177,7 @@ impl Subscriber<'_> {
         let records = self.read(&message).or_else(|error| self.reject(&message, error).map(|()| Records::default()))?;
         self.bytes += size(&message);
         let mut next = InFlight { message, records: records.count, commit: None, is_shared: false };
-        if !self.gathered.0.is_empty()
-            || self.in_flight.len() >= FAR_BEHIND && self.mapping.update.only_appends(&self.owner)
-        {
+        if !self.gathered.0.is_empty() || self.in_flight.len() >= FAR_BEHIND && self.may_share_commits() {
             self.gathered.0.push(next);
             self.gathered.1.append(records);
             return if self.gathered.0.len() < FAR_BEHIND { Ok(()) } else { self.submit_gathered().await };
@@ -190,6 +188,12 @@ impl Subscriber<'_> {
         }
         self.in_flight.push_back(next);
         Ok(())
+    }
+
+    /// Shapes would refuse the valid messages of a commit with an invalid one.
+    fn may_share_commits(&self) -> bool {
+        self.mapping.update.only_appends(&self.owner)
+            && !NamedShapes::are_in_force(&self.source.assignment.writer.published.metadata)
     }
 
     /// The first of them waits for the commit, and the others wait behind it.
@@ -224,7 +228,11 @@ impl Subscriber<'_> {
     fn reject(&self, message: &Message, error: Error) -> Result<()> {
         match error {
             Error::Forbidden(_) => self.source.check()?,
-            Error::Syntax(_) | Error::Invalid(_) | Error::TooLarge(_) | Error::OverBudget(_) => {}
+            Error::Syntax(_)
+            | Error::Invalid(_)
+            | Error::InvalidData(_)
+            | Error::TooLarge(_)
+            | Error::OverBudget(_) => {}
             _ => return Err(error),
         }
         self.source.status.lock().reject(Some(&message.topic), message.payload.as_deref().unwrap_or_default(), &error);

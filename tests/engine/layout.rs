@@ -23,6 +23,7 @@ const LAYERS: &[&[&str]] = &[
     &["broker/timing"],
     &["broker/*"],
     &["remote"],
+    &["shapes"],
     &["engine"],
     &["journal"],
     &["store", "client"],

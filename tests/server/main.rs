@@ -49,6 +49,7 @@ mod rollback;
 mod search;
 mod security;
 mod service;
+mod shapes;
 mod socket_updates;
 mod sources;
 mod sparql_protocol;

@@ -5,6 +5,7 @@ mod dry_run;
 pub(super) mod mirrors;
 pub(super) mod owners;
 pub(super) mod settings;
+pub(super) mod shapes;
 pub(super) mod sources;
 mod subscriptions;
 

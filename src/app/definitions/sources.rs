@@ -196,7 +196,8 @@ async fn post(app: &App, call: Call<'_>, name: &str, is_dry_run: bool, body: Req
         return Ok(dry_run(app, &owner, mapping, records).await?);
     }
     let (count, key) = (records.count, key.map(|key| (call.caller, key, name)));
-    let written = app.broker.apply_records(&owner, Arc::clone(&mapping.update), records, key).await?;
+    let written = app.broker.apply_records(&owner, Arc::clone(&mapping.update), records, key).await;
+    let written = written.map_err(|error| error.with_data_if(manages))?;
     METRICS.source_records.inc_by(count as u64);
     // What a commit changed tells what was there before.
     Ok(match manages {

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Resource, owners, settings};
 use crate::app::{App, kinds, status};
-use crate::broker::{Defined, NamedSubscriptions, Precondition, Request, SubscriptionDefinition};
+use crate::broker::{Defined, Kind, NamedShapes, NamedSubscriptions, Precondition, Request, SubscriptionDefinition};
 use crate::formats::{Failure, graph_names};
 use crate::http::Call;
 use crate::http::body::RequestBody;
@@ -15,7 +15,7 @@ use crate::http::parameters::{Parameters, utf8};
 use crate::http::reply::{JSON, Outcome, unsupported_media_type};
 use crate::http::sparql::{FORM_TYPE, QUERY_TYPE};
 use crate::work::to_the_end;
-use crate::{Result, push};
+use crate::{Error, Result, push};
 
 const DATASET: [&str; 2] = ["default-graph-uri", "named-graph-uri"];
 
@@ -54,6 +54,11 @@ impl Resource for NamedSubscriptions {
     }
 
     async fn delete(app: &Arc<App>, call: Call<'_>, name: &str, precondition: Precondition) -> Result<()> {
+        if let Some(shapes) = name.strip_prefix(NamedShapes::SUBSCRIPTIONS)
+            && app.broker.metadata().get(&NamedShapes::key(shapes)).is_some()
+        {
+            return Err(Error::Conflict(format!("this subscription goes with /shapes/{shapes}, and ends with those")));
+        }
         let (app, caller, name) = (Arc::clone(app), call.caller.clone(), name.to_owned());
         to_the_end(async move { owners::undefine(&app, &caller, &name, precondition).await }).await
     }

@@ -34,7 +34,7 @@ pub(crate) use self::log::{CommitLog, LargeEntries};
 pub(crate) use self::metadata::{Entries, MetadataEntry, MetadataStore};
 pub(crate) use self::published::Published;
 pub(crate) use self::records::{Parameter, RecordUpdate, Records};
-pub(crate) use self::triggers::{Cause, Replacement, has_triggers};
+pub(crate) use self::triggers::{Cause, Replacement, has_triggers, has_triggers_under};
 pub(crate) use self::update::{Operation, Series, Update};
 pub use self::update::{Target, Write, Written};
 pub(crate) use self::writer::{Copied, Job, JobSender};

@@ -40,7 +40,6 @@ pub(crate) enum Cause {
 
 impl Replacement {
     /// Gives a key another trigger, or none. Triggers run in the order of their keys.
-    #[allow(dead_code, reason = "it is for the kinds of definition that have a trigger")]
     pub(crate) fn new(key: String, trigger: Option<Arc<dyn Trigger>>) -> Self {
         Self { key, trigger, cause: Cause::Request }
     }
@@ -74,7 +73,12 @@ impl Replacement {
 
 /// Whether the commits of this broker's leader run triggers.
 pub(crate) fn has_triggers(metadata: &MetadataStore) -> bool {
-    !metadata.keys_where(PREFIX, |_| true).is_empty()
+    has_triggers_under(metadata, "")
+}
+
+/// As [`has_triggers`], for those whose keys begin with this.
+pub(crate) fn has_triggers_under(metadata: &MetadataStore, prefix: &str) -> bool {
+    !metadata.keys_where(&[PREFIX, prefix].concat(), |_| true).is_empty()
 }
 
 #[derive(Clone, Default)]

@@ -5,6 +5,7 @@
 
 mod kind;
 mod name;
+mod shapes;
 mod subscription;
 mod supervisor;
 
@@ -18,6 +19,8 @@ use tokio_util::sync::CancellationToken;
 pub(crate) use self::kind::{AnyKind, Kind, Revision};
 pub(crate) use self::name::check_name;
 pub use self::name::{Defined, Precondition};
+use self::shapes::ReadShapes;
+pub(crate) use self::shapes::{Mode, NamedShapes, ShapesDefinition};
 pub(crate) use self::subscription::{NamedSubscriptions, stored_secret};
 use self::supervisor::Supervisor;
 pub(crate) use self::supervisor::{Assignment, Lease, Started, Task, TaskStatus};
@@ -39,6 +42,7 @@ pub(crate) struct Registry {
     pub owners: RwLock<Option<Owners>>,
     /// Cancelled once the program has no handle to the broker left.
     pub released: CancellationToken,
+    pub shapes: ReadShapes,
 }
 
 impl Registry {
@@ -135,7 +139,10 @@ impl Catalog {
         let unknown = || Error::NotFound(format!("the leader has no definitions of the kind {noun}"));
         let (kind, catalog) =
             (*self.registry.kinds.iter().find(|kind| kind.noun() == noun).ok_or_else(unknown)?, Arc::clone(self));
-        work::to_the_end(async move { kind.perform(&catalog, caller, action).await }).await
+        // The commit of a definition is made with all rights, so shapes that refuse it would tell the caller everything.
+        let may_read_all = caller.reads_all_of(&Caller::trusted());
+        let performing = work::to_the_end(async move { kind.perform(&catalog, caller, action).await });
+        performing.await.map_err(|error| error.with_data_if(may_read_all))
     }
 
     /// Gives each definition the rights that its owner has now.

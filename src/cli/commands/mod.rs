@@ -17,6 +17,7 @@ mod screen;
 mod source;
 mod stop;
 mod update;
+mod validate;
 mod watch;
 
 use std::io::{self, Write};
@@ -24,7 +25,7 @@ use std::process::ExitCode;
 
 use clap::CommandFactory;
 
-use self::definitions::{apply, subscription};
+use self::definitions::{apply, shapes, subscription};
 use self::screen::Screen;
 use self::stop::Outcome;
 
@@ -56,6 +57,12 @@ pub(super) enum Command {
     /// List, make and delete subscriptions
     #[command(after_help = HELP)]
     Subscription(subscription::Arguments),
+    /// List, put and delete SHACL shapes, and print their reports
+    #[command(after_help = HELP, alias = "shape")]
+    Shapes(shapes::Arguments),
+    /// Check RDF files against SHACL shapes, with no broker
+    #[command(after_help = validate::HELP)]
+    Validate(validate::Arguments),
     #[command(flatten)]
     Definitions(definitions::Command),
     /// Make the broker match a file of named subscriptions, mirrors and sources
@@ -88,6 +95,8 @@ fn carry_out(command: Command, screen: &mut Screen) -> Outcome {
         Command::Backup(arguments) => backup::run(arguments, screen),
         Command::Restore(arguments) => backup::restore(arguments),
         Command::Subscription(arguments) => subscription::run(arguments, screen),
+        Command::Shapes(arguments) => shapes::run(arguments, screen),
+        Command::Validate(arguments) => validate::run(arguments, screen),
         Command::Definitions(command) => command.run(screen),
         Command::Apply(arguments) => apply::run(arguments, screen),
         Command::Jsap(action) => check::run(action, screen),

@@ -16,6 +16,12 @@ pub(super) struct Owner {
 }
 
 impl Owner {
+    /// A mirror commits with all rights, so a refusal by shapes may tell of any graph.
+    pub(super) fn may_read_all(&self) -> bool {
+        let current = |name: &String| self.registry.current(&Caller::new(name, Rights::all(), false));
+        self.name.as_ref().is_none_or(|name| current(name).is_some_and(|owner| owner.reads_all_of(&Caller::trusted())))
+    }
+
     pub(super) fn check_rights(&self) -> Result<()> {
         let Some(name) = &self.name else { return Ok(()) };
         match self.registry.current(&Caller::new(name, Rights::all(), false)) {

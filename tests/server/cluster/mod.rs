@@ -10,6 +10,7 @@ mod faults;
 mod large_feeds;
 mod nats;
 mod search;
+mod shapes;
 mod sharing;
 mod socket_updates;
 mod sources;

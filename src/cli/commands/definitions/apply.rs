@@ -11,6 +11,7 @@ use serde_json::{Map, Value};
 
 use super::Kind;
 use super::file::{self, Section};
+use crate::broker::check_name;
 use crate::cli::commands::connection::{Connection, Context, Settings};
 use crate::cli::commands::screen::{Screen, escaped};
 use crate::cli::commands::stop::{Outcome, Stop};
@@ -121,7 +122,8 @@ fn add_deletions<'a>(
     for (kind, definitions) in sections.iter().rev() {
         let listed: Vec<Value> = connection.json(kind.request(connection, Method::GET, &[]))?;
         let names = listed.iter().filter(|it| !it[kind.mark].is_null()).filter_map(|it| it[kind.columns[0]].as_str());
-        for name in names.filter(|name| !definitions.contains_key(*name)) {
+        // The subscription to a report has a name that no file can have. It goes with its shapes.
+        for name in names.filter(|name| check_name(name).is_ok() && !definitions.contains_key(*name)) {
             let mut keep = |why| kept.push(format!("kept {} {name}, which the file lacks: {why}", kind.noun));
             match Step::plan(kind, name, None, connection) {
                 Ok(Step { effect: Effect { owned_by_another: true, .. }, .. })

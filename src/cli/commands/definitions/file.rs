@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, Visitor};
 use serde_json::{Map, Value};
 
-use super::{KINDS, Kind};
+use super::{KINDS, Kind, SHAPES};
 use crate::broker::check_name;
 use crate::cli::commands::connection::read_text;
 use crate::cli::commands::stop::{Outcome, Stop};
@@ -16,7 +16,7 @@ use crate::cli::layers::parse_toml;
 /// The definitions of one kind, by name.
 pub(super) type Section = (&'static Kind, IndexMap<String, Map<String, Value>>);
 
-/// The sections that the file has, in the order of [`KINDS`].
+/// The sections that the file has, in the order of [`KINDS`]. Shapes may be in a Turtle `file` beside it.
 pub(super) fn read(path: &Path) -> Outcome<Vec<Section>> {
     // A query of several lines must be the same one, however git has checked the file out.
     let text = read_text(path)?.replace("\r\n", "\n");
@@ -33,7 +33,15 @@ pub(super) fn read(path: &Path) -> Outcome<Vec<Section>> {
         let Table(definitions) = sections.swap_remove(&kind.plural())?;
         Some((kind, definitions.into_iter().map(|(name, members)| (name, members.0.into_iter().collect())).collect()))
     };
-    Ok(KINDS.iter().filter_map(section).collect())
+    let mut sections: Vec<Section> = KINDS.iter().filter_map(section).collect();
+    let shapes = sections.iter_mut().filter(|(kind, _)| *kind == SHAPES).flat_map(|(_, all)| all.values_mut());
+    for members in shapes.filter(|members| !members.contains_key("shapes")) {
+        if let Some(Value::String(file)) = members.shift_remove("file") {
+            let turtle = read_text(&path.parent().unwrap_or(path).join(file))?;
+            members.insert("shapes".into(), turtle.replace("\r\n", "\n").into());
+        }
+    }
+    Ok(sections)
 }
 
 fn known_sections() -> String {

@@ -2,6 +2,7 @@
 
 pub(super) mod apply;
 mod file;
+pub(super) mod shapes;
 pub(super) mod subscription;
 
 use std::io::Write;
@@ -17,7 +18,7 @@ use super::rows::{Choice, Format, Grid, write_json};
 use super::screen::Screen;
 use super::stop::Outcome;
 
-#[derive(PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 struct Kind {
     /// The name of its command. The plural is its route, and its section in a file.
     noun: &'static str,
@@ -30,12 +31,18 @@ struct Kind {
 /// In the order in which `apply` defines them.
 const KINDS: &[Kind] = &[
     Kind { noun: "subscription", columns: &["id", "state", "strategy", "sequence", "query"], mark: "settings" },
+    *SHAPES,
     Kind { noun: "mirror", columns: &["name", "state", "graph", "stream", "error"], mark: "name" },
     Kind { noun: "source", columns: &["name", "state", "accepted", "rejected", "nextRun", "error"], mark: "name" },
 ];
 const SUBSCRIPTIONS: &Kind = &KINDS[0];
+const SHAPES: &Kind = &Kind { noun: "shape", columns: &["name", "state", "mode", "results", "error"], mark: "name" };
 
 impl Kind {
+    fn has_own_command(&self) -> bool {
+        [SUBSCRIPTIONS, SHAPES].contains(&self)
+    }
+
     fn plural(&self) -> String {
         format!("{}s", self.noun)
     }
@@ -45,7 +52,7 @@ impl Kind {
     }
 }
 
-/// `triplewire KIND`, for each kind but subscriptions, whose command has more.
+/// `triplewire KIND`, for each kind that needs no more.
 pub(in crate::cli) struct Command(&'static Kind, Arguments);
 
 #[derive(Args)]
@@ -83,7 +90,7 @@ enum Common {
 
 impl clap::Subcommand for Command {
     fn augment_subcommands(parent: clap::Command) -> clap::Command {
-        parent.subcommands(KINDS.iter().filter(|kind| *kind != SUBSCRIPTIONS).map(|kind| {
+        parent.subcommands(KINDS.iter().filter(|kind| !kind.has_own_command()).map(|kind| {
             let about = format!("List, make and delete {}", kind.plural());
             Arguments::augment_args(clap::Command::new(kind.noun)).about(about).after_help(super::HELP)
         }))
@@ -94,7 +101,7 @@ impl clap::Subcommand for Command {
     }
 
     fn has_subcommand(name: &str) -> bool {
-        KINDS.iter().any(|kind| kind.noun == name && kind != SUBSCRIPTIONS)
+        KINDS.iter().any(|kind| kind.noun == name && !kind.has_own_command())
     }
 }
 

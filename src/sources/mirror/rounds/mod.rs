@@ -250,7 +250,8 @@ impl Rounds {
         let writes = batch.into_writes(&self.destination.graph, &writer.snapshot(), &budget).map_err(Error::from)?;
         round.entries.push((progress_key(&self.name), Some(json::encode(&round.progress)?)));
         self.source.owner.check_rights()?;
-        self.source.runtime.block_on(writer.write(writes, std::mem::take(&mut round.entries)))?;
+        let written = self.source.runtime.block_on(writer.write(writes, std::mem::take(&mut round.entries)));
+        written.map_err(|error| error.with_data_if(self.source.owner.may_read_all()))?;
         round.is_broken = false;
         self.status.lock().show(self.progress.insert(round.progress.clone()));
         Ok(())
