@@ -96,7 +96,7 @@ impl Error {
     }
 
     /// The refusal of something that needs a Cargo feature which this build lacks.
-    #[cfg(not(all(feature = "geosparql", feature = "grpc", feature = "nats")))]
+    #[cfg(not(all(feature = "geosparql", feature = "grpc", feature = "models", feature = "nats")))]
     pub(crate) fn left_out(what: &str, feature: &str) -> Self {
         Self::Invalid(format!(
             "{what} is not part of this build of Triplewire; build it with the feature \"{feature}\""

@@ -1,7 +1,7 @@
 //! Triplewire, a SPARQL publish-subscribe broker. `docs/commands.md` lists the Cargo features.
 
 #![cfg_attr(
-    not(all(feature = "geosparql", feature = "grpc", feature = "nats")),
+    not(all(feature = "geosparql", feature = "grpc", feature = "models", feature = "nats")),
     allow(dead_code, unused_imports, reason = "what is built shares files with what is left out")
 )]
 
@@ -34,6 +34,7 @@ cfg_if::cfg_if! {
         pub mod limits;
         mod memory;
         mod metrics;
+        mod models;
         mod pem;
         mod push;
         mod rdfc;
@@ -44,6 +45,7 @@ cfg_if::cfg_if! {
         mod sources;
         pub mod sparql;
         mod store;
+        mod training;
         mod weights;
         mod words;
         mod work;

@@ -10,16 +10,23 @@ use crate::broker::{
 use crate::push::{self, Pushes, Target};
 use crate::sources::Sources;
 use crate::sources::mirror::{MirrorDefinition, Mirrors};
+use crate::training::{Retraining, TrainedModels, Trainings};
 
 /// A broker whose tasks wait for [`supervise`].
 pub(crate) async fn open(config: Config) -> Result<Broker> {
-    Broker::open(config, &[&NamedSubscriptions, &NamedShapes, &Mirrors, &Sources]).await
+    Broker::open(config, &[&NamedSubscriptions, &NamedShapes, &Mirrors, &Sources, &TrainedModels]).await
 }
 
 /// `base` is the public URL, if the broker has one.
-pub(super) async fn supervise(broker: &Broker, base: Option<String>) -> Result<()> {
+pub(super) async fn supervise(broker: &Broker, base: Option<String>, trainings: Arc<Trainings>) -> Result<()> {
+    let retraining = Arc::new(Retraining { broker: broker.downgrade().into(), trainings });
     broker
-        .supervise(vec![Arc::new(Mirrors), Arc::new(Sources), Arc::new(Pushes { broker: broker.downgrade(), base })])
+        .supervise(vec![
+            Arc::new(Mirrors),
+            Arc::new(Sources),
+            retraining,
+            Arc::new(Pushes { broker: broker.downgrade(), base }),
+        ])
         .await
 }
 
@@ -36,10 +43,10 @@ pub(super) async fn settle_push(
 }
 
 impl Broker {
-    /// Recovers the data folder, or catches up with the cluster, and takes up its pushes, mirrors and sources. Needs a tokio runtime.
+    /// Recovers the data folder, or catches up with the cluster, and takes up its pushes, mirrors, sources and models. Needs a tokio runtime.
     pub async fn start(config: Config) -> Result<Self> {
         let broker = open(config).await?;
-        supervise(&broker, None).await.map(|()| broker)
+        supervise(&broker, None, Arc::default()).await.map(|()| broker)
     }
 
     /// Makes or changes a named subscription. It resolves once that is durable, and the feed has the first result or has

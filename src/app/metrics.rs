@@ -9,6 +9,7 @@ use crate::http::reply::{self, Outcome};
 use crate::metrics::{METRICS, Report};
 use crate::sources::Sources;
 use crate::sources::mirror::Mirrors;
+use crate::training::TrainedModels;
 use crate::{Error, memory, work};
 
 const TEXT: &str = "text/plain; version=0.0.4; charset=utf-8";
@@ -30,7 +31,7 @@ pub(super) async fn scrape(app: &Arc<App>, call: Call<'_>) -> Outcome {
     .await
 }
 
-/// Pushes, mirrors and sources, as their statuses have them. In a cluster only the leader has any.
+/// Pushes, mirrors, sources and models, as their statuses have them. In a cluster only the leader has any.
 fn measure_links(app: &App, report: &mut Report) {
     let (caller, mut backlog, mut failing_pushes) = (Caller::trusted(), 0, 0);
     for (name, push) in app.broker.tasks::<NamedSubscriptions>() {
@@ -44,6 +45,9 @@ fn measure_links(app: &App, report: &mut Report) {
     report.level("push_backlog", "Notifications that pushes have yet to deliver", backlog as f64);
     report.level("failing_pushes", "Pushes that are retrying or have stopped", failing_pushes.into());
     report.level("failing_mirrors", "Mirrors that are retrying, have failed or are paused", failing_mirrors as f64);
+    let models = app.broker.tasks::<TrainedModels>();
+    let failing_models = models.iter().filter(|(_, model)| model.describe(&caller)["error"].is_string()).count();
+    report.level("failing_models", "Models whose last retraining failed", failing_models as f64);
     let sources = app.broker.tasks::<Sources>();
     let failing_sources = sources.iter().filter(|(_, source)| source.describe(&caller)["error"].is_string()).count();
     report.level("failing_sources", "Sources that are retrying, have failed or are paused", failing_sources as f64);

@@ -37,6 +37,7 @@ use crate::auth::{Auth, Certificate, Gate, Identity, Quota};
 use crate::broker::{Broker, CREDENTIALS};
 use crate::formats::channel;
 use crate::http::{self, Tasks};
+use crate::training::Trainings;
 use crate::{Error, Result};
 
 /// How long a stop waits for requests in progress, and then for subscribers to take their last notifications.
@@ -71,6 +72,7 @@ struct App {
     nobody: Identity,
     owners: owners::Owners,
     intakes: sources::Intakes,
+    trainings: Arc<Trainings>,
     channels: channel::Context,
     /// What `/rdfc.ttl` serves.
     runner: Option<String>,
@@ -162,6 +164,7 @@ impl Server {
             nobody: Identity::nobody(),
             owners: owners::Owners::default(),
             intakes: sources::Intakes::default(),
+            trainings: Arc::default(),
             channels,
             runner,
             failure: OnceLock::new(),
@@ -171,7 +174,7 @@ impl Server {
         let _abandon_on_return = app.abandon.clone().drop_guard();
         let following = owners::follow(Arc::clone(&app));
         owners::adopt(&app).await?;
-        kinds::supervise(&app.broker, Some(app.base.clone())).await?;
+        kinds::supervise(&app.broker, Some(app.base.clone()), Arc::clone(&app.trainings)).await?;
         let mut accepting: JoinSet<()> =
             self.listeners.into_iter().map(|listener| listen::accept(listener, Arc::clone(&app))).collect();
         accepting.spawn(keep_current(Arc::clone(&app.gate), self.certificate));

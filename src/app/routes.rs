@@ -8,7 +8,7 @@ use axum::http::{HeaderMap, HeaderValue, Method, Request, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use hyper::body::Incoming;
 
-use super::definitions::{self, mirrors, shapes, sources};
+use super::definitions::{self, mirrors, models, shapes, sources};
 use super::{App, backup, channels, guard, home, metrics, oauth, profiles, status, streams, upgrade};
 use crate::Error;
 use crate::auth::{Identity, Principal, Scope, require, require_credentials};
@@ -82,6 +82,9 @@ enum Route<'a> {
     Source(sources::Target<'a>),
     AllShapes,
     Shapes(shapes::Target<'a>),
+    Models,
+    Model(models::Target<'a>),
+    ModelStages,
     Backup,
     Metrics,
     Health,
@@ -110,6 +113,9 @@ impl<'a> Route<'a> {
             _ if let Some(rest) = path.strip_prefix("/sources/") => Self::Source(sources::Target::of(rest)?),
             "/shapes" => Self::AllShapes,
             _ if let Some(rest) = path.strip_prefix("/shapes/") => Self::Shapes(shapes::Target::of(rest)?),
+            "/models" => Self::Models,
+            _ if let Some(rest) = path.strip_prefix("/models/") => Self::Model(models::Target::of(rest)?),
+            "/model-stages" => Self::ModelStages,
             "/backup" => Self::Backup,
             "/metrics" => Self::Metrics,
             "/health" => Self::Health,
@@ -137,12 +143,13 @@ impl<'a> Route<'a> {
         match self {
             Self::Sparql(_) => "POST, GET, HEAD, OPTIONS",
             Self::Store | Self::Graph => "POST, GET, HEAD, PUT, DELETE, OPTIONS",
-            Self::Subscription(_) | Self::Mirror(_) | Self::Source(sources::Target::Definition(_)) => {
-                "GET, HEAD, PUT, DELETE, OPTIONS"
-            }
-            Self::Shapes(shapes::Target::Definition(_)) => "GET, HEAD, PUT, DELETE, OPTIONS",
+            Self::Subscription(_)
+            | Self::Mirror(_)
+            | Self::Shapes(shapes::Target::Definition(_))
+            | Self::Model(models::Target::Definition(_))
+            | Self::Source(sources::Target::Definition(_)) => "GET, HEAD, PUT, DELETE, OPTIONS",
             Self::Operation(profiles::Target { kind: Kind::Query, .. }) => "POST, GET, HEAD, OPTIONS",
-            Self::OAuth | Self::Operation(_) | Self::Source(_) => "POST, OPTIONS",
+            Self::OAuth | Self::Operation(_) | Self::Source(_) | Self::Model(_) => "POST, OPTIONS",
             _ => "GET, HEAD, OPTIONS",
         }
     }
@@ -165,6 +172,8 @@ impl<'a> Route<'a> {
             Self::Mirrors | Self::Mirror(_) | Self::Sources | Self::Source(_) => Access::Scope(Scope::Write),
             Self::Shapes(shapes::Target::Report(_) | shapes::Target::Feed { .. }) => Access::Scope(Scope::Read),
             Self::AllShapes | Self::Shapes(_) => Access::Scope(Scope::Write),
+            Self::Models | Self::Model(_) => Access::Owner,
+            Self::ModelStages => Access::Open,
             Self::Backup | Self::Metrics => Access::Scope(Scope::Admin),
             Self::Catalog => Access::Filtered,
             Self::OAuth | Self::Keys | Self::Vocabulary | Self::Runner | Self::Health | Self::Home => Access::Open,
@@ -300,6 +309,9 @@ async fn dispatch(
         Route::Source(target) => Box::pin(sources::handle(app, call, target, body)).await,
         Route::AllShapes => Box::pin(shapes::list(app, call)).await,
         Route::Shapes(target) => Box::pin(shapes::handle(app, call, target, body)).await,
+        Route::Models => Box::pin(models::list(app, call)).await,
+        Route::Model(target) => Box::pin(models::handle(app, call, target, body)).await,
+        Route::ModelStages => models::stages(),
         Route::Backup => Box::pin(backup::send(app, call)).await,
         Route::Metrics => Box::pin(metrics::scrape(app, call)).await,
         Route::Health => status::health(app),

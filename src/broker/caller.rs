@@ -50,7 +50,8 @@ impl Caller {
     }
 
     pub(crate) fn model_user(&self) -> ModelUser {
-        ModelUser { owner: self.owner.clone(), grantee: self.grantee().cloned(), is_admin: self.is_admin }
+        let calls_all = self.is_admin && self.reads_all_of(&Self::trusted());
+        ModelUser { owner: self.owner.clone(), grantee: self.grantee().cloned(), calls_all }
     }
 
     /// Whether the caller may look at everyone's subscriptions.

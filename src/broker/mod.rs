@@ -26,6 +26,7 @@ mod config;
 mod definitions;
 mod feeds;
 mod leader;
+mod models;
 mod prepared;
 mod query;
 #[cfg_attr(not(feature = "nats"), path = "replication/left_out.rs")]
@@ -68,6 +69,7 @@ pub use self::feeds::{
 pub(crate) use self::leader::CREDENTIALS;
 use self::leader::{Command, Standalone, Topology};
 pub use self::leader::{Membership, Role};
+pub(crate) use self::models::{StoredModel, Submission, Training};
 use self::prepared::PlanCache;
 pub use self::query::Query;
 use self::subscriptions::Subscriptions;
@@ -465,8 +467,13 @@ impl Broker {
 
     /// Plans a query against the last durable commit.
     pub async fn query(&self, caller: &Caller, request: Request) -> Result<Query> {
-        let query = self.0.local.bind(self.0.queries.plan(request, caller, &self.writer().config).await?.0);
+        let query = self.plan(caller, request).await?;
         query.compiled.plan.check_models(&query.moment.models).map(|()| query)
+    }
+
+    /// As [`Self::query`], but a model that it may not call is a fault only once it runs.
+    pub(crate) async fn plan(&self, caller: &Caller, request: Request) -> Result<Query> {
+        Ok(self.0.local.bind(self.0.queries.plan(request, caller, &self.writer().config).await?.0))
     }
 
     /// The triples of one graph as they were stated, or the quads of all that the caller may read.

@@ -41,8 +41,8 @@ pub struct ModelUser {
     pub owner: Option<Arc<str>>,
     /// The name under which things are granted to it.
     pub grantee: Option<Arc<str>>,
-    /// An admin may call every model, as it may take a backup of them.
-    pub is_admin: bool,
+    /// An admin that reads every graph may call every model, as it may take a backup of them.
+    pub calls_all: bool,
 }
 
 /// One version of a model, and who may call it.
@@ -78,10 +78,18 @@ impl Models {
         self.0.as_ref().map(Arc::as_ptr) == other.0.as_ref().map(Arc::as_ptr)
     }
 
+    /// Whether some call that `old` allows is refused here for want of a right, or of the model.
+    pub fn withdraw_from(&self, old: &Self) -> bool {
+        let keeps = |(name, old): (&String, &Model)| {
+            self.get(name).is_some_and(|new| new.owner == old.owner && new.grant.is_superset(&old.grant))
+        };
+        !self.is_same_as(old) && !old.0.iter().flat_map(|models| models.iter()).all(keeps)
+    }
+
     /// The model that answers a call. Every answer comes this way.
     fn find(&self, Call { model: name, user, features, gives_probability }: &Call) -> Result<&Model> {
         let model = self.get(name).ok_or_else(|| Error::Invalid(format!("there is no model \"{name:.200}\"")))?;
-        let may_call = user.is_admin
+        let may_call = user.calls_all
             || user.owner.is_some() && user.owner == model.owner
             || user.grantee.as_ref().is_some_and(|grantee| model.grant.contains(&**grantee));
         if !may_call {

@@ -8,6 +8,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::context::Moment;
+use super::models::Models;
 use super::once::Evaluation;
 use super::scalar::Zone;
 use crate::budget::Budget;
@@ -39,6 +40,11 @@ pub trait Trigger: Any + Send + Sync {
     /// Brings what it derives up to date, which it was in `edit.old`.
     fn maintain(&self, _edit: &mut Edit<'_>) -> Result<Successor, Halt> {
         Ok(None)
+    }
+
+    /// Whether a model that it calls differs between the two. It is then maintained even if no quad has changed.
+    fn predicts_otherwise(&self, _old: &Models, _new: &Models) -> bool {
+        false
     }
 
     /// Refuses the commit by failing. It is asked once every trigger has derived, but not in the commit that starts it.

@@ -6,6 +6,7 @@ use foldhash::HashMap;
 
 use super::circuit::Circuit;
 use super::context::Moment;
+use super::models::Models;
 use super::once::Evaluation;
 use super::operators::Op;
 use super::parameters::{Arguments, MOST_PARAMETERS};
@@ -98,6 +99,11 @@ impl Modify {
             false
         });
         (!reads_any).then_some(predicates)
+    }
+
+    /// Whether a model that it calls differs between the two.
+    pub fn predicts_otherwise(&self, old: &Models, new: &Models) -> bool {
+        self.plan.predicts_otherwise(old, new)
     }
 
     /// Whether its WHERE is a product of parts, which a view would have to multiply out.

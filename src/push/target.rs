@@ -172,7 +172,7 @@ impl Target {
         if matches!(layout, Layout::Notifications { .. }) && !encoding.format.needs_triples() {
             return Ok(());
         }
-        let query = broker.query(caller, definition.request.clone()).await?;
+        let query = broker.plan(caller, definition.request.clone()).await?;
         encoding.check(query.form() == Form::Graph)?;
         let is_selected = |name: &str| query.variables().iter().any(|variable| variable == name);
         for name in target.placeholders(topic.as_deref()) {

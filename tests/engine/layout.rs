@@ -9,7 +9,7 @@ use regex::Regex;
 const LAYERS: &[&[&str]] = &[
     &["cli"],
     &["app"],
-    &["http", "sepa", "ldes", "rdfc", "jsap", "console", "sources", "push"],
+    &["http", "sepa", "ldes", "rdfc", "jsap", "console", "sources", "push", "training"],
     &["formats"],
     &["auth"],
     &["broker/mod.rs"],
@@ -24,6 +24,7 @@ const LAYERS: &[&[&str]] = &[
     &["broker/*"],
     &["remote"],
     &["shapes"],
+    &["models"],
     &["engine"],
     &["journal"],
     &["store", "client"],

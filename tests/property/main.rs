@@ -12,6 +12,7 @@ mod deviations;
 mod federation;
 mod generate;
 mod judge;
+mod predictions;
 mod rows;
 mod second_opinion;
 mod shrink;
@@ -57,6 +58,15 @@ fn the_judge_agrees_with_oxigraph() {
 fn a_pattern_has_the_same_rows_through_service() {
     let tally = campaign::run(CASES, federation::check);
     assert_share("patterns with rows", tally.with_rows, tally.compared, 30);
+}
+
+#[test]
+fn predictions_agree_with_the_judge_through_new_versions_and_kills() {
+    let tally = campaign::run(CASES / 2, predictions::check);
+    assert_share("cases with a view that predicts", tally.cases, CASES as usize / 2, 50);
+    assert_share("answers with rows", tally.answers_with_rows, tally.answers, 30);
+    assert_share("answers that a new version changed", tally.changed_by_versions, tally.after_versions, 5);
+    assert_share("cases with a kill", tally.cases_with_kills, tally.cases, 50);
 }
 
 #[test]

@@ -318,7 +318,7 @@ pub fn rows_of(query: &Query) -> Verdict<Vec<Row>> {
     collect(query, |terms| row_of(query.variables(), terms))
 }
 
-fn collect<T>(query: &Query, convert: impl Fn(&[Option<Term>]) -> T) -> Verdict<Vec<T>> {
+pub fn collect<T>(query: &Query, convert: impl Fn(&[Option<Term>]) -> T) -> Verdict<Vec<T>> {
     let mut rows = Vec::new();
     let outcome = query.run(Arc::default(), &mut |terms| {
         rows.push(convert(terms));

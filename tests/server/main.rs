@@ -33,6 +33,7 @@ mod loading;
 mod memory;
 mod messages;
 mod mirrors;
+mod models;
 mod mosquitto;
 mod named;
 #[cfg(target_os = "linux")]

@@ -10,6 +10,7 @@ mod interfaces;
 mod keywords;
 mod lamps;
 mod lighting;
+mod models;
 mod neighbours;
 mod operators;
 mod queries;
@@ -69,6 +70,7 @@ pub fn all() -> Vec<Scenario> {
         scenario("feeds/named", feeds::named),
         scenario("feeds/replay", feeds::replay),
         scenario("alerts", alerts::compare),
+        scenario("models", models::compare),
         scenario("cluster", cluster::compare),
         scenario("subscriptions/one-shape", subscriptions::one_shape),
         scenario("subscriptions/keywords", keywords::compare),

@@ -3,6 +3,7 @@
 
 mod dry_run;
 pub(super) mod mirrors;
+pub(super) mod models;
 pub(super) mod owners;
 pub(super) mod settings;
 pub(super) mod shapes;
@@ -16,6 +17,7 @@ use axum::response::{IntoResponse, Response};
 use serde_json::Value;
 
 use super::App;
+use crate::auth::{owner_name, user_name};
 use crate::broker::{Defined, Description, Kind, Precondition};
 use crate::formats::Failure;
 use crate::http::Call;
@@ -89,6 +91,23 @@ async fn statuses<K: Kind>(app: &App, call: Call<'_>) -> Result<impl Iterator<It
 async fn status_of<K: Kind>(app: &App, call: Call<'_>, name: &str) -> Result<Description> {
     let found = app.broker.describe::<K>(call.caller, Some(name)).await?.remove(name).filter(|it| !it.status.is_null());
     found.ok_or_else(|| Error::NotFound(format!("there is no such {}", K::NOUN)))
+}
+
+/// Without the grants of removed clients, which would go to the new holders of their names if it were sent back.
+fn with_users(app: &App, mut status: Value) -> Value {
+    let grants = status["grant"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    let holds = |grant: &&str| !app.gate.auth.as_ref().is_some_and(|auth| auth.has_lapsed(grant));
+    status["grant"] = grants.filter(holds).map(user_name).collect();
+    status
+}
+
+/// Turns the users that a PUT names into the grantees that are stored.
+fn address_grants(app: &App, grants: &mut Vec<String>) -> Result<()> {
+    *grants = grants.iter().map(|user| owner_name(user)).collect::<Result<_>>()?;
+    if let Some(auth) = &app.gate.auth {
+        auth.address_grants(grants);
+    }
+    Ok(())
 }
 
 pub(super) fn url<K: Kind>(app: &App, name: &str) -> String {

@@ -8,9 +8,9 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::{DRY_RUN, Resource, described, status_of, statuses};
+use super::{DRY_RUN, Resource, address_grants, described, status_of, statuses, with_users};
 use crate::app::App;
-use crate::auth::{Scope, owner_name, user_name};
+use crate::auth::{Scope, user_name};
 use crate::broker::{Caller, Defined, Kind, Precondition, Records};
 use crate::formats::Failure;
 use crate::http::body::RequestBody;
@@ -71,14 +71,6 @@ pub(in crate::app) async fn list(app: &App, call: Call<'_>) -> Outcome {
     Ok(reply::with_type(JSON, all.collect::<Value>().to_string()))
 }
 
-/// Without the grants of removed clients, which would go to the new holders of their names if it were sent back.
-fn with_users(app: &App, mut status: Value) -> Value {
-    let grants = status["grant"].as_array().into_iter().flatten().filter_map(Value::as_str);
-    let holds = |grant: &&str| !app.gate.auth.as_ref().is_some_and(|auth| auth.has_lapsed(grant));
-    status["grant"] = grants.filter(holds).map(user_name).collect();
-    status
-}
-
 impl Resource for Sources {
     const SECRETS: &[&str] = SourceDefinition::SECRETS;
 
@@ -91,10 +83,7 @@ impl Resource for Sources {
     async fn read(app: &App, call: Call<'_>, body: RequestBody) -> Result<SourceDefinition, Failure> {
         let text = utf8(body.at_most(LONGEST_DEFINITION).bytes(call).await?)?;
         let mut definition = SourceDefinition::from_json(text.trim_start_matches('\u{feff}'))?;
-        definition.grant = definition.grant.iter().map(|user| owner_name(user)).collect::<Result<_>>()?;
-        if let Some(auth) = &app.gate.auth {
-            auth.address_grants(&mut definition.grant);
-        }
+        address_grants(app, &mut definition.grant)?;
         Ok(definition)
     }
 

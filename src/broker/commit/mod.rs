@@ -41,9 +41,10 @@ pub(crate) use self::writer::{Copied, Job, JobSender};
 use super::caller::Caller;
 use super::config::Config;
 use super::feeds::{Feeds, Storage};
-use crate::engine::Moment;
+use super::models::{is_model, models_in};
+use crate::engine::{Models, Moment};
 use crate::store::Snapshot;
-use crate::{Error, Result};
+use crate::{Error, Result, work};
 
 /// What a writer begins with.
 pub(crate) struct InitialState {
@@ -150,8 +151,19 @@ impl Writer {
         mut entries: Vec<MetadataEntry>,
     ) -> Result<()> {
         entries.extend(replacement.as_ref().and_then(Replacement::entry));
-        let update = Update { replacement, ..Update::from_writes(Caller::trusted(), Vec::new(), entries) };
+        let models = self.models_after(&entries).await?;
+        let update = Update { replacement, models, ..Update::from_writes(Caller::trusted(), Vec::new(), entries) };
         self.submit(update)?.await.map(drop)
+    }
+
+    /// The models once these entries have changed too, unless they concern none. Such changes are made one at a time.
+    pub(crate) async fn models_after(&self, changes: &[MetadataEntry]) -> Result<Option<Models>> {
+        if !changes.iter().any(|(key, _)| is_model(key)) {
+            return Ok(None);
+        }
+        let (mut entries, known) = (self.published.metadata.all(), self.published.models());
+        changes.iter().for_each(|change| metadata::set(&mut entries, change.clone()));
+        work::spawn(move || Ok(Some(models_in(&entries, &known)))).await
     }
 
     /// Gives an update its place in line, however many wait. The caller limits how many of its own are under way.

@@ -11,6 +11,7 @@ use super::item::Items;
 use super::metadata::MetadataStore;
 use crate::broker::clock::clock;
 use crate::broker::feeds::{Feed, Feeds, Mark};
+use crate::broker::models::models_in;
 use crate::broker::timing::prefix_of;
 use crate::engine::{Models, Moment};
 use crate::{Error, Result};
@@ -26,6 +27,7 @@ pub(crate) struct Published {
 
 impl Published {
     pub(super) fn new(InitialState { moment, metadata, feeds, compactions, .. }: InitialState) -> Result<Self> {
+        let moment = Moment { models: models_in(&metadata, &moment.models), ..moment };
         let (metadata, failure) = (MetadataStore::new(metadata), watch::Sender::new(None));
         let published = Self { moment: moment.into(), metadata, feeds, failure, compactions };
         published.feeds.all().iter().try_for_each(|feed| published.recall_epochs(feed))?;

@@ -84,7 +84,7 @@ pub(crate) fn has_triggers_under(metadata: &MetadataStore, prefix: &str) -> bool
 #[derive(Clone, Default)]
 pub(super) struct Triggers {
     by_key: Arc<BTreeMap<String, Arc<dyn Trigger>>>,
-    /// Counts replacements. A transaction that was made before one has to be made again.
+    /// Counts replacements, and changes of the models that triggers call. A transaction that was made before one has to be made again.
     pub generation: u64,
 }
 
@@ -108,8 +108,10 @@ impl Triggers {
             if let Some(replacement) = pending.take_if(|it| it.key <= *key) {
                 replace(&mut next, replacement, edit)?;
             }
+            let has_other_models = trigger.predicts_otherwise(&edit.old.models, &edit.new.models);
+            next.generation += u64::from(has_other_models);
             if replacement.is_none_or(|it| it.key != *key)
-                && !edit.delta().is_empty()
+                && (has_other_models || !edit.delta().is_empty())
                 && let Some(successor) = trigger.maintain(edit)?
             {
                 Arc::make_mut(&mut next.by_key).insert(key.clone(), successor);
@@ -122,6 +124,7 @@ impl Triggers {
     fn check(&self, update: &Update, check: &Check<'_>) -> Flow {
         let is_exempt = |key: &String| {
             update.replacement.as_ref().is_some_and(|it| it.key == *key || it.cause != Cause::Request)
+                || check.after.models.withdraw_from(&check.before.models)
                 || check.transitions.iter().all(|it| it.delta.is_empty())
         };
         self.by_key.iter().filter(|(key, _)| !is_exempt(key)).try_for_each(|(_, trigger)| trigger.check(check))
@@ -140,6 +143,11 @@ pub(super) struct Derived {
     behind: Vec<[Delta; 2]>,
 }
 
+fn moment_after(update: &Update, snapshot: &Snapshot, before: &Moment) -> Moment {
+    let models = update.models.as_ref().unwrap_or(&before.models).clone();
+    Moment { snapshot: snapshot.clone(), time: before.time, models }
+}
+
 impl Derived {
     /// `stated` leads from `before` to `snapshot`.
     pub(super) fn new(
@@ -149,7 +157,7 @@ impl Derived {
         config: &Config,
         budget: &Budget,
     ) -> Result<Self, Halt> {
-        let (new, zone) = (Moment { snapshot: snapshot.clone(), ..before.clone() }, config.zone);
+        let (new, zone) = (moment_after(update, snapshot, &before), config.zone);
         let mut edit = Edit::new(&before, new, stated, zone, budget);
         let triggers = contain(|| triggers.derive(update.replacement.as_ref(), &mut edit, config))?;
         let (after, delta) = edit.finish();
@@ -179,7 +187,7 @@ impl Derived {
         }
         budget.steps(self.behind.iter().flatten().map(Delta::len).sum::<usize>() * Size::STEPS_AN_ITEM)?;
         let [since, moved] = [0, 1].map(|side| Delta::net(self.behind.iter().map(|deltas| &deltas[side])));
-        let (old, zone) = (Moment { snapshot: self.snapshot.clone(), ..self.before.clone() }, config.zone);
+        let (old, zone) = (moment_after(update, &self.snapshot, &self.before), config.zone);
         let (mut before, mut new) = (self.before.clone(), old.clone());
         before.snapshot.apply(&since);
         new.snapshot.apply(&moved);

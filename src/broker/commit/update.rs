@@ -16,7 +16,7 @@ use crate::broker::caller::Caller;
 use crate::broker::config::Config;
 use crate::broker::prepared::Preparable;
 use crate::broker::services::Replies;
-use crate::engine::{Arguments, Modify, Options, Placeholders, Purpose, compile_modify};
+use crate::engine::{Arguments, Models, Modify, Options, Placeholders, Purpose, compile_modify};
 use crate::rdf::{Kind, Quad, Term};
 use crate::sparql::Request;
 use crate::sparql::fingerprint::placeholder_of;
@@ -123,6 +123,8 @@ pub(crate) struct Update {
     /// Stored in the same commit.
     pub metadata: Vec<MetadataEntry>,
     pub replacement: Option<Replacement>,
+    /// Those from its commit on, if its entries change them.
+    pub models: Option<Models>,
     pub key: Option<IdempotencyKey>,
     pub series: Option<Series>,
     /// What the operations were compiled from, until they are compiled again as views.
@@ -166,6 +168,7 @@ impl Update {
             replies: Replies::default(),
             metadata: Vec::new(),
             replacement: None,
+            models: None,
             key: None,
             series: None,
             request: None,
@@ -175,7 +178,17 @@ impl Update {
     /// Whether it has no WHERE, so that its cost follows the size of the request.
     pub(super) fn is_plain(&self) -> bool {
         self.replacement.is_none()
+            && self.models.is_none()
             && self.operations.iter().all(|operation| matches!(operation, Operation::Insert(_) | Operation::Delete(_)))
+    }
+
+    /// Whether a model that it calls differs between the two.
+    pub(super) fn predicts_otherwise(&self, old: &Models, new: &Models) -> bool {
+        self.operations.iter().any(|operation| match operation {
+            Operation::Modify(modify, _) => modify.predicts_otherwise(old, new),
+            Operation::ForEach(each) => each.predicts_otherwise(old, new),
+            _ => false,
+        })
     }
 
     /// Gives each WHERE a plan that can be kept current, where it can have one.

@@ -21,6 +21,8 @@ pub(crate) struct Revision<'a, K: Kind> {
     pub definition: K::Definition,
     /// Whether the request names what it replaces, with If-Match.
     pub is_confirmed: bool,
+    /// A dry run does not ask that the models which it calls exist, since one file may define both.
+    pub is_dry_run: bool,
 }
 
 /// A kind of definition.
@@ -52,8 +54,8 @@ pub(crate) trait Kind: Send + Sync + Sized + 'static {
     /// Checks a PUT, and gives the record that follows from it. It changes nothing.
     fn revise(catalog: &Catalog, revision: Revision<'_, Self>) -> impl Future<Output = Result<Self::Record>> + Send;
 
-    /// Further entries to store with each record.
-    fn extra_entries(_catalog: &Catalog) -> Vec<MetadataEntry> {
+    /// Further entries that change with a record, or with its removal.
+    fn extra_entries(_catalog: &Catalog, _name: &str, _record: Option<&Self::Record>) -> Vec<MetadataEntry> {
         Vec::new()
     }
 
@@ -191,7 +193,8 @@ async fn replacement<K: Kind>(
 
 async fn store<K: Kind>(catalog: &Catalog, name: &str, record: &K::Record, cause: Cause) -> Result<()> {
     let replacement = replacement::<K>(catalog, name, Some(record), cause).await?;
-    let entries = [(K::key(name), Some(json::encode(record)?))].into_iter().chain(K::extra_entries(catalog));
+    let entries =
+        [(K::key(name), Some(json::encode(record)?))].into_iter().chain(K::extra_entries(catalog, name, Some(record)));
     catalog.writer().replace(replacement, entries.collect()).await
 }
 
@@ -206,7 +209,9 @@ async fn put<K: Kind>(
     let alone = catalog.changing.lock().await;
     let old = managed::<K>(catalog, caller, name, precondition)?;
     let is_confirmed = matches!(precondition, Precondition::IfMatch(_));
-    let record = K::revise(catalog, Revision { caller, name, old: old.as_ref(), definition, is_confirmed }).await?;
+    let record =
+        K::revise(catalog, Revision { caller, name, old: old.as_ref(), definition, is_confirmed, is_dry_run: false })
+            .await?;
     let defined = old.map_or(Defined::Created, |old| if old == record { Defined::Unchanged } else { Defined::Changed });
     if defined != Defined::Unchanged {
         store::<K>(catalog, name, &record, Cause::Request).await?;
@@ -223,7 +228,8 @@ async fn put<K: Kind>(
 async fn delete<K: Kind>(catalog: &Catalog, caller: &Caller, name: &str, precondition: &Precondition) -> Result<()> {
     let _alone = catalog.changing.lock().await;
     managed::<K>(catalog, caller, name, precondition)?.ok_or_else(not_found::<K>)?;
-    catalog.writer().replace(K::trigger(catalog, name, None).await?, vec![(K::key(name), None)]).await?;
+    let entries = [(K::key(name), None)].into_iter().chain(K::extra_entries(catalog, name, None)).collect();
+    catalog.writer().replace(K::trigger(catalog, name, None).await?, entries).await?;
     K::enforce(catalog, name, None).await?;
     catalog.supervisor.review(K::NOUN, name).await
 }
@@ -240,9 +246,10 @@ async fn dry_run<K: Kind>(
     let old = managed::<K>(catalog, caller, name, precondition)?;
     let old = old.as_ref();
     let new = match definition {
-        Some(definition) => {
-            Some(K::revise(catalog, Revision { caller, name, old, definition, is_confirmed: true }).await?)
-        }
+        Some(definition) => Some(
+            K::revise(catalog, Revision { caller, name, old, definition, is_confirmed: true, is_dry_run: true })
+                .await?,
+        ),
         None => old.map(|_| None).ok_or_else(not_found::<K>)?,
     };
     let (new, tag) = (new.as_ref(), old.map(K::tag));

@@ -52,7 +52,7 @@ impl Kind for NamedSubscriptions {
 
     /// Another query needs a confirmation, and arrives as one ordinary notification.
     async fn revise(catalog: &Catalog, revision: Revision<'_, Self>) -> Result<Self::Record> {
-        let Revision { caller, name, old, definition, is_confirmed } = revision;
+        let Revision { caller, name, old, definition, is_confirmed, is_dry_run } = revision;
         definition.check(name)?;
         let mut kept_feed = None;
         if let Some(old) = old {
@@ -67,7 +67,7 @@ impl Kind for NamedSubscriptions {
             if is_same_query && kept_feed.is_some() {
                 let definition = SubscriptionDefinition { request: old.definition.request.clone(), ..definition };
                 if definition.alert != old.definition.alert {
-                    catalog.subscriptions.form_of(&old.owner, &definition).await?;
+                    catalog.subscriptions.form_of(&old.owner, &definition, is_dry_run).await?;
                 }
                 return Ok(SubscriptionRecord { definition, ..old.clone() });
             }
@@ -76,7 +76,7 @@ impl Kind for NamedSubscriptions {
                 return Err(Error::Conflict(format!("{change}; to replace it, send its ETag in If-Match")));
             }
         }
-        let form = catalog.subscriptions.form_of(caller, &definition).await?;
+        let form = catalog.subscriptions.form_of(caller, &definition, is_dry_run).await?;
         if definition.entities.is_some() && form != Form::Graph {
             return Err(Error::Invalid("members can be entities only for a CONSTRUCT or DESCRIBE query".into()));
         }
@@ -84,7 +84,7 @@ impl Kind for NamedSubscriptions {
         Ok(SubscriptionRecord { feed, owner: caller.clone(), suspended: false, requeried, definition })
     }
 
-    fn extra_entries(catalog: &Catalog) -> Vec<MetadataEntry> {
+    fn extra_entries(catalog: &Catalog, _: &str, _: Option<&Self::Record>) -> Vec<MetadataEntry> {
         vec![(SECRET.into(), Some(catalog.subscriptions.secret.to_le_bytes().to_vec().into()))]
     }
 

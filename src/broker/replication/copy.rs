@@ -12,6 +12,7 @@ use super::{Node, malformed};
 use crate::broker::commit::{self, Copied, ItemChange, Job, MetadataEntry, Published};
 use crate::broker::definitions::{Kind, NamedSubscriptions};
 use crate::broker::feeds::{MARKS, Mark, Sum};
+use crate::broker::models::is_model;
 use crate::broker::subscriptions::{Subscriptions, deleted, suspended};
 use crate::journal::encoding::Input;
 use crate::journal::{Position, read_records};
@@ -116,11 +117,12 @@ impl Copier<'_> {
     }
 
     async fn item(&self, item: &[u8], early: &mut EarlyEntries, sums: HashMap<u64, Sum>) -> Result<()> {
-        let input = &mut Input(item);
+        let (input, mut of_models) = (&mut Input(item), Vec::new());
         while !input.is_empty() {
             match ItemChange::take(input) {
                 Some(ItemChange::Metadata(entry)) => {
                     entry.1.iter().try_for_each(|mark| self.mark(&entry.0, mark))?;
+                    of_models.extend(is_model(&entry.0).then(|| entry.clone()));
                     self.metadata(entry).await?;
                 }
                 // One that was deleted in this batch may have had a last entry.
@@ -134,7 +136,15 @@ impl Copier<'_> {
                 Some(ItemChange::Feed(..) | ItemChange::Piece { .. }) | None => return Err(malformed("an item")),
             }
         }
-        Ok(())
+        self.models(&of_models).await
+    }
+
+    /// Follows changes of the metadata that have been made here.
+    async fn models(&self, changes: &[MetadataEntry]) -> Result<()> {
+        match self.local.writer.models_after(changes).await? {
+            Some(models) => self.local.writer.ask(|done| Job::CopyModels(models, done)).await,
+            None => Ok(()),
+        }
     }
 
     /// A named subscription has no view here. Its feed is filled from the log.
@@ -172,9 +182,11 @@ impl Copier<'_> {
         let gone = before.keys().filter(|key| !metadata.contains_key(*key)).map(|key| (key.clone(), None));
         let changed = metadata.iter().filter(|(key, value)| before.get(*key) != Some(value));
         let changes = gone.chain(changed.map(|(key, value)| (key.clone(), Some(value.clone()))));
-        for entry in changes.collect::<Vec<_>>() {
-            self.metadata(entry).await?;
+        let changes: Vec<_> = changes.collect();
+        for entry in &changes {
+            self.metadata(entry.clone()).await?;
         }
+        self.models(&changes).await?;
 
         let [removed, added] = work::run_in_place(Size::UNKNOWN, || {
             let (old, new) = (published.moment().snapshot, quads.finish());

@@ -181,8 +181,14 @@ impl Subscriptions {
     }
 
     /// Fails unless the query can be subscribed to.
-    pub(crate) async fn form_of(&self, caller: &Caller, definition: &SubscriptionDefinition) -> Result<Form> {
-        Ok(self.plan_checked(self.named_source(caller, definition)).await?.0.form)
+    pub(crate) async fn form_of(
+        &self,
+        caller: &Caller,
+        definition: &SubscriptionDefinition,
+        is_dry_run: bool,
+    ) -> Result<Form> {
+        let source = self.named_source(caller, definition);
+        Ok(if is_dry_run { plan(source).await } else { self.plan_checked(source).await }?.0.form)
     }
 
     /// The view would find a model missing too, but only after the request has been answered.

@@ -8,6 +8,7 @@ mod credentials;
 mod duties;
 mod faults;
 mod large_feeds;
+mod models;
 mod nats;
 mod search;
 mod shapes;

@@ -34,6 +34,8 @@ const TURTLE: (&str, &str) = ("text/turtle", "<urn:s> <urn:p> 1 .");
 const MIRROR: (&str, &str) =
     ("application/json", r#"{"stream":"http://SELF/none","graph":"urn:mirror","replace":true}"#);
 const SOURCE: (&str, &str) = ("application/json", r#"{"update":"INSERT DATA { [] <urn:p> 1 }"}"#);
+const MODEL: (&str, &str) =
+    ("application/json", r#"{"sparql":"SELECT ?x { VALUES ?x { 1 2 } }","stages":[{"type":"isolation-forest"}]}"#);
 const NONE: (&str, &str) = ("text/plain", "");
 
 /// A variant of the server's `Route`, a request for it, and what that needs. `ID` stands for a subscription without a name.
@@ -86,6 +88,12 @@ const DECISIONS: &[Decision] = &[
     ("Source", "POST /sources/s/records/dry-run", ("application/json", "{}"), Needs::Write),
     ("Source", "POST /sources/s/run", NONE, Needs::Write),
     ("Source", "DELETE /sources/s", NONE, Needs::Write),
+    ("Models", "GET /models", NONE, Needs::Read),
+    ("Model", "PUT /models/m", MODEL, Needs::Read),
+    ("Model", "GET /models/m", NONE, Needs::Read),
+    ("Model", "POST /models/m/train", NONE, Needs::Read),
+    ("Model", "DELETE /models/m", NONE, Needs::Read),
+    ("ModelStages", "GET /model-stages", NONE, Needs::Nothing),
     ("Profiles", "GET /jsap", NONE, Needs::ReadOrWrite),
     ("Profile", "GET /jsap/chat", NONE, Needs::ReadOrWrite),
     ("Operation", "GET /jsap/chat/queries/MESSAGES", NONE, Needs::Read),

@@ -13,7 +13,7 @@ use super::program::{Action, Program};
 use crate::broker::commit::transaction::{STEPS_A_QUAD, in_every_graph};
 use crate::broker::commit::update::Update;
 use crate::broker::config::Config;
-use crate::engine::{Evaluation, Position};
+use crate::engine::{Evaluation, Models, Position};
 use crate::flow::Halt;
 use crate::rdf::{Id, Quad, Term};
 use crate::store::Delta;
@@ -78,6 +78,13 @@ impl ForEach {
 
     pub(in crate::broker::commit) fn predicates(&self) -> Option<Vec<Term>> {
         self.program.predicates.clone()
+    }
+
+    pub(in crate::broker::commit) fn predicts_otherwise(&self, old: &Models, new: &Models) -> bool {
+        self.program
+            .steps
+            .iter()
+            .any(|step| matches!(&step.action, Action::Modify(it) if it.predicts_otherwise(old, new)))
     }
 
     /// False only if every record would ask for the same quads after this change.

@@ -17,7 +17,7 @@ use crate::broker::commit::update::Update;
 use crate::broker::commit::validation::Footprint;
 use crate::broker::config::Config;
 use crate::broker::views::{Events, HistoryPin, changed_quads, net_delta};
-use crate::engine::{Budget, Moment, Work};
+use crate::engine::{Budget, Models, Moment, Work};
 use crate::flow::{Flow, Halt};
 use crate::journal::Batch;
 use crate::work::{self, CancelOnDrop, Size};
@@ -44,6 +44,8 @@ struct Progress {
     transaction: Option<Transaction>,
     /// Those that are in force in the state that it has reached.
     triggers: Triggers,
+    /// Those of its last time in the background.
+    models: Models,
     /// How many it has begun, when the last one was made, and the least time that making one took.
     begun: u8,
     made: Instant,
@@ -147,6 +149,7 @@ impl WriterTask {
             update,
             transaction: None,
             triggers: self.triggers.clone(),
+            models: self.models.clone(),
             begun: 0,
             made: Instant::now(),
             making: LONGEST_PRIORITY,
@@ -163,6 +166,12 @@ impl WriterTask {
         if std::mem::replace(&mut progress.triggers, self.triggers.clone()).generation != self.triggers.generation {
             work::free(Size::UNKNOWN, progress.transaction.take());
             progress.begun = 0;
+        }
+        if progress
+            .update
+            .predicts_otherwise(&std::mem::replace(&mut progress.models, self.models.clone()), &self.models)
+        {
+            work::free(Size::UNKNOWN, progress.transaction.take());
         }
         let (now, pin) = (self.moment(clock(self.position.time)), self.views.history.pin());
         let (config, job_sender, cancel) = (Arc::clone(&self.config), self.job_sender.clone(), CancelOnDrop::default());
@@ -208,6 +217,7 @@ impl WriterTask {
             let (snapshot, delta) = it.result();
             !Size::items(delta.len()).is_brief() && snapshot.predates_compaction_of(current)
                 || progress.triggers.generation != self.triggers.generation
+                || progress.update.predicts_otherwise(&progress.models, &self.models)
         };
         let quads = changed_quads(&events, allowance);
         let is_unchanged = quads <= allowance && events.iter().all(|event| event.delta.is_empty());

@@ -54,6 +54,7 @@ impl WriterTask {
             self.commit(
                 snapshot,
                 Commit { time: position.time.max(self.position.time), delta: Arc::new(delta), encoded: None },
+                None,
             );
         }
         self.position.number = position.number;

@@ -55,6 +55,8 @@ pub(crate) enum Job {
     Attempted(Box<Attempt>),
     /// Commits that another writer has made. The reply comes once readers and subscribers have them.
     Copy(Vec<Copied>, oneshot::Sender<()>),
+    /// The models that those commits have left. The reply comes as for them.
+    CopyModels(Models, oneshot::Sender<()>),
     /// An answer for the log that belongs to no commit.
     Answer(Vec<u8>),
     Subscribe(NewSubscribers),
@@ -197,6 +199,10 @@ impl WriterTask {
             Job::Update(update, reply) => self.admit(update, reply),
             Job::Attempted(attempt) => self.attempted(attempt),
             Job::Copy(commits, done) => self.copy(commits, done),
+            Job::CopyModels(models, done) => {
+                self.change_models(models);
+                self.group.waiters.push(done);
+            }
             Job::Answer(mut answer) => self.group.answers.append(&mut answer),
             Job::Subscribe(new_subscribers) => self.views.enqueue([Registration::Subscribe(new_subscribers)]),
             Job::Unsubscribe(subscribers) => self.views.enqueue(subscribers.into_iter().map(Registration::Unsubscribe)),
@@ -311,7 +317,9 @@ impl WriterTask {
                 work::free(Size::items(changed), stated);
             }
             if !delta.is_empty() {
-                self.commit(snapshot, Commit { time, delta: Arc::new(delta), encoded });
+                self.commit(snapshot, Commit { time, delta: Arc::new(delta), encoded }, update.models.clone());
+            } else if let Some(models) = &update.models {
+                self.change_models(models.clone());
             }
             Written { commit: self.position.number, added, removed: changed - added, existed }
         });
@@ -336,9 +344,12 @@ impl WriterTask {
         self.room.resize(bytes)
     }
 
-    fn commit(&mut self, snapshot: Snapshot, commit: Commit) {
+    fn commit(&mut self, snapshot: Snapshot, commit: Commit, models: Option<Models>) {
         let snapshot = self.store.commit(snapshot, &commit.delta);
         let old = Moment { snapshot, time: self.position.time, models: self.models.clone() };
+        if let Some(models) = models {
+            self.models = models;
+        }
         self.position = Position { number: self.position.number + 1, time: commit.time };
         self.views.advance(
             [&old, &self.moment(commit.time)],
@@ -352,10 +363,21 @@ impl WriterTask {
 
     /// Moves the clock without changing a quad.
     fn tick(&mut self) {
-        let (old, new) = (self.moment(self.position.time), self.moment(clock(self.position.time)));
+        self.advance_from(&self.moment(self.position.time));
+    }
+
+    fn change_models(&mut self, models: Models) {
+        let old = self.moment(self.position.time);
+        (self.models, self.is_unpublished) = (models, true);
+        self.advance_from(&old);
+    }
+
+    /// Brings the views from a moment with the same quads to the present.
+    fn advance_from(&mut self, old: &Moment) {
+        let new = self.moment(clock(self.position.time));
         self.position.time = new.time;
         let turn = &mut Turn::new(self.config.inline_steps);
-        self.views.advance([&old, &new], &Arc::default(), turn, &mut self.group.notifications);
+        self.views.advance([old, &new], &Arc::default(), turn, &mut self.group.notifications);
     }
 
     fn flush(&mut self, groups_out: &mut GroupSender) {

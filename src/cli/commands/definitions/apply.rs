@@ -9,8 +9,8 @@ use reqwest::header::{IF_MATCH, IF_NONE_MATCH};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::Kind;
 use super::file::{self, Section};
+use super::{Kind, MODELS};
 use crate::broker::check_name;
 use crate::cli::commands::connection::{Connection, Context, Settings};
 use crate::cli::commands::screen::{Screen, escaped};
@@ -62,6 +62,8 @@ pub(in crate::cli::commands) fn run(arguments: Arguments, screen: &mut Screen) -
     let defined = steps.len();
     steps.retain(|step| step.effect.action != "none");
     let matching = defined - steps.len();
+    let models: Vec<_> = steps.iter().filter(|step| *step.kind == MODELS).map(|step| step.name.clone()).collect();
+    steps.sort_by_cached_key(|step| *step.kind != MODELS && models.iter().any(|model| step.quotes(model)));
     let kept = add_deletions(&mut steps, &sections, prune, &connection).map_err(unchanged)?;
 
     let held = steps.iter().filter(|step| step.needs_force() && !force).count();
@@ -147,6 +149,12 @@ impl<'a> Step<'a> {
     ) -> Result<Self, ClientError> {
         let effect = connection.json(request(kind, &[name, "dry-run"], members, connection))?;
         Ok(Self { kind, name: name.into(), members, effect })
+    }
+
+    /// Whether one of its texts has the name as a SPARQL string. What may call a model has to come after it.
+    fn quotes(&self, name: &str) -> bool {
+        let members = serde_json::to_string(&self.members).unwrap_or_default();
+        members.contains(&format!("\\\"{name}\\\"")) || members.contains(&format!("'{name}'"))
     }
 
     fn needs_force(&self) -> bool {

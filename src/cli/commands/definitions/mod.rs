@@ -16,7 +16,7 @@ use serde_json::Value;
 use super::connection::{Connection, Context, Settings, read_text};
 use super::rows::{Choice, Format, Grid, write_json};
 use super::screen::Screen;
-use super::stop::Outcome;
+use super::stop::{Outcome, Stop};
 
 #[derive(Clone, Copy, PartialEq)]
 struct Kind {
@@ -34,7 +34,10 @@ const KINDS: &[Kind] = &[
     *SHAPES,
     Kind { noun: "mirror", columns: &["name", "state", "graph", "stream", "error"], mark: "name" },
     Kind { noun: "source", columns: &["name", "state", "accepted", "rejected", "nextRun", "error"], mark: "name" },
+    MODELS,
 ];
+const MODELS: Kind =
+    Kind { noun: "model", columns: &["name", "state", "version", "task", "trainedAt", "error"], mark: "name" };
 const SUBSCRIPTIONS: &Kind = &KINDS[0];
 const SHAPES: &Kind = &Kind { noun: "shape", columns: &["name", "state", "mode", "results", "error"], mark: "name" };
 
@@ -74,6 +77,8 @@ enum Action {
         /// Its members as a JSON object, or - for standard input
         file: PathBuf,
     },
+    /// Train it again, and print its new scores
+    Train { name: String },
 }
 
 #[derive(clap::Subcommand)]
@@ -92,7 +97,8 @@ impl clap::Subcommand for Command {
     fn augment_subcommands(parent: clap::Command) -> clap::Command {
         parent.subcommands(KINDS.iter().filter(|kind| !kind.has_own_command()).map(|kind| {
             let about = format!("List, make and delete {}", kind.plural());
-            Arguments::augment_args(clap::Command::new(kind.noun)).about(about).after_help(super::HELP)
+            let command = Arguments::augment_args(clap::Command::new(kind.noun)).about(about).after_help(super::HELP);
+            command.mut_subcommand("train", |train| train.hide(*kind != MODELS))
         }))
     }
 
@@ -124,6 +130,10 @@ impl Command {
         let connection = context.connect(None)?;
         match action {
             Action::Common(action) => action.run(kind, &context, &connection, screen),
+            Action::Train { name } if *kind == MODELS => {
+                show(&connection.json(kind.request(&connection, Method::POST, &[&name, "train"]))?, screen)
+            }
+            Action::Train { .. } => Err(Stop::usage("only a model can be trained")),
             Action::Put { name, file } => {
                 let request = kind.request(&connection, Method::PUT, &[&name]).header(CONTENT_TYPE, "application/json");
                 show(&connection.json(request.body(read_text(&file)?))?, screen)

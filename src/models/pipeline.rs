@@ -1,0 +1,92 @@
+//! A fitted model, as it is stored and called. `docs/storage.md` has the format.
+
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+use super::estimator::{Estimator, Meaning, highest};
+use super::input::{Input, Terms};
+use crate::engine::Predictor;
+use crate::engine::scalar::Value;
+use crate::memory::{Class, Reservation};
+use crate::rdf::Term;
+use crate::{Error, Result, json};
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Pipeline {
+    pub(super) features: Vec<String>,
+    /// One for each feature.
+    pub(super) inputs: Vec<Input>,
+    pub(super) estimator: Estimator,
+    /// One for each score, if it is a classifier.
+    pub(super) classes: Terms,
+    #[serde(skip)]
+    pub(super) _room: Reservation,
+}
+
+impl Pipeline {
+    /// The most bytes in a stored one.
+    pub(super) const LARGEST: usize = 32 << 20;
+
+    pub(super) fn too_large() -> Error {
+        let limit = Self::LARGEST >> 20;
+        Error::TooLarge(format!("the fitted model would be larger than {limit} MiB; lower \"trees\" or \"maxLeaves\""))
+    }
+
+    /// Fails if it is past the limit.
+    pub(crate) fn encode(&self) -> Result<String> {
+        let stored = serde_json::to_string(self).map_err(|error| Error::Internal(error.to_string()))?;
+        if stored.len() <= Self::LARGEST { Ok(stored) } else { Err(Self::too_large()) }
+    }
+
+    /// Reads a stored one. That stays in the metadata store, so the pool is charged for both.
+    pub(crate) fn decode(key: &str, stored: &[u8]) -> Result<Self> {
+        let mut room = Reservation::of(Class::Views);
+        room.force(2 * stored.len());
+        Ok(Self { _room: room, ..json::decode(key, stored)? })
+    }
+
+    /// Fails unless the pool could be charged for a stored one of this size.
+    pub(crate) fn check_room(bytes: usize) -> Result<()> {
+        Reservation::of(Class::Views).cover(2 * bytes)
+    }
+
+    #[inline]
+    fn row(&self, features: &[Option<Value<'_>>]) -> Option<SmallVec<[f64; 32]>> {
+        let mut row = SmallVec::new();
+        self.inputs.iter().zip(features).try_for_each(|(input, value)| input.encode(value.as_ref(), &mut row))?;
+        Some(row)
+    }
+}
+
+impl Predictor for Pipeline {
+    fn features(&self) -> &[String] {
+        &self.features
+    }
+
+    fn steps(&self) -> usize {
+        self.estimator.steps() + self.inputs.len() / 4
+    }
+
+    fn predict(&self, features: &[Option<Value<'_>>]) -> Option<Value<'static>> {
+        let (row, estimator) = (self.row(features)?, &self.estimator);
+        match estimator.meaning {
+            Meaning::Number | Meaning::Anomaly => {
+                Some(estimator.number(&row)).filter(|it| it.is_finite()).map(Value::Double)
+            }
+            Meaning::Cluster => Some(Value::Integer(highest(&estimator.scores(&row)) as i128)),
+            Meaning::Margins | Meaning::Probabilities | Meaning::Logits => {
+                self.classes.0.get_index(highest(&estimator.scores(&row))).cloned().map(Value::owned)
+            }
+        }
+    }
+
+    fn has_probabilities(&self) -> bool {
+        self.estimator.has_probabilities()
+    }
+
+    fn probability(&self, label: &Term, features: &[Option<Value<'_>>]) -> Option<f64> {
+        let class = self.classes.0.get_index_of(label)?;
+        // The votes of a forest may add up to a hair more than 1.
+        Some(self.estimator.probabilities(&self.row(features)?)[class].clamp(0.0, 1.0)).filter(|it| !it.is_nan())
+    }
+}
