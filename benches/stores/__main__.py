@@ -5,11 +5,11 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from . import loading, memory, queries, report, search, sensors, shop
+from . import loading, memory, models, queries, report, search, sensors, shop
 from .store import RefusedError
 
 USUAL = ["analytic", "load", "bytes", "limit", "capacity"]
-ON_REQUEST = ["history", "growth", "search"]
+ON_REQUEST = ["history", "growth", "search", "models"]
 
 parser = argparse.ArgumentParser(prog="benches/against-stores", description=__doc__)
 parser.add_argument("parts", nargs="*", help=f"{' '.join(USUAL)}; by name: {' '.join(ON_REQUEST)}")
@@ -42,6 +42,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "capacity": memory.capacity,
     "growth": memory.growth,
     "search": lambda: search.run(options.limit, options.peers != "none"),
+    "models": lambda: models.run(options.peers != "none"),
 }
 
 if unknown := set(options.parts) - set(PARTS):
