@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::packed::Packed;
-use super::tree::Tree;
+use super::tree::{Tree, add_leaves};
 
 pub(super) type Scores = SmallVec<[f64; 16]>;
 
@@ -86,7 +86,7 @@ impl Estimator {
                     *score += squares.zip(weights).map(|(square, weight)| square * weight).sum::<f64>();
                 }
             }
-            Function::Trees(trees) => trees.iter().for_each(|tree| tree.add_to(row, &mut scores)),
+            Function::Trees(trees) => add_leaves(trees, row, &mut scores),
         }
         scores
     }

@@ -52,18 +52,29 @@ impl Element for Node {
     }
 }
 
-impl Tree {
-    /// Adds the values of the row's leaf to the scores.
-    #[inline]
-    pub(super) fn add_to(&self, row: &[f64], scores: &mut [f64]) {
-        let mut node = self.nodes[0];
-        while node.column != Node::LEAF {
-            node = self.nodes[node.next as usize + usize::from(row[node.column as usize] > node.threshold)];
+/// Adds to the scores the values of the row's leaf in each tree, in the order of the trees.
+#[inline]
+pub(super) fn add_leaves(trees: &[Tree], row: &[f64], scores: &mut [f64]) {
+    // Each step waits for a load, so several trees are walked side by side. One that has reached its leaf stays there.
+    const SIDE_BY_SIDE: usize = 8;
+    for trees in trees.chunks(SIDE_BY_SIDE) {
+        let (mut places, mut is_moving) = ([0; SIDE_BY_SIDE], true);
+        while std::mem::take(&mut is_moving) {
+            for (tree, place) in trees.iter().zip(&mut places) {
+                let Node { threshold, column, next } = tree.nodes[*place];
+                let child = next as usize + usize::from(row[(column as usize).min(row.len() - 1)] > threshold);
+                *place = std::hint::select_unpredictable(column == Node::LEAF, *place, child);
+                is_moving |= column != Node::LEAF;
+            }
         }
-        let values = &self.values[node.next as usize..][..self.span];
-        scores[self.first..].iter_mut().zip(values).for_each(|(score, value)| *score += value);
+        for (tree, place) in trees.iter().zip(places) {
+            let values = &tree.values[tree.nodes[place].next as usize..][..tree.span];
+            scores[tree.first..].iter_mut().zip(values).for_each(|(score, value)| *score += value);
+        }
     }
+}
 
+impl Tree {
     pub(super) fn bytes(&self) -> usize {
         size_of_val(&*self.nodes) + size_of_val(&*self.values)
     }
