@@ -113,7 +113,8 @@ impl clap::Subcommand for Command {
 
 impl FromArgMatches for Command {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let given = KINDS.iter().find_map(|kind| Some((kind, matches.subcommand_matches(kind.noun)?)));
+        let kind = KINDS.iter().find(|kind| Some(kind.noun) == matches.subcommand_name());
+        let given = kind.zip(matches.subcommand().map(|(_, matches)| matches));
         let (kind, matches) = given.ok_or_else(|| clap::Error::new(clap::error::ErrorKind::MissingSubcommand))?;
         Ok(Self(kind, Arguments::from_arg_matches(matches)?))
     }
