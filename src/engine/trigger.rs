@@ -63,13 +63,15 @@ pub struct Edit<'a> {
     pub zone: Zone,
     /// What all triggers together may use.
     pub budget: &'a Budget,
+    /// The caller's rights, if the edit is a whole commit that will be checked. A trigger may then refuse it at once.
+    pub refusable: Option<&'a Rights>,
     delta: Cow<'a, Delta>,
 }
 
 impl<'a> Edit<'a> {
     /// `delta` leads from `old` to `new`.
     pub fn new(old: &'a Moment, new: Moment, delta: &'a Delta, zone: Zone, budget: &'a Budget) -> Self {
-        Self { old, new, zone, budget, delta: Cow::Borrowed(delta) }
+        Self { old, new, zone, budget, refusable: None, delta: Cow::Borrowed(delta) }
     }
 
     /// What leads from `old` to `new`.

@@ -20,7 +20,7 @@ impl Shapes {
         quads: &[Arc<QuadChange>],
         budget: &Budget,
     ) -> Result<Vec<(ShapeId, Term)>, Halt> {
-        Comparison::settled(self, sides, quads, budget)?.flipped_roots()
+        Comparison::settled(self, sides, quads, None, budget)?.flipped_roots()
     }
 
     /// The predicates that they read. `None` if that may be any.

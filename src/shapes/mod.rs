@@ -12,11 +12,11 @@ mod live;
 mod path;
 mod read;
 mod recursion;
-mod refusal;
 mod report;
-mod report_graph;
 mod sparql;
 mod targets;
+#[cfg(test)]
+mod tests;
 mod validator;
 mod vocabulary;
 mod watches;
@@ -27,10 +27,9 @@ use std::ops::Index;
 use foldhash::{HashMap, HashSet};
 
 use self::constraint::Constraint;
-pub(crate) use self::live::{Live, count_results};
+pub(crate) use self::live::{Live, StoredReport, report_graph, reported_graphs};
 use self::path::Path;
 pub(crate) use self::report::Violation;
-pub(crate) use self::report_graph::{report_graph, reported_graphs};
 use self::targets::Target;
 pub(crate) use self::validator::Validator;
 use self::watches::Watches;

@@ -18,6 +18,13 @@ pub(super) const MOST_STEPS: usize = 512;
 
 pub(super) type Nodes = SmallVec<[Id; 4]>;
 
+pub(super) fn push_to(nodes: &mut Nodes) -> impl FnMut(Id) -> Flow {
+    |node| {
+        nodes.push(node);
+        Ok(())
+    }
+}
+
 /// The path of a property shape.
 pub(super) struct Path {
     pub expression: Expression,
@@ -137,7 +144,7 @@ impl Automaton {
     ) -> Flow {
         match self.only_step() {
             Some((predicate, own)) => graph.step(from, Some(predicate), own ^ direction, visit),
-            None => self.walk(graph, (from, None), direction, visit),
+            None => self.walk(graph, (from, None), direction, usize::MAX, visit),
         }
     }
 
@@ -152,31 +159,37 @@ impl Automaton {
         let reached = ends[1 - (self.steps[step].direction ^ direction)];
         match self.steps[step].neighbours[direction].is_empty() {
             true => visit(reached),
-            false => self.walk(graph, (reached, Some(step)), direction, visit),
+            false => self.walk(graph, (reached, Some(step)), direction, usize::MAX, visit),
         }
     }
 
-    /// A state is a node, and the step that has led to it.
+    /// As [`Self::each`], but it stops after this many triples. Returns whether it has come to the end.
+    pub(super) fn each_within(
+        &self,
+        graph: &Graph<'_>,
+        (from, direction): (Id, usize),
+        mut triples: usize,
+        visit: &mut impl FnMut(Id) -> Flow,
+    ) -> Result<bool, Halt> {
+        let flow = match self.only_step() {
+            Some(_) => self.each(graph, from, direction, &mut |node| take_one(&mut triples).and_then(|()| visit(node))),
+            None => self.walk(graph, (from, None), direction, triples, visit),
+        };
+        Ok(!stopped(flow)?)
+    }
+
     fn walk(
         &self,
         graph: &Graph<'_>,
-        start: (Id, Option<usize>),
+        start: State,
         direction: usize,
+        triples: usize,
         visit: &mut dyn FnMut(Id) -> Flow,
     ) -> Flow {
-        let (mut seen, mut visited, mut pending) = (HashSet::default(), HashSet::default(), Vec::new());
-        let mut reach = |(node, step): (Id, Option<usize>), pending: &mut Vec<_>| {
-            let is_end = step.map_or(self.may_be_empty(), |step| self.steps[step].is_outermost[1 - direction]);
-            pending.extend(seen.insert((node, step)).then_some((node, step)));
-            if is_end && visited.insert(node) { visit(node) } else { Ok(()) }
-        };
-        reach(start, &mut pending)?;
-        while let Some((node, step)) = pending.pop() {
-            for &next in step.map_or(&self.whole.outermost[direction], |step| &self.steps[step].neighbours[direction]) {
-                let Step { predicate, direction: own, .. } = &self.steps[next];
-                let predicate = predicate.as_ref().map(Term::id);
-                graph.step(node, predicate, own ^ direction, &mut |node| reach((node, Some(next)), &mut pending))?;
-            }
+        let (seen, visited) = (HashSet::default(), HashSet::default());
+        let mut walk = Walk { automaton: self, graph, direction, triples, seen, visited, pending: vec![start], visit };
+        while let Some(state) = walk.pending.pop() {
+            walk.reach(state, 0)?;
         }
         Ok(())
     }
@@ -186,17 +199,64 @@ impl Automaton {
         if let Some((predicate, direction)) = self.only_step() {
             return graph.has([Some(ends[direction]), Some(predicate), Some(ends[1 - direction])]);
         }
-        let (mut direction, mut most) = (BACKWARD, 16_usize);
+        let (mut direction, mut triples) = (BACKWARD, 16_usize);
         loop {
-            let (mut is_found, mut visited) = (false, 0);
-            let was_cut = stopped(self.each(graph, ends[direction], direction, &mut |node| {
-                (is_found, visited) = (node == ends[1 - direction], visited + 1);
-                if is_found || visited == most { Err(Halt::Enough) } else { Ok(()) }
-            }))?;
-            if is_found || !was_cut {
+            let mut is_found = false;
+            let is_complete = self.each_within(graph, (ends[direction], direction), triples, &mut |node| {
+                is_found = node == ends[1 - direction];
+                if is_found { Err(Halt::Enough) } else { Ok(()) }
+            })?;
+            if is_found || is_complete {
                 return Ok(is_found);
             }
-            (direction, most) = (1 - direction, most.saturating_mul(2));
+            (direction, triples) = (1 - direction, triples.saturating_mul(2));
         }
+    }
+}
+
+/// A node, and the step that has led to it.
+type State = (Id, Option<usize>);
+
+struct Walk<'a> {
+    automaton: &'a Automaton,
+    graph: &'a Graph<'a>,
+    direction: usize,
+    /// How many more it may take.
+    triples: usize,
+    seen: HashSet<State>,
+    visited: HashSet<Id>,
+    pending: Vec<State>,
+    visit: &'a mut dyn FnMut(Id) -> Flow,
+}
+
+fn take_one(left: &mut usize) -> Flow {
+    left.checked_sub(1).map(|fewer| *left = fewer).ok_or(Halt::Enough)
+}
+
+impl Walk<'_> {
+    /// It goes on from each neighbour at once, so that it comes to a first end without listing all neighbours of a hub.
+    fn reach(&mut self, state @ (node, step): State, depth: usize) -> Flow {
+        const DEEPEST: usize = 8;
+        if depth == DEEPEST {
+            self.pending.push(state);
+            return Ok(());
+        }
+        if !self.seen.insert(state) {
+            return Ok(());
+        }
+        let (Automaton { steps, whole }, graph, direction) = (self.automaton, self.graph, self.direction);
+        if step.map_or(whole.may_be_empty, |step| steps[step].is_outermost[1 - direction]) && self.visited.insert(node)
+        {
+            (self.visit)(node)?;
+        }
+        for &next in step.map_or(&whole.outermost[direction], |step| &steps[step].neighbours[direction]) {
+            graph.step(
+                node,
+                steps[next].predicate.as_ref().map(Term::id),
+                steps[next].direction ^ direction,
+                &mut |node| take_one(&mut self.triples).and_then(|()| self.reach((node, Some(next)), depth + 1)),
+            )?;
+        }
+        Ok(())
     }
 }

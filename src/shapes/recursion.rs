@@ -12,6 +12,7 @@ use crate::rdf::{Id, Term};
 use crate::{Error, Result};
 
 type Question = (ShapeId, Id);
+pub(super) type Trust<'a> = &'a dyn Fn(ShapeId, Id) -> Result<bool, Halt>;
 
 #[derive(Default)]
 pub(super) struct Fixpoints {
@@ -31,6 +32,9 @@ struct Search {
 impl Validator<'_> {
     pub(crate) fn conforms(&self, shape: ShapeId, node: Id) -> Result<bool, Halt> {
         let Some(cycle) = self.shapes.shapes[shape].links.cycle else { return self.has_no_results(shape, node) };
+        if self.trusted.map_or(Ok(false), |is_trusted| is_trusted(shape, node))? {
+            return Ok(true);
+        }
         let question = (shape, node);
         {
             let Fixpoints { settled, open } = &mut *self.fixpoints.borrow_mut();

@@ -64,6 +64,12 @@ pub(super) fn member<'a>(triples: &'a Triples, predicate: &Term) -> Option<&'a T
     triples.iter().find(|triple| triple[1] == *predicate).map(|[.., object]| object)
 }
 
+/// Charges for making and keeping a result's triples.
+pub(super) fn hold(triples: &Triples, budget: &Budget) -> Flow {
+    budget.steps(triples.len() * Size::STEPS_AN_ITEM)?;
+    triples.iter().try_for_each(|[.., object]| budget.hold(&[Some(object.lend())]))
+}
+
 /// As [`Shapes::is_severe`], for a result's triples.
 pub(super) fn is_severe(triples: &Triples) -> bool {
     member(triples, &sh("resultSeverity")).is_none_or(|severity| !MILD.contains(severity))
@@ -149,8 +155,7 @@ impl Shapes {
         let (mut body, mut copies) = (Vec::new(), HashMap::default());
         for result in results {
             let triples = self.triples(result, *copies.entry(result).and_modify(|copy| *copy += 1).or_insert(0));
-            budget.steps(triples.len() * Size::STEPS_AN_ITEM)?;
-            triples.iter().try_for_each(|[.., object]| budget.hold(&[Some(object.lend())]))?;
+            hold(&triples, budget)?;
             head.push(about(RESULT.clone(), triples[0][0].clone()));
             body.extend(triples);
         }

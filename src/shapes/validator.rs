@@ -6,8 +6,8 @@ use foldhash::HashSet;
 
 use super::constraint::Test;
 use super::graph::{FORWARD, Graph};
-use super::path::Nodes;
-use super::recursion::Fixpoints;
+use super::path::{Nodes, push_to};
+use super::recursion::{Fixpoints, Trust};
 use super::{ShapeId, Shapes, Violation, deeper};
 use crate::budget::Budget;
 use crate::engine::Moment;
@@ -22,6 +22,8 @@ pub(crate) struct Validator<'a> {
     pub(super) shapes: &'a Shapes,
     pub(super) moment: &'a Moment,
     pub(super) graph: Graph<'a>,
+    /// For recursive shapes, the nodes that may be taken to conform.
+    pub(super) trusted: Option<Trust<'a>>,
     pub(super) fixpoints: RefCell<Fixpoints>,
     /// Nodes that queries have computed, whose ids nothing else keeps valid.
     pub(super) computed: RefCell<HashSet<Term>>,
@@ -37,7 +39,7 @@ pub(super) struct Values {
 impl<'a> Validator<'a> {
     pub(crate) fn new(shapes: &'a Shapes, moment: &'a Moment, budget: &'a Budget) -> Self {
         let graph = Graph::new(&moment.snapshot, &shapes.settings.dataset, budget);
-        Self { shapes, moment, graph, fixpoints: RefCell::default(), computed: RefCell::default() }
+        Self { shapes, moment, graph, trusted: None, fixpoints: RefCell::default(), computed: RefCell::default() }
     }
 
     /// Every result, in no particular order.
@@ -122,6 +124,15 @@ impl<'a> Validator<'a> {
                 if some.len() < enough { Ok(()) } else { Err(Halt::Enough) }
             }))?;
         Ok(Values { some, is_complete: !is_cut })
+    }
+
+    /// The values that a walk over this many triples meets.
+    pub(super) fn sample(&self, id: ShapeId, focus: Id, triples: usize) -> Result<Values, Halt> {
+        let mut some = Nodes::new();
+        let Some(path) = &self.shapes.shapes[id].path else { return self.values(id, focus, 1) };
+        let is_complete =
+            path.automaton.each_within(&self.graph, (focus, FORWARD), triples, &mut push_to(&mut some))?;
+        Ok(Values { some, is_complete })
     }
 
     /// `values` are some of the focus node's.

@@ -13,6 +13,7 @@ pub(super) static SUBCLASS_OF: LazyLock<Term> = LazyLock::new(|| Term::iri(rdfs:
 pub(super) static FIRST: LazyLock<Term> = LazyLock::new(|| Term::iri(rdf::FIRST.as_str()));
 pub(super) static REST: LazyLock<Term> = LazyLock::new(|| Term::iri(rdf::REST.as_str()));
 pub(super) static NIL: LazyLock<Term> = LazyLock::new(|| Term::iri(rdf::NIL.as_str()));
+pub(super) static FOCUS_NODE: LazyLock<Term> = LazyLock::new(|| sh("focusNode"));
 pub(super) static RESULT: LazyLock<Term> = LazyLock::new(|| sh("result"));
 
 pub(super) fn sh(name: &str) -> Term {

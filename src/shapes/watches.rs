@@ -38,6 +38,7 @@ pub(super) struct Watches {
     by_predicate: HashMap<Term, Vec<Watch>>,
     for_any_predicate: Vec<Watch>,
     pub classes: HashMap<Id, Vec<ClassUse>>,
+    pub has_recursion: bool,
     reads_clock: bool,
 }
 
@@ -55,6 +56,7 @@ impl Watches {
     }
 
     fn add_shape(&mut self, id: ShapeId, shape: &Shape) {
+        self.has_recursion |= shape.links.cycle.is_some();
         for (place, step) in shape.path.iter().flat_map(|path| path.automaton.steps.iter().enumerate()) {
             self.add(step.predicate.as_ref(), Watch::Step(id, place));
         }

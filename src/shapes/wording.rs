@@ -128,6 +128,10 @@ impl Shapes {
         };
         let is_english = |it: &&Term| it.language().is_none_or(|tag| tag.starts_with("en"));
         match self.messages(result).iter().find(is_english).or(self.messages(result).first()) {
+            // A query's message that names the focus node is a sentence already.
+            Some(message) if constraint.test.query().is_some() && message.text().contains(&focus) => {
+                format!("{:.1000}", message.text().split_whitespace().join(" "))
+            }
             Some(message) => format!("{sentence}: {:.1000}", message.text().split_whitespace().join(" ")),
             None => sentence,
         }

@@ -159,6 +159,7 @@ impl Derived {
     ) -> Result<Self, Halt> {
         let (new, zone) = (moment_after(update, snapshot, &before), config.zone);
         let mut edit = Edit::new(&before, new, stated, zone, budget);
+        edit.refusable = update.replacement.is_none().then(|| update.caller.rights());
         let triggers = contain(|| triggers.derive(update.replacement.as_ref(), &mut edit, config))?;
         let (after, delta) = edit.finish();
         let (transitions, rights) =

@@ -3,13 +3,13 @@
 //! Whatever holds on just one side has a changed triple among its reasons there. So the search from a triple runs on the
 //! side that has it.
 
-use super::{Comparison, Marks, push_to};
+use super::{Comparison, Marks};
 use crate::flow::{Flow, Halt, stopped};
 use crate::rdf::Id;
 use crate::shapes::ShapeId;
 use crate::shapes::constraint::{Test, ValueTest};
 use crate::shapes::graph::{BACKWARD, FORWARD};
-use crate::shapes::path::Nodes;
+use crate::shapes::path::{Nodes, push_to};
 use crate::shapes::sparql::{Affected, Query};
 use crate::shapes::targets::Target;
 use crate::shapes::vocabulary::TYPE;

@@ -13,9 +13,10 @@ use foldhash::{HashMap, HashSet};
 
 use super::constraint::{SetTest, Test};
 use super::graph::{BACKWARD, held};
-use super::path::Nodes;
+use super::path::{Nodes, push_to};
+use super::recursion::Trust;
 use super::validator::{Found, Values};
-use super::{ShapeId, Shapes, Validator, Violation, deeper};
+use super::{ShapeId, Shapes, StoredReport, Validator, Violation, deeper};
 use crate::budget::Budget;
 use crate::engine::Moment;
 use crate::flow::{Flow, Halt};
@@ -23,11 +24,11 @@ use crate::rdf::{Id, Term};
 use crate::store::QuadChange;
 use crate::weights::net;
 
-/// Up to this many values are read at once. Of more, only the marked ones are looked up.
+/// Where all values lie within this many triples, they are read at once. Otherwise only the marked ones are looked up.
 const FEW: usize = 32;
 
 type Memberships = smallvec::SmallVec<[[bool; 2]; 4]>;
-type Weighted = Vec<(Violation, i64)>;
+pub(super) type Weighted = Vec<(Violation, i64)>;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Unit {
@@ -61,14 +62,33 @@ pub(super) struct Comparison<'a> {
 
 impl Shapes {
     /// The results that a commit adds, and with negative weights those that it removes. `quads` are at least those of its
-    /// changes that the shapes may read.
-    pub(crate) fn changes(
+    /// changes that the shapes may read. `report` is that of the old side, if that is known.
+    ///
+    /// A recursive shape can depend on the whole store. So the nodes that stay its targets and had no result are first
+    /// taken to conform. If none of them gets a result on that assumption, it was right, since the fixpoint is the greatest.
+    pub(super) fn changes(
         &self,
         sides: [&Moment; 2],
         quads: &[Arc<QuadChange>],
+        report: Option<StoredReport<'_>>,
         budget: &Budget,
     ) -> Result<Weighted, Halt> {
-        Comparison::settled(self, sides, quads, budget)?.total()
+        if let Some(report) = report.filter(|_| self.watches.has_recursion) {
+            let [old, new] = sides.map(|moment| Validator::new(self, moment, budget));
+            let is_trusted = |shape, node| {
+                Ok(report.clears(self, shape, &Term::lent(node))?
+                    && old.is_target(shape, node)?
+                    && new.is_target(shape, node)?)
+            };
+            let hopeful = Comparison::settled(self, sides, quads, Some(&is_trusted), budget)?;
+            let mut recursive = hopeful.changed.iter().filter(|(shape, _)| self.shapes[*shape].links.cycle.is_some());
+            if !recursive
+                .try_fold(false, |is_wrong, &(shape, node)| is_trusted(shape, node).map(|it| it || is_wrong))?
+            {
+                return hopeful.total();
+            }
+        }
+        Comparison::settled(self, sides, quads, None, budget)?.total()
     }
 }
 
@@ -77,11 +97,12 @@ impl<'a> Comparison<'a> {
         shapes: &'a Shapes,
         sides: [&'a Moment; 2],
         quads: &[Arc<QuadChange>],
+        trusted: Option<Trust<'a>>,
         budget: &'a Budget,
     ) -> Result<Self, Halt> {
         let mut this = Self {
             shapes,
-            sides: sides.map(|moment| Validator::new(shapes, moment, budget)),
+            sides: sides.map(|moment| Validator { trusted, ..Validator::new(shapes, moment, budget) }),
             budget,
             marked: HashMap::default(),
             targets: HashSet::default(),
@@ -146,12 +167,16 @@ impl<'a> Comparison<'a> {
     /// Returns whether any of the units differs.
     fn evaluate(&mut self, id: ShapeId, focus: Id, mut marks: Marks) -> Result<bool, Halt> {
         let shape = &self.shapes.shapes[id];
-        let is_costly = marks.queries || marks.all_values || shape.links.parents.is_empty();
+        let has_long_path = shape.path.as_ref().is_some_and(|path| path.automaton.only_step().is_none());
+        let is_costly = marks.queries || marks.all_values || has_long_path || shape.links.parents.is_empty();
         if is_costly && !shape.links.is_tested && self.routes(id, focus)? == 0 {
             return Ok(false);
         }
-        let enough = if marks.all_values { usize::MAX } else { FEW.max(marks.values.len()) };
-        let values = [self.sides[0].values(id, focus, enough)?, self.sides[1].values(id, focus, enough)?];
+        let read = |side: &Validator<'_>| match marks.all_values {
+            true => side.values(id, focus, usize::MAX),
+            false => side.sample(id, focus, FEW.max(marks.values.len())),
+        };
+        let values = [read(&self.sides[0])?, read(&self.sides[1])?];
         if marks.all_values {
             marks.values.extend(values.iter().flat_map(|values| values.some.iter().copied()));
         }
@@ -187,7 +212,8 @@ impl<'a> Comparison<'a> {
                     }
                     growth != 0
                 }
-                Test::All(_) => true,
+                Test::All(SetTest::Pair(..)) => true,
+                Test::All(_) => memberships.iter().any(|[was, is]| was != is),
             };
             if may_differ {
                 let needed = constraint.test.values_needed();
@@ -267,12 +293,5 @@ impl<'a> Comparison<'a> {
         }
         self.routes.insert((id, node), routes);
         self.budget.step().map(|()| routes)
-    }
-}
-
-fn push_to(nodes: &mut Nodes) -> impl FnMut(Id) -> Flow {
-    |node| {
-        nodes.push(node);
-        Ok(())
     }
 }

@@ -62,6 +62,9 @@ impl Compiler<'_> {
             &query,
             &Options { purpose: Purpose::Poll, dataset, seed: None, placeholders, user: Default::default() },
         )?;
+        let calls_model =
+            |_| Error::Invalid("its query calls a model, whose answers can change without a commit".into());
+        compiled.plan.check_models(&Default::default()).map_err(calls_model)?;
         let fixed = constants.iter().map(|(_, value)| value.clone()).chain([Term::blank("shapes")]).collect();
         Ok(Prepared { compiled, fixed })
     }

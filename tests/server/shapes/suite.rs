@@ -63,7 +63,9 @@ fn tests() -> Vec<Test> {
     let mut tests = Vec::new();
     if let Some(manifest) = shared("data/shacl/manifest.ttl") {
         collect(&manifest, &mut tests);
-        assert!(tests.len() >= 120, "only {} tests were found", tests.len());
+        // No manifest includes this one.
+        collect(&manifest.with_file_name("sparql/component/nodeValidator-001.ttl"), &mut tests);
+        assert!(tests.len() >= 121, "only {} tests were found", tests.len());
     }
     tests
 }

@@ -1,6 +1,7 @@
 //! What shapes are as a definition, and the way from there to shapes that can validate.
 
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use foldhash::HashMap;
 use oxigraph::io::RdfFormat;
@@ -9,11 +10,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::broker::caller::Caller;
 use crate::broker::config::Config;
-use crate::engine::Work;
-use crate::rdf::{Quad, Term, graph_names, parse_document};
+use crate::engine::{Budget, Work};
+use crate::rdf::{Kind, Quad, Term, graph_names, parse_document};
 use crate::shapes::{Settings, Shapes, declared_prefixes, report_graph};
 use crate::store::GraphSet;
 use crate::{Error, Result, json, work};
+
+const LEAST_TIME: Duration = Duration::from_secs(30);
 
 /// What shapes do with commits.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -75,9 +78,7 @@ impl ShapesDefinition {
 fn with_plain_labels(quads: Vec<Quad>) -> Vec<Quad> {
     let mut labels = HashMap::default();
     let mut relabel = |term: Term| match (term.kind(), labels.len()) {
-        (crate::rdf::Kind::Blank, next) => {
-            labels.entry(term).or_insert_with(|| Term::blank(&format!("shape{next}"))).clone()
-        }
+        (Kind::Blank, next) => labels.entry(term).or_insert_with(|| Term::blank(&format!("shape{next}"))).clone(),
         _ => term,
     };
     quads.into_iter().map(|quad| Quad(quad.0.map(|term| term.map(&mut relabel)))).collect()
@@ -129,7 +130,10 @@ impl ReadShapes {
             let quads =
                 parse_document(turtle.as_bytes(), RdfFormat::Turtle, Some(&base), Term::default_graph(), false)?;
             let settings = Settings::new(&data, config.limits.clone(), config.zone, declared_prefixes([&*turtle]));
-            Shapes::read(&with_plain_labels(quads), &[], settings, &config.budget(Work::Update)).map(Arc::new)
+            // A restart must be able to read them again, however short the time for an update is by then.
+            let budget =
+                Budget::new(Work::Update, config.limits.update_time.max(LEAST_TIME), config.limits.request_memory);
+            Shapes::read(&with_plain_labels(quads), &[], settings, &budget).map(Arc::new)
         });
         let shapes = shapes.await?;
         *self.last.lock() = Some(Arc::clone(&shapes));

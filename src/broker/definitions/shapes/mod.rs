@@ -17,7 +17,7 @@ use crate::broker::query::Query;
 use crate::broker::subscriptions::{SubscriptionDefinition, SubscriptionRecord};
 use crate::engine::{Moment, Work};
 use crate::rdf::Term;
-use crate::shapes::{Live, Shapes, Validator, count_results, report_graph};
+use crate::shapes::{Live, Shapes, StoredReport, Validator, report_graph};
 use crate::sparql::Request;
 use crate::work::{self, CancelOnDrop, Size};
 use crate::{Error, Result, json};
@@ -68,12 +68,17 @@ impl NamedShapes {
         .await
     }
 
-    /// The shapes of this name, in any mode, for their owner or an admin.
+    /// The shapes of this name, in any mode, for their owner or an admin. They come with their tag.
     #[allow(dead_code, reason = "it is for harvesting")]
-    pub(crate) async fn get(writer: &Writer, registry: &Registry, caller: &Caller, name: &str) -> Result<Arc<Shapes>> {
+    pub(crate) async fn get(
+        writer: &Writer,
+        registry: &Registry,
+        caller: &Caller,
+        name: &str,
+    ) -> Result<(Arc<Shapes>, String)> {
         let record = Self::stored(&writer.published.metadata, name)?;
         Self::check_owner(caller, &record)?;
-        registry.shapes.get(&record.definition, &record.data, &writer.config).await
+        Ok((registry.shapes.get(&record.definition, &record.data, &writer.config).await?, record.tag))
     }
 
     pub(crate) fn check_owner(caller: &Caller, record: &ShapesRecord) -> Result<()> {
@@ -154,9 +159,16 @@ impl Kind for NamedShapes {
         let Some(record) = record.filter(|it| it.definition.mode != Mode::None && !it.suspended) else {
             return Ok(has_triggers_under(&writer.published.metadata, &key).then(|| Replacement::new(key, None)));
         };
+        // Only after a restart with other limits or features can this fail, and nobody would know for which shapes.
+        let unusable = |error| Error::Invalid(format!("the stored shapes \"{name}\" cannot be used: {error}"));
         let live = Live {
             name: name.into(),
-            shapes: catalog.registry.shapes.get(&record.definition, &record.data, &writer.config).await?,
+            shapes: catalog
+                .registry
+                .shapes
+                .get(&record.definition, &record.data, &writer.config)
+                .await
+                .map_err(unusable)?,
             data: record.data.clone(),
             graph: record.report_graph(name),
             refuses: record.definition.mode == Mode::Refuse,
@@ -197,8 +209,11 @@ impl Kind for NamedShapes {
 
     fn status(catalog: &Catalog, caller: &Caller, name: &str, record: &ShapesRecord) -> Value {
         let (definition, graph) = (&record.definition, record.report_graph(name));
-        let count =
-            |graph: &Term| work::run_in_place(Size::UNKNOWN, || count_results(&catalog.writer().snapshot(), graph));
+        let count = |graph: &Term| {
+            work::run_in_place(Size::UNKNOWN, || {
+                StoredReport { snapshot: &catalog.writer().snapshot(), graph }.count_results()
+            })
+        };
         let results = graph.as_ref().filter(|_| record.is_read_by(caller)).map(count);
         let cause = "the owner has been removed, or may no longer read and write the graphs, so nothing is checked";
         json!({

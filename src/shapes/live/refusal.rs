@@ -4,10 +4,10 @@ use itertools::Itertools;
 use oxigraph::model::vocab::rdfs;
 use serde_json::{Map, Value, json};
 
-use super::Shapes;
-use super::report::{Triples, member};
-use super::vocabulary::{SH, TYPE, sh};
 use crate::rdf::{Kind, Term, split_direction};
+use crate::shapes::Shapes;
+use crate::shapes::report::{Triples, member};
+use crate::shapes::vocabulary::{SH, TYPE, sh};
 use crate::{Error, Refusal};
 
 pub(super) const MOST_SHOWN: usize = 20;

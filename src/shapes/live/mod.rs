@@ -1,0 +1,136 @@
+//! Shapes that take part in every commit. Their report is a hidden graph, which changes in the commit of its cause.
+//!
+//! So the report is durable and replicated like any data, and a view of that graph follows it.
+
+mod graph_name;
+mod guard;
+mod refusal;
+mod stored;
+
+use std::any::Any;
+use std::sync::Arc;
+
+pub(crate) use self::graph_name::{report_graph, reported_graphs};
+pub(crate) use self::stored::StoredReport;
+use super::changes::Weighted;
+use super::report::Triples;
+use super::vocabulary::{RESULT, sh};
+use super::{Shapes, Validator, Violation};
+use crate::budget::Budget;
+use crate::engine::{Check, Edit, Successor, Transition, Trigger};
+use crate::flow::{Flow, Halt};
+use crate::rdf::{Quad, Term};
+use crate::store::{Delta, GraphSet, Snapshot};
+use crate::weights::net;
+
+/// A bulk change to one part in this many of the store is validated from scratch.
+const LARGE_SHARE: usize = 8;
+
+pub(crate) struct Live {
+    pub name: String,
+    pub shapes: Arc<Shapes>,
+    /// The graphs that they check.
+    pub data: GraphSet,
+    /// That of the report. There is none if the shapes read the clock, since it could not be kept current.
+    pub graph: Option<Term>,
+    pub refuses: bool,
+}
+
+fn in_graph(triples: Triples, graph: &Term) -> Vec<Quad> {
+    triples.into_iter().map(|[subject, predicate, object]| Quad([subject, predicate, object, graph.clone()])).collect()
+}
+
+impl Live {
+    fn changes(&self, Transition { old, new, delta }: Transition<'_>, budget: &Budget) -> Result<Weighted, Halt> {
+        budget.steps(delta.len())?;
+        if !self.may_read(delta) {
+            return Ok(Vec::new());
+        }
+        let report = self.graph.as_ref().map(|graph| StoredReport { snapshot: &old.snapshot, graph });
+        self.shapes.changes([old, new], delta.changes(), report, budget)
+    }
+
+    fn may_read(&self, delta: &Delta) -> bool {
+        match delta.len() < Snapshot::BULK {
+            true => delta.changes().iter().any(|change| self.shapes.may_read(&change.quad.0[1])),
+            false => delta.predicates().iter().any(|predicate| self.shapes.may_read(predicate)),
+        }
+    }
+
+    /// Makes these all the results of the report.
+    fn replace(&self, graph: &Term, results: &[Violation], edit: &mut Edit<'_>) -> Flow {
+        let old = StoredReport { snapshot: &edit.new.snapshot, graph }.quads(edit.budget)?;
+        edit.change(old, in_graph(self.shapes.report(graph, results, edit.budget)?, graph))
+    }
+
+    fn amend(&self, graph: &Term, changes: Weighted, edit: &mut Edit<'_>) -> Flow {
+        let (report, mut sides) = (StoredReport { snapshot: &edit.new.snapshot, graph }, [Vec::new(), Vec::new()]);
+        for (result, weight) in changes {
+            let before = report.copies(&self.shapes, &result);
+            let after = before.saturating_add_signed(weight as isize);
+            for copy in before.min(after)..before.max(after) {
+                let node = self.shapes.node(&result, copy);
+                let mut triples =
+                    if weight > 0 { self.shapes.triples(&result, copy) } else { report.triples(&node)? };
+                triples.push([graph.clone(), RESULT.clone(), node]);
+                super::report::hold(&triples, edit.budget)?;
+                sides[usize::from(weight > 0)].append(&mut triples);
+            }
+        }
+        let conforms = report.triples_of_results() + sides[1].len() == sides[0].len();
+        for (side, verdict) in sides.iter_mut().zip([!conforms, conforms]) {
+            side.push([graph.clone(), sh("conforms"), Term::boolean(verdict)]);
+        }
+        let [removed, added] = sides.map(|triples| in_graph(triples, graph));
+        edit.change(removed, added)
+    }
+}
+
+impl Trigger for Live {
+    fn start(&self, previous: Option<&dyn Trigger>, edit: &mut Edit<'_>) -> Result<Successor, Halt> {
+        let previous = previous.and_then(|it| (it as &dyn Any).downcast_ref::<Self>());
+        previous.filter(|it| it.graph != self.graph).map_or(Ok(()), |it| it.stop(edit))?;
+        if let Some(graph) = &self.graph {
+            self.replace(graph, &Validator::new(&self.shapes, &edit.new, edit.budget).results()?, edit)?;
+        }
+        Ok(None)
+    }
+
+    fn stop(&self, edit: &mut Edit<'_>) -> Flow {
+        let Some(graph) = &self.graph else { return Ok(()) };
+        edit.change(StoredReport { snapshot: &edit.new.snapshot, graph }.quads(edit.budget)?, Vec::new())
+    }
+
+    /// Where it may, it refuses here already, and so never builds the report of a large load that is all wrong.
+    fn maintain(&self, edit: &mut Edit<'_>) -> Result<Successor, Halt> {
+        let (Some(graph), delta) = (&self.graph, edit.delta()) else { return Ok(None) };
+        let rights = edit.refusable.filter(|_| self.refuses);
+        if delta.len() >= Snapshot::BULK.max(edit.new.snapshot.len() / LARGE_SHARE) && self.may_read(delta) {
+            let results = Validator::new(&self.shapes, &edit.new, edit.budget).results()?;
+            if let Some(rights) = rights {
+                let report = StoredReport { snapshot: &edit.old.snapshot, graph };
+                let counts = net(results.iter().map(|result| (result, 1)).collect()).into_iter();
+                self.refuse_any(
+                    counts.map(|(it, count)| (it, count - report.copies(&self.shapes, it) as i64)),
+                    rights,
+                )?;
+            }
+            return self.replace(graph, &results, edit).map(|()| None);
+        }
+        let changes = self.changes(Transition { old: edit.old, new: &edit.new, delta }, edit.budget)?;
+        if !changes.is_empty() {
+            rights
+                .map_or(Ok(()), |rights| self.refuse_any(changes.iter().map(|(it, weight)| (it, *weight)), rights))?;
+            self.amend(graph, changes, edit)?;
+        }
+        Ok(None)
+    }
+
+    fn check(&self, check: &Check<'_>) -> Flow {
+        match &self.graph {
+            _ if !self.refuses => Ok(()),
+            Some(graph) => self.check_report(graph, check),
+            None => self.check_at_this_time(check),
+        }
+    }
+}
