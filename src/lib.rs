@@ -40,6 +40,7 @@ cfg_if::cfg_if! {
         mod rdfc;
         pub mod remote;
         mod schedule;
+        mod rules;
         mod sepa;
         mod shapes;
         mod sources;
@@ -106,5 +107,5 @@ pub mod internals {
     pub use crate::flow::Halt;
     pub use crate::journal::check_backup;
     pub use crate::rdf::parse::parse_document;
-    pub use crate::store::{Dataset, Snapshot, hidden_graph, inferred_graph};
+    pub use crate::store::{Dataset, Snapshot};
 }

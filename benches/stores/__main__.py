@@ -5,11 +5,11 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from . import loading, memory, models, queries, report, search, sensors, shop, validation
+from . import inference, loading, memory, models, queries, report, search, sensors, shop, validation
 from .store import RefusedError
 
 USUAL = ["analytic", "load", "bytes", "limit", "capacity"]
-ON_REQUEST = ["history", "growth", "search", "models", "validation"]
+ON_REQUEST = ["history", "growth", "search", "models", "validation", "inference", "closure"]
 
 parser = argparse.ArgumentParser(prog="benches/against-stores", description=__doc__)
 parser.add_argument("parts", nargs="*", help=f"{' '.join(USUAL)}; by name: {' '.join(ON_REQUEST)}")
@@ -44,6 +44,8 @@ PARTS: dict[str, Callable[[], None]] = {
     "search": lambda: search.run(options.limit, options.peers != "none"),
     "models": lambda: models.run(options.peers != "none"),
     "validation": lambda: validation.run(options.rounds, options.peers != "none"),
+    "inference": lambda: inference.run(options.rounds, options.peers != "none"),
+    "closure": inference.judge,
 }
 
 if unknown := set(options.parts) - set(PARTS):

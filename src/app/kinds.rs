@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::Result;
 use crate::broker::{
-    Broker, Caller, Config, Defined, NamedShapes, NamedSubscriptions, Precondition, Subscription,
+    Broker, Caller, Config, Defined, NamedShapes, NamedSubscriptions, Precondition, Rules, Subscription,
     SubscriptionDefinition,
 };
 use crate::push::{self, Pushes, Target};
@@ -14,7 +14,7 @@ use crate::training::{Retraining, TrainedModels, Trainings};
 
 /// A broker whose tasks wait for [`supervise`].
 pub(crate) async fn open(config: Config) -> Result<Broker> {
-    Broker::open(config, &[&NamedSubscriptions, &NamedShapes, &Mirrors, &Sources, &TrainedModels]).await
+    Broker::open(config, &[&NamedSubscriptions, &NamedShapes, &Mirrors, &Sources, &TrainedModels, &Rules]).await
 }
 
 /// `base` is the public URL, if the broker has one.

@@ -8,11 +8,11 @@ use axum::http::{HeaderMap, HeaderValue, Method, Request, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use hyper::body::Incoming;
 
-use super::definitions::{self, mirrors, models, shapes, sources};
+use super::definitions::{self, mirrors, models, rules, shapes, sources};
 use super::{App, backup, channels, guard, home, metrics, oauth, profiles, status, streams, upgrade};
 use crate::Error;
 use crate::auth::{Identity, Principal, Scope, require, require_credentials};
-use crate::broker::NamedSubscriptions;
+use crate::broker::{NamedSubscriptions, Rules};
 use crate::formats::Failure;
 use crate::http::body::RequestBody;
 use crate::http::peer::Peer;
@@ -78,6 +78,9 @@ enum Route<'a> {
     Keys,
     Mirrors,
     Mirror(&'a str),
+    Rules,
+    Rule(&'a str),
+    Why,
     Sources,
     Source(sources::Target<'a>),
     AllShapes,
@@ -109,6 +112,9 @@ impl<'a> Route<'a> {
             "/ns" => Self::Vocabulary,
             "/mirrors" => Self::Mirrors,
             _ if let Some(name) = path.strip_prefix("/mirrors/") => Self::Mirror(name),
+            "/rules" => Self::Rules,
+            _ if let Some(name) = path.strip_prefix("/rules/") => Self::Rule(name),
+            "/why" => Self::Why,
             "/sources" => Self::Sources,
             _ if let Some(rest) = path.strip_prefix("/sources/") => Self::Source(sources::Target::of(rest)?),
             "/shapes" => Self::AllShapes,
@@ -145,6 +151,7 @@ impl<'a> Route<'a> {
             Self::Store | Self::Graph => "POST, GET, HEAD, PUT, DELETE, OPTIONS",
             Self::Subscription(_)
             | Self::Mirror(_)
+            | Self::Rule(_)
             | Self::Shapes(shapes::Target::Definition(_))
             | Self::Model(models::Target::Definition(_))
             | Self::Source(sources::Target::Definition(_)) => "GET, HEAD, PUT, DELETE, OPTIONS",
@@ -174,6 +181,8 @@ impl<'a> Route<'a> {
             Self::AllShapes | Self::Shapes(_) => Access::Scope(Scope::Write),
             Self::Models | Self::Model(_) => Access::Owner,
             Self::ModelStages => Access::Open,
+            Self::Rules | Self::Rule(_) => Access::Scope(Scope::Write),
+            Self::Why => Access::Scope(Scope::Read),
             Self::Backup | Self::Metrics => Access::Scope(Scope::Admin),
             Self::Catalog => Access::Filtered,
             Self::OAuth | Self::Keys | Self::Vocabulary | Self::Runner | Self::Health | Self::Home => Access::Open,
@@ -305,6 +314,9 @@ async fn dispatch(
         Route::Keys => oauth::keys(app),
         Route::Mirrors => Box::pin(mirrors::list(app, call)).await,
         Route::Mirror(name) => Box::pin(definitions::handle::<Mirrors>(app, call, name, body)).await,
+        Route::Rules => Box::pin(rules::list(app, call)).await,
+        Route::Rule(name) => Box::pin(definitions::handle::<Rules>(app, call, name, body)).await,
+        Route::Why => Box::pin(rules::why(app, call)).await,
         Route::Sources => Box::pin(sources::list(app, call)).await,
         Route::Source(target) => Box::pin(sources::handle(app, call, target, body)).await,
         Route::AllShapes => Box::pin(shapes::list(app, call)).await,

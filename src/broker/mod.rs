@@ -60,7 +60,7 @@ pub use self::config::Config;
 use self::definitions::Action;
 pub(crate) use self::definitions::{
     AnyKind, Assignment, Catalog, Description, DryRun, Kind, Lease, Mode, NamedShapes, NamedSubscriptions, Registry,
-    Revision, ShapesDefinition, Started, Task, TaskStatus, check_name,
+    Revision, Rules, ShapesDefinition, Started, Task, TaskStatus, check_name,
 };
 pub use self::definitions::{Defined, Precondition};
 pub use self::feeds::{
@@ -79,6 +79,8 @@ pub use crate::engine::Form;
 use crate::engine::{Compiled, Options, Placeholders, Purpose};
 use crate::journal::NodeFolder;
 use crate::metrics::Report;
+use crate::rdf::Term;
+use crate::rules::Step;
 pub use crate::sparql::Request;
 use crate::store::{Dataset, Delta, STATED};
 use crate::work::{self, Size};
@@ -476,11 +478,16 @@ impl Broker {
         Ok(self.0.local.bind(self.0.queries.plan(request, caller, &self.writer().config).await?.0))
     }
 
+    /// One derivation of a triple of a graph, or of the default graph. It has no steps if the triple does not hold.
+    pub(crate) async fn why(&self, caller: &Caller, triple: [Term; 3], graph: Option<Term>) -> Result<Vec<Step>> {
+        definitions::why(self.writer(), caller, triple, graph).await
+    }
+
     /// The triples of one graph as they were stated, or the quads of all that the caller may read.
     pub fn export(&self, caller: &Caller, target: Target) -> Result<Query> {
         let readable = &caller.rights().read;
         let graph = if let Target::Graph(graph) = &target { Some(graph.clone()) } else { None };
-        let from: Vec<_> = graph.into_iter().chain([crate::rdf::Term::iri(STATED)]).collect();
+        let from: Vec<_> = graph.into_iter().chain([Term::iri(STATED)]).collect();
         let options = Options {
             purpose: Purpose::Once,
             seed: None,

@@ -143,8 +143,20 @@ fn seed(context: &Context<'_>, stage: &Stage, row: &Row) -> Result<Tuple, Halt> 
 impl Evaluation<'_> {
     /// Passes on each row of the plan's result, in order, as values of its columns.
     pub fn run(&self, plan: &Plan, arguments: &[Term], receive: &mut dyn FnMut(&Row) -> Flow) -> Flow {
+        self.run_for_key(plan, arguments, &[], receive)
+    }
+
+    /// As [`Self::run`], for only the rows that agree with `key`. That may bind the columns that every row has.
+    pub fn run_for_key(
+        &self,
+        plan: &Plan,
+        arguments: &[Term],
+        key: &Row,
+        receive: &mut dyn FnMut(&Row) -> Flow,
+    ) -> Flow {
         let mut values = Vec::with_capacity(plan.columns.len());
         self.within(plan, arguments, std::iter::once(plan.root), |context, seed| {
+            plan.columns.iter().zip(key).for_each(|(&slot, term)| seed[slot] = term.as_ref().map(Term::lend));
             context.stream(plan.root, seed, &mut |row| {
                 values.clear();
                 values.extend(plan.columns.iter().map(|&slot| row[slot].as_ref().map(Term::lend)));

@@ -55,11 +55,15 @@ impl Dataset {
         Self { merged, named, sees_stated, sees_inferred, stated: None }
     }
 
+    /// The stated triples of these graphs, as their merge and as named graphs.
+    pub fn of_stated(graphs: &GraphSet) -> Self {
+        Self { sees_inferred: false, ..Self::new(graphs, true, None, None) }
+    }
+
     /// What rules read: the merge of `from` and some hidden graphs, each named graph of `from`, and the graph [`STATED`].
     /// Plans over it are for fetching only.
     pub fn of_rules(from: &GraphSet, hidden: impl IntoIterator<Item = Term>) -> Self {
-        let stated = Self { sees_inferred: false, ..Self::new(from, true, None, None) };
-        let stated = Some(Box::new((Term::iri(STATED), stated)));
+        let stated = Some(Box::new((Term::iri(STATED), Self::of_stated(from))));
         Self { merged: from.with(hidden), stated, ..Self::new(from, true, None, None) }
     }
 

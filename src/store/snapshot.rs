@@ -202,7 +202,12 @@ impl Snapshot {
     pub fn edit_in_bulk(&mut self, remove: &Sorted, insert: &Sorted) -> Delta {
         let removed =
             remove.filtered(|predicate, edge| self.has(predicate, edge) && !insert.0.contains(predicate, edge));
-        let delta = Delta::in_bulk(removed, insert.filtered(|predicate, edge| !self.has(predicate, edge)));
+        self.apply_sorted(removed, insert.filtered(|predicate, edge| !self.has(predicate, edge)))
+    }
+
+    /// Removes quads that it has, and adds quads that it lacks.
+    pub fn apply_sorted(&mut self, removed: Sorted, added: Sorted) -> Delta {
+        let delta = Delta::in_bulk(removed, added);
         self.apply(&delta);
         delta
     }

@@ -41,6 +41,13 @@ impl Sorter {
         self.len += quads.len();
     }
 
+    /// Adds the quads of one predicate and one graph, given as their subjects and objects.
+    pub fn extend_pairs(&mut self, predicate: Id, graph: Id, pairs: &[[Id; 2]]) {
+        let edges = self.by_predicate.entry(predicate).or_default();
+        pairs.iter().for_each(|&[subject, object]| edges.push([subject, object, graph]));
+        self.len += pairs.len();
+    }
+
     pub(super) fn push(&mut self, predicate: Id, edge: Edge) {
         self.by_predicate.entry(predicate).or_default().push(edge);
         self.len += 1;

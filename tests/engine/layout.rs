@@ -23,6 +23,7 @@ const LAYERS: &[&[&str]] = &[
     &["broker/timing"],
     &["broker/*"],
     &["remote"],
+    &["rules"],
     &["shapes"],
     &["models"],
     &["engine"],

@@ -47,6 +47,7 @@ mod reported_cases;
 mod republish;
 mod resume;
 mod rollback;
+mod rules;
 mod search;
 mod security;
 mod service;

@@ -69,7 +69,12 @@ pub struct Change {
 impl Subscriber {
     #[track_caller]
     pub fn new(broker: &Broker, sparql: &str) -> Self {
-        let mut socket = Socket::open(broker);
+        Self::at(&broker.addresses[0], sparql)
+    }
+
+    #[track_caller]
+    pub fn at(address: &str, sparql: &str) -> Self {
+        let mut socket = Socket::open_at(address, "/subscribe");
         let first = socket.exchange(&json!({ "subscribe": { "sparql": sparql } }));
         let spuid = first["notification"]["spuid"].as_str().unwrap_or_else(|| panic!("{first}")).to_owned();
         let mut subscriber = Self { socket, spuid, received: 0, commits: 0, counts: BTreeMap::new() };

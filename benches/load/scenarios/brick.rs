@@ -18,10 +18,10 @@ use crate::report::{Report, Target};
 use crate::server::Server;
 use crate::{Result, ensure, state_check};
 
-const FILE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../shared/data/brick/soda_brick.ttl");
+pub const FILE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../shared/data/brick/soda_brick.ttl");
 const BRICK: &str = "https://brickschema.org/schema/Brick#";
 const ORIGINAL: &str = "https://brickschema.org/schema/1.0.2/building_example#";
-const READING: &str = "<http://example.org/reading>";
+pub const READING: &str = "<http://example.org/reading>";
 const FLOORS: usize = 7;
 
 /// `b:` is one building.
@@ -48,11 +48,11 @@ static SCANS: &[Query] = &[
 /// Each floor has these two: its rooms that are too warm, and its mean.
 const WATCHES: [(&str, &str); 2] = [("?room ?t", "FILTER(?t > 26)"), ("(AVG(?t) AS ?mean)", "")];
 
-struct Campus {
+pub struct Campus {
     buildings: usize,
     /// The thermometers' local names.
     sensors: Vec<String>,
-    documents: Documents,
+    pub documents: Documents,
 }
 
 pub async fn compare(options: &Options, report: &mut Report) -> Result {
@@ -83,7 +83,7 @@ pub async fn compare(options: &Options, report: &mut Report) -> Result {
 }
 
 impl Campus {
-    fn read(buildings: usize) -> Result<Self> {
+    pub fn read(buildings: usize) -> Result<Self> {
         let original = std::fs::read_to_string(FILE)?;
         let triples = RdfParser::from_format(RdfFormat::Turtle).for_slice(&original);
         let graph = triples.map(|quad| Ok(Triple::from(quad?))).collect::<Result<Graph>>()?;
@@ -117,16 +117,27 @@ impl Campus {
         watches.collect()
     }
 
-    /// The thermometers report in turn, always more than the 20 degrees that they start with.
+    /// Any number gives a thermometer.
+    pub fn sensor(&self, number: usize) -> String {
+        format!(
+            "<{}{}>",
+            namespace(number % self.buildings),
+            self.sensors[number / self.buildings % self.sensors.len()]
+        )
+    }
+
+    /// The update for a new reading, which is always more than the 20 degrees that a thermometer starts with.
+    pub fn report(&self, sensor: usize, random: &mut Rng, out: &mut Vec<u8>) {
+        let (fact, new) = (format!("{} {READING}", self.sensor(sensor)), random.u16(2_100..2_700));
+        out.extend(format!("DELETE {{ {fact} ?old }} INSERT {{ {fact} {new}e-2 }} WHERE {{ {fact} ?old }}").bytes());
+    }
+
+    /// The thermometers report in turn.
     async fn updates(&self, options: &Options, server: &Server, watches: &[String]) -> Result<Outcome> {
         let (mut sent, mut random) = (0, Rng::with_seed(1));
         let next = |out: &mut Vec<u8>| {
-            let (building, sensor) = (sent % self.buildings, &self.sensors[sent / self.buildings % self.sensors.len()]);
+            self.report(sent, &mut random, out);
             sent += 1;
-            let (fact, new) = (format!("<{}{sensor}> {READING}", namespace(building)), random.u16(2_100..2_700));
-            out.extend(
-                format!("DELETE {{ {fact} ?old }} INSERT {{ {fact} {new}e-2 }} WHERE {{ {fact} ?old }}").bytes(),
-            );
             Ok(())
         };
         let run = state_check::measure(options, server, options.writers, watches, None, next).await?;

@@ -14,6 +14,7 @@ mod models;
 mod neighbours;
 mod operators;
 mod queries;
+mod rules;
 mod soak;
 mod sources;
 mod store;
@@ -61,6 +62,7 @@ pub fn all() -> Vec<Scenario> {
         scenario("history", history::compare),
         scenario("lighting", lighting::compare),
         scenario("brick", brick::compare),
+        scenario("rules/sensors", rules::sensors),
         scenario("interfaces/graph-store", interfaces::graph_store),
         scenario("interfaces/subscribe", interfaces::subscribe),
         scenario("interfaces/events", interfaces::events),

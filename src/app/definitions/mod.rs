@@ -5,6 +5,7 @@ mod dry_run;
 pub(super) mod mirrors;
 pub(super) mod models;
 pub(super) mod owners;
+pub(super) mod rules;
 pub(super) mod settings;
 pub(super) mod shapes;
 pub(super) mod sources;

@@ -5,6 +5,7 @@
 
 mod kind;
 mod name;
+mod rules;
 mod shapes;
 mod subscription;
 mod supervisor;
@@ -19,6 +20,7 @@ use tokio_util::sync::CancellationToken;
 pub(crate) use self::kind::{AnyKind, Kind, Revision};
 pub(crate) use self::name::check_name;
 pub use self::name::{Defined, Precondition};
+pub(crate) use self::rules::{Rules, why};
 use self::shapes::ReadShapes;
 pub(crate) use self::shapes::{Mode, NamedShapes, ShapesDefinition};
 pub(crate) use self::subscription::{NamedSubscriptions, stored_secret};

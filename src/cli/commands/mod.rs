@@ -19,6 +19,7 @@ mod stop;
 mod update;
 mod validate;
 mod watch;
+mod why;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -43,6 +44,9 @@ pub(super) enum Command {
     /// Print a query's result, and then every change to it
     #[command(after_help = HELP)]
     Watch(watch::Arguments),
+    /// Print one derivation of a triple that rules have inferred
+    #[command(after_help = HELP)]
+    Why(why::Arguments),
     /// Add RDF files, or the data of another SPARQL endpoint, as one commit
     #[command(after_help = HELP)]
     Load(load::Arguments),
@@ -90,6 +94,7 @@ fn carry_out(command: Command, screen: &mut Screen) -> Outcome {
         Command::Query(arguments) => query::run(arguments, screen),
         Command::Update(arguments) => update::run(arguments, screen),
         Command::Watch(arguments) => watch::run(arguments, screen),
+        Command::Why(arguments) => why::run(arguments, screen),
         Command::Load(arguments) => load::run(arguments),
         Command::Export(arguments) => export::run(arguments, screen),
         Command::Backup(arguments) => backup::run(arguments, screen),

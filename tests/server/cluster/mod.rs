@@ -10,6 +10,7 @@ mod faults;
 mod large_feeds;
 mod models;
 mod nats;
+mod rules;
 mod search;
 mod shapes;
 mod sharing;

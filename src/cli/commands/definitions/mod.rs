@@ -35,6 +35,7 @@ const KINDS: &[Kind] = &[
     Kind { noun: "mirror", columns: &["name", "state", "graph", "stream", "error"], mark: "name" },
     Kind { noun: "source", columns: &["name", "state", "accepted", "rejected", "nextRun", "error"], mark: "name" },
     MODELS,
+    Kind { noun: "rule", columns: &["name", "state", "ruleset", "inForce", "inferred", "error"], mark: "name" },
 ];
 const MODELS: Kind =
     Kind { noun: "model", columns: &["name", "state", "version", "task", "trainedAt", "error"], mark: "name" };

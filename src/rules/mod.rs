@@ -1,0 +1,69 @@
+//! Inference: RDFS, OWL 2 RL, SHACL's rules and CONSTRUCT queries, kept exact in every commit. It does no I/O.
+//!
+//! All definitions make one program, so each sees what the others infer in the graphs that it reads. What is inferred is a
+//! function of what is stated, and is maintained from two snapshots and their delta, with no counts or other state.
+
+mod analysis;
+mod atom;
+mod batch;
+mod condition;
+mod definition;
+mod facts;
+mod program;
+mod read;
+mod reasoner;
+mod rewrite;
+mod rule;
+mod scope;
+mod sets;
+mod solver;
+mod strata;
+mod trigger;
+mod why;
+
+use std::sync::Arc;
+
+use serde_json::json;
+
+pub(crate) use self::definition::RulesDefinition;
+pub(crate) use self::program::Program;
+use self::scope::Scope;
+pub(crate) use self::trigger::Inference;
+pub(crate) use self::why::Step;
+use crate::engine::ModelUser;
+use crate::engine::scalar::Zone;
+use crate::limits::Limits;
+use crate::sparql::ParseOptions;
+use crate::store::GraphSet;
+
+/// One definition, with all that its rules are compiled with.
+pub(crate) struct RuleSet {
+    name: String,
+    /// Differs for definitions under which one rule may give other triples.
+    identity: String,
+    definition: RulesDefinition,
+    scope: Arc<Scope>,
+    settings: Settings,
+}
+
+/// What the broker and the owner add to a definition.
+pub(crate) struct Settings {
+    pub options: ParseOptions,
+    pub user: ModelUser,
+    pub limits: Limits,
+    pub zone: Zone,
+}
+
+impl RuleSet {
+    /// `from` are the graphs that it reads, within its owner's rights.
+    pub(crate) fn new(name: String, definition: RulesDefinition, from: &GraphSet, settings: Settings) -> Self {
+        let identity =
+            format!("{name} {} {:?} {:?} {:?}", json!(from), definition.into, settings.user, settings.options);
+        Self { name, identity, scope: Arc::new(Scope::new(from, definition.target())), definition, settings }
+    }
+}
+
+/// Every recursive step goes through here, since patterns and derivations may be of any depth.
+fn deeper<T>(work: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(128 << 10, 4 << 20, work)
+}

@@ -1,0 +1,86 @@
+//! The graphs that a definition reads, and where its inferences go.
+//!
+//! A triple that follows, and is not stated in a graph of `from`, is kept in one of two hidden graphs of the target. Readers
+//! of the target see the first. The second has those that the target states itself, which they must not see twice.
+
+use smallvec::SmallVec;
+
+use super::atom::Triple;
+use crate::rdf::{Id, Term};
+use crate::store::{Dataset, GraphSet, Probe, Snapshot, hidden_graph, inferred_graph};
+
+pub(super) struct Scope {
+    pub from: GraphSet,
+    pub target: Term,
+    pub homes: [Term; 2],
+    /// What its queries read.
+    pub dataset: Dataset,
+    /// Every graph of the store that it reads, with whether that is stated, unless `from` has prefixes.
+    listed: Option<SmallVec<[(Term, bool); 4]>>,
+}
+
+impl Scope {
+    pub(super) fn new(from: &GraphSet, target: Term) -> Self {
+        let homes = [inferred_graph(&target), hidden_graph(&format!("restated:{}", target.text()))];
+        let dataset = Dataset::of_rules(from, homes.iter().filter(|_| !from.contains(&target)).cloned());
+        let listed = from.listed().map(|graphs| {
+            let inferred = graphs.iter().map(inferred_graph).chain(homes.clone());
+            graphs.iter().map(|graph| (graph.clone(), true)).chain(inferred.map(|graph| (graph, false))).collect()
+        });
+        Self { from: from.clone(), target, homes, dataset, listed }
+    }
+
+    /// Whether it reads this graph of the store, be that stated or inferred.
+    #[inline]
+    pub(super) fn reads(&self, graph: Id) -> bool {
+        match &self.listed {
+            Some(listed) => listed.iter().any(|(it, _)| it.id() == graph),
+            None => self.is_home(graph) || self.dataset.merges(&Term::lent(graph)),
+        }
+    }
+
+    #[inline]
+    pub(super) fn reads_stated(&self, graph: Id) -> bool {
+        match &self.listed {
+            Some(listed) => listed.iter().any(|(it, is_stated)| *is_stated && it.id() == graph),
+            None => self.from.contains(&Term::lent(graph)),
+        }
+    }
+
+    #[inline]
+    pub(super) fn is_home(&self, graph: Id) -> bool {
+        self.homes.iter().any(|home| home.id() == graph)
+    }
+
+    /// Whether it matters to the place of a triple that this graph has it.
+    pub(super) fn is_placed_by(&self, graph: Id) -> bool {
+        self.target.id() == graph || self.is_home(graph) || self.reads_stated(graph)
+    }
+
+    pub(super) fn is_stated(&self, snapshot: &Snapshot, triple: Triple) -> bool {
+        graphs_with(snapshot, triple).into_iter().any(|graph| self.reads_stated(graph))
+    }
+
+    /// The graph to which a triple that follows has to be added. `None` if it is there already, or is stated.
+    #[inline]
+    pub(super) fn place(&self, snapshot: &Snapshot, triple: Triple) -> Option<Id> {
+        let graphs = graphs_with(snapshot, triple);
+        let is_known = graphs.iter().any(|&graph| self.is_home(graph) || self.reads_stated(graph));
+        (!is_known).then(|| self.homes[usize::from(graphs.contains(&self.target.id()))].id())
+    }
+
+    /// The graph that has a triple as one that it has inferred.
+    pub(super) fn home_of(&self, snapshot: &Snapshot, triple: Triple) -> Option<Id> {
+        graphs_with(snapshot, triple).into_iter().find(|&graph| self.is_home(graph))
+    }
+}
+
+#[inline]
+pub(super) fn graphs_with(snapshot: &Snapshot, [subject, predicate, object]: Triple) -> SmallVec<[Id; 4]> {
+    let mut graphs = SmallVec::new();
+    _ = snapshot.each_edge(predicate, &Probe::new([Some(subject), Some(object), None]), &mut |[.., graph]| {
+        graphs.push(graph);
+        Ok(())
+    });
+    graphs
+}
