@@ -41,7 +41,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "limit": memory.life_cycle,
     "capacity": memory.capacity,
     "growth": memory.growth,
-    "search": lambda: search.run(options.limit, options.peers != "none"),
+    "search": lambda: search.run(options.limit, options.peers),
     "models": lambda: models.run(options.peers != "none"),
     "validation": lambda: validation.run(options.rounds, options.peers != "none"),
     "inference": lambda: inference.run(options.rounds, options.peers != "none"),

@@ -72,18 +72,29 @@ def saved(peer: str, data: Path, text: str) -> Path:
     return CACHE / f"{peer}-{hashlib.sha256((data.name + text).encode()).hexdigest()[:16]}.json"
 
 
+def of_peer(
+    peer: str,
+    start: Callable[[Path], Store],
+    data: Path,
+    queries: dict[str, str],
+    limit: float,
+    how: str,
+) -> dict[str, Outcome]:
+    """`how` is `run`, or `reuse` to take the outcomes that an earlier run has left."""
+    files = {query: saved(peer, data, text) for query, text in queries.items()}
+    due = {q: text for q, text in queries.items() if how == "run" or not files[q].exists()}
+    for query, outcome in (measure_all(peer, start, data, due, limit) if due else {}).items():
+        files[query].write_text(json.dumps(asdict(outcome)))
+    if len(due) < len(queries):
+        print(f"FOR TUNING ONLY: {peer}'s times are from an earlier run.")
+    return {query: Outcome(**json.loads(file.read_text())) for query, file in files.items()}
+
+
 def run(data: Path, queries: dict[str, str], limit: float, peers: str) -> None:
     """`peers` is `run`, `reuse` or `none`."""
     ours = measure_all("Broker", Broker, data, queries, limit)
-    theirs: dict[str, dict[str, Outcome]] = {}
-    for peer, start in PEERS.items() if peers != "none" else []:
-        files = {query: saved(peer, data, text) for query, text in queries.items()}
-        due = {q: text for q, text in queries.items() if peers == "run" or not files[q].exists()}
-        for query, outcome in (measure_all(peer, start, data, due, limit) if due else {}).items():
-            files[query].write_text(json.dumps(asdict(outcome)))
-        theirs[peer] = {q: Outcome(**json.loads(file.read_text())) for q, file in files.items()}
-    if peers == "reuse":
-        print("FOR TUNING ONLY: the peers' times are from an earlier run.")
+    asked = PEERS.items() if peers != "none" else []
+    theirs = {peer: of_peer(peer, start, data, queries, limit, peers) for peer, start in asked}
     for query, outcome in ours.items():
         judge(query, outcome, {peer: outcomes[query] for peer, outcomes in theirs.items()})
     show(ours, theirs)

@@ -83,20 +83,20 @@ def measure_broker(data: Path, limit: float) -> dict[str, queries.Outcome]:
         return outcomes
 
 
-def measure_virtuoso(data: Path, limit: float) -> dict[str, queries.Outcome]:
-    with scratch() as folder, closing(Virtuoso(Path(folder))) as virtuoso:
-        loading = virtuoso.load(data)
+class Indexing(Virtuoso):
+    def settle(self) -> None:
         rule = "DB.DBA.RDF_OBJ_FT_RULE_ADD(null, null, 'all');"
         update = "DB.DBA.VT_INC_INDEX_DB_DBA_RDF_OBJ(); checkpoint;"
-        indexing = timed(lambda: virtuoso.sql(rule + update))
-        print(f"Virtuoso loaded in {loading:.1f} s, and indexed in {indexing:.1f} s")
-        return {name: queries.measure(virtuoso, theirs(*it), limit) for name, it in CASES.items()}
+        print(f"Virtuoso indexed in {timed(lambda: self.sql(rule + update)):.1f} s")
 
 
-def run(limit: float, with_peer: bool) -> None:
+def run(limit: float, peer: str) -> None:
+    """`peer` is `run`, `reuse` or `none`."""
     data = generated("texts.ttl", lines, __file__)
-    outcomes = measure_broker(data, limit)
-    peers = {"Virtuoso": measure_virtuoso(data, limit)} if with_peer else {}
+    outcomes, peers = measure_broker(data, limit), {}
+    if peer != "none":
+        texts = {name: theirs(*case) for name, case in CASES.items()}
+        peers["Virtuoso"] = queries.of_peer("Virtuoso", Indexing, data, texts, limit, peer)
     for name, outcome in outcomes.items():
         others = {peer: answers[name] for peer, answers in peers.items()}
         queries.judge(name, outcome, others)

@@ -12,11 +12,13 @@ use super::row::{Operand, Row};
 use super::scalar::{Outcome, Value, or_error};
 use crate::flow::{Halt, count_up_to};
 use crate::rdf::Term;
-use crate::store::{Probe, Scope};
+use crate::store::Scope;
 use crate::words::{Language, Search};
 
 /// Words that are in this many triples or more all weigh the least, so counting them is brief.
 const COMMON: usize = 2048;
+/// A score has eight decimal places, so that it lies in its id.
+const GRAIN: f64 = 1e8;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(super) struct TextCall {
@@ -62,7 +64,7 @@ impl Context<'_> {
                 weights
             }
         };
-        Ok(Some(Value::Double(search.score(text, language, &weights))))
+        Ok(Some(Value::Double((search.score(text, language, &weights) * GRAIN).round() / GRAIN)))
     }
 
     /// A weight for each phrase that is wanted. They add up to 1.
@@ -85,11 +87,7 @@ impl Context<'_> {
                 let only = predicate.as_ref().and_then(|predicate| predicate.value(row));
                 for predicate in only.map_or_else(|| snapshot.predicates().collect(), |only| vec![only.id()]) {
                     self.budget.step()?;
-                    snapshot.search(predicate, phrase, self.budget, &mut |literal| {
-                        self.budget.step()?;
-                        let probe = Probe::new([None, Some(literal), None]);
-                        dataset.scan_probe(snapshot, Some(predicate), probe, scope, &mut |_| count())
-                    })?;
+                    dataset.search(snapshot, (predicate, phrase), scope, self.budget, &mut |_| count())?;
                 }
             }
             Ok(())

@@ -5,8 +5,10 @@
 
 use super::hidden::visible_graph;
 use super::{GraphSet, Probe, QuadChange, Snapshot, Visit};
+use crate::budget::Budget;
 use crate::flow::{Flow, Halt, stopped};
 use crate::rdf::{Id, QuadRef, Term};
+use crate::words::Search;
 
 /// In FROM, these name no graph. They keep only the triples that were stated, or only those that were inferred.
 pub const STATED: &str = "https://w3id.org/triplewire#stated";
@@ -179,6 +181,32 @@ impl Dataset {
                 let first = self.first_copy(snapshot, [subject, predicate, object].map(Some))?;
                 if first == Some(graph.id()) { visit(quad) } else { Ok(()) }
             }),
+        }
+    }
+
+    /// As [`Self::scan`], for the predicate's quads whose object matches a search.
+    pub(crate) fn search(
+        &self,
+        snapshot: &Snapshot,
+        (predicate, search): (Id, &Search),
+        scope: Scope<'_>,
+        budget: &Budget,
+        visit: Visit<'_>,
+    ) -> Flow {
+        match (scope, self.sole_graph(scope)) {
+            (_, graph @ Some(_)) => snapshot.search(predicate, graph, search, budget, visit),
+            (Scope::Named(Some(_)), None) => Ok(()),
+            (_, None) => {
+                snapshot.search(predicate, None, search, budget, &mut |quad @ [subject, predicate, object, graph]| {
+                    let is_seen = match scope {
+                        Scope::Named(_) => self.names(graph),
+                        Scope::Default => {
+                            self.first_copy(snapshot, [subject, predicate, object].map(Some))? == Some(graph.id())
+                        }
+                    };
+                    if is_seen { visit(quad) } else { Ok(()) }
+                })
+            }
         }
     }
 

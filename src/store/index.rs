@@ -128,7 +128,7 @@ impl Index {
     }
 
     /// Those of the places whose edges are not removed. It passes over 64 removed ones in a step.
-    fn remaining(&self, order: usize, places: Range<usize>) -> impl Iterator<Item = usize> {
+    pub(super) fn remaining(&self, order: usize, places: Range<usize>) -> impl Iterator<Item = usize> {
         let (bits, Range { mut start, end }) = (self.removed_bits(order), places);
         std::iter::from_fn(move || {
             while let Some(word) = bits.get(start / 64).filter(|&word| start < end && word >> (start % 64) & 1 == 1) {

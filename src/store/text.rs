@@ -1,20 +1,23 @@
-//! Word search among one predicate's literals.
+//! Word search among one predicate's quads.
 //!
 //! The columns of a run never change, so the first search gives them an inverted index, which goes when they do. The
 //! memtable's literals are tested one by one, until that has cost as much as an index of them does. No index is ever
-//! updated, so writers pay nothing. An index may name literals that are gone or hidden: its caller asks for their quads.
+//! updated, so writers pay nothing.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use foldhash::HashMap;
-use itertools::{Either, Itertools};
+use itertools::Itertools;
 use parking_lot::Mutex;
 
 use super::columns::{BY_OBJECT, Columns};
 use super::directory::narrow;
-use super::{Probe, Snapshot};
+use super::edges::Removals;
+use super::snapshot::lend;
+use super::{Edge, Probe, Snapshot, Visit};
 use crate::Result;
 use crate::budget::Budget;
 use crate::flow::{Flow, Halt};
@@ -26,21 +29,22 @@ use crate::work::{self, Size};
 
 /// Testing this many literals is as quick as asking an index.
 const FEW_LITERALS: usize = 16;
-/// About what it takes to index a short literal: the steps of a budget, and the least memory.
+/// About what it takes to index a short literal: the steps of a budget, and the memory beside that of its words.
 const INDEXING_STEPS: usize = 64;
 const INDEXING_BYTES: usize = 32;
 
-/// Literals in the order of their ids, and the index of their texts.
-struct Indexed {
-    literals: Vec<Term>,
+/// The index of some literals' texts, and what each of its numbers stands for.
+struct Indexed<T: Send + 'static> {
     index: Index,
+    texts: Vec<T>,
     room: Reservation,
 }
 
 /// The index of one predicate's columns, once it has been needed.
 #[derive(Default)]
 pub(super) struct ColumnWords {
-    built: OnceLock<Box<Indexed>>,
+    /// A text stands for its places in the order by object.
+    built: OnceLock<Box<Indexed<Range<u32>>>>,
     /// Whoever builds holds this. It has the bytes at which an earlier attempt was refused.
     building: Mutex<usize>,
 }
@@ -51,42 +55,39 @@ pub(super) struct RecentWords(Mutex<HashMap<Id, Arc<Recent>>>);
 
 #[derive(Default)]
 struct Recent {
-    indexed: Option<Indexed>,
+    /// Its literals are in the order of their ids, and it holds them.
+    indexed: Option<Indexed<Term>>,
     /// How many literals searches have tested because it lacks them.
     tested: AtomicUsize,
 }
 
-impl Drop for Indexed {
+impl<T: Send + 'static> Drop for Indexed<T> {
     fn drop(&mut self) {
         use std::mem::take;
-        work::free(
-            Size::items(self.literals.len()),
-            (take(&mut self.literals), take(&mut self.index), take(&mut self.room)),
-        );
+        work::free(Size::items(self.texts.len()), (take(&mut self.index), take(&mut self.texts), take(&mut self.room)));
     }
 }
 
-impl Indexed {
+impl<T: Send + 'static> Indexed<T> {
     /// Fails if memory is short. `needed` is then how much it had asked for, which it asks for at once the next time.
-    fn new(literals: &[Id], needed: &mut usize) -> Result<Self> {
-        let (mut indexer, mut room) = (Indexer::default(), Reservation::of(Class::Store));
+    fn new(literals: impl Iterator<Item = (Id, T)>, needed: &mut usize) -> Result<Self> {
+        let (mut indexer, mut texts, mut room) = (Indexer::default(), Vec::new(), Reservation::of(Class::Store));
         room.cover(*needed)?;
-        let mut afford = |bytes: usize| {
-            *needed = (bytes + literals.len() * INDEXING_BYTES).max(*needed);
-            room.hold(*needed)
-        };
-        let literals: Vec<_> = afford(0).map(|()| literals.iter().map(|&id| Term::lent(id).clone()).collect())?;
-        for spelling in literals.iter().map(Term::spelling) {
-            indexer.add(spelling.text(), Language::of(spelling.language()), &mut afford)?;
+        for (literal, text) in literals {
+            let spelling = Term::lent(literal).spelling();
+            indexer.add(spelling.text(), Language::of(spelling.language()), &mut |bytes| {
+                *needed = (bytes + texts.len() * INDEXING_BYTES).max(*needed);
+                room.hold(*needed)
+            })?;
+            texts.push(text);
         }
         let (index, mut kept) = (indexer.finish(), Reservation::of(Class::Store));
-        kept.force(index.bytes() + size_of_val(literals.as_slice()));
-        Ok(Self { literals, index, room: kept })
+        kept.force(index.bytes() + size_of_val(texts.as_slice()));
+        Ok(Self { index, texts, room: kept })
     }
 
-    fn hits(&self, search: &Search, budget: &Budget) -> Result<impl Iterator<Item = (Id, bool)> + use<'_>, Halt> {
-        budget.steps(self.index.steps(search))?;
-        Ok(self.index.hits(search).map(|(number, is_certain)| (self.literals[number].id(), is_certain)))
+    fn hits(&self, search: &Search, budget: &Budget) -> Result<impl Iterator<Item = &T> + use<'_, T>, Halt> {
+        Ok(self.index.hits(search, &|steps| budget.steps(steps))?.map(|number| &self.texts[number]))
     }
 }
 
@@ -102,23 +103,40 @@ fn build<T>(literals: &[Id], budget: &Budget, work: impl FnOnce() -> Result<T, H
     built
 }
 
+fn test(literal: Id, search: &Search, budget: &Budget) -> Result<bool, Halt> {
+    let spelling = Term::lent(literal).spelling();
+    budget.steps(search.steps(spelling.text().len()))?;
+    Ok(search.matches(spelling.text(), Language::of(spelling.language())))
+}
+
 impl Columns {
-    /// The objects that are strings, in order and with repeats.
-    fn strings(&self) -> &[Id] {
+    /// The places of the objects that are strings.
+    fn strings(&self) -> Range<usize> {
         let objects = &self.orders[BY_OBJECT].objects;
-        &objects[narrow(objects, 0..objects.len(), STRINGS)]
+        narrow(objects, 0..objects.len(), STRINGS)
+    }
+
+    /// Each of those once, with its places.
+    fn literals(&self) -> impl Iterator<Item = (Id, Range<u32>)> {
+        let (strings, objects) = (self.strings(), &self.orders[BY_OBJECT].objects);
+        objects[strings.clone()].chunk_by(Id::eq).scan(strings.start as u32, |end, same| {
+            Some((same[0], std::mem::replace(end, *end + same.len() as u32)..*end))
+        })
+    }
+
+    fn lacks_index(&self) -> bool {
+        self.words.built.get().is_none() && self.strings().len() > FEW_LITERALS
     }
 
     /// `None` where the strings are few, or memory is short.
-    fn indexed(&self, budget: &Budget) -> Result<Option<&Indexed>, Halt> {
+    fn indexed(&self, budget: &Budget) -> Result<Option<&Indexed<Range<u32>>>, Halt> {
         let ColumnWords { built, building } = &self.words;
-        if built.get().is_none() && self.strings().len() > FEW_LITERALS {
-            build(self.strings(), budget, || {
+        if self.lacks_index() {
+            build(&self.orders[BY_OBJECT].objects[self.strings()], budget, || {
                 let mut needed =
                     if budget.is_brief() { building.try_lock().ok_or(Halt::Detach)? } else { building.lock() };
                 if built.get().is_none()
-                    && let Ok(indexed) =
-                        Indexed::new(&self.strings().iter().copied().dedup().collect_vec(), &mut needed)
+                    && let Ok(indexed) = Indexed::new(self.literals(), &mut needed)
                 {
                     built.get_or_init(|| indexed.into());
                 }
@@ -127,74 +145,86 @@ impl Columns {
         }
         Ok(built.get().map(|indexed| &**indexed))
     }
+
+    /// Visits the places of each literal that matches.
+    fn search(&self, search: &Search, budget: &Budget, mut visit: impl FnMut(Range<u32>) -> Flow) -> Flow {
+        let Some(indexed) = self.indexed(budget)? else {
+            let mut literals = self.literals();
+            return literals
+                .try_for_each(|(literal, places)| if test(literal, search, budget)? { visit(places) } else { Ok(()) });
+        };
+        indexed.hits(search, budget)?.cloned().try_for_each(visit)
+    }
 }
 
 impl Snapshot {
-    /// Visits, once each, at least those string objects of the predicate that match, and no literal that does not.
-    pub(crate) fn search(
+    /// Visits the predicate's quads whose object matches, in one graph or in all.
+    pub(super) fn search(
         &self,
         predicate: Id,
+        graph: Option<Id>,
         search: &Search,
         budget: &Budget,
-        visit: &mut dyn FnMut(Id) -> Flow,
+        visit: Visit<'_>,
     ) -> Flow {
-        let edges = self.edges(predicate);
-        let recent =
-            if edges.memtable.is_some() { self.search_memtable(predicate, search, budget)? } else { Vec::new() };
-        let mut sources = vec![Either::Left(recent.into_iter())];
-        for columns in edges.indexes.iter().map(|index| &index.columns) {
-            sources.push(Either::Right(match columns.indexed(budget)? {
-                Some(indexed) => Either::Left(indexed.hits(search, budget)?),
-                None => Either::Right(columns.strings().iter().map(|&id| (id, false))),
-            }));
+        let (edges, probe) = (self.edges(predicate), Probe { subject: None, objects: STRINGS, graph: None });
+        let mut found = |edge: Edge| {
+            budget.step()?;
+            if graph.is_none_or(|graph| graph == edge[2]) { lend(visit, predicate, edge) } else { Ok(()) }
+        };
+        let (mut added, mut removals) = (Vec::new(), Removals::default());
+        if let Some(memtable) = edges.memtable {
+            removals = Removals::of(memtable, Some(predicate), &probe, &mut |_, edge| {
+                added.push(edge);
+                Ok(())
+            })?;
+            budget.steps(added.len() / 8)?;
+            let matching = self.search_recent(predicate, added.iter().map(|edge| edge[1]), search, budget)?;
+            added.into_iter().filter(|edge| matching.binary_search(&edge[1]).is_ok()).try_for_each(&mut found)?;
         }
-        for (literal, is_certain) in sources.into_iter().kmerge().dedup_by(|one, other| one.0 == other.0) {
-            if !is_certain {
-                let spelling = Term::lent(literal).spelling();
-                budget.steps(search.steps(spelling.text().len()))?;
-                if !search.matches(spelling.text(), Language::of(spelling.language())) {
-                    continue;
-                }
-            }
-            visit(literal)?;
-        }
-        Ok(())
+        edges.indexes.iter().try_for_each(|index| {
+            index.columns.search(search, budget, |places| {
+                let places = index.remaining(BY_OBJECT, places.start as usize..places.end as usize);
+                let edges = places.map(|place| index.columns.edge(BY_OBJECT, place));
+                edges.filter(|&edge| !removals.has(predicate, edge)).try_for_each(&mut found)
+            })
+        })
     }
 
-    /// The memtable's literals that may match, in order, each with whether it is certain to.
-    fn search_memtable(&self, predicate: Id, search: &Search, budget: &Budget) -> Result<Vec<(Id, bool)>, Halt> {
-        let mut literals = Vec::new();
-        self.memtable.scan(Some(predicate), &Probe { objects: STRINGS, ..Probe::ALL }, &mut |(_, edge), change| {
-            literals.extend(change.added.then_some(edge[1]));
-            Ok(())
-        })?;
-        budget.steps(literals.len() / 8)?;
-        literals.sort_unstable();
-        literals.dedup();
-        if literals.len() <= FEW_LITERALS {
-            return Ok(literals.into_iter().map(|id| (id, false)).collect());
+    /// In order, at least those of the memtable's literals that match, and none that does not.
+    fn search_recent(
+        &self,
+        predicate: Id,
+        literals: impl Iterator<Item = Id>,
+        search: &Search,
+        budget: &Budget,
+    ) -> Result<Vec<Id>, Halt> {
+        let (mut literals, mut hits) = (literals.sorted_unstable().dedup().collect_vec(), Vec::new());
+        if literals.len() > FEW_LITERALS {
+            let all = &self.base.recent_words.0;
+            let mut recent = Arc::clone(all.lock().entry(predicate).or_default());
+            let held = literals.iter().map(|&id| (id, Term::lent(id).clone()));
+            if recent.tested.load(Relaxed) >= literals.len()
+                && let Some(indexed) = build(&literals, budget, || Ok(Indexed::new(held, &mut 0).ok()))?
+            {
+                recent = Arc::new(Recent { indexed: Some(indexed), tested: 0.into() });
+                all.lock().insert(predicate, Arc::clone(&recent));
+            }
+            if let Some(indexed) = &recent.indexed {
+                hits.extend(indexed.hits(search, budget)?.map(Term::id));
+                let sides = literals.into_iter().merge_join_by(indexed.texts.iter().map(Term::id), Id::cmp);
+                literals = sides.filter_map(|it| it.just_left()).collect();
+            }
+            recent.tested.fetch_add(literals.len(), Relaxed);
         }
-        let all = &self.base.recent_words.0;
-        let mut recent = Arc::clone(all.lock().entry(predicate).or_default());
-        if recent.tested.load(Relaxed) >= literals.len()
-            && let Some(indexed) = build(&literals, budget, || Ok(Indexed::new(&literals, &mut 0).ok()))?
-        {
-            recent = Arc::new(Recent { indexed: Some(indexed), tested: 0.into() });
-            all.lock().insert(predicate, Arc::clone(&recent));
+        for literal in literals {
+            hits.extend(test(literal, search, budget)?.then_some(literal));
         }
-        let indexed = recent.indexed.iter().flat_map(|indexed| &indexed.literals).map(Term::id);
-        let mut hits: Vec<_> = recent.indexed.iter().map(|it| it.hits(search, budget)).flatten_ok().try_collect()?;
-        // What only the index holds might be freed before it is visited.
-        hits.retain(|(id, _)| literals.binary_search(id).is_ok());
-        let others = literals.into_iter().merge_join_by(indexed, Id::cmp).filter_map(|it| it.just_left());
-        let known = hits.len();
-        hits.extend(others.map(|id| (id, false)));
-        recent.tested.fetch_add(hits.len() - known, Relaxed);
-        hits.sort();
+        hits.sort_unstable();
         Ok(hits)
     }
 
-    /// About how many literals [`Self::search`] finds in the runs. `None` if that needs an index that may not be built.
+    /// About how many literals of the runs match. `None` if that needs an index that may not be built.
     pub(crate) fn estimate_search(
         &self,
         predicate: Id,
@@ -204,11 +234,12 @@ impl Snapshot {
     ) -> Result<Option<usize>, Halt> {
         let mut literals = 0;
         for columns in self.edges(predicate).indexes.iter().map(|index| &index.columns) {
-            if !may_build && columns.words.built.get().is_none() && columns.strings().len() > FEW_LITERALS {
+            if !may_build && columns.lacks_index() {
                 return Ok(None);
             }
             budget.steps(search.steps(0))?;
-            literals += columns.indexed(budget)?.map_or(columns.strings().len(), |it| it.index.estimate(search));
+            literals +=
+                columns.indexed(budget)?.map_or_else(|| columns.strings().len(), |it| it.index.estimate(search));
         }
         Ok(Some(literals))
     }

@@ -1,6 +1,6 @@
 //! Word search in one text: what its words are, what a search asks of them, and an inverted index of many texts.
 //!
-//! [`Search::matches`] is the meaning. An [`Index`] and a [`Watchlist`] only narrow down what has to be tested.
+//! [`Search::matches`] is the meaning. An [`Index`] gives the same answers for many texts, and a [`Watchlist`] for many searches.
 
 mod index;
 mod language;

@@ -169,13 +169,12 @@ fn an_index_and_a_watchlist_agree_with_testing_each_pair() {
     let free = |_| Ok::<_, Infallible>(());
     let mut indexer = Indexer::default();
     texts.iter().for_each(|(text, language)| indexer.add(text, *language, &mut { free }).unwrap());
-    let (index, mut watchlist, mut certain) = (indexer.finish(), Watchlist::default(), 0);
+    let (index, mut watchlist, mut hits) = (indexer.finish(), Watchlist::default(), 0);
     for (name, written) in searches.iter().enumerate() {
         let search = Search::parse(written).unwrap();
         let passes = |number: usize| search.matches(&texts[number].0, texts[number].1);
-        let hits = index.hits(&search).inspect(|hit| certain += usize::from(hit.1));
-        let found: Vec<_> =
-            hits.filter(|&(number, is_certain)| is_certain || passes(number)).map(|hit| hit.0).collect();
+        let found: Vec<_> = index.hits(&search, &free).unwrap().collect();
+        hits += found.len();
         assert_eq!(found, Vec::from_iter((0..texts.len()).filter(|&number| passes(number))), "{written}");
         assert!(index.estimate(&search) >= found.len());
 
@@ -189,5 +188,5 @@ fn an_index_and_a_watchlist_agree_with_testing_each_pair() {
         let expected = kept.filter(|&other| Search::parse(&searches[other]).unwrap().matches(text, *language));
         assert_eq!(matched, Vec::from_iter(expected.map(|other| other as u64)), "{text}");
     }
-    assert!(certain > 5000, "{certain}");
+    assert!(hits > 5000, "{hits}");
 }

@@ -31,6 +31,7 @@ fn runs_and_the_memtable_give_what_a_test_of_each_row_does() {
         for (pattern, search) in [
             ("?d :title ?t", "lamp -red"),
             ("?d :title ?t ; :in :c3", "\"red lamp\" OR w51*"),
+            ("?d :title ?t ; :in ?c ; :note ?n", "red \"lamp park\" OR trees"),
             ("?d ?p ?t", "NOT \"park road\" tree"),
             ("?d :title|:note ?t", "roads park*"),
             ("GRAPH ?g { ?d :note ?t }", "-lamps"),

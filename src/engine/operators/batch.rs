@@ -177,7 +177,13 @@ fn lend_to(slot: &mut Option<Term>, id: Id) {
 /// Emits `row` joined with all of `pending`, starting from the first, which has about this many rows. Does nothing and
 /// returns `None` unless that and another are scans.
 pub(super) fn join(pending: &[Pending<'_>], rows: usize, row: &mut Row, emit: Emit<'_>) -> Option<Flow> {
-    let first = Source::new(*pending.first().filter(|_| pending.len() <= MOST_INPUTS)?, row, 0)?;
+    let &(id, context) = pending.first().filter(|_| pending.len() <= MOST_INPUTS)?;
+    // A search of a scan gives some of its edges.
+    let searched = match &context.plan[id].op {
+        Op::Keywords(keywords) if keywords.words.value(row).is_some() => keywords.object.map(|_| keywords.input),
+        _ => None,
+    };
+    let first = Source::new((searched.unwrap_or(id), context), row, 0)?;
     let others: Vec<_> = pending[1..].iter().map(|&input| Source::new(input, row, rows)).collect();
     others.iter().flatten().next().and(first.ends.into_iter().flatten().next())?;
     let rest: SmallVec<[_; 8]> = pending[1..].iter().copied().zip(others.iter().map(Option::as_ref)).collect();
@@ -186,21 +192,28 @@ pub(super) fn join(pending: &[Pending<'_>], rows: usize, row: &mut Row, emit: Em
         let columns = first.ends.into_iter().zip(std::mem::take(ends));
         Batch(columns.filter_map(|(slot, ids)| Some((slot?, ids))).collect()).join(&rest, row, emit)
     };
-    let flow = first.scan.within_bounds(first.context, row, &first.probe, |row, probe| {
-        first.edges.each(probe, &mut |[subject, object, _]| {
-            if first.share.has(subject)
-                && first.context.budget.step().and_then(|()| first.keeps([subject, object], row))?
-            {
-                ends[0].push(subject);
-                ends[1].push(object);
-            }
-            if ends[0].len() == full {
-                flush(&mut ends, row)?;
-                full = (full * 2).min(LARGEST_BATCH);
-                ends.iter_mut().for_each(|ids| ids.reserve(full));
-            }
-            Ok(())
+    let mut take = |edge: [Id; 2], row: &mut Row| {
+        ends[0].push(edge[0]);
+        ends[1].push(edge[1]);
+        if ends[0].len() == full {
+            flush(&mut ends, row)?;
+            full = (full * 2).min(LARGEST_BATCH);
+            ends.iter_mut().for_each(|ids| ids.reserve(full));
+        }
+        Ok(())
+    };
+    let flow = if searched.is_some() {
+        context.fetch(id, &mut row.to_vec(), &mut |found| {
+            take([0, 2].map(|end| first.scan.triple[end].value(found).map_or(0, Term::id)), row)
         })
-    });
+    } else {
+        first.scan.within_bounds(context, row, &first.probe, |row, probe| {
+            first.edges.each(probe, &mut |[subject, object, _]| {
+                let is_kept = first.share.has(subject)
+                    && context.budget.step().and_then(|()| first.keeps([subject, object], row))?;
+                if is_kept { take([subject, object], row) } else { Ok(()) }
+            })
+        })
+    };
     Some(flow.and_then(|()| flush(&mut ends, row)))
 }

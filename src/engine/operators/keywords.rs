@@ -5,23 +5,23 @@
 
 use smallvec::SmallVec;
 
-use super::{BLOCKED, Op, Operator, Signature, recheck};
+use super::{BLOCKED, Op, Operator, Scan, Signature, recheck};
 use crate::engine::context::{Commit, Context};
 use crate::engine::expression::Formula;
 use crate::engine::plan::{ExpressionId, Node, NodeId, Plan};
-use crate::engine::row::{Changes, Emit, Operand, Row, bind};
+use crate::engine::row::{Changes, Emit, Operand, Row, bind, unify};
 use crate::engine::slots::Slot;
 use crate::engine::text::{search_in, text_of};
 use crate::flow::{Flow, Halt};
 use crate::rdf::{Id, Term};
-use crate::store::Probe;
+use crate::store::{Probe, Scope};
 
 /// Testing this many rows is as quick as a search.
 const FEW_ROWS: usize = 8;
 /// A join that has a choice has an index built only once its other inputs have this many rows too.
 const WORTH_AN_INDEX: usize = 1024;
 /// How many hits are read in the time that one row is tested.
-const HITS_A_TEST: usize = 4;
+const HITS_A_TEST: usize = 8;
 
 #[derive(PartialEq, Eq, Hash)]
 pub(in crate::engine) struct Keywords {
@@ -35,10 +35,9 @@ pub(in crate::engine) struct Keywords {
     pub object: Option<Slot>,
 }
 
-/// What a search by the index has to bind.
-struct Open {
-    object: Slot,
-    predicate: Option<Slot>,
+/// A scan that a search by the index can stand for, and the predicates that it reads.
+struct Open<'a> {
+    scan: &'a Scan,
     predicates: SmallVec<[Id; 1]>,
 }
 
@@ -57,7 +56,7 @@ impl Keywords {
     }
 
     /// `None` unless the input is a scan of many rows, of which neither end is known.
-    fn open(&self, context: &Context<'_>, row: &Row, rows: usize) -> Result<Option<Open>, Halt> {
+    fn open<'a>(&self, context: &Context<'a>, row: &Row, rows: usize) -> Result<Option<Open<'a>>, Halt> {
         let (Some(object), Op::Scan(scan)) = (self.object, &context.plan[self.input].op) else { return Ok(None) };
         let (predicate, Probe { subject, .. }) = scan.probe(context, row);
         if rows <= FEW_ROWS || subject.is_some() || row[object].is_some() || self.words.value(row).is_none() {
@@ -66,10 +65,10 @@ impl Keywords {
         let predicates: SmallVec<_> =
             predicate.map_or_else(|| context.moment.snapshot.predicates().collect(), |only| [only].into());
         context.budget.steps(predicates.len())?;
-        Ok(Some(Open { object, predicate: scan.triple[1].slot(), predicates }))
+        Ok(Some(Open { scan, predicates }))
     }
 
-    fn hits(&self, context: &Context<'_>, row: &Row, open: &Open, may_build: bool) -> Result<Option<usize>, Halt> {
+    fn hits(&self, context: &Context<'_>, row: &Row, open: &Open<'_>, may_build: bool) -> Result<Option<usize>, Halt> {
         let Some(search) = self.words.value(row).and_then(search_in) else { return Ok(None) };
         let snapshot = &context.moment.snapshot;
         open.predicates.iter().map(|&it| snapshot.estimate_search(it, &search, may_build, context.budget)).sum()
@@ -100,12 +99,13 @@ impl Operator for Keywords {
             && (rows > WORTH_AN_INDEX || self.hits(context, row, &open, true)? <= Some(rows * HITS_A_TEST))
             && let Some(search) = self.words.value(row).and_then(search_in)
         {
+            // The search outlives its borrow of the row.
+            let graph = open.scan.graph.as_ref().map(|graph| graph.value(row).map(Term::lend));
+            let scope = graph.as_ref().map_or(Scope::Default, |graph| Scope::Named(graph.as_ref()));
+            let (dataset, snapshot) = (&context.plan.dataset, &context.moment.snapshot);
             return open.predicates.iter().try_for_each(|&predicate| {
-                context.moment.snapshot.search(predicate, &search, context.budget, &mut |literal| {
-                    let [predicate, literal] = [predicate, literal].map(Term::lent);
-                    let found =
-                        open.predicate.map(|slot| (slot, &predicate)).into_iter().chain([(open.object, &literal)]);
-                    bind(row, found, |row| context.fetch(self.input, row, &mut *emit))
+                dataset.search(snapshot, (predicate, &search), scope, context.budget, &mut |quad| {
+                    unify(row, open.scan.operands().zip(quad), &mut *emit)
                 })
             });
         }
@@ -118,7 +118,8 @@ impl Operator for Keywords {
         let hits = open.map(|open| self.hits(context, row, &open, cap > WORTH_AN_INDEX)).transpose()?.flatten();
         Ok(match hits {
             _ if rows == BLOCKED => rows,
-            Some(hits) => hits.min(rows),
+            // If another input went first, each of its rows would be tested.
+            Some(hits) => (hits.min(rows) / HITS_A_TEST).max(hits.min(rows).min(FEW_ROWS)),
             None => (rows / 4).max(rows.min(cap)),
         })
     }
