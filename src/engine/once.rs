@@ -13,6 +13,7 @@ use super::row::{Row, project, restrict};
 use super::scalar::Zone;
 use super::stages::{Stage, StageKind};
 use super::table::Table;
+use super::text::Ranking;
 use crate::budget::Budget;
 use crate::flow::{Flow, Halt};
 use crate::rdf::{Term, Tuple};
@@ -30,8 +31,6 @@ pub struct Evaluation<'a> {
     pub remote: &'a dyn Remote,
 }
 
-type Weights = HashMap<Box<str>, Rc<[f64]>>;
-
 /// The tables that an evaluation has computed so far.
 pub(super) struct Memo<'a> {
     pub(super) federation: &'a Federation<'a>,
@@ -40,8 +39,8 @@ pub(super) struct Memo<'a> {
     /// For each stage, the steps after which it is asked again whether its table pays.
     reviews: RefCell<HashMap<usize, u64>>,
     has_service: OnceCell<bool>,
-    /// For the text of each `tw:score`, the weights of the words of each search.
-    pub(super) weights: RefCell<HashMap<ExpressionId, Weights>>,
+    /// For the text of each `tw:score`, and each search, what the scores so far have found out.
+    pub(super) rankings: RefCell<HashMap<(ExpressionId, Term), Ranking>>,
 }
 
 impl Memo<'_> {
@@ -197,7 +196,7 @@ impl Evaluation<'_> {
             stages: RefCell::default(),
             reviews: RefCell::default(),
             has_service: OnceCell::new(),
-            weights: RefCell::default(),
+            rankings: RefCell::default(),
         };
         let Self { moment, zone, budget, .. } = *self;
         let stages = Stages::OnDemand(&memo);

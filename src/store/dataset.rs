@@ -193,20 +193,21 @@ impl Dataset {
         budget: &Budget,
         visit: Visit<'_>,
     ) -> Flow {
-        match (scope, self.sole_graph(scope)) {
-            (_, graph @ Some(_)) => snapshot.search(predicate, graph, search, budget, visit),
-            (Scope::Named(Some(_)), None) => Ok(()),
-            (_, None) => {
-                snapshot.search(predicate, None, search, budget, &mut |quad @ [subject, predicate, object, graph]| {
-                    let is_seen = match scope {
-                        Scope::Named(_) => self.names(graph),
-                        Scope::Default => {
-                            self.first_copy(snapshot, [subject, predicate, object].map(Some))? == Some(graph.id())
-                        }
-                    };
-                    if is_seen { visit(quad) } else { Ok(()) }
-                })
+        let search_in = |graph, visit: Visit<'_>| snapshot.search(predicate, graph, search, budget, visit);
+        match (scope, self.sole_graph(snapshot, Some(predicate), scope)) {
+            (_, graph @ Some(_)) => search_in(graph, visit),
+            (Scope::Named(Some(graph)), None) if let Some(stated) = self.stated_as(graph) => {
+                stated.search(snapshot, (predicate, search), Scope::Default, budget, &mut in_graph(graph, visit))
             }
+            (Scope::Named(wanted), None) => search_in(None, &mut |quad| {
+                let graph = snapshot.shown_as(quad[3]);
+                let is_seen = self.is_named(quad[3]) && wanted.is_none_or(|wanted| wanted == graph);
+                if is_seen { in_graph(graph, visit)(quad) } else { Ok(()) }
+            }),
+            (Scope::Default, None) => search_in(None, &mut |quad @ [subject, predicate, object, graph]| {
+                let first = self.first_copy(snapshot, [subject, predicate, object].map(Some))?;
+                if first == Some(graph.id()) { visit(quad) } else { Ok(()) }
+            }),
         }
     }
 

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
+use arrayvec::ArrayVec;
 use foldhash::HashMap;
 use itertools::Itertools;
 use parking_lot::Mutex;
@@ -32,6 +33,8 @@ const FEW_LITERALS: usize = 16;
 /// About what it takes to index a short literal: the steps of a budget, and the memory beside that of its words.
 const INDEXING_STEPS: usize = 64;
 const INDEXING_BYTES: usize = 32;
+/// Hits lie far apart in memory. Reading this many at once lets the processor wait for them together.
+const CHUNK: usize = 64;
 
 /// The index of some literals' texts, and what each of its numbers stands for.
 struct Indexed<T: Send + 'static> {
@@ -146,14 +149,22 @@ impl Columns {
         Ok(built.get().map(|indexed| &**indexed))
     }
 
-    /// Visits the places of each literal that matches.
-    fn search(&self, search: &Search, budget: &Budget, mut visit: impl FnMut(Range<u32>) -> Flow) -> Flow {
+    /// Visits the places of the literals that match, some at a time.
+    fn search(&self, search: &Search, budget: &Budget, mut visit: impl FnMut(&[Range<u32>]) -> Flow) -> Flow {
         let Some(indexed) = self.indexed(budget)? else {
             let mut literals = self.literals();
-            return literals
-                .try_for_each(|(literal, places)| if test(literal, search, budget)? { visit(places) } else { Ok(()) });
+            return literals.try_for_each(
+                |(literal, places)| if test(literal, search, budget)? { visit(&[places]) } else { Ok(()) },
+            );
         };
-        indexed.hits(search, budget)?.cloned().try_for_each(visit)
+        let mut hits = indexed.hits(search, budget)?;
+        loop {
+            let chunk: ArrayVec<_, CHUNK> = hits.by_ref().take(CHUNK).collect();
+            if chunk.is_empty() {
+                return Ok(());
+            }
+            visit(&chunk.into_iter().cloned().collect::<ArrayVec<_, CHUNK>>())?;
+        }
     }
 }
 
@@ -168,10 +179,8 @@ impl Snapshot {
         visit: Visit<'_>,
     ) -> Flow {
         let (edges, probe) = (self.edges(predicate), Probe { subject: None, objects: STRINGS, graph: None });
-        let mut found = |edge: Edge| {
-            budget.step()?;
-            if graph.is_none_or(|graph| graph == edge[2]) { lend(visit, predicate, edge) } else { Ok(()) }
-        };
+        let mut found =
+            |edge: Edge| if graph.is_none_or(|graph| graph == edge[2]) { lend(visit, predicate, edge) } else { Ok(()) };
         let (mut added, mut removals) = (Vec::new(), Removals::default());
         if let Some(memtable) = edges.memtable {
             removals = Removals::of(memtable, Some(predicate), &probe, &mut |_, edge| {
@@ -183,12 +192,42 @@ impl Snapshot {
             added.into_iter().filter(|edge| matching.binary_search(&edge[1]).is_ok()).try_for_each(&mut found)?;
         }
         edges.indexes.iter().try_for_each(|index| {
-            index.columns.search(search, budget, |places| {
-                let places = index.remaining(BY_OBJECT, places.start as usize..places.end as usize);
-                let edges = places.map(|place| index.columns.edge(BY_OBJECT, place));
-                edges.filter(|&edge| !removals.has(predicate, edge)).try_for_each(&mut found)
+            index.columns.search(search, budget, |chunk| {
+                let firsts: ArrayVec<_, CHUNK> =
+                    chunk.iter().map(|it| index.columns.edge(BY_OBJECT, it.start as usize)).collect();
+                budget.steps(chunk.len().div_ceil(4))?;
+                for (places, first) in chunk.iter().zip(firsts) {
+                    for place in index.remaining(BY_OBJECT, places.start as usize..places.end as usize) {
+                        let edge = match place == places.start as usize {
+                            true => first,
+                            false => budget.step().map(|()| index.columns.edge(BY_OBJECT, place))?,
+                        };
+                        if !removals.has(predicate, edge) {
+                            found(edge)?;
+                        }
+                    }
+                }
+                Ok(())
             })
         })
+    }
+
+    /// Adds the scores of those literals of the runs that match and have an index. They may be of any graph.
+    pub(crate) fn add_scores(
+        &self,
+        predicate: Id,
+        (search, weights): (&Search, &[f64]),
+        budget: &Budget,
+        scores: &mut HashMap<Id, f64>,
+    ) -> Flow {
+        for columns in self.edges(predicate).indexes.iter().map(|index| &index.columns) {
+            let Some(indexed) = columns.words.built.get() else { continue };
+            let scored = indexed.index.scores(search, weights, &|steps| budget.steps(steps))?;
+            let literal = |number: usize| columns.orders[BY_OBJECT].objects[indexed.texts[number].start as usize];
+            budget.steps(scored.len() / 2)?;
+            scores.extend(scored.into_iter().map(|(number, score)| (literal(number), score)).collect_vec());
+        }
+        Ok(())
     }
 
     /// In order, at least those of the memtable's literals that match, and none that does not.

@@ -48,6 +48,12 @@ struct Tally {
     length: usize,
 }
 
+/// What a phrase adds to the score of a text of `length` words that has it `count` times.
+pub(super) fn part_of_score(weight: f64, count: usize, length: usize) -> f64 {
+    let half = SATURATION * (1.0 - LENGTH_EFFECT + LENGTH_EFFECT * length as f64 / USUAL_LENGTH);
+    weight * count as f64 / (count as f64 + half)
+}
+
 impl Clause {
     fn holds(&self, counts: &[u32]) -> bool {
         match self {
@@ -112,7 +118,7 @@ impl Search {
         self.wanted_places().into_iter().map(alone).collect()
     }
 
-    fn wanted_places(&self) -> SmallVec<[usize; 4]> {
+    pub(super) fn wanted_places(&self) -> SmallVec<[usize; 4]> {
         let mut places = SmallVec::new();
         self.clause.list_wanted(true, &mut places);
         places
@@ -124,9 +130,8 @@ impl Search {
         if !self.clause.holds(&counts) {
             return 0.0;
         }
-        let half = SATURATION * (1.0 - LENGTH_EFFECT + LENGTH_EFFECT * length as f64 / USUAL_LENGTH);
-        let counts = self.wanted_places().into_iter().map(|place| f64::from(counts[place]));
-        counts.zip(weights).fold(0.0, |sum, (count, weight)| sum + weight * count / (count + half))
+        let counts = self.wanted_places().into_iter().map(|place| counts[place] as usize);
+        counts.zip(weights).fold(0.0, |sum, (count, &weight)| sum + part_of_score(weight, count, length))
     }
 
     fn sought(&self, language: Language) -> SmallVec<[Rc<Word>; 4]> {

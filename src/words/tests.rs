@@ -176,6 +176,9 @@ fn an_index_and_a_watchlist_agree_with_testing_each_pair() {
         let found: Vec<_> = index.hits(&search, &free).unwrap().collect();
         hits += found.len();
         assert_eq!(found, Vec::from_iter((0..texts.len()).filter(|&number| passes(number))), "{written}");
+        let weights = Vec::from_iter((1..=search.wanted().len()).map(|place| 1.0 / place as f64));
+        let scored = found.iter().map(|&number| (number, search.score(&texts[number].0, texts[number].1, &weights)));
+        assert_eq!(index.scores(&search, &weights, &free).unwrap(), Vec::from_iter(scored), "{written}");
         assert!(index.estimate(&search) >= found.len());
 
         watchlist.insert(name as u64, search);

@@ -62,6 +62,21 @@ fn a_search_costs_its_hits() {
 }
 
 #[test]
+fn an_index_gives_the_scores_that_reading_each_text_does() {
+    // Only the first has a run.
+    let [mut indexed, mut read] = [Bench::new(&documents(0..2500), 0), Bench::new("", 0)];
+    (0..5).for_each(|part| _ = read.commit("", &documents(part * 500..(part + 1) * 500), 0));
+    for bench in [&mut indexed, &mut read] {
+        bench.commit(&documents(0..20), &documents(2500..2520), 0);
+    }
+    let words = "'\"red lamp\" OR park* OR w1* -tree'";
+    let query =
+        format!("SELECT * {{ ?d :title ?t FILTER tw:matches(?t, {words}) BIND(tw:score(?t, {words}) AS ?rank) }}");
+    let (scored, _) = indexed.query(&query);
+    assert!(scored.len() > 1000 && scored == read.query(&query).0);
+}
+
+#[test]
 fn searches_of_the_memtable_come_to_use_an_index() {
     let bench = Bench::new(&documents(0..1500), 0);
     let steps = [(); 2].map(|()| bench.query("SELECT * { ?d :title ?t FILTER tw:matches(?t, 'w70') }").1);
