@@ -31,7 +31,7 @@ pub(super) fn parse(text: &str) -> Result<Search, String> {
         return Err(format!("it is longer than {LONGEST_SEARCH} bytes"));
     }
     let mut phrases = Vec::new();
-    let mut tokens = tokens(text, &mut phrases)?.into_iter().peekable();
+    let mut tokens = tokens(&text.replace(['“', '”', '„', '«', '»'], "\""), &mut phrases)?.into_iter().peekable();
     match phrases.iter().map(Vec::len).sum() {
         0 => return Err("it has no word".into()),
         1..=MOST_WORDS => {}

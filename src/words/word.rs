@@ -7,8 +7,8 @@ use std::sync::LazyLock;
 
 use hashbrown::HashTable;
 use icu_normalizer::{ComposingNormalizer, DecomposingNormalizer};
-use icu_properties::CodePointSetData;
-use icu_properties::props::DefaultIgnorableCodePoint;
+use icu_properties::props::{DefaultIgnorableCodePoint, GeneralCategory, GeneralCategoryGroup};
+use icu_properties::{CodePointMapData, CodePointSetData};
 use itertools::Either;
 use unicode_segmentation::UnicodeSegmentation;
 
@@ -22,13 +22,31 @@ const MOST_REMEMBERED: usize = 8192;
 /// A stem and its language, as a hash with a secret key.
 pub(super) type Stem = u64;
 
-/// The words of <https://www.unicode.org/reports/tr29/>, parted further at punctuation, so that `l'école` has `école`.
+/// Runs of letters and digits. Scripts without spaces are parted by <https://www.unicode.org/reports/tr29/>, and katakana
+/// into its characters, so that a phrase finds any stretch of them.
 pub(super) fn split(text: &str) -> impl Iterator<Item = &str> {
-    let pieces =
-        text.split(|letter: char| if letter.is_ascii() { !letter.is_ascii_alphanumeric() } else { letter == '’' });
-    pieces.filter(|piece| !piece.is_empty()).flat_map(|piece| {
-        if piece.is_ascii() { Either::Left(std::iter::once(piece)) } else { Either::Right(piece.unicode_words()) }
+    text.split(parts_words).filter(|piece| !piece.is_empty()).flat_map(|piece| {
+        // Unicode's rules would take the last character off CO₂.
+        if piece.is_ascii() || piece.contains(|letter| category(letter) == GeneralCategory::OtherNumber) {
+            return Either::Left(std::iter::once(piece));
+        }
+        Either::Right(piece.unicode_words().flat_map(|word| match word.chars().next() {
+            Some('\u{30a0}'..='\u{30ff}' | '\u{31f0}'..='\u{31ff}' | '\u{ff66}'..='\u{ff9f}') => {
+                Either::Left(word.graphemes(true))
+            }
+            _ => Either::Right(std::iter::once(word)),
+        }))
     })
+}
+
+fn category(letter: char) -> GeneralCategory {
+    CodePointMapData::<GeneralCategory>::new().get(letter)
+}
+
+/// Accents and soft hyphens belong to their word.
+fn parts_words(letter: char) -> bool {
+    let belongs = |category| GeneralCategoryGroup::Mark.contains(category) || category == GeneralCategory::Format;
+    !letter.is_alphanumeric() && (letter.is_ascii() || !belongs(category(letter)))
 }
 
 /// A word in one language.

@@ -36,6 +36,8 @@ pub(super) struct Fault {
     /// Whether it may pass without anyone mending anything.
     pub is_transient: bool,
     pub retry_after: Option<Duration>,
+    /// Whether it is a 404.
+    pub is_not_found: bool,
 }
 
 impl Fault {
@@ -46,7 +48,12 @@ impl Fault {
 
 impl From<Error> for Fault {
     fn from(error: Error) -> Self {
-        Self { is_transient: matches!(error, Error::Remote(_) | Error::Busy(_)), error, retry_after: None }
+        Self {
+            is_transient: matches!(error, Error::Remote(_) | Error::Busy(_)),
+            error,
+            retry_after: None,
+            is_not_found: false,
+        }
     }
 }
 
@@ -148,6 +155,7 @@ impl Source {
             StatusCode::GONE => Ok(Answer::Gone),
             status => Err(Fault {
                 is_transient: matches!(status.as_u16(), 408 | 425 | 429 | 500 | 502 | 503 | 504),
+                is_not_found: status == StatusCode::NOT_FOUND,
                 retry_after: fetched.retry_after(),
                 error: Error::Remote(format!("<{url}> answered {status}")),
             }),

@@ -37,6 +37,7 @@ pub(super) struct Status {
     sequence: Option<u64>,
     resets: u64,
     pub pages_gone: u64,
+    pub members_missing: usize,
 }
 
 fn timestamp(time: SystemTime) -> Option<String> {

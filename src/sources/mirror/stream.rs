@@ -7,6 +7,9 @@ use super::message::{Message, Path, distinct, only};
 use crate::formats::ldes::vocabulary::{Name, draft, ldes, rdf, tree, tw};
 use crate::rdf::{Kind, Quad, Term};
 
+/// The start of the edition of a stream of LDES 1.0.
+pub(super) const VERSION_1: &str = "1.0 ";
+
 enum Membership {
     Direct,
     Graph,
@@ -131,7 +134,8 @@ impl Stream {
     /// What a bookmark that is set now depends on.
     pub(super) fn edition(&self) -> String {
         if self.is_of_version_1 {
-            return self.edition_in(&format!("1.0 {:?}", self.versions.as_ref().map(|versions| &versions.entity)));
+            let order = self.versions.as_ref().map(|versions| (&versions.entity, &self.time, &self.sequence));
+            return format!("{VERSION_1}{order:?}");
         }
         self.edition_in(self.origin.as_ref().map_or("", |origin| &origin.epoch))
     }

@@ -10,7 +10,7 @@ use super::brokers::{entities, publish};
 use super::others::Publisher;
 use super::{COPY, LOOPBACK, assert_fails, caught_up, follow};
 use crate::harness::{Broker, Expect};
-use crate::outbound::response;
+use crate::outbound::{redirect, response};
 use crate::subscriber::Subscriber;
 
 const PREFIXES: &str = "PREFIX ldes: <https://w3id.org/ldes#> PREFIX tree: <https://w3id.org/tree#> PREFIX : <urn:x:>
@@ -164,6 +164,7 @@ fn a_faulty_page_is_named_and_nothing_is_lost_or_replaced() {
         (format!("{PREFIXES} <> tree:relation [ tree:node 'next' ] ."), "is no URL"),
         (format!("{PREFIXES} {} :a :of :f .", version("a", "e", 1, "")), "exactly one entity that <urn:x:a> is"),
         (format!("VERSION \"1.2-messages\"\n{PREFIXES}{}", member(2)), "log of messages"),
+        (format!("{PREFIXES} :other tree:member :m2 ."), "those of <urn:x:other>"),
         (response(404, "Server: mock", ""), "404"),
     ] {
         publisher.view(VERSIONED, &["/a"], &member(1));
@@ -180,6 +181,37 @@ fn a_faulty_page_is_named_and_nothing_is_lost_or_replaced() {
     assert_fails(&publisher.mirror(&Value::Null), "failed", "exactly one stream");
     publisher.view("", &["http://localhost:1/"], "");
     assert_fails(&publisher.mirror(&Value::Null), "failed", "--allow-outbound");
+}
+
+#[test]
+fn pages_are_followed_through_redirects_other_names_and_missing_members() {
+    let publisher = Publisher::new();
+    publisher.view("", &["/latest"], &format!("{} :stream tree:member </missing> .", member(1)));
+    publisher.answer("/latest", redirect("/a"));
+    publisher.node(
+        "/a",
+        &[],
+        &format!("<> ldes:immutable true . </a?page=1> tree:relation [ tree:node </b> ] . {}", member(2)),
+    );
+    publisher.node("/b", &[], &member(3).replace(":stream", "<#stream>"));
+    let mirror = publisher.mirror(&Value::Null);
+    assert_values(&mirror, 3, "1 2 3");
+    publisher.node("/c", &[], &member(4));
+    publisher.answer("/latest", redirect("/c"));
+    assert_values(&mirror, 4, "1 2 3 4");
+    assert_eq!(caught_up(&mirror)["membersMissing"], 1);
+}
+
+#[test]
+fn a_root_that_loses_its_description_costs_no_data() {
+    let publisher = Publisher::new();
+    publisher.view(VERSIONED, &[], &version("a", "e", 1, ":v '1'"));
+    let mirror = publisher.mirror(&Value::Null);
+    assert_values(&mirror, 1, "1");
+    publisher.view("", &[], "");
+    assert_fails(&mirror, "failed", "not what they were");
+    publisher.view(VERSIONED, &[], &version("b", "f", 2, ":v '2'"));
+    assert_values(&mirror, 2, "1 2");
 }
 
 #[test]

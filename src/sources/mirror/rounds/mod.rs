@@ -108,7 +108,7 @@ impl Rounds {
                 }
                 Err(Fault { error: Error::Stopping, .. }) => return,
                 Err(_) if self.source.owner.check_rights().is_err() => RIGHTS_PAUSE,
-                Err(Fault { error, is_transient, retry_after }) => {
+                Err(Fault { error, is_transient, retry_after, .. }) => {
                     if self.status.lock().fail(&error, is_transient) {
                         tracing::warn!(mirror = self.name, %error, "a mirror cannot go on, and will try again");
                     }

@@ -7,7 +7,7 @@ use super::{FULL_BATCH, Round, Rounds};
 use crate::sources::mirror::ledger::Ledger;
 use crate::sources::mirror::page::{Member, Outline};
 use crate::sources::mirror::source::{Answer, Fault};
-use crate::sources::mirror::stream::Stream;
+use crate::sources::mirror::stream::{Stream, VERSION_1};
 use crate::sources::mirror::tree::{Traversal, Tree};
 
 impl Rounds {
@@ -15,6 +15,13 @@ impl Rounds {
         let (tree, ledger) = self.tree.take().unzip();
         let (mut tree, mut traversal) = Tree::enter(&self.source, entry, tree)?;
         let view = Arc::clone(&tree.view);
+        // To start again would lose the members that the publisher has dropped, and the description may come back.
+        let is_redefined = |edition: &str| edition.starts_with(VERSION_1) && edition != view.stream.edition();
+        if self.progress.as_ref().is_some_and(|progress| progress.members > 0 && is_redefined(&progress.edition)) {
+            let cause = "its ldes:versionOfPath, or the paths that order its versions, are not what they were; \
+                         to start again, delete the mirror and define it with \"replace\":true";
+            return Err(Fault::at(&self.source.root, cause));
+        }
         let is_replacing = self.must_replace(&view.stream, &Outline::default())?;
         let is_new = is_replacing || self.progress.is_none();
         if is_replacing {
@@ -50,11 +57,12 @@ impl Rounds {
                 .iter()
                 .try_for_each(|member| self.take_in_any_order(member, &tree.view.stream, ledger, round))?;
             tree.finish(news, ledger)?;
+            self.status.lock().members_missing = tree.missing.len();
             if round.batch.weight >= FULL_BATCH && !round.is_replacing {
                 round.entries = ledger.take_changes();
                 self.commit(round)?;
             }
-            self.source.may_hold(round.batch.len())?;
+            self.source.may_hold(round.batch.len() + tree.missing.len())?;
         }
         Ok(())
     }

@@ -28,6 +28,8 @@ pub(super) struct Tree {
     pub view: Arc<View>,
     /// The entity tag of each mutable page whose members have all been taken.
     tags: HashMap<Url, String>,
+    /// The members that are listed, but described nowhere.
+    pub missing: HashSet<Term>,
 }
 
 /// The pages that one round has yet to read.
@@ -40,6 +42,7 @@ pub(super) struct Traversal {
 pub(super) struct News {
     pub members: Vec<Member>,
     pub is_gone: bool,
+    missing: Vec<Term>,
     url: Url,
     node: Node,
     tag: Option<String>,
@@ -65,7 +68,8 @@ impl Tree {
         let (tree, root) = match (&entry, earlier) {
             (Answer::Content(document), earlier) => {
                 let (view, root) = Self::describe(source, document)?;
-                (Self { view: view.into(), tags: earlier.map(|it| it.tags).unwrap_or_default() }, root)
+                let (tags, missing) = earlier.map(|it| (it.tags, it.missing)).unwrap_or_default();
+                (Self { view: view.into(), tags, missing }, root)
             }
             (Answer::Unchanged, Some(earlier)) => (earlier, None),
             _ => return Err(Fault::at(&source.root, "the stream is gone")),
@@ -98,7 +102,7 @@ impl Tree {
             None if node.is_immutable => Answer::Unchanged,
             None => source.fetch(&url, tag.as_deref())?,
         };
-        let mut news = News { members: Vec::new(), is_gone: false, url, node, tag };
+        let mut news = News { members: Vec::new(), is_gone: false, missing: Vec::new(), url, node, tag };
         match answer {
             Answer::Content(document) => self.read(document, &mut news, source, ledger)?,
             Answer::Unchanged => {}
@@ -113,7 +117,10 @@ impl Tree {
         source.may_hold(traversal.linked.len()).map(|()| Some(news))
     }
 
-    pub(super) fn finish(&mut self, News { url, node, tag, .. }: News, ledger: &mut Ledger) -> Result<(), Fault> {
+    pub(super) fn finish(&mut self, news: News, ledger: &mut Ledger) -> Result<(), Fault> {
+        let News { members, missing, url, node, tag, .. } = news;
+        members.iter().for_each(|member| _ = self.missing.remove(&member.iri));
+        self.missing.extend(missing);
         ledger.set_node(&url, &node)?;
         match tag {
             Some(tag) if !node.is_immutable => self.tags.insert(url, tag),
@@ -135,14 +142,19 @@ impl Tree {
         }
         let nothing = Message::new(Vec::new());
         let page = document.messages.first().unwrap_or(&nothing);
-        let relations = document.pointers(tree::RELATION).filter(|(from, _)| document.is_called(from));
+        // Behind a proxy, a page may call itself by another URL.
+        let is_named = document.pointers(tree::RELATION).any(|(from, _)| document.is_called(from));
+        let relations = document.pointers(tree::RELATION).filter(|(from, _)| !is_named || document.is_called(from));
         let targets = relations.flat_map(|(_, relation)| page.objects(relation, tree::NODE.iri)).unique();
         let links = targets.map(|target| page_url(target).map(String::from)).try_collect().map_err(invalid)?;
         let is_immutable =
             document.is_immutable || document.names.iter().any(|name| page.is_true(name, ldes::IMMUTABLE));
 
-        let listed = document.pointers(tree::MEMBER).filter(|(of, _)| **of == stream.iri);
+        let listed = document.pointers(tree::MEMBER).filter(|(of, _)| **of == stream.iri || document.is_called(of));
         let listed: Vec<_> = listed.map(|(_, member)| member).unique().collect();
+        if let Some((other, _)) = document.pointers(tree::MEMBER).next().filter(|_| listed.is_empty()) {
+            return Err(invalid(format!("its members are those of {other}, and not of {}", stream.iri)));
+        }
         if listed.iter().any(|member| member.kind() != Kind::Iri) {
             return Err(invalid("a member has no IRI".into()));
         }
@@ -154,19 +166,26 @@ impl Tree {
             }
             held += message.quads().len();
             source.may_hold(held)?;
-            if !message.quads().is_empty() {
+            if message.quads().is_empty() {
+                news.missing.push(iri.clone());
+            } else {
                 news.members.push(Member { iri: iri.clone(), key: stream.version_key(iri, &message), message });
             }
         }
         news.members.sort_by(|one, other| one.key.cmp(&other.key));
-        (news.node, news.tag) = (Node { links, is_immutable }, document.etag.clone());
+        // A redirect may lead elsewhere the next time.
+        let is_direct = document.names[0] == document.names[1];
+        news.node = Node { links, is_immutable: is_immutable && is_direct };
+        news.tag = document.etag.clone().filter(|_| is_direct);
         Ok(())
     }
 
     /// A member of which its page says nothing is described at its own URL.
     fn dereference(&self, member: &Term, source: &Source) -> Result<Message, Fault> {
         let url = page_url(member).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        Ok(match &url.map(|url| source.fetch(&url, None)).transpose()? {
+        let answer =
+            url.map(|url| source.fetch(&url, None)).filter(|it| !matches!(it, Err(fault) if fault.is_not_found));
+        Ok(match &answer.transpose()? {
             Some(Answer::Content(Document { messages, .. })) if let Some(page) = messages.first() => {
                 Extractor::new(page, &[], &self.view.shapes).extract(member)
             }
