@@ -4,9 +4,9 @@ and then fact by fact."""
 import random
 import statistics
 import subprocess
-import time
 from collections import Counter
-from contextlib import closing
+from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,8 @@ from .store import RefusedError, timed
 SH = "http://www.w3.org/ns/shacl#"
 MEMBERS = ["focusNode", "resultPath", "value", "sourceConstraintComponent", "resultSeverity"]
 FACTS = 1000
+BUILDINGS = [1, 100]
+N_TRIPLES = "application/n-triples"
 
 
 def validate(data: Path) -> bytes:
@@ -79,58 +81,58 @@ def send(broker: Broker, method: str, path: str, media_type: str, body: bytes = 
     return reply
 
 
-def change_facts(broker: Broker, facts: list[bytes]) -> float:
-    """Deletes each fact and inserts it again. Returns the mean time from a request to its reply."""
-    times = []
-    for fact in facts:
-        for verb in (b"DELETE", b"INSERT"):
-            update, start = b"%s DATA { %s }" % (verb, fact), time.perf_counter()
-            send(broker, "POST", "/update", "application/sparql-update", update)
-            times.append(time.perf_counter() - start)
-    return statistics.mean(times)
+def update(broker: Broker, verb: bytes, facts: bytes) -> float:
+    text = b"%s DATA { %s }" % (verb, facts)
+    return timed(lambda: send(broker, "POST", "/update", "application/sparql-update", text))
 
 
-def fact_by_fact(buildings: int) -> tuple[float, float]:
-    """Returns the time of one update under the shapes, and that of putting them in force."""
-    n_triples, shapes = "application/n-triples", campus.BRICK.read_bytes()
-    with files.scratch() as folder, closing(Broker(Path(folder))) as broker:
+def report_lines(broker: Broker, name: str) -> set[bytes]:
+    lines = send(broker, "GET", f"/shapes/{name}/report", N_TRIPLES).splitlines()
+    return {line for line in lines if line.startswith(b"_:")}
+
+
+def change_facts(brokers: list[Broker], facts: list[bytes]) -> list[float]:
+    """Deletes each fact and inserts it again. Returns each broker's mean time for an update.
+    They take turns, so that a slow moment of the disk falls on all."""
+    times = [
+        [update(broker, verb, fact) for broker in brokers]
+        for fact in facts
+        for verb in (b"DELETE", b"INSERT")
+    ]
+    return [statistics.mean(own) for own in zip(*times, strict=True)]
+
+
+def fact_by_fact(brokers: list[Broker]) -> None:
+    for broker, buildings in zip(brokers, BUILDINGS, strict=True):
         broker.load(campus.turtle(buildings))
         broker.settle()
-        stored = send(broker, "GET", "/store?default", n_triples).splitlines()
-        own = sorted(it for it in stored if it.startswith(f"<{campus.namespace(0)}".encode()))
-        facts = random.Random(1).sample(own, FACTS)
-        bare = change_facts(broker, facts)
-        scratch = timed(lambda: send(broker, "PUT", "/shapes/brick?mode=report", "", shapes))
+    stored = send(brokers[0], "GET", "/store?default", N_TRIPLES).splitlines()
+    own = sorted(it for it in stored if it.startswith(f"<{campus.namespace(0)}".encode()))
+    facts, shapes = random.Random(1).sample(own, FACTS), campus.BRICK.read_bytes()
+    bare, puts = change_facts(brokers, facts), []
+    for broker in brokers:
+        puts.append(timed(partial(send, broker, "PUT", "/shapes/brick?mode=report", "", shapes)))
         broker.settle()
-        checked = change_facts(broker, facts)
-
-        some = b"DELETE DATA { %s }" % b" ".join(facts[:100])
-        send(broker, "POST", "/update", "application/sparql-update", some)
+    checked = change_facts(brokers, facts)
+    for place, broker in enumerate(brokers):
+        update(broker, b"DELETE", b" ".join(facts[:100]))
         send(broker, "PUT", "/shapes/fresh?mode=none", "", shapes)
-        live, fresh = (
-            {it for it in text.splitlines() if it.startswith(b"_:")}
-            for name in ("brick", "fresh")
-            for text in [send(broker, "GET", f"/shapes/{name}/report", n_triples)]
-        )
+        live, fresh = report_lines(broker, "brick"), report_lines(broker, "fresh")
         report.check(live == fresh and bool(live), "the live report differs from a fresh one")
-    print(
-        f"PUT: {scratch:.2f} s; an update: {checked * 1e6:.0f} µs, {bare * 1e6:.0f} without shapes"
-    )
-    return checked, scratch
+        times = f"{checked[place] * 1e6:.0f} µs, and {bare[place] * 1e6:.0f} without shapes"
+        print(f"{BUILDINGS[place]} buildings: the PUT {puts[place]:.2f} s; an update {times}")
+    report.at_least("starting over / one fact, 100 buildings", puts[1] / checked[1], 1000)
+    report.at_most("one fact, 100 buildings / 1", checked[1] / checked[0], 1.5)
 
 
 def run(rounds: int, with_peers: bool) -> None:
     if not campus.BRICK.exists():
         print(f"skipped: there is no {campus.BRICK}")
         return
-    costs = []
-    for buildings in (1, 100):
-        print(f"-- {buildings} buildings", flush=True)
-        if with_peers and buildings == 1:
-            compare_reports(campus.turtle(buildings))
-        if with_peers:
-            beside_shifty(buildings, rounds)
-        costs.append(fact_by_fact(buildings))
-    (small, _), (large, scratch) = costs
-    report.at_least("starting over / one fact, 100 buildings", scratch / large, 1000)
-    report.at_most("one fact, 100 buildings / 1", large / small, 1.5)
+    if with_peers:
+        compare_reports(campus.turtle(1))
+        for buildings in BUILDINGS:
+            beside_shifty(buildings, rounds if buildings == 1 else 1)
+    with ExitStack() as stack:
+        folders = [Path(stack.enter_context(files.scratch())) for _ in BUILDINGS]
+        fact_by_fact([stack.enter_context(closing(Broker(folder))) for folder in folders])

@@ -522,7 +522,7 @@ impl Broker {
         let record = NamedShapes::reported(self.metadata(), caller, name)?;
         let graph = crate::shapes::report_graph(name, &record.data);
         let mut query = self.query(caller, NamedShapes::request(graph.clone())).await?;
-        if !query.moment.snapshot.has_graph(&graph) {
+        if record.suspended || !query.moment.snapshot.has_graph(&graph) {
             let shapes = self.0.registry.shapes.get(&record.definition, &record.data, &query.config).await?;
             query = NamedShapes::validate(shapes, graph, query).await?;
         }

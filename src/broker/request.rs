@@ -8,7 +8,7 @@ use super::prepared::Preparable;
 use crate::Result;
 use crate::engine::{Arguments, Compiled, Options, Placeholders, Purpose, compile_query};
 use crate::rdf::Term;
-use crate::shapes::reported_graphs;
+use crate::shapes::{on_all_graphs, reported_graphs};
 use crate::sparql::{ParseOptions, Parsed, Request, parse_query};
 use crate::store::{Dataset, GraphSet};
 
@@ -28,6 +28,9 @@ impl Request {
     /// The request's dataset, within the graphs that are `allowed`. The protocol's parameters outrank the text's own.
     pub(super) fn dataset(&self, in_text: Option<&QueryDataset>, allowed: &GraphSet, config: &Config) -> Dataset {
         let new = |from: Option<&[Term]>, from_named: Option<&[Term]>| {
+            let unions = from.into_iter().flatten().filter(|_| config.union_default_graph).filter_map(on_all_graphs);
+            let from: Option<Vec<_>> = from.map(|graphs| graphs.iter().cloned().chain(unions).collect());
+            let from = from.as_deref();
             // A report's graph is hidden until it is named, and then open to whoever may read what it is about.
             let is_open_report = |graph: &&Term| reported_graphs(graph).is_some_and(|data| allowed.covers(&data));
             let reports: Vec<_> =

@@ -10,6 +10,7 @@ mod constraint;
 mod graph;
 mod live;
 mod path;
+mod prefixes;
 mod read;
 mod recursion;
 mod report;
@@ -27,13 +28,13 @@ use std::ops::Index;
 use foldhash::{HashMap, HashSet};
 
 use self::constraint::Constraint;
-pub(crate) use self::live::{Live, StoredReport, report_graph, reported_graphs};
+pub(crate) use self::live::{Live, Paused, StoredReport, on_all_graphs, report_graph, reported_graphs};
 use self::path::Path;
+pub(crate) use self::prefixes::declared_prefixes;
 pub(crate) use self::report::Violation;
 use self::targets::Target;
 pub(crate) use self::validator::Validator;
 use self::watches::Watches;
-pub(crate) use self::wording::declared_prefixes;
 use crate::engine::scalar::Zone;
 use crate::limits::Limits;
 use crate::memory::Reservation;
@@ -50,7 +51,7 @@ pub(crate) struct Settings {
     pub graph: Term,
     pub limits: Limits,
     pub zone: Zone,
-    /// For the names in messages.
+    /// For the names in messages, and in queries that do not declare them.
     pub prefixes: Namespaces,
 }
 
@@ -68,6 +69,8 @@ pub(crate) struct Shapes {
     by_name: HashMap<Term, ShapeId>,
     watches: Watches,
     settings: Settings,
+    /// What looks like a slip in the shapes graph.
+    pub warnings: Vec<String>,
     _room: Reservation,
 }
 

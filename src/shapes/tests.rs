@@ -27,7 +27,7 @@ fn cost(shapes: &str, triples: &str, parts: usize) -> (u64, usize) {
     let data = quads(&((0..parts).map(part).collect::<String>() + ":Part rdfs:subClassOf :Thing . :hub a :Hub ."));
     let budget = || Budget::new(Work::Update, Duration::MAX, usize::MAX);
     let (all, zone) = (GraphSet::new([Term::default_graph().clone()], []), Default::default());
-    let settings = Settings::new(&all, Default::default(), zone, declared_prefixes([PREFIXES]));
+    let settings = Settings::new(&all, Default::default(), zone, declared_prefixes([PREFIXES], "urn:base"));
     let shapes = quads(&format!("{shapes} . :Other sh:targetNode :other ; sh:class :Missing ."));
     let (shapes, graph) = (Arc::new(Shapes::read(&shapes, &[], settings, &budget()).unwrap()), report_graph("s", &all));
     let live = Live { name: "s".into(), shapes, data: all, graph: Some(graph.clone()), refuses: false };

@@ -4,7 +4,6 @@ use itertools::Itertools;
 use spargebra::algebra::PropertyPathExpression as Path;
 
 use super::constraint::{Bound, Pairing, SetTest, Test, ValueTest};
-use super::vocabulary::SH;
 use super::{ShapeId, Shapes, Violation, deeper};
 use crate::engine::scalar::Comparison;
 use crate::rdf::{Kind, Term, Xsd, datatype};
@@ -12,19 +11,6 @@ use crate::sparql::namespaces::Namespaces;
 
 const LONGEST_TERM: usize = 200;
 const MOST_LISTED: usize = 8;
-
-/// The usual prefixes, and those that Turtle documents declare at the start of a line.
-pub(crate) fn declared_prefixes<'a>(documents: impl IntoIterator<Item = &'a str>) -> Namespaces {
-    const MOST: usize = 256;
-    let declaration = |line: &str| {
-        let (keyword, rest) =
-            line.trim_start_matches(['\u{feff}', ' ', '\t', '@']).split_at_checked("prefix ".len())?;
-        let (name, rest) = keyword.eq_ignore_ascii_case("prefix ").then(|| rest.split_once(':'))??;
-        Some((name.trim().to_owned(), rest.trim_start().strip_prefix('<')?.split_once('>')?.0.to_owned()))
-    };
-    let declared = documents.into_iter().flat_map(str::lines).filter_map(declaration).take(MOST);
-    Namespaces::with_usual([("sh".into(), SH.into())].into_iter().chain(declared))
-}
 
 /// A term as Turtle would have it, cut short if it is long.
 pub(super) fn show(term: &Term, prefixes: &Namespaces) -> String {

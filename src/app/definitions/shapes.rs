@@ -75,7 +75,7 @@ pub(in crate::app) async fn handle(app: &Arc<App>, call: Call<'_>, target: Targe
     }
 }
 
-/// From the feed, which can be resumed, where there is one that is open to the caller.
+/// From the feed, which can be resumed, where there is one.
 async fn follow(app: &App, call: Call<'_>, name: &str) -> Outcome {
     let (request, id) = (app.broker.report_request(call.caller, name)?, [NamedShapes::SUBSCRIPTIONS, name].concat());
     match crate::auth::readable(&app.broker, call.caller, &id) {
@@ -117,6 +117,9 @@ struct Members {
 }
 
 fn data_graph(name: &str) -> Result<Term> {
+    if name.ends_with('*') {
+        return Err(Error::Invalid(format!("\"graph\" names one graph, and takes no pattern such as \"{name:.200}\"")));
+    }
     if name == "default" { Ok(Term::default_graph().clone()) } else { graph_name("graph", name) }
 }
 

@@ -19,7 +19,7 @@ pub use self::alert::Alert;
 pub use self::inbox::{Event, Inbox};
 pub(crate) use self::join::Join;
 pub use self::named::SubscriptionDefinition;
-pub(crate) use self::named::{SubscriptionRecord, deleted, suspended};
+pub(crate) use self::named::{REPORTS, SubscriptionRecord, deleted, suspended};
 use self::ordered::Ordered;
 use self::subscription::{Sink, Source};
 pub use self::subscription::{Status, Subscription};

@@ -14,6 +14,9 @@ use crate::engine::{Compiled, Form};
 use crate::sparql::Request;
 use crate::{Error, Result};
 
+/// The name of the subscription to a report is this and that of its shapes. No client can give such a name.
+pub(crate) const REPORTS: &str = "shapes:";
+
 const LARGEST_PAGE: usize = 100_000;
 
 /// A named subscription's query and settings.

@@ -9,7 +9,7 @@ use spargebra::Query;
 
 use super::alert::Alert;
 use super::inbox::Queue;
-use super::named::{SubscriptionDefinition, SubscriptionRecord};
+use super::named::{REPORTS, SubscriptionDefinition, SubscriptionRecord};
 use super::ordered::Ordered;
 use crate::broker::caller::Caller;
 use crate::broker::change::Notification;
@@ -19,6 +19,7 @@ use crate::broker::feeds::{Author, Epoch, Feed};
 use crate::broker::views::{Cost, Subscriber};
 use crate::engine::{Compiled, Form, Options, Placeholders, Purpose, compile_query};
 use crate::rdf::Term;
+use crate::shapes::reported_graphs;
 use crate::sparql::Request;
 use crate::{Error, Result};
 
@@ -221,7 +222,13 @@ impl Subscription {
 
     /// Whether its owner has opened it to the caller, who then sees its rows whatever its own rights.
     pub fn is_shared_with(&self, caller: &Caller) -> bool {
-        self.is_public() || self.is_granted_to(caller)
+        self.is_public() || self.is_granted_to(caller) || self.is_report_for(caller)
+    }
+
+    /// A report is open to whoever may read what it is about.
+    fn is_report_for(&self, caller: &Caller) -> bool {
+        let graph = self.source.request.default_graphs.first().filter(|_| self.id.starts_with(REPORTS));
+        graph.and_then(reported_graphs).is_some_and(|data| caller.rights().read.covers(&data))
     }
 
     /// Whether its grants name the caller.

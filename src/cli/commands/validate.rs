@@ -1,7 +1,7 @@
 //! `triplewire validate`.
 
-use std::io::Write;
-use std::path::PathBuf;
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use itertools::Itertools;
@@ -21,8 +21,10 @@ use crate::{Error, Result};
 
 pub(super) const HELP: &str = "Exit codes: 0 no violation, though perhaps warnings; 1 violations; 2 wrong arguments, or files that cannot be used.";
 
-/// Prefixes are looked for in this much of each file.
+/// Prefixes are looked for in this much of a file of data.
 const HEAD: u64 = 64 << 10;
+/// The same where the shapes are among the data.
+const LONG_HEAD: u64 = 4 << 20;
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Arguments {
@@ -64,14 +66,18 @@ fn validate(arguments: &Arguments, limits: Limits, budget: &Budget) -> Result<(S
     let Arguments { files, shapes, timezone, jsonld_context, .. } = arguments;
     let contexts = Outbound::new(&[])?.with_contexts(jsonld_context)?.context_loader();
     let (own, data) = (rdf_file::read_all(shapes, &contexts)?, rdf_file::read_all(files, &contexts)?);
-    let heads: Vec<_> = files.iter().chain(shapes).map(head).collect();
+    let length = if shapes.is_empty() { LONG_HEAD } else { HEAD };
+    let heads: Vec<_> =
+        files.iter().map(|it| head(it, length)).chain(shapes.iter().map(|it| head(it, u64::MAX))).collect();
+    let base = shapes.iter().chain(files).find_map(|file| rdf_file::base(file)).unwrap_or_default();
     let settings = Settings::new(
         &GraphSet::new([Term::default_graph().clone()], []),
         limits,
         *timezone,
-        declared_prefixes(heads.iter().map(String::as_str)),
+        declared_prefixes(heads.iter().map(String::as_str), &base),
     );
     let shapes = Shapes::read(if shapes.is_empty() { &data } else { &own }, &[], settings, budget)?;
+    shapes.warnings.iter().for_each(|warning| super::say(format_args!("in the shapes: {warning}")));
     if shapes.targeted() == 0 {
         let advice = if arguments.shapes.is_empty() { "; name the shapes with --shapes" } else { "" };
         return Err(Error::Invalid(format!("no shape has a target, so nothing would be checked{advice}")));
@@ -81,12 +87,11 @@ fn validate(arguments: &Arguments, limits: Limits, budget: &Budget) -> Result<(S
     Ok((shapes, results))
 }
 
-fn head(path: &PathBuf) -> String {
-    use std::io::Read;
+fn head(path: &Path, length: u64) -> String {
     let mut bytes = Vec::new();
     // A pipe has been read already.
     if path.is_file() {
-        _ = std::fs::File::open(path).and_then(|file| file.take(HEAD).read_to_end(&mut bytes));
+        _ = std::fs::File::open(path).and_then(|file| file.take(length).read_to_end(&mut bytes));
     }
     String::from_utf8_lossy(&bytes).into()
 }

@@ -34,3 +34,9 @@ pub(crate) fn reported_graphs(graph: &Term) -> Option<GraphSet> {
         parameters => GraphSet::new(parameters.split('&').map(named).collect::<Option<Vec<_>>>()?, []),
     })
 }
+
+/// For the name of a report on the default graph, the name that it has if that graph is the union of all.
+pub(crate) fn on_all_graphs(graph: &Term) -> Option<Term> {
+    let iri = reported_graphs(graph).map(|_| graph.text()).filter(|iri| !iri.contains('?'))?;
+    Some(Term::iri(&format!("{iri}?all")))
+}

@@ -7,10 +7,9 @@ mod guard;
 mod refusal;
 mod stored;
 
-use std::any::Any;
 use std::sync::Arc;
 
-pub(crate) use self::graph_name::{report_graph, reported_graphs};
+pub(crate) use self::graph_name::{on_all_graphs, report_graph, reported_graphs};
 pub(crate) use self::stored::StoredReport;
 use super::changes::Weighted;
 use super::report::Triples;
@@ -38,6 +37,25 @@ pub(crate) struct Live {
 
 fn in_graph(triples: Triples, graph: &Term) -> Vec<Quad> {
     triples.into_iter().map(|[subject, predicate, object]| Quad([subject, predicate, object, graph.clone()])).collect()
+}
+
+fn clear(graph: &Term, edit: &mut Edit<'_>) -> Flow {
+    edit.change(StoredReport { snapshot: &edit.new.snapshot, graph }.quads(edit.budget)?, Vec::new())
+}
+
+/// Shapes that check nothing for now. Their report keeps its last results, so that no follower takes those for mended, and
+/// loses its verdict.
+pub(crate) struct Paused(pub Term);
+
+impl Trigger for Paused {
+    fn start(&self, _: Option<&dyn Trigger>, edit: &mut Edit<'_>) -> Result<Successor, Halt> {
+        let verdicts = [true, false].map(|verdict| [self.0.clone(), sh("conforms"), Term::boolean(verdict)]);
+        edit.change(in_graph(verdicts.into(), &self.0), Vec::new()).map(|()| None)
+    }
+
+    fn stop(&self, edit: &mut Edit<'_>) -> Flow {
+        clear(&self.0, edit)
+    }
 }
 
 impl Live {
@@ -88,8 +106,7 @@ impl Live {
 
 impl Trigger for Live {
     fn start(&self, previous: Option<&dyn Trigger>, edit: &mut Edit<'_>) -> Result<Successor, Halt> {
-        let previous = previous.and_then(|it| (it as &dyn Any).downcast_ref::<Self>());
-        previous.filter(|it| it.graph != self.graph).map_or(Ok(()), |it| it.stop(edit))?;
+        previous.map_or(Ok(()), |previous| previous.stop(edit))?;
         if let Some(graph) = &self.graph {
             self.replace(graph, &Validator::new(&self.shapes, &edit.new, edit.budget).results()?, edit)?;
         }
@@ -97,8 +114,7 @@ impl Trigger for Live {
     }
 
     fn stop(&self, edit: &mut Edit<'_>) -> Flow {
-        let Some(graph) = &self.graph else { return Ok(()) };
-        edit.change(StoredReport { snapshot: &edit.new.snapshot, graph }.quads(edit.budget)?, Vec::new())
+        self.graph.as_ref().map_or(Ok(()), |graph| clear(graph, edit))
     }
 
     /// Where it may, it refuses here already, and so never builds the report of a large load that is all wrong.

@@ -6,6 +6,7 @@ mod constraints;
 mod paths;
 mod queries;
 mod values;
+mod warnings;
 
 use foldhash::HashMap;
 use itertools::Itertools;
@@ -60,8 +61,8 @@ impl Shapes {
             shapes.push(shape);
         }
         recursion::link(&mut shapes, |name| reader.identify(name))?;
-        let by_name = reader.by_name;
-        Ok(Self { watches: Watches::new(&shapes), shapes, by_name, settings, _room: room })
+        let (warnings, by_name) = (reader.warnings(&shapes)?, reader.by_name);
+        Ok(Self { watches: Watches::new(&shapes), shapes, by_name, settings, warnings, _room: room })
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! The standard forbids the forms in which joining such a variable's value differs from writing it in the variable's place.
 
-use spargebra::algebra::{AggregateExpression, Expression, GraphPattern, OrderExpression};
+use spargebra::algebra::{AggregateExpression, Expression, Function, GraphPattern, OrderExpression};
 use spargebra::term::{GroundTerm, Literal, NamedNode, NamedNodePattern, TermPattern, TriplePattern, Variable};
 
 use super::prepared::Compiler;
@@ -10,6 +10,7 @@ use crate::shapes::deeper;
 use crate::{Error, Result};
 
 pub(super) const SHAPES_GRAPH: &str = "shapesGraph";
+const SCORE: &str = "https://w3id.org/triplewire#score";
 
 /// The patterns and the expressions directly below a pattern.
 pub(super) fn parts(pattern: &mut GraphPattern) -> (Vec<&mut GraphPattern>, Vec<&mut Expression>) {
@@ -41,12 +42,18 @@ pub(super) fn parts(pattern: &mut GraphPattern) -> (Vec<&mut GraphPattern>, Vec<
     }
 }
 
-/// The variables, constants and EXISTS in expressions.
+/// Whether it calls `tw:score`, or names that for `fn:apply`.
+fn is_score(expression: &Expression) -> bool {
+    matches!(expression, Expression::FunctionCall(Function::Custom(name), _) | Expression::NamedNode(name) if *name == SCORE)
+}
+
+/// The variables, constants, scores and EXISTS in expressions.
 pub(super) fn leaves(mut pending: Vec<&mut Expression>) -> Vec<&mut Expression> {
     use Expression::*;
     let mut leaves = Vec::new();
     while let Some(expression) = pending.pop() {
         match expression {
+            _ if is_score(expression) => leaves.push(expression),
             NamedNode(_) | Literal(_) | Variable(_) | Bound(_) | Exists(_) => leaves.push(expression),
             Or(a, b)
             | And(a, b)
@@ -102,6 +109,11 @@ pub(super) fn settle(query: &mut GraphPattern, bound: &[Variable], compiler: &Co
         _ => Ok(()),
     })?;
     each(query, &mut |pattern| {
+        if leaves(parts(pattern).1).iter().any(|leaf| is_score(leaf)) {
+            return Err(Error::Invalid(
+                "its query uses tw:score, which changes with every text; use tw:matches".into(),
+            ));
+        }
         if let GraphPattern::Graph { name: NamedNodePattern::Variable(name), inner } = pattern
             && name.as_str() == SHAPES_GRAPH
         {

@@ -36,6 +36,8 @@ const MIRROR: (&str, &str) =
 const SOURCE: (&str, &str) = ("application/json", r#"{"update":"INSERT DATA { [] <urn:p> 1 }"}"#);
 const MODEL: (&str, &str) =
     ("application/json", r#"{"sparql":"SELECT ?x { VALUES ?x { 1 2 } }","stages":[{"type":"isolation-forest"}]}"#);
+const SHAPES: (&str, &str) =
+    ("application/json", r#"{"shapes":"[] <http://www.w3.org/ns/shacl#targetNode> 1 .","mode":"none"}"#);
 const NONE: (&str, &str) = ("text/plain", "");
 
 /// A variant of the server's `Route`, a request for it, and what that needs. `ID` stands for a subscription without a name.
@@ -99,6 +101,12 @@ const DECISIONS: &[Decision] = &[
     ("Model", "POST /models/m/train", NONE, Needs::Read),
     ("Model", "DELETE /models/m", NONE, Needs::Read),
     ("ModelStages", "GET /model-stages", NONE, Needs::Nothing),
+    ("AllShapes", "GET /shapes", NONE, Needs::Write),
+    ("Shapes", "PUT /shapes/s", SHAPES, Needs::Write),
+    ("Shapes", "GET /shapes/s", NONE, Needs::Write),
+    ("Shapes", "GET /shapes/s/document", NONE, Needs::Write),
+    ("Shapes", "GET /shapes/s/report", NONE, Needs::Read),
+    ("Shapes", "DELETE /shapes/s", NONE, Needs::Write),
     ("Profiles", "GET /jsap", NONE, Needs::ReadOrWrite),
     ("Profile", "GET /jsap/chat", NONE, Needs::ReadOrWrite),
     ("Operation", "GET /jsap/chat/queries/MESSAGES", NONE, Needs::Read),

@@ -121,6 +121,7 @@ fn shapes_check_the_merge_of_their_graphs_and_come_back_from_a_backup() {
     let broker = Broker::in_memory(&["--union-default-graph"]);
     define(&broker, "t", TEMPERATURES).expect(201);
     update(&broker, "INSERT DATA { :a :temp 1 GRAPH :any { :a :temp 2 } }").expect(422);
+    assert!(broker.ask("ASK FROM <urn:x-triplewire-hidden:report:t> { ?report ?conforms true }"));
 }
 
 #[test]
@@ -179,6 +180,10 @@ fn shapes_that_cannot_work_are_refused_with_their_fault() {
         ("sh:sparql [ sh:select 'SELECT $this {' ]", "line 1"),
         ("sh:sparql [ sh:select 'ASK {}' ]", "takes a SELECT"),
         ("sh:sparql [ sh:select 'SELECT $this { $this $PATH ?o }' ]", "$PATH needs"),
+        (
+            "sh:sparql [ sh:select 'SELECT $this { $this :p ?t FILTER(<https://w3id.org/triplewire#score>(?t, \"a\")) }' ]",
+            "tw:score",
+        ),
         ("sh:target [ a :Custom ]", "has no sh:select"),
         ("sh:class", "line 6"),
     ] {
@@ -187,8 +192,27 @@ fn shapes_that_cannot_work_are_refused_with_their_fault() {
     define(&broker, "t", ":S sh:class :A .").expect_error(400, "no shape has a target");
     define(&broker, "t?mode=warn", TEMPERATURES).expect_error(400, "refuse, report or none");
     define(&broker, "t?graphs=urn:g", TEMPERATURES).expect_error(400, "\"graphs\"");
+    define(&broker, "t?graph=urn:g*", TEMPERATURES).expect_error(400, "no pattern");
     define(&broker, "t?graph=g", TEMPERATURES).expect_error(400, "absolute IRI");
     broker.put("/shapes/t", "image/png", "").expect(415);
     broker.put("/shapes/t", "application/json", r#"{"shapes":"","mood":1}"#).expect_error(400, "mood");
     assert_eq!(broker.get("/shapes").expect(200).body, "[]");
+}
+
+#[test]
+fn slips_are_pointed_out_and_a_query_has_the_prefixes_of_its_document_alone() {
+    let broker = Broker::in_memory(&[]);
+    update(&broker, "INSERT DATA { :a :p 1 }").expect(200);
+    let shapes = "@prefix x: <urn:x> . @prefix\tex: <urn:> .
+        :A sh:targetNode :a ; sh:sparql [ sh:select 'SELECT $this { $this ex:p 1 }' ] .
+        :B sh:targetNode :a ; sh:mincount 1 ; sh:node :Undefined ; sh:severity sh:warning ; sh:sparql [ sh:select '''
+        PREFIX ex: <urn:other:>
+        SELECT $this { $this ex:p 1 }''' ] .";
+    let warnings = [
+        "SHACL has no severity sh:warning, so it counts as a violation",
+        "SHACL has no sh:mincount, so it is ignored",
+        "the shape :Undefined is not defined, so every node conforms to it",
+    ];
+    assert_eq!(define(&broker, "t", shapes).expect(201).json()["warnings"], json!(warnings));
+    assert_eq!(report(&broker, "t"), [":a :a SPARQL"]);
 }

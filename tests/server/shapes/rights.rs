@@ -4,6 +4,7 @@ use reqwest::Method;
 use serde_json::json;
 
 use super::{TEMPERATURES, define, update};
+use crate::events::EventSource;
 use crate::harness::{Expect, eventually, rows};
 use crate::security::Site;
 use crate::sources;
@@ -49,4 +50,30 @@ fn nobody_learns_of_data_that_it_may_not_read() {
     let admin = site.log_in("admin --scope admin");
     eventually(|| broker.get("/shapes/t").bearer_auth(&admin).expect(200).json()["state"] == "paused");
     insert(&blind, ":room a :Room").expect(200);
+}
+
+#[test]
+fn a_pause_mends_nothing_and_a_put_takes_the_shapes_over() {
+    let site = Site::new(&[]);
+    let [owner, admin] = ["owner --scope read,write", "admin --scope admin"].map(|words| site.log_in(words));
+    let [reader, other] = ["reader", "other --read-graph urn:other"].map(|words| site.log_in(words));
+    let broker = &site.broker;
+    update(broker, "INSERT DATA { :a :temp 1, 2 }").bearer_auth(&owner).expect(200);
+    for path in ["t?mode=report", "guard"] {
+        define(broker, path, TEMPERATURES).bearer_auth(&owner).expect(201);
+    }
+    assert_eq!(define(broker, "guard", TEMPERATURES).bearer_auth(&admin).expect(200).json()["state"], "running");
+    broker.get("/shapes/t/report/ldes").bearer_auth(&reader).expect(200);
+    broker.get("/shapes/t/report/ldes").bearer_auth(&other).expect(403);
+    let mut events = EventSource::open(broker.get("/shapes/t/report").bearer_auth(&reader));
+
+    site.client("set owner --write-graph urn:other");
+    while events.next().unwrap().kind.is_none() {}
+    let query = "SELECT ?o FROM <urn:x-triplewire-hidden:report:t> { ?s ?p ?o FILTER(?o IN (<urn:a>, true, false)) }";
+    let shown = || rows(&broker.query_request(query).bearer_auth(&reader).expect(200).json());
+    assert_eq!(shown(), ["o=<urn:a>"]);
+    update(broker, "INSERT DATA { :b :temp 1, 2 }").bearer_auth(&admin).expect(422);
+    update(broker, "DELETE DATA { :a :temp 2 }").bearer_auth(&admin).expect(200);
+    site.client("set owner --write-graph *");
+    eventually(|| shown() == ["o=true^^boolean"]);
 }

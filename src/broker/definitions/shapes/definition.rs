@@ -49,6 +49,8 @@ pub(crate) struct ShapesRecord {
     pub is_live: bool,
     /// How many shapes have targets.
     pub targeted: usize,
+    #[serde(default)]
+    pub warnings: Vec<String>,
     pub tag: String,
     pub definition: ShapesDefinition,
 }
@@ -129,7 +131,8 @@ impl ReadShapes {
         let shapes = work::spawn(move || {
             let quads =
                 parse_document(turtle.as_bytes(), RdfFormat::Turtle, Some(&base), Term::default_graph(), false)?;
-            let settings = Settings::new(&data, config.limits.clone(), config.zone, declared_prefixes([&*turtle]));
+            let settings =
+                Settings::new(&data, config.limits.clone(), config.zone, declared_prefixes([&*turtle], &base));
             // A restart must be able to read them again, however short the time for an update is by then.
             let budget =
                 Budget::new(Work::Update, config.limits.update_time.max(LEAST_TIME), config.limits.request_memory);

@@ -14,10 +14,10 @@ use crate::broker::clock::clock;
 use crate::broker::commit::{MetadataStore, Replacement, Writer, has_triggers_under};
 use crate::broker::feeds::Feeds;
 use crate::broker::query::Query;
-use crate::broker::subscriptions::{SubscriptionDefinition, SubscriptionRecord};
+use crate::broker::subscriptions::{REPORTS, SubscriptionDefinition, SubscriptionRecord};
 use crate::engine::{Moment, Work};
 use crate::rdf::Term;
-use crate::shapes::{Live, Shapes, StoredReport, Validator, report_graph};
+use crate::shapes::{Live, Paused, Shapes, StoredReport, Validator, report_graph};
 use crate::sparql::Request;
 use crate::work::{self, CancelOnDrop, Size};
 use crate::{Error, Result, json};
@@ -28,8 +28,8 @@ const TRIGGERS: &str = "shapes/";
 pub(crate) struct NamedShapes;
 
 impl NamedShapes {
-    /// What the ids of their subscriptions begin with. No client can give a subscription such a name.
-    pub(crate) const SUBSCRIPTIONS: &str = "shapes:";
+    /// What the ids of their subscriptions begin with.
+    pub(crate) const SUBSCRIPTIONS: &str = REPORTS;
 
     /// Whether there are shapes that take part in commits.
     pub(crate) fn are_in_force(metadata: &MetadataStore) -> bool {
@@ -115,9 +115,7 @@ impl Kind for NamedShapes {
     }
 
     fn discards(old: &ShapesRecord, new: Option<&ShapesRecord>) -> Option<&'static str> {
-        let keeps_feed = new.is_some_and(|new| {
-            new.definition.mode == Mode::Report && new.data == old.data && new.owner.owner() == old.owner.owner()
-        });
+        let keeps_feed = new.is_some_and(|new| new.definition.mode == Mode::Report && new.data == old.data);
         (old.definition.mode == Mode::Report && !keeps_feed).then_some("the feed of its report")
     }
 
@@ -129,7 +127,8 @@ impl Kind for NamedShapes {
         // The base follows the broker's own address, which makes no other shapes of the same text.
         if let Some(old) = old.filter(|old| old.definition.turtle == definition.turtle) {
             definition.base.clone_from(&old.definition.base);
-            if old.definition == definition && old.data == data && !old.suspended {
+            if old.definition == definition && old.data == data && !old.suspended && old.owner.owner() == caller.owner()
+            {
                 return Ok(old.clone());
             }
         }
@@ -147,6 +146,7 @@ impl Kind for NamedShapes {
             owner: caller.clone(),
             suspended: false,
             is_live: mode != Mode::None && !shapes.reads_clock(),
+            warnings: shapes.warnings.clone(),
             targeted: shapes.targeted(),
             tag: work::run_in_place(Size::bytes(definition.turtle.len()), || json::tag(0, &(&definition, &data))),
             data,
@@ -156,9 +156,12 @@ impl Kind for NamedShapes {
 
     async fn trigger(catalog: &Catalog, name: &str, record: Option<&ShapesRecord>) -> Result<Option<Replacement>> {
         let (writer, key) = (catalog.writer(), [TRIGGERS, name].concat());
-        let Some(record) = record.filter(|it| it.definition.mode != Mode::None && !it.suspended) else {
+        let Some(record) = record.filter(|it| it.definition.mode != Mode::None) else {
             return Ok(has_triggers_under(&writer.published.metadata, &key).then(|| Replacement::new(key, None)));
         };
+        if record.suspended {
+            return Ok(Some(Replacement::new(key, Some(Arc::new(Paused(report_graph(name, &record.data)))))));
+        }
         // Only after a restart with other limits or features can this fail, and nobody would know for which shapes.
         let unusable = |error| Error::Invalid(format!("the stored shapes \"{name}\" cannot be used: {error}"));
         let live = Live {
@@ -180,21 +183,14 @@ impl Kind for NamedShapes {
     async fn enforce(catalog: &Catalog, name: &str, record: Option<ShapesRecord>) -> Result<()> {
         let id = [Self::SUBSCRIPTIONS, name].concat();
         let old = catalog.record::<NamedSubscriptions>(&id)?;
-        let new = record.filter(|record| record.definition.mode == Mode::Report).map(
-            |ShapesRecord { owner, data, .. }| {
-                let request = Self::request(report_graph(name, &data));
-                let kept =
-                    old.clone().filter(|old| old.definition.request == request && old.owner.owner() == owner.owner());
-                let definition = SubscriptionDefinition { request, ..SubscriptionDefinition::default() };
-                kept.unwrap_or(SubscriptionRecord {
-                    feed: Feeds::new_id(),
-                    owner,
-                    suspended: false,
-                    requeried: false,
-                    definition,
-                })
-            },
-        );
+        let new = record.filter(|record| record.definition.mode == Mode::Report && !record.suspended).map(|record| {
+            let request = Self::request(report_graph(name, &record.data));
+            let kept = old.as_ref().filter(|old| old.definition.request == request);
+            let owner = catalog.registry.current(&record.owner).unwrap_or(record.owner);
+            let definition = SubscriptionDefinition { request, ..SubscriptionDefinition::default() };
+            let feed = kept.map_or_else(Feeds::new_id, |old| old.feed);
+            SubscriptionRecord { feed, owner, suspended: false, requeried: false, definition }
+        });
         if new == old {
             return Ok(());
         }
@@ -222,6 +218,8 @@ impl Kind for NamedShapes {
             "graph": definition.graph_names(),
             "state": if record.suspended { "paused" } else { "running" },
             "error": record.suspended.then_some(cause),
+            "owner": record.owner.owner(),
+            "warnings": record.warnings,
             "targetedShapes": record.targeted,
             "conforms": results.map(|results| results == 0),
             "results": results,
