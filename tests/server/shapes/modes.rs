@@ -216,3 +216,17 @@ fn slips_are_pointed_out_and_a_query_has_the_prefixes_of_its_document_alone() {
     assert_eq!(define(&broker, "t", shapes).expect(201).json()["warnings"], json!(warnings));
     assert_eq!(report(&broker, "t"), [":a :a SPARQL"]);
 }
+
+#[test]
+fn shapes_see_what_rules_infer_and_may_refuse_the_rules_themselves() {
+    let broker = Broker::in_memory(&[]);
+    update(&broker, "INSERT DATA { :heat rdfs:subPropertyOf :temp . :a :heat 'warm' }").expect(200);
+    define(&broker, "t", TEMPERATURES).expect(201);
+    let put_rules = || broker.put("/rules/r", "application/json", r#"{"ruleset":"rdfs"}"#);
+    put_rules().expect_error(422, ":a has \"warm\" for :temp");
+    broker.get("/rules/r").expect(404);
+    update(&broker, "DELETE DATA { :a :heat 'warm' }").expect(200);
+    put_rules().expect(201);
+    update(&broker, "INSERT DATA { :a :heat 1 ; :temp 1 }").expect(200);
+    update(&broker, "INSERT DATA { :a :heat 2 }").expect_error(422, "more than 1 value");
+}

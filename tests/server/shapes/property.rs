@@ -1,4 +1,4 @@
-//! Random shapes under random commits, judged from scratch after each.
+//! Random shapes under random commits, with rules and without, judged from scratch after each.
 //!
 //! `TRIPLEWIRE_SEED` is the first seed and `TRIPLEWIRE_CASES` the number of cases.
 
@@ -22,6 +22,36 @@ fn setting(name: &str, usual: u64) -> u64 {
 
 fn data<'a>(triples: impl IntoIterator<Item = &'a Triple>) -> String {
     triples.into_iter().map(|triple| triple.join(" ") + " . ").collect()
+}
+
+const RULES: [&str; 3] = [
+    "CONSTRUCT { ?o :r ?s } { ?s :p ?o FILTER(isIRI(?o)) }",
+    "CONSTRUCT { ?s :q ?o } { ?s :q ?m . ?m :q ?o }",
+    "CONSTRUCT { ?s a :A } { ?s :r ?o FILTER NOT EXISTS { ?s :p ?any } }",
+];
+
+fn rules(rules: &[&str]) -> String {
+    serde_json::json!({ "rules": rules.iter().map(|rule| [PREFIXES, rule].concat()).collect::<Vec<_>>() }).to_string()
+}
+
+/// The triples, and what [`RULES`] infer from them.
+fn closure(stated: &BTreeSet<Triple>) -> BTreeSet<Triple> {
+    let (mut all, mut known) = (stated.clone(), 0);
+    while std::mem::replace(&mut known, all.len()) < all.len() {
+        for [subject, predicate, object] in all.clone() {
+            let from = |node: &str, predicate: &str| -> Vec<String> {
+                all.iter().filter(|it| it[0] == node && it[1] == predicate).map(|it| it[2].clone()).collect()
+            };
+            let inferred = match predicate.as_str() {
+                ":p" if object.starts_with(':') => vec![[object, ":r".into(), subject]],
+                ":q" => from(&object, ":q").into_iter().map(|far| [subject.clone(), ":q".into(), far]).collect(),
+                ":r" if from(&subject, ":p").is_empty() => vec![[subject, generate::TYPE.into(), ":A".into()]],
+                _ => Vec::new(),
+            };
+            all.extend(inferred);
+        }
+    }
+    all
 }
 
 /// Queries are answered by a broker that has no shapes, with the bound terms written into their text.
@@ -70,6 +100,8 @@ fn reports_and_refusals_are_those_of_a_validation_from_scratch() {
     for seed in first..first + setting("TRIPLEWIRE_CASES", 90) {
         let random = &mut Rng::with_seed(seed);
         let (with_queries, refuses) = (seed % 2 == 0, seed % 3 == 0);
+        let with_rules = seed % 5 < 2;
+        let seen = |stated: &BTreeSet<Triple>| if with_rules { closure(stated) } else { stated.clone() };
         let shapes = generate::shapes(random, with_queries);
         let (turtle, mut triples) =
             (generate::turtle(&shapes), BTreeSet::from_iter((0..10).map(|_| generate::triple(random))));
@@ -77,15 +109,18 @@ fn reports_and_refusals_are_those_of_a_validation_from_scratch() {
             triples.extend(generate::hub(random));
         }
         update(&broker, &format!("CLEAR ALL ; INSERT DATA {{ {} }}", data(&triples))).expect(200);
+        if with_rules {
+            broker.put("/rules/r", "application/json", rules(&RULES)).expect(201);
+        }
         define(&broker, if refuses { "s" } else { "s?mode=report" }, &turtle).expect(201);
-        let mut before = expected(&plain, &shapes, &triples);
+        let mut before = expected(&plain, &shapes, &seen(&triples));
         for _ in 0..20 {
             let deleted: Vec<_> = (0..random.u8(..3)).filter_map(|_| random.choice(&triples).cloned()).collect();
             let inserted: Vec<_> = (0..random.u8(..3)).map(|_| generate::triple(random)).collect();
             let next = triples.iter().filter(|it| !deleted.contains(it)).chain(&inserted).cloned().collect();
             let text = format!("DELETE DATA {{ {} }} ; INSERT DATA {{ {} }}", data(&deleted), data(&inserted));
             let context = format!("seed {seed}\n{turtle}\n{}\n{text}", data(&triples));
-            let (after, reply) = (expected(&plain, &shapes, &next), update(&broker, &text).send().unwrap());
+            let (after, reply) = (expected(&plain, &shapes, &seen(&next)), update(&broker, &text).send().unwrap());
             let new = added(&before, &after);
             assert_eq!(reply.status(), if refuses && !new.is_empty() { 422 } else { 200 }, "{context}\n{new:#?}");
             if reply.status() == 422 {
@@ -105,8 +140,9 @@ fn reports_and_refusals_are_those_of_a_validation_from_scratch() {
             assert_eq!(results(&fetch(broker.get("/shapes/s/report")), &MEMBERS), before, "{context}");
             tally.commits += 1;
         }
-        assert_eq!(broker.select("SELECT * { ?s ?p ?o }").len(), triples.len());
+        assert_eq!(broker.select("SELECT * { ?s ?p ?o }").len(), seen(&triples).len());
         broker.request(Method::DELETE, "/shapes/s").expect(204);
+        broker.request(Method::DELETE, "/rules/r").expect(if with_rules { 204 } else { 404 });
     }
     let shares =
         [(tally.changed_reports, 5), (tally.refused, 20), (tally.accepted_beside_violations, 20), (tally.kills, 500)];
@@ -122,11 +158,13 @@ fn updates_that_race_commit_no_violation_together() {
     for path in ["live", "fresh?mode=none"] {
         broker.define(path, &[PREFIXES, shapes].concat()).expect(201);
     }
+    let alias = rules(&["CONSTRUCT { ?s :p ?o } { ?s :q ?o }"]);
+    broker.client.put(format!("{}/rules/r", broker.url)).body(alias).expect(201);
     let race = |seed| {
         let (mut random, caller, mut outcomes) = (Rng::with_seed(seed), Caller::trusted(), [0; 2]);
         for round in 0..150 {
             let triple = match (random.u8(..2), random.u8(..2)) {
-                (node, class) if random.bool() => format!(":s{node} :p :o{class}"),
+                (node, class) if random.bool() => format!(":s{node} {} :o{class}", [":p", ":q"][random.usize(..2)]),
                 (node, _) => format!(":o{node} a :A"),
             };
             let verb = if random.bool() { "INSERT" } else { "DELETE" };
