@@ -90,3 +90,56 @@ impl Predictor for Pipeline {
         Some(self.estimator.probabilities(&self.row(features)?)[class].clamp(0.0, 1.0)).filter(|it| !it.is_nan())
     }
 }
+
+/// These are stored forms that every later version must read, and give these answers for.
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A number that is shifted by 10 and halved, or else is 7, and a category of two terms.
+    const INPUTS: &str = r#""features":["x","kind"],"inputs":[{"number":"AAAAAAAAJEAAAAAAAADgPwAAAAAAABxA"},
+        {"category":{"terms":[{"iri":"urn:a"},{"text":["b","en"]}],"fill":1}}]"#;
+    const CLASSES: &str = r#"[{"blank":"no"},{"literal":["yes","urn:type"]}]"#;
+
+    fn stored(offsets: &str, function: &str, meaning: &str) -> Pipeline {
+        let estimator = format!(r#"{{"offsets":"{offsets}","function":{function},"meaning":"{meaning}"}}"#);
+        let json = format!(r#"{{{INPUTS},"estimator":{estimator},"classes":{CLASSES}}}"#);
+        Pipeline::decode("the model", json.as_bytes()).unwrap()
+    }
+
+    /// These come to the columns 2, 1 and 0.
+    fn given() -> [Option<Value<'static>>; 2] {
+        [Some(Value::Integer(14)), Some(Value::owned(Term::iri("urn:a")))]
+    }
+
+    #[test]
+    fn a_stored_linear_model_keeps_its_answers() {
+        // It has the offset 0.25, and the weights 3, 10 and 100.
+        let model = stored("AAAAAAAA0D8=", r#"{"linear":{"weights":"AAAAAAAACEAAAAAAAAAkQAAAAAAAAFlA"}}"#, "number");
+        assert_eq!(model.predict(&given()).unwrap().quantity(), Some(16.25));
+        assert_eq!(model.predict(&[None, None]).unwrap().quantity(), Some(121.25));
+    }
+
+    #[test]
+    fn stored_distances_keep_their_answers() {
+        // The centres are all 0 and all 1, and each weight is -1.
+        let function = r#"{"distance":{
+            "centres":"AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA8D8AAAAAAADwPwAAAAAAAPA/",
+            "weights":"AAAAAAAA8L8AAAAAAADwvwAAAAAAAPC/AAAAAAAA8L8AAAAAAADwvwAAAAAAAPC/"}}"#;
+        let [clusters, classifier] = ["cluster", "logits"].map(|it| stored("AAAAAAAAAAAAAAAAAAAAAA==", function, it));
+        assert_eq!(clusters.predict(&given()).unwrap().quantity(), Some(1.0));
+        assert_eq!(classifier.predict(&given()).unwrap().into_term(), Term::typed("yes", "urn:type"));
+        let chance = classifier.probability(&Term::blank("no"), &given()).unwrap();
+        assert!((chance - 1.0 / (1.0 + 3_f64.exp())).abs() < 1e-15, "{chance}");
+    }
+
+    #[test]
+    fn a_stored_tree_keeps_its_answers() {
+        // It adds -1 where the first column is at most 1.5, and otherwise -2.
+        let function = r#"{"trees":[{"first":0,"span":1,"values":"AAAAAAAA8L8AAAAAAAAAwA==",
+            "nodes":"AAAAAAAA+D8AAAAAAQAAAAAAAAAAAAAA/////wAAAAAAAAAAAAAAAP////8BAAAA"}]}"#;
+        let model = stored("AAAAAAAAAAA=", function, "anomaly");
+        assert_eq!(model.predict(&given()).unwrap().quantity(), Some(0.25));
+        assert_eq!(model.predict(&[Some(Value::Double(13.0)), None]).unwrap().quantity(), Some(0.5));
+    }
+}

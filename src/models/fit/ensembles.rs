@@ -63,7 +63,7 @@ pub(super) fn forest(
     if is_random && matches!(target, Target::Classes(..)) && stage.number("maxFeatures").is_none() {
         shape.columns = rows.width.isqrt();
     }
-    resources.take(work::cores().min(count) * rows.len() * Grower::BYTES_A_ROW)?;
+    resources.take(work::cores().min(count) * shape.bytes(rows.len()))?;
     let leaf = |rows: &[u32], values: &mut Vec<f64>| match target {
         Target::Numbers(numbers) => values.push(mean(rows.iter().map(|&row| numbers[row as usize])) / count as f64),
         Target::Classes(classes, known) => {
@@ -104,7 +104,7 @@ pub(super) fn boosting(
     if span > 2 {
         rate *= (span - 1) as f64 / span as f64;
     }
-    resources.take(rows.len() * (Grower::BYTES_A_ROW + (2 * span + 1) * size_of::<f64>()))?;
+    resources.take(Shape::of(stage).bytes(rows.len()) + rows.len() * (2 * span + 1) * size_of::<f64>())?;
     let mut grower = Grower::new(&columns, Shape::of(stage), resources.budget, resources.random.u64(..));
     let (mut scores, mut trees, growth) = (offsets.repeat(rows.len()), Vec::new(), Growth::default());
     for _ in 0..stage.count("trees") {

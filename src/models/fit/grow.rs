@@ -16,6 +16,7 @@ use super::bins::{Column, MOST_BINS};
 use super::matrix::mean;
 use crate::budget::Budget;
 use crate::flow::Halt;
+use crate::models::Pipeline;
 use crate::models::packed::Packed;
 use crate::models::stages::Stage;
 use crate::models::tree::{Node, Tree};
@@ -42,6 +43,12 @@ impl Shape {
         let [depth, leaves, least_rows, columns] =
             ["maxDepth", "maxLeaves", "minLeaf", "maxFeatures"].map(|it| stage.count(it));
         Self { depth, leaves, least_rows, columns }
+    }
+
+    /// About the memory that growing one tree on this many rows takes.
+    pub(super) fn bytes(&self, rows: usize) -> usize {
+        const BYTES_A_ROW: usize = 32;
+        rows * BYTES_A_ROW + 4 * self.leaves.min(rows) * (size_of::<Branch>() + size_of::<Node>())
     }
 }
 
@@ -74,9 +81,6 @@ pub(super) struct Grower<'a> {
 }
 
 impl<'a> Grower<'a> {
-    /// What it takes for each row.
-    pub(super) const BYTES_A_ROW: usize = 32;
-
     pub(super) fn new(columns: &'a [Column], shape: Shape, budget: &'a Budget, seed: u64) -> Self {
         let (random, order) = (Rng::with_seed(seed), (0..columns.len()).collect());
         Self { columns, shape, budget, random, order, amounts: Vec::new(), histogram: Vec::new(), spare: Vec::new() }
@@ -110,6 +114,9 @@ impl<'a> Grower<'a> {
                 nodes[place] = Some(Node::split(split.column, threshold, branches.len()));
                 new.extend([(part.start..middle, depth + 1), (middle..part.end, depth + 1)]);
             }
+        }
+        if branches.len() / 2 * span * size_of::<f64>() > Pipeline::LARGEST {
+            return Err(Pipeline::too_large().into());
         }
         let mut values = Vec::new();
         let complete = |(node, branch): (Option<Node>, Branch)| {

@@ -17,7 +17,7 @@ pub(crate) fn check_built_in() -> Result<()> {
     Err(left_out())
 }
 
-pub(crate) enum Trainer {}
+pub(crate) struct Trainer;
 
 impl Trainer {
     pub(crate) fn new(_: &ModelDefinition, _: &[String], _: Zone, _: &Budget) -> Result<Self> {
@@ -25,10 +25,10 @@ impl Trainer {
     }
 
     pub(crate) fn add(&mut self, _: &[Option<Term>]) -> Flow {
-        match *self {}
+        Err(left_out().into())
     }
 
     pub(crate) fn finish(self) -> Result<(Pipeline, Value)> {
-        match self {}
+        Err(left_out())
     }
 }

@@ -21,6 +21,8 @@ use crate::models::stages::{Algorithm, Stage};
 
 /// Added to the diagonal, so that columns which depend on each other share their weight.
 const JITTER: f64 = 1e-9;
+/// About how many the optimiser keeps, with its history.
+const COPIES_OF_A_POINT: usize = 32;
 
 /// How the columns were changed for the solver.
 struct Conditioning {
@@ -164,14 +166,15 @@ pub(super) fn classifier(
     stage: &Stage,
     mut rows: Matrix,
     (classes, count): (&[u32], usize),
-    budget: &Budget,
+    resources: &mut Resources<'_>,
 ) -> Result<Estimator, Halt> {
     let (loss, meaning): (Loss, _) = match stage.kind.algorithm {
         Algorithm::LinearSvm => (squared_hinge, Meaning::Margins),
         _ => (log_loss, Meaning::Logits),
     };
     let conditioning = Conditioning::new(&mut rows, 1.0 / (stage.number("c").unwrap_or(1.0) * classes.len() as f64));
-    let (penalties, point, gradient) = (&conditioning.penalties[..], Vec::new(), Vec::new());
+    resources.take(COPIES_OF_A_POINT * count * (rows.width + 1) * size_of::<f64>())?;
+    let (penalties, budget, point, gradient) = (&conditioning.penalties[..], resources.budget, Vec::new(), Vec::new());
     let objective = RefCell::new(Objective {
         rows: &rows,
         classes,

@@ -147,7 +147,7 @@ fn fit(stage: &Stage, rows: Matrix, labels: &Labels, resources: &mut Resources<'
             linear::least_squares(stage, rows, numbers, resources)
         }
         (Algorithm::LogisticRegression | Algorithm::LinearSvm, Labels::Classes(classes, count)) => {
-            linear::classifier(stage, rows, (classes, *count), resources.budget)
+            linear::classifier(stage, rows, (classes, *count), resources)
         }
         (Algorithm::NaiveBayes, Labels::Classes(classes, _)) => bayes::fit(stage, rows, classes, resources),
         (Algorithm::DecisionTree | Algorithm::RandomForest, _) => ensembles::forest(stage, &rows, labels, resources),
