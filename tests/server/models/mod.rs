@@ -2,6 +2,7 @@
 
 mod calling;
 mod rights;
+mod rules;
 mod training;
 mod versions;
 
