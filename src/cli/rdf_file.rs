@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use oxigraph::io::RdfFormat;
 use url::Url;
 
-use crate::rdf::{ContextLoader, Quad, Reading, Term, Unpacker, format_of};
+use crate::rdf::{ContextLoader, Quad, Reading, Syntax, Term, Unpacker, format_of};
 use crate::{Error, Result};
 
 /// The statements of the files, each with the file's own URL as their base.
@@ -24,7 +24,7 @@ fn read(path: &Path, contexts: &ContextLoader) -> Result<Vec<Quad>> {
     let (file, name, base) = (File::open(path).map_err(unreadable)?, path.to_string_lossy(), base(path));
     let mut quads = Vec::new();
     Unpacker::new(usize::MAX).unpack(file, &name, &mut |input, member| {
-        let read = format(member.unwrap_or(&name)).and_then(|format| {
+        let read = syntax(member.unwrap_or(&name)).and_then(|format| {
             let usual = Reading::new(format, Term::default_graph());
             Reading { base: base.as_deref(), contexts: Some(contexts), ..usual }.document(input)
         });
@@ -40,10 +40,11 @@ pub(super) fn is_gzip(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"))
 }
 
-pub(super) fn format(name: &str) -> Result<RdfFormat> {
-    format_of("", name).ok_or_else(|| {
+pub(super) fn syntax(name: &str) -> Result<Syntax> {
+    Syntax::of("", name).ok_or_else(|| {
         Error::Invalid(
-            "the name must end in .ttl, .nt, .trig, .nq, .jsonld, .rdf, .owl or .n3, which gives the format".into(),
+            "the name must end in .ttl, .nt, .trig, .nq, .jsonld, .rdf, .owl, .n3 or .html, which gives the format"
+                .into(),
         )
     })
 }
@@ -52,6 +53,12 @@ pub(super) fn format(name: &str) -> Result<RdfFormat> {
 pub(super) fn format_named(text: &str) -> Result<RdfFormat, &'static str> {
     let by_name = || format_of(&format!("application/{}", text.to_ascii_lowercase()), "");
     format_of(text, &format!(".{text}")).or_else(by_name).ok_or("expected ttl, nt, trig, nq, jsonld, rdf or n3")
+}
+
+/// As [`format_named`], for what is read.
+pub(super) fn syntax_named(text: &str) -> Result<Syntax, &'static str> {
+    let page = || Syntax::of(text, &format!(".{text}")).ok_or("expected ttl, nt, trig, nq, jsonld, rdf, n3 or html");
+    format_named(text).map(Syntax::Rdf).or_else(|_| page())
 }
 
 /// The value of `--jsonld-context`. A URL is more likely to hold an equals sign than a file's name is.

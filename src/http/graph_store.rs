@@ -6,7 +6,6 @@ use axum::http::{Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use futures_util::stream;
-use oxigraph::io::RdfFormat;
 use serde_json::json;
 use tokio::runtime::Handle;
 
@@ -20,10 +19,10 @@ use crate::Error;
 use crate::broker::{Target, Write, Written};
 use crate::formats::{Failure, graph_name};
 use crate::journal::upload;
-use crate::rdf::{ContextLoader, Messages, Quad, Reading, Term, Unpacker, announces_log, format_of, xml_charset};
+use crate::rdf::{ContextLoader, Messages, Quad, Reading, Syntax, Term, Unpacker, announces_log, xml_charset};
 
 const TYPES: &str = "text/turtle, application/n-triples, application/trig, application/n-quads, application/ld+json, \
-                     application/rdf+xml or text/n3";
+                     application/rdf+xml, text/n3 or text/html";
 
 /// `direct` is the path of a request whose URL is itself the name of the graph.
 pub(crate) async fn handle(call: Call<'_>, direct: Option<&str>, body: RequestBody) -> Outcome {
@@ -230,13 +229,13 @@ impl Upload {
 
     fn reading<'a>(&'a self, content_type: &'a str, file_name: &str) -> Result<Reading<'a>, Failure> {
         let media_type = MediaType::parse(content_type);
-        let format = format_of(media_type.essence, file_name).ok_or_else(|| {
+        let format = Syntax::of(media_type.essence, file_name).ok_or_else(|| {
             unsupported_media_type(match file_name {
                 "" => format!("the Content-Type must be {TYPES}, not \"{}\"", media_type.essence),
                 _ => format!("the name must have an extension such as .ttl, or the Content-Type must be {TYPES}"),
             })
         })?;
-        if format != RdfFormat::RdfXml {
+        if !format.has_charset() {
             media_type.require_utf8()?;
         }
         let keeps_graphs = self.to_dataset && format.supports_datasets();

@@ -3,11 +3,13 @@
 mod blank_nodes;
 mod collect;
 mod framing;
+mod html;
 mod json_ld;
 mod mislabelled;
 mod position;
 mod salvage;
 mod simple;
+mod syntax;
 mod token;
 mod turtle;
 mod validity;
@@ -18,9 +20,11 @@ use std::io::{Chain, Cursor, Read};
 use oxigraph::io::{RdfFormat, RdfParser, RdfSyntaxError};
 
 use self::collect::Collector;
+pub use self::html::{Markup, WebPage};
 pub use self::json_ld::{ContextLoader, RemoteContext};
 use self::position::Position;
 pub use self::salvage::Rejected;
+pub use self::syntax::Syntax;
 pub use self::token::check_nesting;
 pub use self::validity::Admission;
 use super::{Quad, Term, unpacked_name};
@@ -60,9 +64,9 @@ pub fn announces_log(media_type: &str) -> bool {
     parameter(media_type, "version").is_some_and(|label| is_log_label(label.as_bytes()))
 }
 
-/// The `charset` of one of XML's media types. That of `text/plain` is often only a server's default.
+/// The `charset` of a media type of XML or HTML. That of `text/plain` is often only a server's default.
 pub fn xml_charset(media_type: &str) -> Option<&str> {
-    parameter(media_type, "charset").filter(|_| format_of(media_type, "") == Some(RdfFormat::RdfXml))
+    parameter(media_type, "charset").filter(|_| Syntax::of(media_type, "").is_some_and(Syntax::has_charset))
 }
 
 /// A parameter of a media type.
@@ -91,7 +95,7 @@ pub fn parse_document(
 #[derive(Clone, Copy)]
 pub struct Reading<'a> {
     /// The syntax.
-    pub format: RdfFormat,
+    pub format: Syntax,
     /// What relative IRIs are resolved against.
     pub base: Option<&'a str>,
     /// What the default graph becomes.
@@ -100,7 +104,7 @@ pub struct Reading<'a> {
     pub allow_named_graphs: bool,
     /// Whether the input is known to be a log. If not, it may say so itself.
     pub is_log: bool,
-    /// The encoding of RDF/XML, if its media type gives one. Every other syntax is in UTF-8.
+    /// The encoding of RDF/XML or a web page, if its media type gives one. Every other syntax is in UTF-8.
     pub charset: Option<&'a str>,
     /// The source of the JSON-LD contexts that are named by URL.
     pub contexts: Option<&'a ContextLoader>,
@@ -108,7 +112,8 @@ pub struct Reading<'a> {
 
 impl<'a> Reading<'a> {
     /// For a document that has no base, may name graphs, and has its JSON-LD contexts inline.
-    pub fn new(format: RdfFormat, graph: &'a Term) -> Self {
+    pub fn new(format: impl Into<Syntax>, graph: &'a Term) -> Self {
+        let format = format.into();
         Self { format, base: None, graph, allow_named_graphs: true, is_log: false, charset: None, contexts: None }
     }
 
@@ -136,18 +141,23 @@ pub struct Messages<R> {
 
 enum Source<R> {
     Streamed(Box<turtle::Reader<Chain<Cursor<Vec<u8>>, R>>>),
-    /// JSON-LD or RDF/XML, which has been parsed already.
+    /// JSON-LD, RDF/XML or a web page, which has been parsed already.
     Whole,
 }
 
 impl<R: Read> Messages<R> {
-    /// Reads the start of the input, or parses all of it for JSON-LD and RDF/XML.
+    /// Reads the start of the input, or parses all of it for JSON-LD, RDF/XML and a web page.
     pub fn new(mut input: R, reading: Reading<'_>) -> Result<Self> {
         let Reading { format, base, graph, allow_named_graphs, is_log, .. } = reading;
         let (mut head, mut collector) = (Vec::new(), Collector::new(graph, allow_named_graphs));
+        let Syntax::Rdf(format) = format else {
+            read_rest(input, &mut head)?;
+            collector.append(WebPage::parse(&head, reading)?.statements(&Markup::ALL)?, 0, head.len())?;
+            return Ok(Self { source: Source::Whole, collector, has_ended: false });
+        };
         let source = if let RdfFormat::JsonLd { .. } | RdfFormat::RdfXml = format {
             read_rest(input, &mut head)?;
-            parse_whole(&head, reading, &mut collector)?;
+            parse_whole(&head, format, reading, &mut collector)?;
             Source::Whole
         } else {
             input.by_ref().take(BYTE_ORDER_MARK.len() as u64).read_to_end(&mut head).map_err(read_error)?;
@@ -186,8 +196,8 @@ impl<R: Read> Iterator for Messages<R> {
     }
 }
 
-fn parse_whole(document: &[u8], reading: Reading<'_>, collector: &mut Collector) -> Result<()> {
-    let Reading { format, base, charset, contexts, .. } = reading;
+fn parse_whole(document: &[u8], format: RdfFormat, reading: Reading<'_>, collector: &mut Collector) -> Result<()> {
+    let Reading { base, charset, contexts, .. } = reading;
     let parser = base.into_iter().try_fold(RdfParser::from_format(format), RdfParser::with_base_iri);
     let parser = parser.map_err(|error| bad_base(base, &error))?;
     let unmarked = document.strip_prefix(BYTE_ORDER_MARK).unwrap_or(document);

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use futures_util::stream;
-use oxigraph::io::RdfFormat;
 use reqwest::header::CONTENT_TYPE;
 use reqwest::{Body, Method};
 
@@ -18,13 +17,13 @@ use super::stop::{Outcome, Stop};
 use super::{copy, say};
 use crate::cli::rdf_file;
 use crate::journal;
-use crate::rdf::{ContextLoader, Quad, Reading, Term, Unpacker};
+use crate::rdf::{ContextLoader, Quad, Reading, Syntax, Term, Unpacker};
 use crate::remote::Outbound;
 
 #[derive(clap::Args)]
 #[group(id = "load")]
 pub(in crate::cli) struct Arguments {
-    /// RDF files, also as .gz, .bz2, .xz, .zst or .zip, or - for standard input
+    /// RDF files or web pages, also as .gz, .bz2, .xz, .zst or .zip, or - for standard input
     #[arg(value_name = "FILE", required_unless_present = "from")]
     files: Vec<PathBuf>,
     /// A SPARQL query endpoint to copy every graph from; user:password@ in the URL logs in there
@@ -39,9 +38,9 @@ pub(in crate::cli) struct Arguments {
     /// What relative IRIs resolve against [default: the file's own URL]
     #[arg(long, value_name = "IRI")]
     base: Option<String>,
-    /// ttl, nt, trig, nq, jsonld, rdf or n3 [default: by the file's name]
-    #[arg(long, value_parser = rdf_file::format_named)]
-    format: Option<RdfFormat>,
+    /// ttl, nt, trig, nq, jsonld, rdf, n3 or html [default: by the file's name]
+    #[arg(long, value_parser = rdf_file::syntax_named)]
+    format: Option<Syntax>,
     /// A new file for the invalid statements of N-Triples, N-Quads, Turtle or TriG; the others are loaded
     #[arg(long, value_name = "FILE")]
     rejects: Option<PathBuf>,
@@ -106,7 +105,7 @@ fn append(quads: &mut Vec<Quad>, mut more: Vec<Quad>) {
 struct Reader {
     graph: Term,
     base: Option<String>,
-    format: Option<RdfFormat>,
+    format: Option<Syntax>,
     contexts: ContextLoader,
     rejects: Option<Rejects>,
     quiet: bool,
@@ -137,7 +136,7 @@ impl Reader {
         member: Option<&str>,
         base: Option<&str>,
     ) -> Outcome<Vec<Quad>> {
-        let format = self.format.map_or_else(|| rdf_file::format(member.unwrap_or(file)), Ok);
+        let format = self.format.map_or_else(|| rdf_file::syntax(member.unwrap_or(file)), Ok);
         let format = format.map_err(|error| Stop::usage(format_args!("{error}; or give --format")))?;
         let reading = Reading { base, contexts: Some(&self.contexts), ..Reading::new(format, &self.graph) };
         match &mut self.rejects {

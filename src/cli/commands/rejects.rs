@@ -10,7 +10,7 @@ use super::say;
 use super::screen::escaped;
 use super::stop::{Outcome, Stop};
 use crate::cli::rdf_file::unreadable;
-use crate::rdf::{Quad, Reading, Rejected};
+use crate::rdf::{Quad, Reading, Rejected, Syntax};
 
 pub(super) struct Rejects {
     path: PathBuf,
@@ -33,10 +33,10 @@ impl Rejects {
     /// Returns the valid statements.
     pub(super) fn sift(&mut self, input: impl Read, reading: Reading<'_>, source: &str) -> Outcome<Vec<Quad>> {
         match reading.format {
-            RdfFormat::NTriples | RdfFormat::NQuads => {
-                Ok(reading.document(self.valid_lines(input, reading.format, source)?.as_slice())?)
+            Syntax::Rdf(format @ (RdfFormat::NTriples | RdfFormat::NQuads)) => {
+                Ok(reading.document(self.valid_lines(input, format, source)?.as_slice())?)
             }
-            RdfFormat::Turtle | RdfFormat::TriG => Ok(reading.salvage(input, &mut |rejected| {
+            Syntax::Rdf(RdfFormat::Turtle | RdfFormat::TriG) => Ok(reading.salvage(input, &mut |rejected| {
                 self.unit = "statement";
                 self.add(source, rejected);
             })?),

@@ -24,7 +24,7 @@ use crate::capped::read_error;
 use crate::memory::Reservation;
 use crate::{Error, Result};
 
-const JSON_LD: RdfFormat = RdfFormat::JsonLd { profile: JsonLdProfileSet::empty() };
+pub(super) const JSON_LD: RdfFormat = RdfFormat::JsonLd { profile: JsonLdProfileSet::empty() };
 
 /// The parser recurses, as far as [`limits`] lets it. Only the pages that it touches are allocated.
 const STACK: usize = 128 << 20;

@@ -31,7 +31,9 @@ fn likely_cause(opening: &[u8], format: RdfFormat) -> Option<String> {
     let seems = if starts(&["prefix(", "ontology(", "prefix: ", "ontology: "]) {
         return Some("this is OWL's functional or Manchester syntax; save the ontology as RDF/XML or Turtle".into());
     } else if starts(&["<!doctype html", "<html"]) {
-        return Some("the document is a web page".into());
+        return Some(
+            "the document is a web page: to read its data, name it .html, or give its format as text/html".into(),
+        );
     } else if starts(&["<?xml", "<rdf:rdf ", "<!doctype"]) || line.trim_end() == "<rdf:rdf" {
         Some(RdfFormat::RdfXml).filter(|&seems| seems != format)?
     } else if starts(&["@prefix", "@base", "prefix ", "base "])

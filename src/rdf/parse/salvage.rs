@@ -14,7 +14,7 @@ use oxttl::trig::LowLevelTriGParser;
 use super::collect::Collector;
 use super::position::Position;
 use super::token::{self, Token};
-use super::{BYTE_ORDER_MARK, Reading, bad_base, cause_of, is_log_label, mislabelled, syntax_error, validity};
+use super::{BYTE_ORDER_MARK, Reading, Syntax, bad_base, cause_of, is_log_label, mislabelled, syntax_error, validity};
 use crate::capped::read_rest;
 use crate::rdf::Quad;
 use crate::{Error, Result};
@@ -35,6 +35,7 @@ impl Reading<'_> {
     /// As [`Self::document`] for Turtle and TriG, but invalid statements go to `reject`. An invalid directive still
     /// fails the document, since it could change the meaning of all that follows.
     pub fn salvage(self, input: impl std::io::Read, reject: &mut dyn FnMut(Rejected)) -> Result<Vec<Quad>> {
+        let Syntax::Rdf(format) = self.format else { return self.document(input) };
         let mut whole = Vec::new();
         read_rest(input, &mut whole)?;
         // Line ends close the last token, and satisfy the scan's looking ahead.
@@ -42,9 +43,8 @@ impl Reading<'_> {
         let text = whole.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&whole);
         let parser = new_parser(self.base, []).map_err(|error| bad_base(self.base, &error))?;
         let collector = Collector::new(self.graph, self.allow_named_graphs);
-        let mut salvage =
-            Salvage { format: self.format, parser, block: None, place: Position::default(), collector, reject };
-        salvage.read(text).map_err(|error| mislabelled::explain(error, text, self.format))?;
+        let mut salvage = Salvage { format, parser, block: None, place: Position::default(), collector, reject };
+        salvage.read(text).map_err(|error| mislabelled::explain(error, text, format))?;
         Ok(salvage.collector.take())
     }
 }
