@@ -79,7 +79,7 @@ impl Caller {
         &self.rights
     }
 
-    pub(super) fn may_write(&self, graph: &Term) -> Result<()> {
+    pub(crate) fn may_write(&self, graph: &Term) -> Result<()> {
         if self.rights.write.contains(graph) {
             return Ok(());
         }

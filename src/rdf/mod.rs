@@ -22,8 +22,8 @@ pub use id::Id;
 pub(crate) use packed::{Unpacker, unpacked_name};
 #[cfg(feature = "server")]
 pub(crate) use parse::{
-    Admission, ContextLoader, Messages, Reading, Rejected, RemoteContext, Syntax, announces_log, check_nesting,
-    format_of, parse_document, xml_charset,
+    Admission, ContextLoader, Markup, Messages, Reading, Rejected, RemoteContext, Syntax, WebPage, announces_log,
+    as_iri, check_nesting, format_of, parse_document, xml_charset,
 };
 pub use quad::{Pattern, Quad, QuadRef, Tuple};
 pub use term::{Kind, Term};

@@ -20,7 +20,7 @@ use std::io::{Chain, Cursor, Read};
 use oxigraph::io::{RdfFormat, RdfParser, RdfSyntaxError};
 
 use self::collect::Collector;
-pub use self::html::{Markup, WebPage};
+pub use self::html::{Markup, WebPage, as_iri};
 pub use self::json_ld::{ContextLoader, RemoteContext};
 use self::position::Position;
 pub use self::salvage::Rejected;

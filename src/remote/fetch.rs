@@ -25,6 +25,12 @@ pub struct Credentials {
     pub headers: HeaderMap,
 }
 
+impl Credentials {
+    fn headers_for(&self, url: &Url) -> HeaderMap {
+        if url.origin() == self.origin { self.headers.clone() } else { HeaderMap::new() }
+    }
+}
+
 /// A whole answer.
 pub struct Fetched {
     /// Where it came from, after redirects, without a fragment.
@@ -71,6 +77,26 @@ impl Outbound {
         Ok(Fetched { url: end, status, headers: std::mem::take(response.headers_mut()), body })
     }
 
+    /// The head of the answer to one request, also if that is a redirect. `time` covers the body too.
+    pub(crate) async fn get_once(
+        &self,
+        url: &Url,
+        headers: HeaderMap,
+        credentials: &Credentials,
+        time: Duration,
+    ) -> Result<Response> {
+        let request = self.async_client()?.get(self.permitted(url.as_str())?).headers(headers).timeout(time);
+        request
+            .headers(credentials.headers_for(url))
+            .send()
+            .await
+            .map_err(|error| failure(url.as_str(), root_cause(&error)))
+    }
+
+    fn async_client(&self) -> Result<&Client> {
+        self.async_client.get_or_init(new_client).as_ref().map_err(Error::clone)
+    }
+
     /// Repeats a safe request at each redirect to an allowed host. Returns the last URL, and the head of its answer.
     ///
     /// A POST is never repeated: the success of another address, such as a login page, says nothing about its effect.
@@ -81,13 +107,11 @@ impl Outbound {
         request: impl Fn(&Client, Url) -> RequestBuilder,
     ) -> Result<(Url, Response)> {
         let failed = |error: reqwest::Error| failure(url.as_str(), root_cause(&error));
-        let mut next = self.permitted(url.as_str())?;
-        let client = self.async_client.get_or_init(new_client).as_ref().map_err(Error::clone)?;
+        let (mut next, client) = (self.permitted(url.as_str())?, self.async_client()?);
         for _ in 0..=MAX_REDIRECTS {
             next.set_fragment(None);
-            let secrets =
-                if next.origin() == credentials.origin { credentials.headers.clone() } else { HeaderMap::new() };
-            let request = request(client, next.clone()).headers(secrets).build().map_err(failed)?;
+            let request =
+                request(client, next.clone()).headers(credentials.headers_for(&next)).build().map_err(failed)?;
             let is_safe = request.method().is_safe();
             let response = client.execute(request).await.map_err(failed)?;
             match redirection(&next, response.status(), response.headers()) {

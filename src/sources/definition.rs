@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use url::Url;
 
+use super::crawl::CrawlDefinition;
 use super::credentials::credentials;
 use super::mapping::Mapping;
 use crate::broker::{Caller, Config};
@@ -32,6 +33,8 @@ pub(crate) struct SourceDefinition {
     pub grant: Vec<String>,
     pub mqtt: Option<MqttDefinition>,
     pub url: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub crawl: Option<CrawlDefinition>,
     pub token: Option<String>,
     pub headers: BTreeMap<String, String>,
     /// Added to the query of `url`, and never shown.
@@ -57,7 +60,7 @@ pub(crate) struct FieldDefinition {
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct MqttDefinition {
     url: String,
-    topic: Option<Topics>,
+    topic: Option<Strings>,
     pub client_id: Option<String>,
     username: Option<String>,
     password: Option<String>,
@@ -69,9 +72,19 @@ pub(crate) struct MqttDefinition {
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(untagged, expecting = "expected a string or an array of strings")]
-enum Topics {
+pub(super) enum Strings {
     One(String),
     Many(Vec<String>),
+}
+
+impl Strings {
+    pub(super) fn all(member: &Option<Self>) -> &[String] {
+        match member {
+            None => &[],
+            Some(Self::One(one)) => std::slice::from_ref(one),
+            Some(Self::Many(all)) => all,
+        }
+    }
 }
 
 /// Says which member an error is about.
@@ -120,6 +133,9 @@ impl SourceDefinition {
         if !object["mqtt"].is_null() {
             read::<MqttDefinition>(&object["mqtt"], "mqtt")?;
         }
+        if !object["crawl"].is_null() {
+            read::<CrawlDefinition>(&object["crawl"], "crawl")?;
+        }
         read(&object, "")
     }
 
@@ -137,12 +153,15 @@ impl SourceDefinition {
 
     /// Fails unless it could work for this owner.
     pub(super) fn check(&self, owner: &Caller, config: &Config) -> Result<()> {
+        if let Some(crawl) = &self.crawl {
+            return self.check_crawl(crawl, owner, config);
+        }
         let mapping = Mapping::new(self, config)?;
         let has_fields = mapping.as_ref().is_some_and(Mapping::has_fields);
         let has_credentials = self.token.is_some() || !self.headers.is_empty() || !self.parameters.is_empty();
         let reads_records = !self.fields.is_empty() || self.records.is_some() || self.columns.is_some();
         let fault = match (&mapping, &self.url, &self.mqtt) {
-            (None, None, _) => "a source needs an \"update\", or the \"url\" of an RDF document",
+            (None, None, _) => "a source needs an \"update\", a \"crawl\", or the \"url\" of an RDF document",
             (_, Some(_), Some(_)) => "a source has either \"mqtt\" or \"url\"",
             (_, _, Some(_)) if self.schedule.is_some() => {
                 "a source with \"mqtt\" runs all the time, and has no \"schedule\""
@@ -177,6 +196,17 @@ impl SourceDefinition {
             }
         }
         mapping.map_or(Ok(()), |mapping| mapping.check(owner, config))
+    }
+
+    fn check_crawl(&self, crawl: &CrawlDefinition, owner: &Caller, config: &Config) -> Result<()> {
+        let Self { token, headers, schedule, timezone, .. } = self.clone();
+        if *self != (Self { crawl: Some(crawl.clone()), token, headers, schedule, timezone, ..Self::default() }) {
+            let others = "\"schedule\", \"timezone\", \"token\" and \"headers\"";
+            return Err(Error::Invalid(format!("a source with \"crawl\" has no other members than {others}")));
+        }
+        let plan = crawl.plan(config).map_err(about("crawl"))?;
+        _ = (self.timetable(config)?, credentials(&plan.start[0], self.token.as_deref(), &self.headers)?);
+        plan.check(owner, config)
     }
 
     pub(super) fn zone(&self) -> Result<Option<TimeZone>> {
@@ -217,11 +247,7 @@ impl MqttDefinition {
     }
 
     pub(super) fn filters(&self) -> &[String] {
-        match &self.topic {
-            None => &[],
-            Some(Topics::One(filter)) => std::slice::from_ref(filter),
-            Some(Topics::Many(filters)) => filters,
-        }
+        Strings::all(&self.topic)
     }
 
     fn check(&self) -> Result<mqtt::Server> {

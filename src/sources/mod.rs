@@ -1,5 +1,6 @@
 //! Connectors that bring data in from elsewhere. A source says where records come from, and how they become commits.
 
+mod crawl;
 mod credentials;
 mod definition;
 mod mapping;

@@ -1,4 +1,4 @@
-//! The runs of a source: fetching its URL, or running its update. One loop makes them all, so they never overlap.
+//! The runs of a source: fetching its URL, crawling, or running its update. One loop makes them all, so they never overlap.
 //!
 //! The time of the next run is stored in the commit of each run. So after any downtime one run is made up, and no
 //! scheduled run is committed twice.
@@ -9,11 +9,12 @@ use std::time::Instant;
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderValue};
 use tokio::sync::{mpsc, oneshot};
 
+use super::crawl;
 use super::mapping::Document;
 use super::status::{FAILED, READY, RUNNING, Run};
 use super::task::Source;
 use crate::broker::{Records, Target, Update, Write};
-use crate::rdf::Term;
+use crate::rdf::{Syntax, Term};
 use crate::remote::{Fetched, RDF_TYPES};
 use crate::schedule::{Schedule, now, sleep_until, timestamp};
 use crate::{Error, Result, work};
@@ -30,7 +31,7 @@ pub(super) fn plan(source: &Source) -> Option<Schedule> {
     let members = [definition.schedule.clone(), definition.timezone.clone()];
     if status.progress.schedule != members {
         status.progress.due = match &schedule {
-            Some(Schedule::Every(_)) if definition.url.is_some() => Some(now),
+            Some(Schedule::Every(_)) if definition.url.is_some() || definition.crawl.is_some() => Some(now),
             schedule => schedule.as_ref().and_then(|schedule| schedule.next(now, now)),
         };
         (status.progress.schedule, status.is_unstored) = (members, true);
@@ -43,10 +44,13 @@ pub(super) async fn serve(source: &Arc<Source>, schedule: Option<Schedule>, mut 
         // What cannot be stored now is tried again with the next run.
         _ = source.store_progress().await;
         let (due, mut waiting) = (source.status.lock().progress.due.filter(|_| schedule.is_some()), Vec::new());
+        let is_unfinished =
+            source.stored.definition.crawl.is_some() && source.status.lock().progress.crawl.current.is_some();
         tokio::select! {
             biased;
             () = source.ending() => return,
             _ = requests.recv_many(&mut waiting, usize::MAX) => {}
+            () = async {}, if is_unfinished => {}
             () = sleep_until(due) => {}
         }
         source.assignment.lease.clone().held().await;
@@ -60,7 +64,11 @@ pub(super) async fn serve(source: &Arc<Source>, schedule: Option<Schedule>, mut 
             status.progress.rejected
         };
         let mut run = Run { at: timestamp(begun), ..Run::default() };
-        let outcome = commit(source, &mut run).await.map_err(|error| conceal_parameters(source, error));
+        let outcome = match &source.stored.definition.crawl {
+            Some(definition) => source.assignment.stopping.run_until_cancelled(crawl::run(source, definition)).await,
+            None => Some(commit(source, &mut run).await.map_err(|error| conceal_parameters(source, error))),
+        };
+        let outcome = outcome.unwrap_or(Err(Error::Stopping));
         match &outcome {
             // The broker is stopping or has lost the lead, so the run is still owed.
             Err(Error::Stopping) => return,
@@ -71,6 +79,10 @@ pub(super) async fn serve(source: &Arc<Source>, schedule: Option<Schedule>, mut 
             let mut status = source.status.lock();
             (run.seconds, run.rejected) = (clock.elapsed().as_secs_f64(), status.progress.rejected - rejected);
             run.error.clone_from(&status.error);
+            if let Some(report) = status.crawling.take() {
+                (run.added, run.removed, status.progress.crawl.current) = (report.added, report.removed, None);
+                run.crawl = Some(report);
+            }
             status.finish(run.clone());
         }
         _ = source.store_progress().await;
@@ -135,6 +147,7 @@ fn read(source: &Source, fetched: &Fetched, graph: Term) -> Result<Content> {
             if !source.stored.definition.parameters.is_empty() {
                 base.set_query(None);
             }
+            check_page(source, media_type, &base, &graph)?;
             let received = (&fetched.body[..], media_type, &base);
             let quads = config.outbound.read_rdf(received, &graph.text(), &graph, &config.limits);
             quads.map(|quads| Content::Graph(Write::Replace(Target::Graph(graph.clone()), quads)))
@@ -146,6 +159,19 @@ fn read(source: &Source, fetched: &Fetched, graph: Term) -> Result<Content> {
         }
         other => other,
     })
+}
+
+/// A server that is down, or wants a login, answers with a web page. That must not replace what was a file of RDF.
+fn check_page(source: &Source, media_type: &str, url: &url::Url, graph: &Term) -> Result<()> {
+    let (is_page, status) =
+        (Syntax::of(media_type, url.path()).is_some_and(Syntax::is_page), &mut *source.status.lock());
+    if is_page != status.progress.is_from_page {
+        if is_page && source.assignment.writer.snapshot().has_graph(graph) {
+            return Err(Error::Remote("it is now a web page; if that is right, drop its graph first".into()));
+        }
+        (status.progress.is_from_page, status.is_unstored) = (is_page, true);
+    }
+    Ok(())
 }
 
 /// The errors of a fetch name its address, or one that it was redirected to.

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
+use super::crawl::{CrawlProgress, Report};
 use crate::Error;
 use crate::metrics::METRICS;
 use crate::schedule::{now, timestamp};
@@ -26,6 +27,8 @@ pub(super) struct Status {
     pub error: Option<String>,
     /// Records from MQTT or the URL that were committed since the task started.
     pub accepted: u64,
+    /// The report of the crawl that is under way.
+    pub crawling: Option<Report>,
     pub progress: Progress,
     /// Whether the progress has changed since it was last stored.
     pub is_unstored: bool,
@@ -47,6 +50,9 @@ pub(super) struct Progress {
     pub is_subscribed: bool,
     pub rejected: u64,
     pub last_rejected: VecDeque<Rejected>,
+    pub crawl: CrawlProgress,
+    /// Whether the graph of its `url` came from a web page.
+    pub is_from_page: bool,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -58,6 +64,8 @@ pub(super) struct Run {
     pub added: usize,
     pub removed: usize,
     pub error: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub crawl: Option<Report>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -73,7 +81,7 @@ fn keep<T>(newest: T, list: &mut VecDeque<T>) {
     list.truncate(KEPT);
 }
 
-fn shortened(text: &str) -> String {
+pub(super) fn shortened(text: &str) -> String {
     text.chars().take(LONGEST_TEXT).collect()
 }
 
@@ -98,6 +106,7 @@ impl Status {
     pub(super) fn finish(&mut self, run: Run) {
         METRICS.source_runs.inc();
         METRICS.source_run_failures.inc_by(run.error.is_some().into());
+        self.progress.runs.iter_mut().filter_map(|it| it.crawl.as_mut()).for_each(Report::shorten);
         keep(Run { error: run.error.as_deref().map(shortened), ..run }, &mut self.progress.runs);
         self.is_unstored = true;
     }

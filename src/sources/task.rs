@@ -11,7 +11,7 @@ use tokio::sync::{mpsc, oneshot};
 use super::mapping::{Document, Mapping};
 use super::runs::{self, RunRequest};
 use super::status::{CONNECTING, FAILED, PAUSED, Progress, READY, Status};
-use super::{Sources, StoredSource, subscriber};
+use super::{Sources, StoredSource, crawl, subscriber};
 use crate::broker::{Assignment, Caller, Kind, MetadataEntry, Records, Started, Task, TaskStatus};
 use crate::schedule::timestamp;
 use crate::{Error, Result, json};
@@ -40,7 +40,13 @@ impl Task for Sources {
     }
 
     fn start(&self, assignment: Assignment) -> BoxFuture<'_, Result<Option<Started>>> {
-        async { Ok(assignment.record::<Self>()?.map(|stored| launch(assignment, stored))) }.boxed()
+        async {
+            let stored = assignment.record::<Self>()?;
+            let crawler = stored.as_ref().filter(|it| it.definition.crawl.is_some()).map(|it| it.id);
+            crawl::forget_pages(&assignment.writer, &assignment.name, crawler).await?;
+            Ok(stored.map(|stored| launch(assignment, stored)))
+        }
+        .boxed()
     }
 }
 
@@ -50,7 +56,7 @@ fn launch(assignment: Assignment, stored: StoredSource) -> Started {
     let progress =
         progress.filter(|it| it.id == stored.id).unwrap_or(Progress { id: stored.id, ..Progress::default() });
     let state = if stored.definition.mqtt.is_some() { CONNECTING } else { READY };
-    let status = Status { state, error: None, accepted: 0, progress, is_unstored: false }.into();
+    let status = Status { state, error: None, accepted: 0, crawling: None, progress, is_unstored: false }.into();
     let mapping = Mapping::new(&stored.definition, &writer.config);
     let source = Arc::new(Source { assignment, stored, mapping, status, requests: sender });
     let (schedule, running) = (runs::plan(&source), Arc::clone(&source));
@@ -74,8 +80,11 @@ impl Source {
 
     /// Fails if no record could be committed now.
     pub(super) fn check(&self) -> Result<()> {
-        let owner = self.owner()?;
-        self.mapping()?.map_or(Ok(()), |mapping| mapping.check(&owner, &self.assignment.writer.config))
+        let (owner, config) = (self.owner()?, &self.assignment.writer.config);
+        if let Some(crawl) = &self.stored.definition.crawl {
+            return crawl.plan(config)?.check(&owner, config);
+        }
+        self.mapping()?.map_or(Ok(()), |mapping| mapping.check(&owner, config))
     }
 
     /// The good records of a document. The others are counted and kept.
@@ -125,13 +134,16 @@ impl TaskStatus for Source {
             (Ok(owner), _) if owner == self.stored.owner => None,
             _ => self.check().err().map(|error| (PAUSED, error)),
         };
-        let Status { state, error, accepted, progress, .. } = &*self.status.lock();
+        let Status { state, error, accepted, crawling, progress, .. } = &*self.status.lock();
         let (state, error) = trouble.map_or((*state, error.clone()), |(state, error)| (state, Some(error.to_string())));
         let mut object = json!({
             "name": self.assignment.name, "state": state, "error": error,
             "accepted": accepted, "rejected": progress.rejected, "lastRejected": progress.last_rejected,
             "runs": progress.runs, "nextRun": progress.due.map(timestamp),
         });
+        if self.stored.definition.crawl.is_some() {
+            object["progress"] = json!(crawling);
+        }
         if let (Value::Object(object), Value::Object(members)) = (&mut object, self.stored.definition.shown()) {
             object.extend(members);
         }

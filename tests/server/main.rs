@@ -20,6 +20,7 @@ mod geosparql;
 mod graph_store;
 mod guard;
 mod harness;
+mod harvest;
 mod idempotency;
 mod jsap;
 mod jsap_real;

@@ -30,13 +30,22 @@ pub(super) struct Progress {
 
 impl Progress {
     pub(super) fn start(is_quiet: bool, step: &str, unit: Unit, total: Option<u64>) -> Self {
-        let (done, step) = (Arc::<AtomicU64>::default(), escaped(step).into_owned());
+        let done = Arc::<AtomicU64>::default();
+        let counter = Arc::clone(&done);
+        let mut progress = Self::describing(is_quiet, step, move || amount(counter.load(Relaxed), unit, total));
+        progress.done = done;
+        progress
+    }
+
+    /// For work that is measured in its own words.
+    pub(super) fn describing(is_quiet: bool, step: &str, mut reached: impl FnMut() -> String + Send + 'static) -> Self {
+        let step = escaped(step).into_owned();
         let painter = (!is_quiet).then(|| {
-            let ((finish, finished), done) = (mpsc::channel(), Arc::clone(&done));
-            let line = move |seconds| format!("{step}: {}, {seconds} s", amount(done.load(Relaxed), unit, total));
+            let (finish, finished) = mpsc::channel();
+            let line = move |seconds| format!("{step}: {}, {seconds} s", reached());
             (finish, std::thread::spawn(move || paint(&finished, line)))
         });
-        Self { done, painter }
+        Self { done: Arc::default(), painter }
     }
 
     pub(super) fn counting<R: Read>(&self, input: R) -> Counted<'_, R> {
@@ -53,7 +62,7 @@ impl Drop for Progress {
     }
 }
 
-fn paint(finished: &mpsc::Receiver<()>, line: impl Fn(u64) -> String) {
+fn paint(finished: &mpsc::Receiver<()>, mut line: impl FnMut(u64) -> String) {
     let (started, is_terminal) = (Instant::now(), io::stderr().is_terminal());
     let (pause, before, after) = if is_terminal { (TERMINAL_PAUSE, CLEAR_LINE, "") } else { (LOG_PAUSE, "", "\n") };
     let mut clearing = "";

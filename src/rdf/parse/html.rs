@@ -5,6 +5,7 @@
 
 mod builder;
 mod limits;
+mod links;
 mod literal;
 mod microdata;
 mod output;
@@ -15,7 +16,9 @@ mod tree;
 use oxigraph::io::RdfParser;
 use serde::{Deserialize, Serialize};
 
+use self::links::Links;
 use self::output::Output;
+pub use self::output::as_iri;
 use self::tree::Tree;
 use super::collect::Collector;
 use super::{Reading, Syntax, json_ld};
@@ -64,6 +67,11 @@ impl<'a> WebPage<'a> {
             }
         }
         Ok(output.quads)
+    }
+
+    /// Where the page leads, and what it asks of the robot with this name.
+    pub fn links(&self, robot: &str) -> Links<'_> {
+        Links::of(&self.tree, robot)
     }
 
     /// <https://www.w3.org/TR/json-ld11/#embedding-json-ld-in-html-documents>

@@ -4,10 +4,22 @@ use serde_json::json;
 
 use super::{Nats, node, writing};
 use crate::harness::{Expect, eventually};
+use crate::harvest::life::{assert_carries_on, begin, stalling_site};
 use crate::mirrors::LOOPBACK;
 use crate::mosquitto::Mosquitto;
 use crate::sources::mqtt::{held, lines, numbers};
 use crate::sources::{LATEST, count, define, latest, post, run, status};
+
+#[test]
+fn the_next_leader_carries_a_crawl_on() {
+    let Some(nats) = Nats::start(1, "") else { return };
+    let (leader, follower) = (writing(node(&nats, &LOOPBACK)), node(&nats, &LOOPBACK));
+    let (site, release) = stalling_site();
+    begin(&follower, &site);
+    leader.signal("KILL");
+    drop(release);
+    assert_carries_on(&writing(follower), &site);
+}
 
 #[test]
 fn any_node_takes_records_and_runs_and_the_next_leader_takes_the_session_over() {

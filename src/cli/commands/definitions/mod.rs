@@ -2,6 +2,7 @@
 
 pub(super) mod apply;
 mod file;
+mod run;
 pub(super) mod shapes;
 pub(super) mod subscription;
 
@@ -51,6 +52,10 @@ impl Kind {
         format!("{}s", self.noun)
     }
 
+    fn has_runs(&self) -> bool {
+        self.noun == "source"
+    }
+
     fn request(&self, connection: &Connection, method: Method, path: &[&str]) -> RequestBuilder {
         connection.client.request(method, &[&[self.plural().as_str()], path].concat())
     }
@@ -78,6 +83,13 @@ enum Action {
         /// Its members as a JSON object, or - for standard input
         file: PathBuf,
     },
+    /// Run one now, and print its report
+    Run {
+        name: String,
+        /// Show no progress
+        #[arg(long, short)]
+        quiet: bool,
+    },
     /// Train it again, and print its new scores
     Train { name: String },
 }
@@ -99,7 +111,7 @@ impl clap::Subcommand for Command {
         parent.subcommands(KINDS.iter().filter(|kind| !kind.has_own_command()).map(|kind| {
             let about = format!("List, make and delete {}", kind.plural());
             let command = Arguments::augment_args(clap::Command::new(kind.noun)).about(about).after_help(super::HELP);
-            command.mut_subcommand("train", |train| train.hide(*kind != MODELS))
+            command.mut_subcommand("run", |run| run.hide(!kind.has_runs())).mut_subcommand("train", |train| train.hide(*kind != MODELS))
         }))
     }
 
@@ -132,6 +144,8 @@ impl Command {
         let connection = context.connect(None)?;
         match action {
             Action::Common(action) => action.run(kind, &context, &connection, screen),
+            Action::Run { name, quiet } if kind.has_runs() => run::run(kind, &name, quiet, &connection, screen),
+            Action::Run { .. } => Err(Stop::usage(format_args!("{} have no runs", kind.plural()))),
             Action::Train { name } if *kind == MODELS => {
                 show(&connection.json(kind.request(&connection, Method::POST, &[&name, "train"]))?, screen)
             }

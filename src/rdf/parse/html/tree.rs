@@ -25,6 +25,12 @@ impl Element {
         self.attributes.iter().find(|it| &*it.name.local == name).map(|it| &*it.value)
     }
 
+    /// Whether an attribute that is a list of keywords has this one.
+    pub(super) fn lists(&self, name: &str, keyword: &str) -> bool {
+        self.attribute(name)
+            .is_some_and(|list| list.split_ascii_whitespace().any(|it| it.eq_ignore_ascii_case(keyword)))
+    }
+
     /// The language that it declares. An empty one says that the language is unknown.
     pub(super) fn language(&self) -> Option<&str> {
         self.attribute("xml:lang").or_else(|| self.attribute("lang"))
