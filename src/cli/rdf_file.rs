@@ -40,13 +40,14 @@ pub(super) fn is_gzip(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"))
 }
 
+pub(super) fn format(name: &str) -> Result<RdfFormat> {
+    let endings = "the name must end in .ttl, .nt, .trig, .nq, .jsonld, .rdf, .owl or .n3, which gives the format";
+    format_of("", name).ok_or_else(|| Error::Invalid(endings.into()))
+}
+
+/// As [`format()`], where a web page will do too.
 pub(super) fn syntax(name: &str) -> Result<Syntax> {
-    Syntax::of("", name).ok_or_else(|| {
-        Error::Invalid(
-            "the name must end in .ttl, .nt, .trig, .nq, .jsonld, .rdf, .owl, .n3 or .html, which gives the format"
-                .into(),
-        )
-    })
+    Syntax::of("", name).map_or_else(|| format(name).map(Syntax::Rdf), Ok)
 }
 
 /// A format as a flag names it: by its extension, its media type or its name.

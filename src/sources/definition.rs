@@ -35,6 +35,9 @@ pub(crate) struct SourceDefinition {
     pub url: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub crawl: Option<CrawlDefinition>,
+    /// The name of those that filter what is crawled.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shapes: Option<String>,
     pub token: Option<String>,
     pub headers: BTreeMap<String, String>,
     /// Added to the query of `url`, and never shown.
@@ -162,6 +165,9 @@ impl SourceDefinition {
         let reads_records = !self.fields.is_empty() || self.records.is_some() || self.columns.is_some();
         let fault = match (&mapping, &self.url, &self.mqtt) {
             (None, None, _) => "a source needs an \"update\", a \"crawl\", or the \"url\" of an RDF document",
+            _ if self.shapes.is_some() => {
+                "\"shapes\" filter a \"crawl\"; with \"maxDepth\": 0, that fetches only its start"
+            }
             (_, Some(_), Some(_)) => "a source has either \"mqtt\" or \"url\"",
             (_, _, Some(_)) if self.schedule.is_some() => {
                 "a source with \"mqtt\" runs all the time, and has no \"schedule\""
@@ -199,9 +205,10 @@ impl SourceDefinition {
     }
 
     fn check_crawl(&self, crawl: &CrawlDefinition, owner: &Caller, config: &Config) -> Result<()> {
-        let Self { token, headers, schedule, timezone, .. } = self.clone();
-        if *self != (Self { crawl: Some(crawl.clone()), token, headers, schedule, timezone, ..Self::default() }) {
-            let others = "\"schedule\", \"timezone\", \"token\" and \"headers\"";
+        let Self { shapes, token, headers, schedule, timezone, .. } = self.clone();
+        if *self != (Self { crawl: Some(crawl.clone()), shapes, token, headers, schedule, timezone, ..Self::default() })
+        {
+            let others = "\"shapes\", \"schedule\", \"timezone\", \"token\" and \"headers\"";
             return Err(Error::Invalid(format!("a source with \"crawl\" has no other members than {others}")));
         }
         let plan = crawl.plan(config).map_err(about("crawl"))?;

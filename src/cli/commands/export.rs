@@ -13,7 +13,7 @@ use super::save::{Readers, save};
 use super::screen::Screen;
 use super::stop::{Outcome, Stop};
 use crate::cli::rdf_file;
-use crate::rdf::{format_of, unpacked_name};
+use crate::rdf::unpacked_name;
 
 #[derive(clap::Args)]
 #[group(id = "export")]
@@ -40,7 +40,7 @@ pub(super) fn run(Arguments { graph, output, format, quiet, settings }: Argument
     if name.as_deref().and_then(unpacked_name).is_some() && !output.as_deref().is_some_and(rdf_file::is_gzip) {
         return Err(Stop::usage("export compresses only to .gz; for another kind, pipe its output to that program"));
     }
-    let format = format.or_else(|| format_of("", name.as_ref()?)).unwrap_or(RdfFormat::NQuads);
+    let format = format.or_else(|| rdf_file::format(name.as_ref()?).ok()).unwrap_or(RdfFormat::NQuads);
     if graph.is_none() && !format.supports_datasets() {
         let cause =
             format!("{} holds one graph; give --graph IRI or --graph default, or use nq or trig", format.name());

@@ -14,7 +14,8 @@ use super::frontier::Role;
 use super::host::{Answer, ROBOT};
 use super::page::Findings;
 use super::sitemap::{self, Root};
-use super::{Crawl, uuids};
+use super::{Crawl, filter, uuids};
+use crate::budget::Work;
 use crate::capped::read_rest;
 use crate::rdf::{Quad, Reading, Syntax, Term, WebPage, format_of, unpacked_name, xml_charset};
 use crate::{Error, Result, memory};
@@ -135,6 +136,9 @@ pub(super) fn read(crawl: &Crawl, url: &Url, kind: Kind, mut answer: Answer) -> 
     let (etag, last_modified) = validators(&answer);
     let mut findings =
         Findings { recipe: crawl.recipe.clone(), etag, last_modified, links, sitemaps, ..Findings::default() };
+    if let Some(shapes) = crawl.shapes.as_ref().filter(|_| !quads.is_empty()) {
+        filter::filter(&mut quads, shapes, &crawl.config().budget(Work::Update), &mut findings)?;
+    }
     if let Some(predicate) = &crawl.plan.uuid {
         uuids::add(&mut quads, predicate, &graph)?;
     }

@@ -2,6 +2,7 @@
 
 mod content;
 mod definition;
+mod filter;
 mod frontier;
 mod host;
 mod page;
@@ -33,11 +34,12 @@ use self::publish::Unread;
 pub(super) use self::report::Report;
 use super::credentials::credentials;
 use super::task::Source;
-use crate::broker::Config;
+use crate::broker::{Config, NamedShapes};
 use crate::metrics::METRICS;
 use crate::rdf::Quad;
 use crate::remote::Credentials;
 use crate::schedule::now;
+use crate::shapes::Shapes;
 use crate::work::{self, Size};
 use crate::{Error, Result, json};
 
@@ -66,6 +68,7 @@ pub(super) struct Begun {
 struct Crawl {
     source: Arc<Source>,
     plan: Plan,
+    shapes: Option<Arc<Shapes>>,
     number: u64,
     /// A tag of all that decides what is made of a page.
     recipe: String,
@@ -80,7 +83,7 @@ struct Crawl {
 /// Makes a run, or the rest of one. Its report is in the source's status meanwhile.
 pub(super) async fn run(source: &Arc<Source>, definition: &CrawlDefinition) -> Result<()> {
     source.status.lock().crawling = Some(Report::default());
-    let mut crawl = Crawl::new(source, definition)?;
+    let mut crawl = Crawl::new(source, definition).await?;
     let unfinished = source.status.lock().progress.crawl.current.clone().filter(|it| it.recipe == crawl.recipe);
     crawl.number += u64::from(unfinished.is_none());
     let crawl = Arc::new(crawl);
@@ -94,23 +97,36 @@ pub(super) async fn run(source: &Arc<Source>, definition: &CrawlDefinition) -> R
     fault.map_or(Ok(()), |fault| Err(Error::Remote(format!("the crawl could read none of its starts: {fault}"))))
 }
 
+/// The shapes that filter the pages, and their tag.
+async fn named_shapes(source: &Source) -> Result<Option<(Arc<Shapes>, String)>> {
+    let Some(name) = &source.stored.definition.shapes else { return Ok(None) };
+    let (writer, registry) = (&source.assignment.writer, &source.assignment.registry);
+    match NamedShapes::get(writer, registry, &source.owner()?, name).await {
+        // A 404 would say that the source is missing.
+        Err(Error::NotFound(cause)) => Err(Error::Invalid(cause)),
+        found => found.map(Some),
+    }
+}
+
 impl Crawl {
-    fn new(source: &Arc<Source>, definition: &CrawlDefinition) -> Result<Self> {
+    async fn new(source: &Arc<Source>, definition: &CrawlDefinition) -> Result<Self> {
         let (stored, writer) = (&source.stored, &source.assignment.writer);
         let plan = definition.plan(&writer.config)?;
         plan.check(&source.owner()?, &writer.config)?;
+        let (shapes, shapes_tag) = named_shapes(source).await?.unzip();
         let contact = plan.contact.as_ref().map(|contact| format!(" (+{contact})")).unwrap_or_default();
         let user_agent = format!("{ROBOT}/{}{contact}", env!("CARGO_PKG_VERSION"));
         Ok(Self {
             source: Arc::clone(source),
             number: source.status.lock().progress.crawl.runs,
-            recipe: json::tag(stored.id, &(definition, env!("CARGO_PKG_VERSION"))),
+            recipe: json::tag(stored.id, &(definition, shapes_tag, env!("CARGO_PKG_VERSION"))),
             user_agent: user_agent.parse().map_err(|_| Error::Invalid("HTTP cannot carry the \"contact\"".into()))?,
             credentials: credentials(&plan.start[0], stored.definition.token.as_deref(), &stored.definition.headers)?,
             pages: Pages::new(writer, &source.assignment.name, stored.id),
             hosts: Mutex::default(),
             late: Mutex::default(),
             plan,
+            shapes,
         })
     }
 

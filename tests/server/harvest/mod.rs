@@ -1,6 +1,7 @@
 //! Crawls of sites that the tests serve on loopback.
 
 mod bounds;
+mod council;
 mod hostile;
 pub mod life;
 mod manners;

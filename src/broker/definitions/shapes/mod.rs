@@ -69,7 +69,6 @@ impl NamedShapes {
     }
 
     /// The shapes of this name, in any mode, for their owner or an admin. They come with their tag.
-    #[allow(dead_code, reason = "it is for harvesting")]
     pub(crate) async fn get(
         writer: &Writer,
         registry: &Registry,

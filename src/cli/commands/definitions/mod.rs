@@ -111,7 +111,9 @@ impl clap::Subcommand for Command {
         parent.subcommands(KINDS.iter().filter(|kind| !kind.has_own_command()).map(|kind| {
             let about = format!("List, make and delete {}", kind.plural());
             let command = Arguments::augment_args(clap::Command::new(kind.noun)).about(about).after_help(super::HELP);
-            command.mut_subcommand("run", |run| run.hide(!kind.has_runs())).mut_subcommand("train", |train| train.hide(*kind != MODELS))
+            command
+                .mut_subcommand("run", |run| run.hide(!kind.has_runs()))
+                .mut_subcommand("train", |train| train.hide(*kind != MODELS))
         }))
     }
 
