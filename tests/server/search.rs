@@ -102,16 +102,22 @@ fn a_hidden_graph_changes_neither_hits_nor_scores() {
 }
 
 #[test]
-fn a_search_sees_merged_and_named_graphs_as_any_pattern_does() {
+fn a_search_sees_merged_graphs_and_inferred_triples_as_any_pattern_does() {
     let broker = Broker::in_memory(&[]);
     for target in ["default", "graph=urn:a", "graph=urn:b"] {
         broker.post(&format!("/store?{target}"), "text/turtle", titles(50)).send().unwrap().error_for_status().unwrap();
     }
+    for (name, into) in [("here", json!(null)), ("there", json!("urn:c"))] {
+        let rule = format!("{TW} CONSTRUCT {{ ?d :{name} ?t }} {{ ?d :title ?t FILTER tw:matches(?t, 'w1*') }}");
+        broker
+            .put(&format!("/rules/{name}"), "application/json", json!({ "rules": [rule], "into": into }).to_string())
+            .expect(201);
+    }
     for (from, pattern, rows) in [
-        ("", "?d ?p ?t", 1),
+        ("", "?d ?p ?t", 2),
         ("FROM :a FROM :b", "?d :title ?t", 1),
-        ("FROM NAMED :b FROM NAMED :c", "GRAPH ?g { ?d ?p ?t }", 1),
-        ("", "GRAPH ?g { ?d :title ?t }", 2),
+        ("FROM NAMED :b FROM NAMED :c", "GRAPH ?g { ?d ?p ?t }", 2),
+        ("", "GRAPH :c { ?d :there ?t }", 1),
     ] {
         let select =
             |test| broker.select(&format!("{TW} SELECT * {from} {{ {pattern} FILTER(tw:matches(?t, 'w12') {test}) }}"));
