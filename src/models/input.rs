@@ -1,11 +1,11 @@
 //! What the transformers have made of one feature: its way from a term to the columns that the estimator sees.
 
-use indexmap::IndexSet;
+use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::packed::Packed;
 use crate::engine::scalar::Value;
-use crate::rdf::{Kind, Term};
+use crate::rdf::{Kind, Term, Xsd};
 
 /// Sums of squares of larger numbers could overflow.
 const LARGEST: f64 = 1e100;
@@ -18,7 +18,7 @@ pub(super) enum Input {
     /// A column for each term, which is 1 for that term. Another term has 0 in all.
     Category {
         terms: Terms,
-        /// The place of the term that stands in for a missing one.
+        /// The place of the term that stands in for a missing one. Past the last, it counts as another term.
         fill: Option<usize>,
     },
 }
@@ -65,7 +65,7 @@ impl Input {
     pub(super) fn width(&self) -> usize {
         match self {
             Self::Number(_) => 1,
-            Self::Category { terms, .. } => terms.0.len(),
+            Self::Category { terms, .. } => terms.len(),
         }
     }
 
@@ -77,20 +77,61 @@ impl Input {
             (Self::Number(scaling), None) => row.extend([scaling.fill?]),
             (Self::Category { terms, fill }, _) => {
                 let place = match value {
-                    Some(value) if let Some(term) = value.as_term() => terms.0.get_index_of(term),
-                    Some(computed) => terms.0.get_index_of(&computed.clone().into_term()),
+                    Some(value) => terms.place(value),
                     None => Some((*fill)?),
                 };
-                row.extend((0..terms.0.len()).map(|column| f64::from(Some(column) == place)));
+                row.extend((0..terms.len()).map(|column| f64::from(Some(column) == place)));
             }
         }
         Some(())
     }
 }
 
-/// Classes or categories, in order. None is a triple term.
+/// One term for all that are the same class or category: equal numbers are, and so are equal booleans.
+pub(super) fn identity(value: &Value<'_>) -> Term {
+    /// From here on, different integers may have one double.
+    const EXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
+    let is_boolean =
+        matches!(value, Value::Boolean(_)) || value.as_term().is_some_and(|it| it.kind() == Kind::Typed(Xsd::Boolean));
+    match value.quantity().filter(|number| number.abs() < EXACT) {
+        Some(number) if is_boolean => Term::boolean(number > 0.0),
+        Some(number) if number.fract() == 0.0 => Term::integer(number as i128),
+        Some(number) => Value::Double(number).into_term(),
+        None => value.as_term().cloned().unwrap_or_else(|| value.clone().into_term()),
+    }
+}
+
+/// Classes or categories, in order, each by its [`identity`]. None is a triple term.
 #[derive(Default)]
-pub(super) struct Terms(pub IndexSet<Term, foldhash::fast::RandomState>);
+pub(super) struct Terms(IndexMap<Term, Term, foldhash::fast::RandomState>);
+
+impl FromIterator<Term> for Terms {
+    fn from_iter<I: IntoIterator<Item = Term>>(terms: I) -> Self {
+        let entry = |term: Term| {
+            let identity = identity(&Value::of(&term));
+            (identity, term)
+        };
+        Self(terms.into_iter().map(entry).collect())
+    }
+}
+
+impl Terms {
+    pub(super) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = &Term> {
+        self.0.values()
+    }
+
+    pub(super) fn get(&self, place: usize) -> Option<&Term> {
+        self.0.get_index(place).map(|(_, term)| term)
+    }
+
+    pub(super) fn place(&self, value: &Value<'_>) -> Option<usize> {
+        self.0.get_index_of(&identity(value))
+    }
+}
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -105,7 +146,7 @@ enum StoredTerm {
 
 impl Serialize for Terms {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.0.iter().map(|term| match (term.language(), term.datatype()) {
+        serializer.collect_seq(self.iter().map(|term| match (term.language(), term.datatype()) {
             (Some(language), _) => StoredTerm::Text(term.text().into(), language.into()),
             (None, Some(datatype)) => StoredTerm::Literal(term.text().into(), datatype.into()),
             _ if term.kind() == Kind::Blank => StoredTerm::Blank(term.text().into()),
@@ -122,6 +163,6 @@ impl<'de> Deserialize<'de> for Terms {
             StoredTerm::Text(text, language) => Term::lang_string(text, language),
             StoredTerm::Literal(text, datatype) => Term::typed(text, datatype),
         };
-        Ok(Self(Vec::deserialize(deserializer)?.iter().map(term).collect()))
+        Ok(Vec::deserialize(deserializer)?.iter().map(term).collect())
     }
 }

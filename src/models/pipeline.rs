@@ -75,7 +75,7 @@ impl Predictor for Pipeline {
             }
             Meaning::Cluster => Some(Value::Integer(highest(&estimator.scores(&row)) as i128)),
             Meaning::Margins | Meaning::Probabilities | Meaning::Logits => {
-                self.classes.0.get_index(highest(&estimator.scores(&row))).cloned().map(Value::owned)
+                self.classes.get(highest(&estimator.scores(&row))).cloned().map(Value::owned)
             }
         }
     }
@@ -85,7 +85,7 @@ impl Predictor for Pipeline {
     }
 
     fn probability(&self, label: &Term, features: &[Option<Value<'_>>]) -> Option<f64> {
-        let class = self.classes.0.get_index_of(label)?;
+        let class = self.classes.place(&Value::of(label))?;
         // The votes of a forest may add up to a hair more than 1.
         Some(self.estimator.probabilities(&self.row(features)?)[class].clamp(0.0, 1.0)).filter(|it| !it.is_nan())
     }

@@ -117,7 +117,11 @@ const TYPES: &[StageType] = &[
                 Choice(&["mean", "median", "most-frequent"]),
                 "What a number gets; by default the mean",
             ),
-            Parameter("value", Number(-1e100, 1e100, None), "What a number gets, in place of a strategy"),
+            Parameter(
+                "value",
+                Number(-1e100, 1e100, None),
+                "What a number gets in place of a strategy; a category then gets 0 in all columns",
+            ),
         ],
     },
     StageType {

@@ -69,7 +69,7 @@ pub(crate) async fn plan(broker: &Broker, caller: &Caller, definition: &ModelDef
 }
 
 impl Trainings {
-    /// Makes or changes a model. It is trained first, unless only its grants or its schedule change.
+    /// Makes or changes a model. It is trained first, unless only its grants or its schedule change. It keeps its owner.
     pub(crate) async fn define(
         &self,
         broker: &Broker,
@@ -79,13 +79,21 @@ impl Trainings {
         precondition: Precondition,
     ) -> Result<Defined> {
         let tried = broker.dry_run::<TrainedModels>(caller, name, Some(model.clone()), precondition).await?;
-        let mut _until_stored = None;
-        if tried.definitions.is_none_or(|(old, _)| !old.definition.trains_as(&model.definition)) {
-            self.cancel(caller, name);
-            let listed = _until_stored.insert(self.list(caller, name));
-            model.training = Some(self.train(broker, &listed.1, &model.definition, tried.tag.as_ref()).await?);
+        if tried.definitions.is_some_and(|(old, _)| old.definition.trains_as(&model.definition)) {
+            return store(broker, caller, name, model, tried.tag).await;
         }
-        store(broker, caller, name, model, tried.tag).await
+        // An admin's rights would let the grantees learn what the owner may not read.
+        let owner = match stored(broker, name)?.filter(|_| tried.is_foreign) {
+            Some(record) => acting_owner(broker.current(&record.owner))?,
+            None => caller.clone(),
+        };
+        if !caller.reads_all_of(&owner) {
+            return Err(Error::Forbidden("the model's owner reads graphs that this client may not".into()));
+        }
+        self.cancel(caller, name);
+        let listed = self.list(&owner, name);
+        model.training = Some(self.train(broker, &listed.1, &model.definition, tried.tag.as_ref()).await?);
+        store(broker, &owner, name, model, tried.tag).await
     }
 
     /// Gives a model its next version, with the rights that its owner has now.

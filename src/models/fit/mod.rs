@@ -138,7 +138,7 @@ impl<'a> Trainer<'a> {
 
 /// As they are written in SPARQL, within reason.
 fn describe(classes: &Terms) -> Vec<String> {
-    classes.0.iter().map(|class| format!("{:.300}", class.to_string())).collect()
+    classes.iter().map(|class| format!("{:.300}", class.to_string())).collect()
 }
 
 fn fit(stage: &Stage, rows: Matrix, labels: &Labels, resources: &mut Resources<'_>) -> Result<Estimator, Halt> {

@@ -3,6 +3,7 @@
 use std::hash::{Hash, Hasher};
 
 use fastrand::Rng;
+use foldhash::HashMap;
 use indexmap::IndexMap;
 use itertools::Itertools;
 use serde_json::json;
@@ -13,7 +14,7 @@ use crate::budget::Budget;
 use crate::engine::scalar::{Value, Zone};
 use crate::flow::Halt;
 use crate::models::definition::Layout;
-use crate::models::input::{Terms, number};
+use crate::models::input::{Terms, identity, number};
 use crate::models::stages::{Algorithm, Task};
 use crate::rdf::{Kind, Term, Xsd};
 
@@ -68,6 +69,7 @@ impl<'a> Table<'a> {
         let (task, roles) = (layout.estimator.kind.tasks[0], vec![Role::default(); layout.variables.len()]);
         let mut table = Self { layout, task, cells, numbers, roles, usable: Vec::new(), faults: IndexMap::new() };
         table.assign_roles();
+        table.unify_spellings(budget)?;
         table.sift(budget)?;
         Ok(table)
     }
@@ -126,6 +128,31 @@ impl<'a> Table<'a> {
             }
             self.roles[label].is_category = self.task == Task::Classification;
         }
+    }
+
+    /// Gives equal values of a class or a category one of their terms: the usual spelling if it occurs, or else the least.
+    fn unify_spellings(&mut self, budget: &Budget) -> Result<(), Halt> {
+        let width = self.roles.len();
+        for variable in (0..width).filter(|&variable| self.roles[variable].is_category) {
+            let mut spellings = HashMap::default();
+            for row in (0..self.len()).filter(|&row| self.number(row, variable).is_some()) {
+                budget.step()?;
+                let Some(term) = self.term(row, variable) else { continue };
+                let usual = identity(&Value::of(term));
+                let chosen = spellings.entry(usual.clone()).or_insert_with(|| term.clone());
+                if chosen != term && *chosen != usual && (*term == usual || term.spelling() < chosen.spelling()) {
+                    chosen.clone_from(term);
+                }
+            }
+            for term in self.cells.iter_mut().skip(variable).step_by(width).flatten() {
+                budget.step()?;
+                let usual = identity(&Value::of(term));
+                if let Some(chosen) = spellings.get(&usual) {
+                    term.clone_from(chosen);
+                }
+            }
+        }
+        Ok(())
     }
 
     /// A hash of what the row says, which is the same in any process.
@@ -208,8 +235,8 @@ impl<'a> Table<'a> {
             return Ok(Terms::default());
         };
         let classes = rows.iter().filter_map(|&row| self.term(row, label)).unique().take(MOST_CLASSES + 1);
-        let classes = Terms(classes.sorted_by_cached_key(|class| class.spelling()).cloned().collect());
-        let fault = match classes.0.len() {
+        let classes: Terms = classes.sorted_by_cached_key(|class| class.spelling()).cloned().collect();
+        let fault = match classes.len() {
             0 | 1 => "has the same value in every training row, so there is nothing to tell apart".into(),
             2..=MOST_CLASSES => return Ok(classes),
             _ => format!("has more than {MOST_CLASSES} classes; for a quantity, use regression"),
@@ -217,8 +244,8 @@ impl<'a> Table<'a> {
         Err(invalid(format!("the label ?{} {fault}", self.layout.variables[label])))
     }
 
-    pub(super) fn labels(&self, rows: &[usize], Terms(classes): &Terms) -> Labels {
-        let class = |term| classes.get_index_of::<Term>(term).unwrap_or(classes.len()) as u32;
+    pub(super) fn labels(&self, rows: &[usize], classes: &Terms) -> Labels {
+        let class = |term: &Term| classes.place(&Value::of(term)).unwrap_or(classes.len()) as u32;
         match self.layout.label {
             None => Labels::None,
             Some(label) if self.is_category(label) => Labels::Classes(

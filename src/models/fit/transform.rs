@@ -57,8 +57,9 @@ fn category(table: &Table<'_>, feature: usize, rows: &[usize], stages: &[&Stage]
     let mut counts = indexmap::IndexMap::<_, usize, foldhash::fast::RandomState>::default();
     rows.iter().filter_map(|&row| table.term(row, feature)).for_each(|term| *counts.entry(term).or_default() += 1);
     let commonest = counts.into_iter().sorted_by_key(|&(_, count)| Reverse(count)).take(most);
-    let terms = Terms(commonest.map(|(term, _)| term.clone()).collect());
-    Input::Category { terms, fill: stage(Algorithm::Imputer).map(|_| 0) }
+    let terms: Terms = commonest.map(|(term, _)| term.clone()).collect();
+    let fill = stage(Algorithm::Imputer).map(|imputer| if imputer.number("value").is_some() { terms.len() } else { 0 });
+    Input::Category { terms, fill }
 }
 
 /// What a scaling and then one more stage come to. `values` are what that stage sees, and there is at least one.

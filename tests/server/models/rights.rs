@@ -101,6 +101,10 @@ fn a_model_learns_only_from_what_its_owner_may_read_now() {
     site.update(&admin, &format!("INSERT DATA {{ {} }}", ["open", "lent", "secret"].map(graph).concat())).expect(200);
     let model = json!({ "sparql": "SELECT ?x { GRAPH ?g { ?s ?p ?x } }", "holdout": 0, "stages": [{ "type": "isolation-forest" }] });
     assert_eq!(define(broker, "m", &model).bearer_auth(&owner).expect(201).json()["rows"]["trained"], 4);
+    let mut reseeded = model.clone();
+    reseeded["seed"] = 1.into();
+    assert_eq!(define(broker, "m", &reseeded).bearer_auth(&admin).expect(200).json()["rows"]["trained"], 4);
+    assert_eq!(broker.get("/models/m").bearer_auth(&owner).expect(200).json()["version"], 2);
     site.client("set owner --read-graph urn:open");
     eventually(|| train(broker, "m").bearer_auth(&admin).expect(200).json()["rows"]["trained"] == 2);
 

@@ -77,6 +77,21 @@ fn transformers_encode_impute_and_scale_in_their_order() {
 }
 
 #[test]
+fn equal_values_are_one_class_or_category_however_they_are_spelled() {
+    let broker = Broker::in_memory(&[]);
+    let typed = |text, datatype| format!("'{text}'^^<http://www.w3.org/2001/XMLSchema#{datatype}>");
+    let (three, yes) = (typed("3", "int"), typed("1", "boolean"));
+    let rows = format!("(1 false) (1 false) (1 false) (2 false) ({three} {yes}) (3.0 true) (UNDEF {yes})");
+    let stages = json!([{ "type": "imputer", "value": 0 }, { "type": "one-hot-encoder", "columns": ["x"] }, { "type": "decision-tree" }]);
+    let model = of_rows("?x ?occupied", &rows, json!({ "holdout": 0, "stages": stages }));
+    assert_eq!(define(&broker, "m", &model).expect(201).json()["classes"].as_array().unwrap().len(), 2);
+    for (x, expected) in [("3", true), ("1 + 2", true), ("2e0", false), ("1", false), ("?unbound", true)] {
+        assert_eq!(value_of(&broker, &format!("tw:predict('m', {x})")), format!("{expected}^^boolean"), "{x}");
+    }
+    assert_eq!(value_of(&broker, &format!("tw:probability('m', {yes}, 3) = 1")), "true^^boolean");
+}
+
+#[test]
 fn the_latest_rows_are_held_out_and_the_unusable_ones_are_counted() {
     let broker = Broker::in_memory(&[]);
     let at = |day: u32| format!("'2027-01-{day:02}T00:00:00Z'^^<http://www.w3.org/2001/XMLSchema#dateTime>");
