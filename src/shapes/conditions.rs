@@ -1,5 +1,4 @@
 //! Shapes as conditions on nodes that their reader chooses, as SHACL's rules have them.
-#![allow(dead_code, reason = "it is for rules and for harvesting")]
 
 use std::sync::Arc;
 
