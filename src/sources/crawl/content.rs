@@ -5,6 +5,7 @@ use std::io::Read;
 use flate2::read::MultiGzDecoder;
 use foldhash::HashSet;
 use indexmap::IndexSet;
+use itertools::Itertools;
 use oxigraph::io::RdfFormat;
 use reqwest::header::{CONTENT_TYPE, DATE, ETAG, LAST_MODIFIED, LINK};
 use url::Url;
@@ -18,7 +19,7 @@ use super::{Crawl, filter, uuids};
 use crate::budget::Work;
 use crate::capped::read_rest;
 use crate::rdf::{Quad, Reading, Syntax, Term, WebPage, format_of, unpacked_name, xml_charset};
-use crate::{Error, Result, memory};
+use crate::{Error, Result, json, memory};
 
 const LONGEST_VALIDATOR: usize = 256;
 
@@ -46,6 +47,7 @@ impl Kind {
         let syntax = Syntax::of(if is_vague { "" } else { media_type }, if is_unnamed { "" } else { &name });
         match (syntax, role) {
             (Some(_), Role::LikelySitemap) => None,
+            (Some(syntax), Role::Sitemap) if syntax.is_page() => Some(Self::Xml),
             (Some(syntax), _) => Some(Self::Data(syntax)),
             _ if essence.ends_with("/xml") || name.ends_with(".xml") => Some(Self::Xml),
             (_, Role::Sitemap) => Some(if essence == "text/plain" { Self::List } else { Self::Xml }),
@@ -56,7 +58,8 @@ impl Kind {
 
 pub(super) struct Content {
     pub findings: Findings,
-    pub quads: Vec<Quad>,
+    /// A page whose data cannot be read still has its links.
+    pub quads: Result<Vec<Quad>>,
 }
 
 /// The links in bounds, each once. A page with more than a run can visit keeps just enough to show that.
@@ -112,8 +115,8 @@ pub(super) fn read(crawl: &Crawl, url: &Url, kind: Kind, mut answer: Answer) -> 
     };
     let mut quads = match syntax {
         None => Vec::new(),
-        Some(syntax) if !syntax.is_page() => reading(syntax).document(&*body)?,
         Some(_) if body.trim_ascii().is_empty() => return Err(Error::Remote("the page is empty".into())),
+        Some(syntax) if !syntax.is_page() => reading(syntax).document(&*body)?,
         Some(syntax) => {
             let page = WebPage::parse(&body, reading(syntax))?;
             let found = page.links(ROBOT);
@@ -122,7 +125,16 @@ pub(super) fn read(crawl: &Crawl, url: &Url, kind: Kind, mut answer: Answer) -> 
             if !forbids("nofollow") {
                 found.targets.iter().filter(|it| !it.starts_with('#')).try_for_each(|it| links.add(it, false))?;
             }
-            if forbids("noindex") { Vec::new() } else { page.statements(&crawl.plan.extract)? }
+            match if forbids("noindex") { Ok(Vec::new()) } else { page.statements(&crawl.plan.extract) } {
+                Ok(quads) => quads,
+                Err(error) => {
+                    let [links, _] = links.found.map(Vec::from_iter);
+                    return Ok(Some(Content {
+                        findings: Findings { links, ..Findings::default() },
+                        quads: Err(error),
+                    }));
+                }
+            }
         }
     };
     // Whatever graphs a document names, it writes only to its own.
@@ -143,7 +155,9 @@ pub(super) fn read(crawl: &Crawl, url: &Url, kind: Kind, mut answer: Answer) -> 
         uuids::add(&mut quads, predicate, &graph)?;
     }
     findings.statements = quads.len();
-    Ok(Some(Content { findings, quads }))
+    let predicates = quads.iter().map(|quad| &quad.0[1]).unique().map(Term::to_string);
+    findings.predicates = json::tag(0, &predicates.sorted().collect_vec());
+    Ok(Some(Content { findings, quads: Ok(quads) }))
 }
 
 /// A file that is compressed may be compressed again for its transfer.
@@ -176,8 +190,11 @@ fn linked_data(answer: &Answer) -> impl Iterator<Item = &str> {
 /// Whether `X-Robots-Tag` or the page's `meta` elements have this word for us.
 fn forbids(answer: &Answer, directives: &[&str], word: &str) -> bool {
     let headers = answer.headers.get_all("x-robots-tag").into_iter().filter_map(|value| value.to_str().ok());
+    let is_directive = |name: &str| ["max-", "unavailable_"].iter().any(|it| name.to_ascii_lowercase().starts_with(it));
     let for_us = headers.filter_map(|list| match list.split_once(':') {
-        Some((robot, rest)) if !robot.contains(',') => robot.trim().eq_ignore_ascii_case(ROBOT).then_some(rest),
+        Some((robot, rest)) if !robot.contains(',') && !is_directive(robot) => {
+            robot.trim().eq_ignore_ascii_case(ROBOT).then_some(rest)
+        }
         _ => Some(list),
     });
     let mut words = for_us.chain(directives.iter().copied()).flat_map(|list| list.split(','));

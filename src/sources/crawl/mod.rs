@@ -44,6 +44,7 @@ use crate::work::{self, Size};
 use crate::{Error, Result, json};
 
 const HOSTS_AT_ONCE: usize = 8;
+const SITEMAPS_KEPT: usize = 32;
 
 /// What a source keeps of its crawl beside the pages.
 #[derive(Default, Serialize, Deserialize)]
@@ -53,6 +54,10 @@ pub(super) struct CrawlProgress {
     runs: u64,
     /// The run that has not ended. After a restart it carries on.
     pub current: Option<Begun>,
+    /// How many statements there were before the last run, if that was stopped for what it would remove.
+    stopped_at: Option<usize>,
+    /// The sitemaps that each site's robots.txt last named.
+    sitemaps: BTreeMap<String, Vec<String>>,
     /// The times until which hosts have asked to be left alone.
     pauses: BTreeMap<String, i64>,
 }
@@ -132,7 +137,8 @@ impl Crawl {
 
     /// Stores that this run has begun, and returns how many statements there are.
     async fn begin(self: &Arc<Self>) -> Result<usize> {
-        let statements = self.in_background(Self::total).await?;
+        let total = self.in_background(Self::total).await?;
+        let statements = self.source.status.lock().progress.crawl.stopped_at.map_or(total, |it| it.min(total));
         self.change_progress(|progress| {
             (progress.runs, progress.current) = (self.number, Some(Begun { recipe: self.recipe.clone(), statements }));
             progress.pauses.retain(|_, until| *until > now());
@@ -153,7 +159,7 @@ impl Crawl {
         let fault = self.report(|report| report.total_failure());
         let mut unread = self.in_background(Self::unread).await?;
         let (is_complete, has_failures) = self.report(|report| {
-            report.incomplete = frontier.limit_met().or(report.incomplete.take());
+            report.incomplete = frontier.limit_met().or(report.incomplete.take()).or_else(|| fault.clone());
             (report.incomplete.is_none(), report.failed > 0)
         });
         if !is_complete {
@@ -202,17 +208,24 @@ impl Crawl {
         }
     }
 
-    /// Those that a site's robots.txt names, or else the one at the usual place.
+    /// Those that a site's robots.txt names, or else those that it last named and the one at the usual place.
     async fn sitemaps(&self, site: &Url) -> Vec<(Url, Role)> {
         let Ok(rules) = self.rules(site).await else {
             self.report(|report| report.miss(|| format!("the robots.txt of <{site}> cannot be read")));
             return Vec::new();
         };
         let resolve = |reference: &str, role| Some((normalised(site.join(reference).ok()?), role));
-        match rules.sitemaps() {
-            [] => resolve("/sitemap.xml", Role::LikelySitemap).into_iter().collect(),
-            named => named.iter().filter_map(|it| resolve(it, Role::Sitemap)).collect(),
+        let origin = site.origin().ascii_serialization();
+        if rules.sitemaps().is_empty() {
+            let former = self.source.status.lock().progress.crawl.sitemaps.get(&origin).cloned().unwrap_or_default();
+            let likely = former.iter().map(String::as_str).chain(["/sitemap.xml"]);
+            return likely.filter_map(|it| resolve(it, Role::LikelySitemap)).collect();
         }
+        let named: Vec<_> = rules.sitemaps().iter().filter_map(|it| resolve(it, Role::Sitemap)).collect();
+        let usable = named.iter().filter(|(url, _)| self.plan.contains_sitemap(url));
+        let kept = usable.take(SITEMAPS_KEPT).map(|(url, _)| url.to_string()).collect();
+        self.change_progress(|progress| _ = progress.sitemaps.insert(origin, kept));
+        named
     }
 
     fn count(&self, url: &Url, page: &Page) {

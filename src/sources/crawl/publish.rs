@@ -90,9 +90,12 @@ impl Crawl {
         for (url, (_, quads)) in &late {
             lost += self.pages.get(url)?.map_or(0, |old| old.findings.statements.saturating_sub(quads.len()));
         }
-        if lost > 0 && self.is_too_few(now.saturating_sub(lost), before) {
+        // What the run has added makes up for no loss, in this run or in those after it that find the same.
+        let is_stopped = lost > 0 && self.is_too_few(now.min(before).saturating_sub(lost), before);
+        self.change_progress(|progress| progress.stopped_at = is_stopped.then_some(before));
+        if is_stopped {
             return Err(Error::Conflict(format!(
-                "the run would remove most of the data, or more than \"maxRemoval\" allows: {lost} of {now} statements. It has \
+                "the run would remove most of the data, or more than \"maxRemoval\" allows: {lost} of {before} statements. It has \
                  stopped, and removed none of them. If the site is right, set \"maxRemoval\" to 1 for one run"
             )));
         }

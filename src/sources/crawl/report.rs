@@ -9,7 +9,7 @@ const LISTED: usize = 100;
 const KEPT: usize = 5;
 
 /// A page that has failed in this many runs in a row is taken to be broken, and no longer holds removals back.
-const PATIENCE: u32 = 3;
+pub(super) const PATIENCE: u32 = 3;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
 use reqwest::StatusCode;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, IF_MODIFIED_SINCE, IF_NONE_MATCH};
 use url::Url;
@@ -12,6 +13,7 @@ use super::definition::normalised;
 use super::frontier::{Role, host_of};
 use super::host::{Request, Rules, refusal};
 use super::page::{Findings, Outcome, Page};
+use super::report::PATIENCE;
 use crate::remote::redirection;
 use crate::sources::status::shortened;
 use crate::{Error, Result, work};
@@ -57,7 +59,10 @@ impl Crawl {
                     match self.check_redirect(&url, &target, role, &redirects) {
                         Ok(()) => {
                             // A site may send every address that it lacks to one of its pages.
-                            if role == Role::LikelySitemap && self.plan.contains(&target) {
+                            if (role == Role::LikelySitemap
+                                || role == Role::Sitemap && self.plan.start.contains(&target))
+                                && self.plan.contains(&target)
+                            {
                                 role = Role::Linked;
                             }
                             redirects.push((std::mem::replace(&mut url, target), old, is_permanent));
@@ -79,14 +84,9 @@ impl Crawl {
         };
         for (url, old, is_permanent) in redirects.into_iter().rev() {
             let (Some((next, _)), Some((last, end))) = (chain.first(), chain.last()) else { break };
-            let (has_data, had_data) = (end.findings.statements > 0, old.findings.statements > 0);
-            // Sites send their visitors to a login or to a notice when they are down.
-            let is_detour =
-                !is_permanent && (had_data && !has_data || !old.findings.is_empty() && end.findings.is_empty());
-            let page = if end.outcome == Outcome::Failed && !old.findings.is_empty()
-                || is_detour && end.outcome != Outcome::Gone
-            {
-                self.failed(old, role, &Error::Remote(format!("it redirects to <{last}>, which fails or has no data")))
+            let is_move = end.outcome != Outcome::Failed && (is_permanent || self.has_moved(&old, last, end));
+            let page = if !is_move && !old.findings.is_empty() {
+                self.failed(old, role, &Error::Remote(format!("it redirects to <{last}>, which does not replace it")))
             } else {
                 Page { run: self.number, outcome: Outcome::Moved, findings: old.findings, ..Page::default() }
             };
@@ -94,6 +94,16 @@ impl Crawl {
             chain.insert(0, (url, page));
         }
         Ok(chain)
+    }
+
+    /// Whether a temporary redirect from `old` to `end` is a move. Sites also send their visitors to a login, a notice or
+    /// their home page, and those have data too. So `end` must have the same kind, or the redirect must last.
+    fn has_moved(&self, old: &Page, last: &Url, end: &Page) -> bool {
+        let (was, is) = (&old.findings, &end.findings);
+        let is_alike = was.statements > 0 && was.predicates == is.predicates && !self.plan.start.contains(last);
+        let could_replace = if was.statements > 0 { is.statements > 0 } else { !is.is_empty() };
+        old.outcome == Outcome::Moved
+            || end.outcome == Outcome::Read && could_replace && (is_alike || old.failures + 1 >= PATIENCE)
     }
 
     /// As [`Self::visit`], if this run has been at the URL.
@@ -166,7 +176,15 @@ impl Crawl {
         let skipped = |fault| Page { fault, ..visited(Outcome::Skipped, old.findings.clone()) };
         let is_asked_for = matches!(role, Role::Start | Role::Sitemap);
         let recorded = match found {
-            Ok(Found::Content(Content { findings, quads })) => {
+            // Its data stays as it was, and it leads both where it did and where it does now.
+            Ok(Found::Content(Content { findings, quads: Err(error) })) => {
+                let mut page = self.failed(old.clone(), role, &error);
+                let links =
+                    findings.links.into_iter().chain(page.findings.links).unique().take(self.plan.max_pages + 1);
+                page.findings = Findings { links: links.collect(), etag: None, last_modified: None, ..page.findings };
+                self.note(url, page).await
+            }
+            Ok(Found::Content(Content { findings, quads: Ok(quads) })) => {
                 self.publish(url, &old, visited(Outcome::Read, findings), quads).await
             }
             Ok(Found::NotModified) => self.note(url, visited(Outcome::Read, old.findings.clone())).await,

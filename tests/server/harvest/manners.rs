@@ -16,14 +16,15 @@ fn robots_txt_and_meta_elements_are_obeyed_and_the_contact_is_given() {
         "User-agent: *\nDisallow: /\n\nUser-agent: Triplewire\nDisallow: /no\nAllow: /no/yes$\nCrawl-delay: 0.2";
     let site = Site::new([
         ("/robots.txt", answer(200, "Content-Type: text/plain", rules)),
-        ("/", page("start", &["no/a", "no/yes", "quiet"])),
+        ("/", page("start", &["no/a", "no/yes", "quiet", "tagged"])),
         ("/no/yes", page("yes", &[])),
+        ("/tagged", answer(200, "Content-Type: text/html\r\nX-Robots-Tag: max-snippet:9, noindex", page("", &[]).body)),
         ("/quiet", html("<meta name=robots content='NoIndex, nofollow'><a property=dc:title href=b>b</a>")),
     ]);
     let broker = crawler(&site, json!({ "contact": "mailto:ops@example.org", "sitemaps": false }));
     crawl(&broker);
     let visits = site.visits();
-    assert_eq!(Vec::from_iter(visits.iter().map(|it| &it.path)), ["/robots.txt", "/", "/no/yes", "/quiet"]);
+    assert_eq!(Vec::from_iter(visits.iter().map(|it| &it.path)), ["/robots.txt", "/", "/no/yes", "/quiet", "/tagged"]);
     assert!(visits.iter().all(|it| it.head.contains("triplewire/") && it.head.contains("(+mailto:ops@example.org)")));
     assert!(visits.windows(2).all(|pair| pair[1].at - pair[0].at >= Duration::from_millis(200)));
     assert_eq!(harvested(&broker, &site), ["/", "/no/yes"]);

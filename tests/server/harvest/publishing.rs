@@ -20,7 +20,7 @@ fn a_page_that_fails_keeps_its_data_and_its_links() {
     let site = site();
     site.set("/a", page("a", &["below"]));
     site.set("/below", page("below", &[]));
-    site.set("/login", html("<p>Please log in"));
+    site.set("/login", html("<meta property=og:title content='Log in'><a href=/>Home</a>"));
     let broker = crawler(&site, json!({}));
     crawl(&broker);
     let before = harvested(&broker, &site);
@@ -32,13 +32,63 @@ fn a_page_that_fails_keeps_its_data_and_its_links() {
         html("<script type=application/ld+json>{</script>"),
         answer(200, "Content-Type: application/pdf", "%PDF"),
         redirect(302, "/login"),
+        redirect(302, "/"),
+        redirect(302, "/missing"),
         redirect(302, "/a"),
+        answer(200, "Content-Type: text/turtle", ""),
         redirect(307, "http://127.0.0.1:1/"),
     ] {
+        site.set("/a", page("a", &["below"]));
+        crawl(&broker);
+        site.visits();
         site.set("/a", failure);
         let report = run(&broker, "web").expect(200).json();
         assert_eq!([&report["removed"], &report["crawl"]["failed"]], [0, 1], "{report}");
-        assert!(site.paths().contains(&"/below".into()) && harvested(&broker, &site) == before);
+        assert!(
+            site.paths().contains(&"/below".into()) && before.iter().all(|it| harvested(&broker, &site).contains(it))
+        );
+    }
+}
+
+#[test]
+fn a_page_whose_data_fails_still_leads_on() {
+    let site = site();
+    site.set("/", html("<script type=application/ld+json>{,}</script><a href=a>a</a>"));
+    let broker = crawler(&site, json!({}));
+    assert_fault(&crawl(&broker), "/", "script 1");
+    assert_eq!(harvested(&broker, &site), ["/a"]);
+}
+
+#[test]
+fn what_only_a_sitemap_lists_outlasts_trouble_with_the_sitemap_or_the_start() {
+    let site = site();
+    let robots = answer(200, "X: y", "Sitemap: /map.php");
+    let sitemap = html(format!("<urlset><url><loc>{}</loc></url></urlset>", site.url("/only")));
+    site.set("/only", page("only", &[]));
+    let broker = crawler(&site, json!({ "maxRemoval": 1 }));
+    for (path, trouble) in [("/map.php", html("<p>Down for maintenance")), ("/robots.txt", answer(403, "X: y", ""))] {
+        site.set("/robots.txt", robots.clone());
+        site.set("/map.php", sitemap.clone());
+        crawl(&broker);
+        site.set(path, trouble);
+        crawl(&broker);
+        assert_eq!(harvested(&broker, &site).len(), 10);
+    }
+    define(&broker, "web", &source(&site, json!({ "maxRemoval": 1, "sitemaps": false }))).expect(200);
+    site.set("/", answer(404, "X: y", ""));
+    run(&broker, "web").expect_error(502, "none of its starts");
+    assert_eq!(harvested(&broker, &site).len(), 9);
+}
+
+#[test]
+fn new_data_does_not_make_up_for_a_loss() {
+    let site = site();
+    let broker = crawler(&site, json!({}));
+    crawl(&broker);
+    site.set("/", page("start", &["new.ttl"]));
+    site.set("/new.ttl", answer(200, "X: y", "<> <urn:p> (1 2 3 4 5 6 7 8 9) ."));
+    for _ in 0..2 {
+        run(&broker, "web").expect_error(409, "8 of 9 statements");
     }
 }
 
