@@ -51,8 +51,9 @@ export class Retry {
     const [wasSent, hasRenewed] = [this.isSent, this.#hasRenewed];
     this.isSent = false;
     this.#isInDoubt ||= wasSent && mayHaveApplied(error);
-    this.#hasRenewed =
-      wasSent && error instanceof Refused && error.code === "invalid_grant" && this.login.discardToken();
+    const isTokenRefused = wasSent && error instanceof Refused && error.code === "invalid_grant";
+    // A subscription also ends so when its client loses a graph, and can go on with the rest.
+    this.#hasRenewed = isTokenRefused && (this.login.discardToken() || this.#hasWorked);
     if (this.#hasRenewed && !hasRenewed) return 0;
     if (!this.#mayPass(error)) return this.#giveUp(error);
     // A broker that can answer is in no need of a quick return.

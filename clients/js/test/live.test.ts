@@ -85,7 +85,7 @@ for (const order of ["", "ORDER BY ?v"]) {
     await put(client, { a: 3 });
     const rows = await next(live);
     assert.deepEqual([rows.length, rows.added, rows.removed], [2, [{ v: 3 }], [{ v: 1 }]]);
-    await broker.kill();
+    await broker.kill("SIGTERM");
     const later = next(live);
     await until(() => statuses.length > 5);
     await broker.start();

@@ -76,6 +76,17 @@ test("tokens that the caller gives", async (t) => {
   }
 });
 
+test("a subscription goes on with the graphs that are left", async (t) => {
+  const broker = await Broker.serve(t, "--auth");
+  const { clientId } = await broker.addClient();
+  const client = connect(t, broker.url, { token: broker.command("token", clientId) });
+  await client.update(INSERT);
+  const live = client.live(COUNT);
+  assert.deepEqual(await next(live), [{ n: 1 }]);
+  broker.command("set", clientId, "--read-graph", "urn:other", "--write-graph", "*");
+  assert.deepEqual(await next(live), [{ n: 0 }]);
+});
+
 test("a subscription outlives outside tokens", async (t) => {
   const { publicKey, privateKey } = generateKeyPairSync("ed25519");
   const encode = (part: object) => Buffer.from(JSON.stringify(part)).toString("base64url");

@@ -90,8 +90,8 @@ export class Broker {
     this.url = /^Listening on (\S+)/.exec(String(line))?.[1] ?? assert.fail("the broker did not start");
   }
 
-  async kill(): Promise<void> {
-    this.#process?.kill("SIGKILL");
+  async kill(signal: NodeJS.Signals = "SIGKILL"): Promise<void> {
+    this.#process?.kill(signal);
     await this.#exited;
   }
 

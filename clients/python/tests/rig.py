@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import signal
 import socket
 import subprocess
 import threading
@@ -44,8 +45,8 @@ class Broker:
         assert line.startswith("Listening on "), "the broker did not start"
         self.url: str = line.split()[2]
 
-    def kill(self) -> None:
-        self._process.kill()
+    def kill(self, how: signal.Signals = signal.SIGKILL) -> None:
+        self._process.send_signal(how)
         self._process.communicate()
 
     def restart(self) -> None:

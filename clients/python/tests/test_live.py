@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -102,7 +103,8 @@ def test_a_break_gives_the_net_change_or_nothing(
     put(client, a=3)
     rows = next(live)
     assert (len(rows), rows.added, rows.removed) == (2, [{"v": 3}], [{"v": 1}])
-    broker.restart()
+    broker.kill(signal.SIGTERM)
+    broker.start()
     assert next(live).added == [{"v": 0}]
     assert isinstance(statuses[1], Disconnected)
 

@@ -111,3 +111,16 @@ def test_a_subscription_outlives_outside_tokens(
     assert next(live) == [{"n": 1}]
     assert statuses[1].code == "invalid_grant"
     assert forms[0] == {"grant_type": ["client_credentials"], "audience": ["broker"]}
+
+
+def test_a_subscription_goes_on_with_the_graphs_that_are_left(
+    connect: Connect, serve: Serve
+) -> None:
+    broker = serve("--secure")
+    add_client(broker)
+    client = connect(broker.url, token=broker.command("token", "app é"), verify=broker.certificate)
+    client.update(INSERT)
+    live = client.live(COUNT)
+    assert next(live) == [{"n": 1}]
+    broker.command("set", "app é", "--read-graph", "urn:other", "--write-graph", "*")
+    assert next(live) == [{"n": 0}]

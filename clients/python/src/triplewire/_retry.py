@@ -56,7 +56,8 @@ class Retry:
         self._is_in_doubt |= was_sent and self._may_have_applied(error)
         has_renewed, self._has_renewed = self._has_renewed, False
         if was_sent and isinstance(error, Refused) and error.code == "invalid_grant":
-            self._has_renewed = self._login.discard_token()
+            # A subscription also ends so when its client loses a graph. It can have the rest.
+            self._has_renewed = self._login.discard_token() or self._has_worked
             if self._has_renewed and not has_renewed:
                 return 0
         if not self._may_pass(error):
