@@ -42,7 +42,7 @@ const QUERIES: [&str; 12] = [
 ];
 
 /// A client that knows nothing of SPARQL's order.
-struct List {
+pub struct List {
     socket: Socket,
     rows: Vec<Value>,
     sequence: u64,
@@ -53,7 +53,7 @@ fn bindings(results: &Value) -> &Vec<Value> {
 }
 
 impl List {
-    fn new(broker: &Broker, mut subscribe: Value) -> Self {
+    pub fn new(broker: &Broker, mut subscribe: Value) -> Self {
         let mut list = Self { socket: Socket::open(broker), rows: Vec::new(), sequence: 0 };
         subscribe["ordered"] = true.into();
         list.socket.send(&json!({ "subscribe": subscribe }));
@@ -81,7 +81,7 @@ impl List {
     }
 
     /// Reads until it has what the query gives now.
-    fn reach(&mut self, broker: &Broker, query: &str) {
+    pub fn reach(&mut self, broker: &Broker, query: &str) {
         let once = broker.query_request(query).expect(200).json();
         while self.rows != *bindings(&once) {
             assert_eq!(self.next()["addedResults"]["head"], once["head"], "{query}");

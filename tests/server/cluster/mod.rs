@@ -10,6 +10,7 @@ mod faults;
 mod large_feeds;
 mod models;
 mod nats;
+mod ordered;
 mod rules;
 mod search;
 mod shapes;
