@@ -9,6 +9,7 @@ pub(crate) mod kinds;
 mod listen;
 mod metrics;
 mod oauth;
+mod openapi;
 mod options;
 mod profiles;
 mod routes;

@@ -9,7 +9,7 @@ use axum::response::{IntoResponse, Response};
 use hyper::body::Incoming;
 
 use super::definitions::{self, mirrors, models, rules, shapes, sources};
-use super::{App, backup, channels, guard, home, metrics, oauth, profiles, status, streams, upgrade};
+use super::{App, backup, channels, guard, home, metrics, oauth, openapi, profiles, status, streams, upgrade};
 use crate::Error;
 use crate::auth::{Identity, Principal, Scope, require, require_credentials};
 use crate::broker::{NamedSubscriptions, Rules};
@@ -91,6 +91,7 @@ enum Route<'a> {
     Backup,
     Metrics,
     Health,
+    OpenApi,
     Home,
 }
 
@@ -125,6 +126,7 @@ impl<'a> Route<'a> {
             "/backup" => Self::Backup,
             "/metrics" => Self::Metrics,
             "/health" => Self::Health,
+            "/openapi.json" => Self::OpenApi,
             "/" => Self::Home,
             "/jsap" => Self::Profiles,
             _ if let Some(rest) = path.strip_prefix("/jsap/") => {
@@ -185,7 +187,9 @@ impl<'a> Route<'a> {
             Self::Why => Access::Scope(Scope::Read),
             Self::Backup | Self::Metrics => Access::Scope(Scope::Admin),
             Self::Catalog => Access::Filtered,
-            Self::OAuth | Self::Keys | Self::Vocabulary | Self::Runner | Self::Health | Self::Home => Access::Open,
+            Self::OAuth | Self::Keys | Self::Vocabulary | Self::Runner | Self::Health | Self::OpenApi | Self::Home => {
+                Access::Open
+            }
         }
     }
 
@@ -327,6 +331,7 @@ async fn dispatch(
         Route::Backup => Box::pin(backup::send(app, call)).await,
         Route::Metrics => Box::pin(metrics::scrape(app, call)).await,
         Route::Health => status::health(app),
+        Route::OpenApi => Box::pin(openapi::send(app)).await,
         Route::Home => Ok(home::page(&head.headers)),
     }
 }

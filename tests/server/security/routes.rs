@@ -117,6 +117,7 @@ const DECISIONS: &[Decision] = &[
     ("Backup", "GET /backup", NONE, Needs::Admin),
     ("Metrics", "GET /metrics", NONE, Needs::Admin),
     ("Health", "GET /health", NONE, Needs::Nothing),
+    ("OpenApi", "GET /openapi.json", NONE, Needs::Nothing),
     ("Home", "GET /", NONE, Needs::Nothing),
 ];
 
