@@ -12,11 +12,12 @@ from harness.broker import Broker
 from . import pages, peer
 
 TARGET = 2
+# The peer's time grows with the square of a page, so larger ones would take it minutes.
 SETS = {
     "minutes, small": (pages.minutes, 5, 400),
-    "minutes, large": (pages.minutes, 8000, 1),
+    "minutes, large": (pages.minutes, 1000, 1),
     "catalogue, small": (pages.catalogue, 50, 400),
-    "catalogue, large": (pages.catalogue, 50_000, 1),
+    "catalogue, large": (pages.catalogue, 6000, 1),
 }
 
 
