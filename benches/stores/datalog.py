@@ -39,17 +39,21 @@ def atoms(terms: dict[str, int], pattern: str) -> list[list[str]]:
 
 def program(terms: dict[str, int], ruleset: str) -> str:
     """RDF allows no literal as a subject, and only an IRI as a predicate."""
-    rules = []
+    rules: list[str] = []
     for head, body, first, second in RULE.findall((RULES / f"{ruleset}.rq").read_text()):
-        matched = atoms(terms, body)
-        for triple in atoms(terms, head):
-            conditions = [f"t({', '.join(atom)})" for atom in matched]
-            conditions += [f"{first} != {second}"] * bool(first)
-            if triple[0].startswith("?") and all(triple[0] != atom[0] for atom in matched):
-                conditions.append(f"~literal({triple[0]})")
-            if triple[1].startswith("?"):
-                conditions.append(f"iri({triple[1]})")
-            rules.append(f"t({', '.join(triple)}) :- {', '.join(conditions)} .")
+        # The atoms are joined two at a time, in their order, since Nemo would else begin with data.
+        joined: list[str] = []
+        variables: dict[str, None] = {}
+        for atom in atoms(terms, body):
+            variables |= dict.fromkeys(it for it in atom if it.startswith("?"))
+            step = f"step{len(rules)}({', '.join(variables)})"
+            rules.append(f"{step} :- {', '.join([*joined, 't(' + ', '.join(atom) + ')'])} .")
+            joined = [step]
+        for subject, predicate, value in atoms(terms, head):
+            conditions = joined + [f"{first} != {second}"] * bool(first)
+            conditions += [f"~literal({subject})"] * subject.startswith("?")
+            conditions += [f"iri({predicate})"] * predicate.startswith("?")
+            rules.append(f"t({subject}, {predicate}, {value}) :- {', '.join(conditions)} .")
     if ruleset == "owl-rl":
         names = ["owl:oneOf", "rdf:first", "rdf:rest", "rdf:type"]
         rules.append(LISTS.format(**{it.split(":")[1]: numbered(terms, it) for it in names}))

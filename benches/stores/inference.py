@@ -1,8 +1,11 @@
 """OWL 2 RL on Brick beside reasonable and sparq, the cost of one fact, and Nemo's verdict."""
 
 import json
+import resource
+import signal
 import statistics
 from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing
 from pathlib import Path
 
@@ -13,6 +16,8 @@ from .store import RefusedError, timed
 
 BRICK = "https://brickschema.org/schema/Brick#"
 FACTS = 300
+PEER_SECONDS = 45
+PEER_BYTES = 8 << 30
 
 
 def send(broker: Broker, method: str, path: str, content_type: str = "", body: str = "") -> str:
@@ -45,6 +50,8 @@ def by_reasonable(file: Path) -> tuple[float, float]:
     """Its `reason` also makes Python objects of all triples. A second call has only that to do."""
     import reasonable
 
+    resource.setrlimit(resource.RLIMIT_AS, (PEER_BYTES, PEER_BYTES))
+    signal.alarm(PEER_SECONDS)
     reasoner = reasonable.PyReasoner()
     reasoner.load_file(str(file))
     return timed(reasoner.reason), timed(reasoner.reason)
@@ -62,6 +69,21 @@ def one_fact(broker: Broker) -> dict[str, float]:
         grown = broker.count() - before
         report.check(grown >= FACTS if sign else grown == 0, f"{grown} triples more after {verb}")
     return times
+
+
+def beside_peers(file: Path, rounds: int, ours: float) -> None:
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        sparq, added = sorted(pool.map(by_sparq, [file] * rounds))[rounds // 2]
+        print(f"  sparq: {added:,} inferred in {sparq:.3f} s")
+        report.at_least("  sparq's time / ours", sparq / ours, 1)
+        try:
+            whole, returning = pool.submit(by_reasonable, file).result()
+        except (BrokenProcessPool, MemoryError):
+            print(f"  reasonable did not finish within {PEER_SECONDS} s and {PEER_BYTES >> 30} GiB")
+            return
+    print(f"  reasonable: {whole:.3f} s, of which {returning:.3f} s return the triples")
+    report.at_least("  reasonable's time / ours", whole / ours, 2)
+    report.at_least("  the same without returning", (whole - returning) / ours, 2)
 
 
 def compare(buildings: int, rounds: int, with_peers: bool) -> tuple[float, dict[str, float]]:
@@ -82,15 +104,7 @@ def compare(buildings: int, rounds: int, with_peers: bool) -> tuple[float, dict[
             f"  {verb} of one fact: {seconds * 1e6:.0f} µs, {plain[verb] * 1e6:.0f} without rules"
         )
     if with_peers:
-        with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
-            sparq, added = sorted(pool.map(by_sparq, [file] * rounds))[rounds // 2]
-            whole, returning = pool.submit(by_reasonable, file).result()
-        print(f"  sparq: {added:,} inferred in {sparq:.3f} s")
-        print(f"  reasonable: {whole:.3f} s, of which {returning:.3f} s return the triples")
-        report.at_least("  sparq's time / ours", sparq / ours, 1)
-        report.at_least(
-            "  reasonable's time, without returning / ours", (whole - returning) / ours, 2
-        )
+        beside_peers(file, rounds, ours)
     return ours, {verb: ruled[verb] - plain[verb] for verb in ruled}
 
 

@@ -17,6 +17,10 @@ pub(super) struct Group {
 }
 
 impl Group {
+    pub(super) fn new(graph: Id, predicate: Id, pairs: impl Iterator<Item = [Id; 2]>) -> Self {
+        Self { graph, predicate, pairs: pairs.collect() }
+    }
+
     pub(super) fn len(&self) -> usize {
         self.pairs.len()
     }
@@ -58,8 +62,8 @@ impl Batch {
     }
 
     /// Adds its quads to a snapshot that has none of them, or removes them from one that has all.
-    pub(super) fn apply(&self, snapshot: &mut Snapshot, adds: bool) -> Delta {
-        if self.len() < Snapshot::BULK {
+    pub(super) fn apply(&self, snapshot: &mut Snapshot, adds: bool, as_run: bool) -> Delta {
+        if self.len() < Snapshot::BULK && !as_run {
             let quads = self.0.iter().flat_map(Group::quads).collect();
             return if adds { snapshot.edit(Vec::new(), quads) } else { snapshot.edit(quads, Vec::new()) };
         }
@@ -68,7 +72,7 @@ impl Batch {
             sorter.extend_pairs(*predicate, *graph, pairs);
         }
         let (none, all) = (Sorted::default(), sorter.sorted());
-        if adds { snapshot.apply_sorted(none, all) } else { snapshot.apply_sorted(all, none) }
+        if adds { snapshot.add_run(all) } else { snapshot.apply_sorted(all, none) }
     }
 }
 
@@ -100,11 +104,8 @@ impl QuadSet {
     }
 
     pub(super) fn into_batch(self) -> Batch {
-        let group = |([graph, predicate], pairs): ([Id; 2], HashSet<_>)| Group {
-            graph,
-            predicate,
-            pairs: pairs.into_iter().collect(),
-        };
+        let group =
+            |([graph, predicate], pairs): ([Id; 2], HashSet<_>)| Group::new(graph, predicate, pairs.into_iter());
         Batch(self.groups.into_iter().map(group).collect())
     }
 }

@@ -6,6 +6,7 @@
 mod analysis;
 mod atom;
 mod batch;
+mod conclusions;
 mod condition;
 mod definition;
 mod facts;

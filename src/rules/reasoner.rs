@@ -18,6 +18,7 @@ use itertools::Itertools;
 
 use super::atom::{Triple, unify};
 use super::batch::{Batch, QuadSet};
+use super::conclusions::Conclusions;
 use super::facts::{Facts, Reached};
 use super::program::{Program, SUPERCLASSES};
 use super::rule::{Polarity, Rule};
@@ -65,6 +66,8 @@ pub(super) struct Reasoner<'a> {
     /// Inferred quads that have to go even if they still follow, since their triple has been stated or withdrawn.
     displaced: QuadSet,
     deltas: Vec<Delta>,
+    /// Whether its snapshot has got runs, of which the store should get only one.
+    has_runs: bool,
     bytes: usize,
     room: RefCell<Reservation>,
 }
@@ -82,6 +85,7 @@ impl<'a> Reasoner<'a> {
             removed: Vec::new(),
             displaced: QuadSet::default(),
             deltas: Vec::new(),
+            has_runs: false,
             bytes: 0,
             room: RefCell::default(),
         }
@@ -111,11 +115,17 @@ impl<'a> Reasoner<'a> {
         scope.home_of(&self.moment.snapshot, triple).map_or(Ok(()), |home| self.keep(set, home, triple).map(drop))
     }
 
-    /// Notes a triple that a rule gives, if it is new.
+    /// Notes a triple that a rule gives, within the limit on memory.
     #[inline]
-    fn conclude(&self, set: &mut QuadSet, scope: &Scope, triple: Triple) -> Flow {
-        self.budget.step()?;
-        scope.place(&self.moment.snapshot, triple).map_or(Ok(()), |home| self.keep(set, home, triple).map(drop))
+    fn conclude<'s>(&self, all: &mut Conclusions<'s>, (place, scope): (usize, &'s Scope), triple: Triple) -> Flow {
+        all.add(place, scope, triple);
+        if all.is_due() {
+            all.sift();
+        }
+        if all.bytes().is_multiple_of(1 << 16) {
+            self.reserve(all.bytes())?;
+        }
+        self.budget.step()
     }
 
     /// Has a rule evaluated whole.
@@ -125,9 +135,10 @@ impl<'a> Reasoner<'a> {
 
     /// Adds what a monotone rule outside the program gives now.
     pub(super) fn apply(&mut self, rule: &Rule) -> Flow {
-        let mut found = QuadSet::default();
-        self.solver(&self.moment).derive_all(rule, &mut |triple| self.conclude(&mut found, &rule.scope, triple))?;
-        self.edit(found, true, None)
+        let mut all = Conclusions::new(&self.moment.snapshot);
+        self.solver(&self.moment).derive_all(rule, &mut |triple| self.conclude(&mut all, (0, &rule.scope), triple))?;
+        let (batch, _) = all.finish();
+        self.edit(batch, true, None)
     }
 
     /// Makes suspects of all that a rule gave in an earlier state.
@@ -148,7 +159,7 @@ impl<'a> Reasoner<'a> {
                 Ok(())
             })?;
         }
-        self.deltas.push(all.into_batch().apply(&mut self.moment.snapshot, false));
+        self.deltas.push(all.into_batch().apply(&mut self.moment.snapshot, false, false));
         Ok(())
     }
 
@@ -227,13 +238,15 @@ impl<'a> Reasoner<'a> {
         Ok(())
     }
 
-    fn edit(&mut self, quads: QuadSet, adds: bool, level: Option<usize>) -> Flow {
-        let count = quads.len();
+    fn edit(&mut self, batch: Batch, adds: bool, level: Option<usize>) -> Flow {
+        let count = batch.len();
         if count == 0 {
             return Ok(());
         }
         self.budget.steps(count * Size::STEPS_AN_ITEM)?;
-        let (old, batch) = (self.moment.clone(), quads.into_batch());
+        let old = self.moment.clone();
+        let as_run = adds && !self.budget.is_brief() && old.snapshot.is_worth_a_run(count);
+        self.has_runs |= as_run;
         if adds {
             let text = |triple: Triple| Term::lent(triple[0]).long_len() + Term::lent(triple[2]).long_len();
             self.bytes += match count {
@@ -244,7 +257,7 @@ impl<'a> Reasoner<'a> {
             };
             self.reserve(0)?;
         }
-        self.deltas.push(batch.apply(&mut self.moment.snapshot, adds));
+        self.deltas.push(batch.apply(&mut self.moment.snapshot, adds, as_run));
         self.note(&old, if adds { [Batch::default(), batch] } else { [batch, Batch::default()] }, level)
     }
 
@@ -295,7 +308,7 @@ impl<'a> Reasoner<'a> {
         }
         drop(solver);
         let has_any = doomed.len() > 0;
-        self.edit(doomed, false, None).map(|()| has_any)
+        self.edit(doomed.into_batch(), false, None).map(|()| has_any)
     }
 
     /// One round of a level: what its rules give through the batches that they have not seen, and for their keys. Returns
@@ -306,13 +319,8 @@ impl<'a> Reasoner<'a> {
         (agenda.added, agenda.removed) = (self.added.len(), self.removed.len());
         let whole: HashSet<_> = keys.iter().filter(|(_, keys)| keys.is_everything).map(|(&place, _)| place).collect();
         let is_due = |place: usize| program.levels[place] == level && !whole.contains(&place);
-        let (solver, mut found, mut last) = (self.solver(&self.moment), QuadSet::default(), None);
-        let mut conclude = |place: usize, triple| {
-            let before = found.len();
-            self.conclude(&mut found, &program.rules[place].scope, triple)?;
-            last = if found.len() > before { Some(place) } else { last };
-            Ok(())
-        };
+        let (solver, mut all) = (self.solver(&self.moment), Conclusions::new(&self.moment.snapshot));
+        let mut conclude = |place: usize, triple| self.conclude(&mut all, (place, &program.rules[place].scope), triple);
         let is_own = |from: Option<usize>| {
             level == SUPERCLASSES
                 && from == Some(level)
@@ -339,7 +347,8 @@ impl<'a> Reasoner<'a> {
             solver.derive(&program.rules[place], keys, &mut |triple| conclude(place, triple))?;
         }
         drop(solver);
-        self.edit(found, true, Some(level)).map(|()| last)
+        let (batch, last) = all.finish();
+        self.edit(batch, true, Some(level)).map(|()| last)
     }
 
     /// Works until nothing is left to do, and adds the outcome to the edit.
@@ -373,8 +382,13 @@ impl<'a> Reasoner<'a> {
             }
         }
         if !self.deltas.is_empty() {
-            edit.new = self.moment;
-            edit.note(if self.deltas.len() == 1 { self.deltas.swap_remove(0) } else { Delta::net(&self.deltas) });
+            let delta = if self.deltas.len() == 1 { self.deltas.swap_remove(0) } else { Delta::net(&self.deltas) };
+            if self.has_runs {
+                edit.new.snapshot.apply(&delta);
+            } else {
+                edit.new = self.moment;
+            }
+            edit.note(delta);
         }
         Ok(())
     }

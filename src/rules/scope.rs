@@ -5,13 +5,18 @@
 
 use smallvec::SmallVec;
 
-use super::atom::Triple;
+use super::atom::{Triple, UNBOUND};
+use crate::flow::Halt;
 use crate::rdf::{Id, Term};
-use crate::store::{Dataset, GraphSet, Probe, Snapshot, hidden_graph, inferred_graph};
+use crate::store::{Dataset, Edges, GraphSet, Probe, Snapshot, hidden_graph, inferred_graph};
+
+/// Up to this many objects of a subject are read at once.
+const FEW: usize = 16;
 
 pub(super) struct Scope {
     pub from: GraphSet,
     pub target: Term,
+    pub reads_target: bool,
     pub homes: [Term; 2],
     /// What its queries read.
     pub dataset: Dataset,
@@ -27,7 +32,7 @@ impl Scope {
             let inferred = graphs.iter().map(inferred_graph).chain(homes.clone());
             graphs.iter().map(|graph| (graph.clone(), true)).chain(inferred.map(|graph| (graph, false))).collect()
         });
-        Self { from: from.clone(), target, homes, dataset, listed }
+        Self { from: from.clone(), reads_target: from.contains(&target), target, homes, dataset, listed }
     }
 
     /// Whether it reads this graph of the store, be that stated or inferred.
@@ -61,12 +66,33 @@ impl Scope {
         graphs_with(snapshot, triple).into_iter().any(|graph| self.reads_stated(graph))
     }
 
-    /// The graph to which a triple that follows has to be added. `None` if it is there already, or is stated.
-    #[inline]
-    pub(super) fn place(&self, snapshot: &Snapshot, triple: Triple) -> Option<Id> {
-        let graphs = graphs_with(snapshot, triple);
-        let is_known = graphs.iter().any(|&graph| self.is_home(graph) || self.reads_stated(graph));
-        (!is_known).then(|| self.homes[usize::from(graphs.contains(&self.target.id()))].id())
+    /// Keeps the subjects and objects whose triple it has neither read as stated nor inferred. They must be in order.
+    pub(super) fn keep_new<T: Copy>(&self, edges: &Edges<'_>, pairs: &mut Vec<T>, ends: impl Fn(T) -> [Id; 2]) {
+        let is_known = |probe: &Probe, known: &mut SmallVec<[Id; 16]>| {
+            edges.each(probe, &mut |[_, object, graph]| {
+                known.extend((self.is_home(graph) || self.reads_stated(graph)).then_some(object));
+                if known.len() > FEW { Err(Halt::Enough) } else { Ok(()) }
+            })
+        };
+        // One probe serves all objects of a subject that has few.
+        let (mut current, mut known, mut has_few) = (UNBOUND, SmallVec::new(), false);
+        pairs.retain(|&pair| {
+            let [subject, object] = ends(pair);
+            if std::mem::replace(&mut current, subject) != subject {
+                known.clear();
+                has_few = is_known(&Probe::new([Some(subject), None, None]), &mut known).is_ok();
+            }
+            if !has_few {
+                known.clear();
+                _ = is_known(&Probe::new([Some(subject), Some(object), None]), &mut known);
+            }
+            !known.contains(&object)
+        });
+    }
+
+    /// Whether its target states a triple.
+    pub(super) fn is_restated(&self, snapshot: &Snapshot, predicate: Id, [subject, object]: [Id; 2]) -> bool {
+        graphs_with(snapshot, [subject, predicate, object]).contains(&self.target.id())
     }
 
     /// The graph that has a triple as one that it has inferred.

@@ -99,7 +99,7 @@ fn weighted<'a>(changes: impl IntoIterator<Item = &'a Arc<QuadChange>>) -> Vec<(
 }
 
 impl Delta {
-    fn of_sides(sides: [Sorted; 2]) -> Self {
+    pub(super) fn of_sides(sides: [Sorted; 2]) -> Self {
         let (added, bulk) = (sides[1].len(), Bulk { sides, all: OnceLock::new() });
         Self { listed: Vec::new(), bulk: Some(bulk.into()), predicates: OnceLock::new(), added }
     }

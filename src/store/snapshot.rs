@@ -212,6 +212,19 @@ impl Snapshot {
         delta
     }
 
+    /// Whether adding this many quads as a run is quicker than filing them, if many probes are to follow.
+    pub fn is_worth_a_run(&self, quads: usize) -> bool {
+        quads >= 128 + self.memtable.len() / 16
+    }
+
+    /// Adds quads that it lacks as a run, however few they are.
+    pub fn add_run(&mut self, added: Sorted) -> Delta {
+        let delta = Delta::of_sides([Sorted::default(), added]);
+        self.apply_in_bulk(&delta, false);
+        self.count(&delta);
+        delta
+    }
+
     /// Makes the changes, each of which must really be one here.
     pub fn apply(&mut self, delta: &Delta) {
         if delta.len() < Self::BULK {
