@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::rdf::Term;
-use crate::store::{GraphSet, is_hidden};
+use crate::store::{GraphSet, INFERRED, STATED, is_hidden};
 use crate::{Error, Result};
 
 /// The most CONSTRUCT queries in one definition.
@@ -64,6 +64,9 @@ impl RulesDefinition {
         }
         let graphs = self.from.iter().map(|name| ("from", name)).chain(self.into.iter().map(|name| ("into", name)));
         for (member, name) in graphs.filter(|(_, name)| *name != DEFAULT) {
+            if [STATED, INFERRED].contains(&name.as_str()) {
+                return Err(Error::Invalid(format!("in \"{member}\", <{name}> names no graph")));
+            }
             if oxiri::Iri::parse(name.as_str()).is_err() || is_hidden(&graph(name)) {
                 let cause =
                     format!("in \"{member}\", \"{name:.200}\" is neither a graph's absolute IRI nor \"{DEFAULT}\"");

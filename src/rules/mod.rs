@@ -60,7 +60,13 @@ impl RuleSet {
     pub(crate) fn new(name: String, definition: RulesDefinition, from: &GraphSet, settings: Settings) -> Self {
         let identity =
             format!("{name} {} {:?} {:?} {:?}", json!(from), definition.into, settings.user, settings.options);
-        Self { name, identity, scope: Arc::new(Scope::new(from, definition.target())), definition, settings }
+        Self {
+            name,
+            identity,
+            scope: Arc::new(Scope::new(settings.user.owner.clone(), from, definition.target())),
+            definition,
+            settings,
+        }
     }
 }
 

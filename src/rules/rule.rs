@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use spargebra::Query as Algebra;
 use spargebra::algebra::GraphPattern;
-use spargebra::term::{TriplePattern, Variable};
+use spargebra::term::{TermPattern, TriplePattern, Variable};
 
 use super::RuleSet;
 use super::analysis::Analysis;
@@ -15,10 +15,10 @@ use super::atom::{Argument, Atom, Pattern, Table};
 use super::condition::Condition;
 use super::rewrite;
 use super::scope::Scope;
-use crate::Result;
 use crate::engine::{Options, Placeholders, Plan, Purpose, compile_query};
 use crate::rdf::Term;
 use crate::sparql::certain_variables;
+use crate::{Error, Result};
 
 /// Who wrote a rule.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -100,7 +100,15 @@ impl Rule {
         pattern.on_in_scope_variable(|it| variables.extend((!variables.contains(it)).then(|| it.clone())));
         let certain = certain_variables(&pattern);
         let is_key: Vec<_> = variables.iter().map(|variable| certain.contains(variable)).collect();
-        let mut analysis = Analysis::new(&variables, &set.scope.from);
+        // A graph that its owner may no longer read is empty to it.
+        let from = set.scope.from.with(set.definition.sources());
+        let mut analysis = Analysis::new(&variables, &from);
+        let mut terms =
+            template.iter().flat_map(|it| [it.subject.clone(), it.predicate.clone().into(), it.object.clone()]);
+        let is_unbound = |term: &TermPattern| matches!(term, TermPattern::Variable(it) if !variables.contains(it));
+        if let Some(variable) = terms.find(is_unbound).filter(|_| origin == Origin::User) {
+            return Err(Error::Invalid(format!("its template has {variable}, which its WHERE never binds")));
+        }
         let (body, uses) = analysis.of(&pattern, &is_key, condition.is_some())?;
         let head = template.iter().map(|triple| analysis.pattern_of(triple)).collect();
         let mut query = None;

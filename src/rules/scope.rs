@@ -3,6 +3,8 @@
 //! A triple that follows, and is not stated in a graph of `from`, is kept in one of two hidden graphs of the target. Readers
 //! of the target see the first. The second has those that the target states itself, which they must not see twice.
 
+use std::sync::Arc;
+
 use smallvec::SmallVec;
 
 use super::atom::{Triple, UNBOUND};
@@ -14,6 +16,7 @@ use crate::store::{Dataset, Edges, GraphSet, Probe, Snapshot, hidden_graph, infe
 const FEW: usize = 16;
 
 pub(super) struct Scope {
+    pub owner: Option<Arc<str>>,
     pub from: GraphSet,
     pub target: Term,
     pub reads_target: bool,
@@ -25,14 +28,14 @@ pub(super) struct Scope {
 }
 
 impl Scope {
-    pub(super) fn new(from: &GraphSet, target: Term) -> Self {
+    pub(super) fn new(owner: Option<Arc<str>>, from: &GraphSet, target: Term) -> Self {
         let homes = [inferred_graph(&target), hidden_graph(&format!("restated:{}", target.text()))];
         let dataset = Dataset::of_rules(from, homes.iter().filter(|_| !from.contains(&target)).cloned());
         let listed = from.listed().map(|graphs| {
             let inferred = graphs.iter().map(inferred_graph).chain(homes.clone());
             graphs.iter().map(|graph| (graph.clone(), true)).chain(inferred.map(|graph| (graph, false))).collect()
         });
-        Self { from: from.clone(), reads_target: from.contains(&target), target, homes, dataset, listed }
+        Self { owner, from: from.clone(), reads_target: from.contains(&target), target, homes, dataset, listed }
     }
 
     /// Whether it reads this graph of the store, be that stated or inferred.

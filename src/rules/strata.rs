@@ -59,6 +59,11 @@ impl<'a> Dependencies<'a> {
     pub(super) fn cycle(&self, rule: usize) -> Result<Option<String>, Halt> {
         let reached = self.search(rule, self.edges[rule].iter().copied().filter(|edge| !edge.only_adds))?;
         let way_back = std::iter::successors(reached[rule], |&(before, _)| reached[before].filter(|_| before != rule));
+        if way_back.clone().any(|(reader, _)| self.rules[reader].scope.owner != self.rules[rule].scope.owner) {
+            return Ok(Some(
+                "their cycle runs through the rules of another client, which only that one may see".into(),
+            ));
+        }
         let step = |(reader, edge): (usize, Edge)| {
             let (reader, verb) = (self.rules[reader], if edge.only_adds { "reads" } else { "negates or aggregates" });
             let pattern = reader.dependencies().nth(edge.pattern).map(|(pattern, _)| show(pattern)).unwrap_or_default();

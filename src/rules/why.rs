@@ -9,13 +9,14 @@ use super::deeper;
 use super::program::Program;
 use super::rule::{Polarity, Rule};
 use super::scope::{Scope, graphs_with};
-use super::solver::Solver;
+use super::solver::{Solver, instantiate};
 use crate::budget::Budget;
 use crate::engine::Moment;
 use crate::engine::scalar::Zone;
 use crate::flow::{Flow, Halt, stopped};
-use crate::rdf::{Id, Term};
+use crate::rdf::{Id, Quad, Term};
 use crate::store::{Dataset, GraphSet, is_hidden};
+use crate::work::Size;
 
 /// One triple of a derivation.
 pub(crate) struct Step {
@@ -164,6 +165,20 @@ impl Search<'_> {
         Ok(())
     }
 
+    /// Whether a plan still has the solution without these facts, and without all others that wait for their proof.
+    fn holds_without(&self, mut facts: Vec<Fact>, goal: Fact, rule: &Rule, row: &[Id]) -> Result<bool, Halt> {
+        facts.extend(self.tried.iter().filter(|fact| !self.proven.contains_key(fact)));
+        let (&Solver { zone, budget, held, .. }, mut moment) = (self.solver, self.solver.moment.clone());
+        budget.steps(facts.len() * Size::STEPS_AN_ITEM)?;
+        let quad = |([subject, predicate, object], graph): Fact| {
+            Quad::from([subject, predicate, object, graph].map(Term::lent).each_ref())
+        };
+        moment.snapshot.edit(facts.into_iter().map(quad).collect(), Vec::new());
+        let solver = Solver { moment: &moment, zone, budget, held, reached: Default::default() };
+        let is_goal = &mut |triple| if triple == goal.0 { Err(Halt::Enough) } else { Ok(()) };
+        stopped(solver.solutions(rule, &mut row.to_vec(), &mut |row| instantiate(&rule.head, row, is_goal)))
+    }
+
     fn try_solution(&mut self, goal: Fact, rule: &Rule, row: &[Id], may_descend: bool) -> Flow {
         let (mut triples, mut premises) = (Vec::new(), Vec::new());
         for atom in &rule.body {
@@ -178,14 +193,18 @@ impl Search<'_> {
         let (certain, uses) = (triples.len(), rule.uses.iter().filter(|it| it.polarity == Polarity::Adds));
         // Of a UNION, the branch that has matched is known only by its triples being there.
         triples.extend(uses.map(|it| values(&it.pattern, row)).filter(|it| !it.contains(&UNBOUND) && *it != goal.0));
+        let mut unproven = Vec::new();
         for (place, triple) in triples.into_iter().enumerate() {
             let Some(premise) = fact(self.solver.moment, triple, |graph| rule.scope.reads(graph)) else { continue };
             let is_known = self.proven.contains_key(&premise) || !is_hidden(&Term::lent(premise.1));
             match if may_descend || is_known { self.prove(premise)? } else { None } {
                 Some(step) => premises.extend((!premises.contains(&step)).then_some(step)),
                 None if place < certain || !may_descend => return Ok(()),
-                None => {}
+                None => unproven.push(premise),
             }
+        }
+        if rule.query.is_some() && !self.holds_without(unproven, goal, rule, row)? {
+            return Ok(());
         }
         let columns = rule.query.iter().flat_map(|query| query.columns.iter().zip(row));
         let bound = columns.filter(|(name, id)| **id != UNBOUND && !name.contains(' '));

@@ -12,7 +12,8 @@ use crate::words::Search;
 
 /// In FROM, these name no graph. They keep only the triples that were stated, or only those that were inferred.
 pub const STATED: &str = "https://w3id.org/triplewire#stated";
-const INFERRED: &str = "https://w3id.org/triplewire#inferred";
+/// See [`STATED`].
+pub const INFERRED: &str = "https://w3id.org/triplewire#inferred";
 
 /// Subject, predicate and object; `None` matches any term.
 type Triple<'a> = [Option<&'a Term>; 3];
@@ -34,6 +35,8 @@ pub struct Dataset {
     named: GraphSet,
     sees_stated: bool,
     sees_inferred: bool,
+    /// Set if a triple of the default graph may have been stated since the rules last ran, and be there twice.
+    may_overlap: bool,
     /// For rules: the name of a graph that has the stated triples of the default graph, and the dataset that reads those.
     stated: Option<Box<(Term, Self)>>,
 }
@@ -54,12 +57,22 @@ impl Dataset {
         };
         let named = from_named.map_or_else(|| readable.clone(), |graphs| readable.among(graphs));
         let (sees_stated, sees_inferred) = (stated || !inferred, inferred || !stated);
-        Self { merged, named, sees_stated, sees_inferred, stated: None }
+        Self { merged, named, sees_stated, sees_inferred, may_overlap: false, stated: None }
     }
 
     /// The stated triples of these graphs, as their merge and as named graphs.
     pub fn of_stated(graphs: &GraphSet) -> Self {
-        Self { sees_inferred: false, ..Self::new(graphs, true, None, None) }
+        Self::new(graphs, true, None, None).only_stated()
+    }
+
+    /// The same graphs without their inferred triples.
+    pub fn only_stated(self) -> Self {
+        Self { sees_inferred: false, ..self }
+    }
+
+    /// For the WHERE of an update, which sees the operations before it.
+    pub fn within_update(self) -> Self {
+        Self { may_overlap: self.sees_stated && self.sees_inferred, ..self }
     }
 
     /// What rules read: the merge of `from` and some hidden graphs, each named graph of `from`, and the graph [`STATED`].
@@ -167,7 +180,12 @@ impl Dataset {
                 let inferred = snapshot.inferred_for(graph).filter(|_| self.sees_inferred);
                 inferred.map_or(Ok(()), |inferred| {
                     let probe = Probe { graph: Some(inferred), ..probe };
-                    snapshot.scan_probe(predicate, &probe, &mut in_graph(&Term::lent(graph), visit))
+                    let (graph, may_overlap) =
+                        (&Term::lent(graph), self.may_overlap && matches!(scope, Scope::Default));
+                    snapshot.scan_probe(predicate, &probe, &mut |[subject, predicate, object, _]| {
+                        let quad = [subject, predicate, object, graph];
+                        if may_overlap && snapshot.contains(quad) { Ok(()) } else { visit(quad) }
+                    })
                 })
             }
             (Scope::Named(Some(graph)), None) => self.stated_as(graph).map_or(Ok(()), |stated| {
@@ -240,7 +258,8 @@ impl Dataset {
     /// Whether a change of the store is one of the default graph: a triple enters a merge with its first copy, and
     /// leaves with its last. Of several copies that come or go together, exactly one counts.
     pub fn changes_default(&self, change: &QuadChange, old: &Snapshot, new: &Snapshot) -> Result<bool, Halt> {
-        if self.sole_default().is_some() {
+        let has_inferred = || [old, new].iter().any(|side| !side.inferred_graphs().is_empty());
+        if self.sole_default().is_some() && !(self.may_overlap && has_inferred()) {
             return Ok(self.merges(change.quad.graph()));
         }
         let [subject, predicate, object, graph] = change.quad.terms();

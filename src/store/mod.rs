@@ -26,7 +26,7 @@ mod text;
 mod triple_terms;
 
 pub use compaction::{Compacted, Policy, Store};
-pub use dataset::{Dataset, STATED, Scope};
+pub use dataset::{Dataset, INFERRED, STATED, Scope};
 pub use delta::{Delta, QuadChange};
 pub use edges::Edges;
 pub use hidden::{hidden_graph, inferred_graph, is_hidden};

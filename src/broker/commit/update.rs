@@ -5,8 +5,8 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use oxigraph::model::TermRef;
 use spargebra::GraphUpdateOperation;
-use spargebra::algebra::GraphTarget;
-use spargebra::term::GraphName;
+use spargebra::algebra::{GraphPattern, GraphTarget};
+use spargebra::term::{GraphName, TriplePattern, Variable};
 
 use super::idempotency::IdempotencyKey;
 use super::metadata::MetadataEntry;
@@ -20,6 +20,7 @@ use crate::engine::{Arguments, Models, Modify, Options, Placeholders, Purpose, c
 use crate::rdf::{Kind, Quad, Term};
 use crate::sparql::Request;
 use crate::sparql::fingerprint::placeholder_of;
+use crate::sparql::lexer::{self, Keyword, Lexer};
 use crate::sparql::parse_update;
 use crate::{Error, Result};
 
@@ -284,6 +285,8 @@ fn compile(
                     ));
                 }
                 let dataset = request.dataset(using.as_ref(), &caller.rights().read, config);
+                let is_copy = delete.is_empty() && using.is_none() && is_copy(text, pattern);
+                let dataset = if is_copy { dataset.only_stated() } else { dataset.within_update() };
                 let options = Options { purpose, seed: None, dataset, user: caller.model_user(), placeholders };
                 let modify = compile_modify(delete, insert, pattern, update.base_iri.as_ref(), &options)?;
                 if purpose == Purpose::Once {
@@ -311,6 +314,16 @@ fn compile(
         });
     }
     Ok(operations)
+}
+
+/// Whether this is the WHERE that the parser makes of an ADD, a COPY or a MOVE. Those leave inferences where they are.
+fn is_copy(text: &str, pattern: &GraphPattern) -> bool {
+    let inner = if let GraphPattern::Graph { inner, .. } = pattern { inner } else { pattern };
+    let [subject, predicate, object] = ["s", "p", "o"].map(Variable::new_unchecked);
+    let mut lexer = Lexer::new(text);
+    matches!(inner, GraphPattern::Bgp { patterns } if *patterns == [TriplePattern::new(subject, predicate, object)])
+        && std::iter::from_fn(|| lexer.next_significant())
+            .any(|token| matches!(token.kind, lexer::Kind::Keyword(Keyword::Add | Keyword::Copy | Keyword::Move)))
 }
 
 /// The quads of one operation, with fresh blank nodes, and with arguments in place of placeholders.

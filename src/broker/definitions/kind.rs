@@ -87,6 +87,11 @@ pub(crate) trait Kind: Send + Sync + Sized + 'static {
         async {}
     }
 
+    /// What takes a record's place if its trigger cannot come into force with its owner's new rights.
+    fn paused(_record: &Self::Record, _cause: &Error) -> Option<Self::Record> {
+        None
+    }
+
     /// The record with its owner's rights of now, if it keeps those and they have changed.
     fn reauthorized(_record: Self::Record, _owners: &Owners) -> Option<Self::Record> {
         None
@@ -151,8 +156,13 @@ impl<K: Kind> AnyKind for K {
             let mut outcome = Ok(());
             for (name, record) in catalog.records::<K>()? {
                 // Lost rights count at once, even if they cannot be stored.
-                if let Some(record) = K::reauthorized(record, owners) {
-                    outcome = outcome.and(store::<K>(catalog, &name, &record, Cause::Rights).await);
+                if let Some(mut record) = K::reauthorized(record, owners) {
+                    let mut stored = store::<K>(catalog, &name, &record, Cause::Rights).await;
+                    if let Some(paused) = stored.as_ref().err().and_then(|cause| K::paused(&record, cause)) {
+                        record = paused;
+                        stored = store::<K>(catalog, &name, &record, Cause::Rights).await;
+                    }
+                    outcome = outcome.and(stored);
                     outcome = outcome.and(K::enforce(catalog, &name, Some(record)).await);
                 }
             }

@@ -21,6 +21,7 @@ use crate::{Error, Result, json};
 const MOST_DEFINITIONS: usize = 64;
 /// It comes before that of any shapes.
 const TRIGGER: &str = "rules";
+const NO_OWNER: &str = "its owner has been removed, or may no longer read and write its graph";
 
 pub(crate) struct Rules;
 
@@ -32,8 +33,8 @@ pub(crate) struct StoredRules {
     /// Whether the default graph was the union of all graphs, and the broker's prefixes.
     is_default_a_union: bool,
     prefixes: Arc<[(String, String)]>,
-    /// Set while its owner is gone, or may not use its target.
-    suspended: bool,
+    /// Why it infers nothing. That lasts until its owner's rights change, or until the next PUT.
+    paused: Option<String>,
     /// What grants call the owner.
     grantee: Option<Arc<str>>,
 }
@@ -76,7 +77,11 @@ fn rule_sets(writer: &Writer, change: Option<(&str, Option<&StoredRules>)>) -> R
         Some((name, None)) => drop(records.remove(name)),
         None => {}
     }
-    Ok(records.iter().filter(|(_, it)| !it.suspended).map(|(name, it)| it.rule_set(name, &writer.config)).collect())
+    Ok(records
+        .iter()
+        .filter(|(_, it)| it.paused.is_none())
+        .map(|(name, it)| it.rule_set(name, &writer.config))
+        .collect())
 }
 
 impl Kind for Rules {
@@ -126,7 +131,7 @@ impl Kind for Rules {
             owner: caller.clone().granted_as(None),
             is_default_a_union: config.union_default_graph,
             prefixes: Arc::clone(&config.prefixes),
-            suspended: false,
+            paused: None,
             grantee: caller.grantee().cloned(),
         };
         let (sets, budget) = (rule_sets(writer, Some((name, Some(&record))))?, config.budget(Work::Update));
@@ -147,14 +152,12 @@ impl Kind for Rules {
         let read = |sets| work::run_in_place(Size::UNKNOWN, || Ok(Program::new(sets, &snapshot, None, &budget)?));
         let summary = rule_sets(writer, None).and_then(read).map(|program| program.summary(name, &snapshot, &models));
         let error = match &summary {
-            _ if record.suspended => {
-                Some("its owner has been removed, or may no longer read and write its graph".into())
-            }
+            _ if record.paused.is_some() => record.paused.clone(),
             Ok(summary) => summary.error.clone(),
             Err(error) => Some(error.to_string()),
         };
         if error.is_some() {
-            status["state"] = if record.suspended { "paused" } else { "failed" }.into();
+            status["state"] = if record.paused.is_some() { "paused" } else { "failed" }.into();
         }
         status["error"] = error.into();
         for (member, value) in json!(record.definition).as_object().into_iter().flatten() {
@@ -171,11 +174,19 @@ impl Kind for Rules {
         status
     }
 
+    fn paused(record: &StoredRules, cause: &Error) -> Option<StoredRules> {
+        let paused = Some(format!("it could not run with its owner's new rights: {cause}"));
+        record.paused.is_none().then(|| StoredRules { paused, ..record.clone() })
+    }
+
     /// What no longer follows from what the owner may read is removed by an ordinary commit.
     fn reauthorized(record: StoredRules, owners: &Owners) -> Option<StoredRules> {
         let next = match owners(&record.owner).filter(|owner| may_use_target(owner, &record.definition).is_ok()) {
-            Some(owner) => StoredRules { owner: owner.granted_as(None), suspended: false, ..record.clone() },
-            None => StoredRules { suspended: true, ..record.clone() },
+            Some(owner) if owner.rights() == record.owner.rights() && record.paused.as_deref() != Some(NO_OWNER) => {
+                StoredRules { owner: owner.granted_as(None), ..record.clone() }
+            }
+            Some(owner) => StoredRules { owner: owner.granted_as(None), paused: None, ..record.clone() },
+            None => StoredRules { paused: Some(NO_OWNER.into()), ..record.clone() },
         };
         (next != record).then_some(next)
     }

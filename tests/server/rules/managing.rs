@@ -20,6 +20,8 @@ fn a_faulty_definition_is_refused_with_its_cause() {
         (json!({ "ruleset": "rdfs", "into": "no iri" }), 400, "in \"into\""),
         (json!({ "rules": [1] }), 400, "in \"rules\""),
         (rule("CONSTRUCT {"), 400, "in rule 2: line 1"),
+        (json!({ "ruleset": "rdfs", "from": "https://w3id.org/triplewire#stated" }), 400, "names no graph"),
+        (rule("CONSTRUCT { ?x a ?typo } { ?x a :A }"), 400, "?typo"),
         (rule("SELECT * {}"), 400, "must be a CONSTRUCT"),
         (rule("CONSTRUCT { ?x :at ?now } { ?x a :A BIND(NOW() AS ?now) }"), 400, "NOW()"),
         (rule("CONSTRUCT { ?x a :C } { SERVICE :other { ?x a :A } }"), 400, "SERVICE"),
@@ -135,6 +137,25 @@ fn rules_have_the_rights_that_their_owner_has_now() {
     site.client("remove owner");
     eventually(|| values().is_empty());
     assert_eq!(broker.get("/rules/r").bearer_auth(&admin).expect(200).json()["state"], "paused");
+}
+
+#[test]
+fn rules_that_fail_with_fewer_rights_pause() {
+    let site = Site::new(&["--max-update-time", "1s"]);
+    let grant = "owner --scope read,write --write-graph urn:out --read-graph urn:out --read-graph urn:a";
+    let [owner, admin] = [&format!("{grant} --read-graph urn:b"), "admin --scope admin"].map(|it| site.log_in(it));
+    site.update(&admin, &prefixed("INSERT DATA { GRAPH :a { :x :n 1 } GRAPH :b { :x :stop 1 ; :secret 2 } }"))
+        .expect(200);
+    let mut rules = of_queries(&[
+        "CONSTRUCT { ?x :copy ?o } { GRAPH :b { ?x :secret ?o } }",
+        "CONSTRUCT { ?x :n ?next } { ?x :n ?n FILTER NOT EXISTS { ?x :stop 1 } BIND(?n + 1 AS ?next) }",
+    ]);
+    (rules["from"], rules["into"]) = (json!(["urn:a", "urn:b"]), json!("urn:out"));
+    assert_eq!(define(&site.broker, "r", &rules).bearer_auth(&owner).expect(201).json()["inferred"], 1);
+    site.client(&format!("set {grant}"));
+    eventually(|| site.broker.get("/rules/r").bearer_auth(&admin).expect(200).json()["state"] == "paused");
+    let left = site.broker.query_request("ASK { GRAPH <urn:out> { ?s ?p ?o } }").bearer_auth(&admin);
+    assert_eq!(left.expect(200).json()["boolean"], false);
 }
 
 #[test]

@@ -70,6 +70,34 @@ fn no_route_shows_where_inferences_are_kept() {
 }
 
 #[test]
+fn an_update_neither_counts_an_inference_twice_nor_moves_it() {
+    let broker = Broker::in_memory(&[]);
+    define(&broker, "r", &of_queries(&["CONSTRUCT { ?a :r ?b } { ?a :p ?b }"])).expect(201);
+    insert(&broker, ":a :p :b");
+    broker.update("MOVE DEFAULT TO <urn:t>");
+    assert_eq!(select(&broker, "SELECT ?p { GRAPH :t { ?s ?p ?o } }"), ["p=<urn:p>"]);
+    broker.update("MOVE <urn:t> TO DEFAULT");
+    broker.update(&prefixed(
+        "INSERT DATA { :a :r :b } ; INSERT { :c :n ?n } WHERE { SELECT (COUNT(*) AS ?n) { ?a :r ?b } }",
+    ));
+    assert_eq!(select(&broker, "SELECT ?n { :c :n ?n }"), ["n=1^^integer"]);
+}
+
+#[test]
+fn a_derivation_takes_the_branch_of_a_union_that_is_no_cycle() {
+    let broker = Broker::in_memory(&[]);
+    define(&broker, "r", &of_queries(&["CONSTRUCT { ?a :t ?b } { { ?a :p ?b } UNION { ?b :t ?a } }"])).expect(201);
+    insert(&broker, ":a :p :b");
+    for (triple, premises) in [(":a :t :b", json!([null, [0]])), (":b :t :a", json!([null, [0], [1]]))] {
+        let steps = why(&broker, triple).expect(200).json()["steps"].take();
+        assert_eq!(
+            steps.as_array().unwrap().iter().map(|step| step["premises"].clone()).collect::<Vec<_>>(),
+            premises.as_array().unwrap()[..]
+        );
+    }
+}
+
+#[test]
 fn from_tells_stated_from_inferred() {
     let broker = Broker::in_memory(&[]);
     insert(&broker, &format!("{ONTOLOGY} :a a :Oven . :b a :Oven, :Device"));
