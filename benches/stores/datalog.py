@@ -15,7 +15,7 @@ RULE = re.compile(r"CONSTRUCT \{(.*)\} WHERE \{(.*?)(?:FILTER\(!sameTerm\((\S+),
 LISTS = """
 cell(?c, ?list) :- t(?c, {oneOf}, ?list) .
 cell(?c, ?next) :- cell(?c, ?cell), t(?cell, {rest}, ?next) .
-t(?x, {type}, ?c) :- cell(?c, ?cell), t(?cell, {first}, ?x) .
+t(?x, {type}, ?c) :- cell(?c, ?cell), t(?cell, {first}, ?x), ~literal(?x) .
 """
 
 
