@@ -320,8 +320,9 @@ fn compile(
 fn is_copy(text: &str, pattern: &GraphPattern) -> bool {
     let inner = if let GraphPattern::Graph { inner, .. } = pattern { inner } else { pattern };
     let [subject, predicate, object] = ["s", "p", "o"].map(Variable::new_unchecked);
+    let copied = TriplePattern { subject: subject.into(), predicate: predicate.into(), object: object.into() };
     let mut lexer = Lexer::new(text);
-    matches!(inner, GraphPattern::Bgp { patterns } if *patterns == [TriplePattern::new(subject, predicate, object)])
+    matches!(inner, GraphPattern::Bgp { patterns } if patterns == std::slice::from_ref(&copied))
         && std::iter::from_fn(|| lexer.next_significant())
             .any(|token| matches!(token.kind, lexer::Kind::Keyword(Keyword::Add | Keyword::Copy | Keyword::Move)))
 }

@@ -143,7 +143,8 @@ fn rules_have_the_rights_that_their_owner_has_now() {
 fn rules_that_fail_with_fewer_rights_pause() {
     let site = Site::new(&["--max-update-time", "1s"]);
     let grant = "owner --scope read,write --write-graph urn:out --read-graph urn:out --read-graph urn:a";
-    let [owner, admin] = [&format!("{grant} --read-graph urn:b"), "admin --scope admin"].map(|it| site.log_in(it));
+    let [owner, admin] =
+        [format!("{grant} --read-graph urn:b").as_str(), "admin --scope admin"].map(|it| site.log_in(it));
     site.update(&admin, &prefixed("INSERT DATA { GRAPH :a { :x :n 1 } GRAPH :b { :x :stop 1 ; :secret 2 } }"))
         .expect(200);
     let mut rules = of_queries(&[
