@@ -52,7 +52,7 @@ def program(terms: dict[str, int], ruleset: str) -> str:
         for subject, predicate, value in atoms(terms, head):
             conditions = joined + [f"{first} != {second}"] * bool(first)
             conditions += [f"~literal({subject})"] * subject.startswith("?")
-            conditions += [f"iri({predicate})"] * predicate.startswith("?")
+            conditions += [f"named({predicate})"] * predicate.startswith("?")
             rules.append(f"t({subject}, {predicate}, {value}) :- {', '.join(conditions)} .")
     if ruleset == "owl-rl":
         names = ["owl:oneOf", "rdf:first", "rdf:rest", "rdf:type"]
@@ -68,7 +68,7 @@ def closure(stated: set[str], ruleset: str, folder: Path) -> set[str]:
     rules = program(terms, ruleset)
     triples = [line.removesuffix(" .").split(" ", 2) for line in stated]
     tables = {"t": [[terms.setdefault(it, len(terms)) for it in triple] for triple in triples]}
-    for name, mark in ("literal", '"'), ("iri", "<"):
+    for name, mark in ("literal", '"'), ("named", "<"):
         tables[name] = [[number] for term, number in terms.items() if term.startswith(mark)]
     for name, rows in tables.items():
         file, columns = folder / f"{name}.csv", ", ".join(["int"] * len(rows[0]))

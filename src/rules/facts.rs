@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use itertools::Itertools;
 use smallvec::SmallVec;
 
-use super::atom::{Atom, Link, Triple, UNBOUND, unify, values};
+use super::atom::{Argument, Atom, Link, Triple, UNBOUND, unify, values};
 use super::deeper;
 use super::scope::Scope;
 use crate::budget::Budget;
@@ -21,8 +21,10 @@ use crate::store::{Probe, Snapshot};
 /// An estimate looks at no more of the memtable's changes than this.
 const CAP: usize = 16;
 /// Guesses for what is too costly to count: the triples of one node, and the nodes behind each first edge of a path.
-const TRIPLES_OF_A_NODE: usize = 48;
+const TRIPLES_OF_A_NODE: usize = 16;
 const NODES_BEHIND_AN_EDGE: usize = 8;
+/// A pattern with a variable predicate reads data, whose rows take longer to rule out than an ontology's.
+const DATA_PENALTY: usize = 8;
 const MOST_REMEMBERED: usize = 1 << 20;
 
 pub(super) type Emit<'a> = &'a mut dyn FnMut(&mut [Id]) -> Flow;
@@ -90,7 +92,10 @@ impl Facts<'_> {
     /// `None` if it needs more of its variables bound.
     fn estimate(&self, atom: &Atom, row: &[Id]) -> Option<usize> {
         Some(match atom {
-            Atom::Triple(pattern) => self.count(values(pattern, row), CAP),
+            Atom::Triple(pattern) => match (self.count(values(pattern, row), CAP), &pattern[1]) {
+                (rows @ 2.., Argument::Variable(predicate)) if row[*predicate] != UNBOUND => rows * DATA_PENALTY,
+                (rows, _) => rows,
+            },
             Atom::Table(pattern, table) => table.candidates(values(pattern, row)).len(),
             Atom::Differ(ends) => (!values(ends, row).contains(&UNBOUND)).then_some(0)?,
             Atom::Reach(ends, links) => match values(ends, row) {

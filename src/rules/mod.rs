@@ -68,6 +68,11 @@ impl RuleSet {
             settings,
         }
     }
+
+    /// If so, a thing has each of its classes as a type, and no rule needs to walk the hierarchy.
+    fn infers_superclasses(&self) -> bool {
+        self.definition.ruleset.iter().any(|ruleset| *ruleset != definition::Ruleset::Shacl)
+    }
 }
 
 /// Every recursive step goes through here, since patterns and derivations may be of any depth.

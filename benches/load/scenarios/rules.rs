@@ -21,7 +21,7 @@ pub async fn sensors(options: &Options, report: &mut Report) -> Result {
     };
     let (campus, mut unguarded) = (Campus::read(options.scaled(100))?, None);
     for rulesets in [&[][..], &["shacl"], &["owl-rl"], &["owl-rl", "shacl"]] {
-        let server = Server::broker(options, Storage::Disk)?;
+        let server = Server::serve(options, Storage::Disk.folder()?, &["--max-update-time", "3m"])?;
         server.load(&ontology).await?;
         server.load(&campus.documents.parts[0]).await?;
         let (mut http, started) = (Http::connect(&server.endpoint).await?, std::time::Instant::now());

@@ -88,14 +88,15 @@ impl Compiler<'_> {
         }
         if !table.is_empty() {
             let superclass = Link { predicate: Some(term(RDFS, "subClassOf")), is_forward: true };
-            let body = vec![
-                Atom::Triple([Variable(0), Constant(term(RDF, "type")), Variable(1)]),
-                Atom::Reach([Variable(1), Variable(2)], [superclass].into()),
+            let class = Variable(if set.infers_superclasses() { 2 } else { 1 });
+            let mut body = vec![
+                Atom::Triple([Variable(0), Constant(term(RDF, "type")), class]),
                 Atom::Table([2, 3, 4].map(Variable), Arc::new(table.into_iter().collect())),
             ];
+            body.extend((!set.infers_superclasses()).then(|| Atom::Reach([1, 2].map(Variable), [superclass].into())));
             let rule =
                 Rule::of_atoms(set, "a triple rule of a class", Origin::Shacl, vec![[0, 3, 4].map(Variable)], body);
-            self.rules.insert(format!("{}\ntriple rules", set.identity), Arc::new(rule));
+            self.rules.insert(format!("{}\ntriple rules {}", set.identity, set.infers_superclasses()), Arc::new(rule));
         }
         Ok(())
     }
@@ -136,10 +137,11 @@ impl Compiler<'_> {
         };
         let shapes = reader.description(&roots)?;
         let conditions = roots.iter().chain(shapes.iter().flat_map(|quad| &quad.0[..3])).join(" ");
+        let is_a = if set.infers_superclasses() { "a" } else { "a/rdfs:subClassOf*" };
         for target in targets {
             let select = match target {
                 Target::Class(class) => {
-                    &(format!("SELECT ?this {{ ?this a/rdfs:subClassOf* {} }}", written(class)?), WELL_KNOWN.clone())
+                    &(format!("SELECT ?this {{ ?this {is_a} {} }}", written(class)?), WELL_KNOWN.clone())
                 }
                 Target::Query(text, options) => &(text.clone(), options.clone()),
             };
