@@ -35,7 +35,7 @@ pub struct Dataset {
     named: GraphSet,
     sees_stated: bool,
     sees_inferred: bool,
-    /// Set if a triple of the default graph may have been stated since the rules last ran, and be there twice.
+    /// Set if a triple may have been stated since the rules last ran, and be there twice.
     may_overlap: bool,
     /// For rules: the name of a graph that has the stated triples of the default graph, and the dataset that reads those.
     stated: Option<Box<(Term, Self)>>,
@@ -180,11 +180,10 @@ impl Dataset {
                 let inferred = snapshot.inferred_for(graph).filter(|_| self.sees_inferred);
                 inferred.map_or(Ok(()), |inferred| {
                     let probe = Probe { graph: Some(inferred), ..probe };
-                    let (graph, may_overlap) =
-                        (&Term::lent(graph), self.may_overlap && matches!(scope, Scope::Default));
+                    let graph = &Term::lent(graph);
                     snapshot.scan_probe(predicate, &probe, &mut |[subject, predicate, object, _]| {
                         let quad = [subject, predicate, object, graph];
-                        if may_overlap && snapshot.contains(quad) { Ok(()) } else { visit(quad) }
+                        if self.may_overlap && snapshot.contains(quad) { Ok(()) } else { visit(quad) }
                     })
                 })
             }
@@ -192,7 +191,11 @@ impl Dataset {
                 stated.scan_probe(snapshot, predicate, probe, Scope::Default, &mut in_graph(graph, visit))
             }),
             (Scope::Named(None), None) => self.scan_graphs(snapshot, predicate, probe, false, &mut |quad| {
-                in_graph(snapshot.shown_as(quad[3]), visit)(quad)
+                if self.is_stated_too(snapshot, quad) {
+                    Ok(())
+                } else {
+                    in_graph(snapshot.shown_as(quad[3]), visit)(quad)
+                }
             }),
             (Scope::Default, None) => self.scan_graphs(snapshot, predicate, probe, true, &mut |quad| {
                 let [subject, predicate, object, graph] = quad;
@@ -220,7 +223,7 @@ impl Dataset {
             (Scope::Named(wanted), None) => search_in(None, &mut |quad| {
                 let graph = snapshot.shown_as(quad[3]);
                 let is_seen = self.is_named(quad[3]) && wanted.is_none_or(|wanted| wanted == graph);
-                if is_seen { in_graph(graph, visit)(quad) } else { Ok(()) }
+                if is_seen && !self.is_stated_too(snapshot, quad) { in_graph(graph, visit)(quad) } else { Ok(()) }
             }),
             (Scope::Default, None) => search_in(None, &mut |quad @ [subject, predicate, object, graph]| {
                 let first = self.first_copy(snapshot, [subject, predicate, object].map(Some))?;
@@ -266,6 +269,28 @@ impl Dataset {
         let triple = [subject, predicate, object].map(Some);
         let (with, without) = if change.added { (new, old) } else { (old, new) };
         Ok(self.first_copy(without, triple)?.is_none() && self.first_copy(with, triple)? == Some(graph.id()))
+    }
+
+    /// As [`Self::changes_default`], for a named graph. Its stated copy of a triple stands for an inferred one.
+    pub fn changes_named(&self, change: &QuadChange, old: &Snapshot, new: &Snapshot) -> bool {
+        if !self.may_overlap {
+            return true;
+        }
+        let (with, without) = if change.added { (new, old) } else { (old, new) };
+        let quad @ [subject, predicate, object, graph] = change.quad.terms();
+        let (shown, has_in) =
+            (with.shown_as(graph), |graph: &Term| without.contains([subject, predicate, object, graph]));
+        let has_inferred = without.inferred_for(shown.id()).is_some_and(|inferred| has_in(&Term::lent(inferred)));
+        !(has_in(shown) || has_inferred || self.is_stated_too(with, quad))
+    }
+
+    /// Whether this is an inferred quad whose triple has been stated since the rules last ran.
+    #[inline]
+    fn is_stated_too(&self, snapshot: &Snapshot, [subject, predicate, object, graph]: QuadRef<'_>) -> bool {
+        self.may_overlap && {
+            let shown = snapshot.shown_as(graph);
+            shown != graph && snapshot.contains([subject, predicate, object, shown])
+        }
     }
 
     /// The id of the graph whose copy of the triple stands for all in the merge.

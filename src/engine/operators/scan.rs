@@ -162,7 +162,11 @@ impl Operator for Scan {
             }
             commit.budget().step()?;
             let (old, new) = (&commit.old.moment.snapshot, &commit.new.moment.snapshot);
-            if self.graph.is_some() || dataset.changes_default(change, old, new)? {
+            let counts = match self.graph {
+                Some(_) => dataset.changes_named(change, old, new),
+                None => dataset.changes_default(change, old, new)?,
+            };
+            if counts {
                 quad[3] = commit.graph_of(change);
                 unify(&mut commit.plan().empty_row(), self.operands().zip(quad), |row| {
                     changes.add(commit.budget(), &*row, if change.added { 1 } else { -1 })

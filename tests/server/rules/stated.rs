@@ -84,6 +84,20 @@ fn an_update_neither_counts_an_inference_twice_nor_moves_it() {
 }
 
 #[test]
+fn an_update_counts_an_inference_of_a_named_graph_once() {
+    for graph in [":g", "?g"] {
+        let (broker, mut rules) = (Broker::in_memory(&[]), of_queries(&["CONSTRUCT { ?a :r ?b } { ?a :p ?b }"]));
+        (rules["from"], rules["into"]) = (json!(["urn:g"]), json!("urn:g"));
+        define(&broker, "r", &rules).expect(201);
+        insert(&broker, "GRAPH :g { :a :p :b, :c }");
+        let count = format!("SELECT (COUNT(*) AS ?n) {{ GRAPH {graph} {{ ?a :r ?b }} }}");
+        let update = format!("INSERT DATA {{ GRAPH :g {{ :a :r :b }} }} ; INSERT {{ :c :n ?n }} WHERE {{ {count} }}");
+        broker.update(&prefixed(&update));
+        assert_eq!(select(&broker, "SELECT ?n { :c :n ?n }"), ["n=2^^integer"], "{graph}");
+    }
+}
+
+#[test]
 fn a_derivation_takes_the_branch_of_a_union_that_is_no_cycle() {
     let broker = Broker::in_memory(&[]);
     define(&broker, "r", &of_queries(&["CONSTRUCT { ?a :t ?b } { { ?a :p ?b } UNION { ?b :t ?a } }"])).expect(201);
