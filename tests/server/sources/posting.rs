@@ -130,8 +130,8 @@ fn a_definition_that_could_not_work_is_refused_with_its_cause() {
     let broker = Broker::in_memory(&LOOPBACK);
     let mqtt = |members: serde_json::Value| json!({ "mqtt": members });
     for (more, status, cause) in [
-        (json!({ "crawl": {} }), 400, "cannot have \"crawl\""),
-        (json!({ "shapes": "x" }), 400, "cannot have \"shapes\""),
+        (json!({ "crawl": {} }), 400, "with \"crawl\" has no other members"),
+        (json!({ "shapes": "x" }), 400, "\"shapes\" filter a \"crawl\""),
         (json!({ "update": null, "fields": null }), 400, "needs an \"update\""),
         (json!({ "fields": {} }), 400, "only if \"fields\" lists it"),
         (json!({ "fields": { "s": {} } }), 400, "?s is a subject"),
