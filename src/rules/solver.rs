@@ -7,7 +7,7 @@ use foldhash::HashSet;
 use super::atom::{Atom, Pattern, Row, Triple, UNBOUND, unify, values};
 use super::batch::Group;
 use super::facts::{Emit, Facts, Reached};
-use super::rule::{Query, Rule, Use};
+use super::rule::{Polarity, Query, Rule, Use};
 use crate::Error;
 use crate::budget::Budget;
 use crate::engine::scalar::Zone;
@@ -161,8 +161,15 @@ impl Solver<'_> {
                 keys.is_everything = true;
                 return Ok(());
             }
+            // The search for keys must not cost more than evaluating the plan whole.
+            let too_dear = self.budget.spent() + (self.most_keys() * TRIPLES_A_KEY / MANY) as u64;
             let emit = &mut |row: &mut [Id]| {
-                if facts.any(&used.tests, row)? { self.add_key(query, row, keys) } else { Ok(()) }
+                if used.polarity == Polarity::Adds && self.budget.spent() > too_dear {
+                    keys.is_everything = true;
+                    return Err(Halt::Enough);
+                }
+                let is_new = !keys.some.contains(&key_of(query, row));
+                if is_new && facts.any(&used.tests, row)? { self.add_key(query, row, keys) } else { Ok(()) }
             };
             group.triples().try_for_each(|triple| {
                 self.budget.step()?;
