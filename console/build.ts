@@ -15,6 +15,8 @@ function bundle(entry: string): { text: string; packages: string[] } {
     format: "esm",
     target: ["chrome123", "firefox123", "safari17.5"],
     legalComments: "none",
+    // The client imports it only where there is no WebSocket.
+    external: ["ws"],
     metafile: true,
     write: false,
   });

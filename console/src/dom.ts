@@ -1,5 +1,7 @@
 // Strings reach the page only as text nodes and properties. The content security policy refuses to parse them as markup.
 
+import { Disconnected, Refused } from "@client/errors";
+
 export function element<Tag extends keyof HTMLElementTagNameMap>(
   tag: Tag,
   properties: Partial<HTMLElementTagNameMap[Tag]> = {},
@@ -37,6 +39,8 @@ export function arrange(parent: Element, children: Element[]): void {
 }
 
 export function messageOf(error: unknown): string {
+  if (error instanceof Refused) return error.details.error_description || `the reply had status ${error.status}`;
+  if (error instanceof Disconnected) return "the broker cannot be reached";
   return error instanceof Error ? error.message : String(error);
 }
 
@@ -44,4 +48,19 @@ export function messageOf(error: unknown): string {
 export function report(output: HTMLElement, outcome: unknown): void {
   output.classList.toggle("failed", typeof outcome !== "string");
   setText(output, messageOf(outcome));
+}
+
+export type Tone = "good" | "waiting" | "bad" | "plain";
+
+/** Makes `badge` a coloured label. */
+export function setState(badge: HTMLElement, text: string, tone: Tone): void {
+  setText(badge, text);
+  badge.className = `state ${tone}`;
+}
+
+/** Has the browser save a file. */
+export function download(name: string, content: Blob): void {
+  const href = URL.createObjectURL(content);
+  element("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }

@@ -64,6 +64,8 @@ const typingOverSelection = EditorView.domEventHandlers({
 });
 
 export class Editor {
+  /** Called after each change of the text. */
+  onChange = (): void => {};
   readonly #view: EditorView;
 
   constructor(host: HTMLElement, label: string, text: string, keys: Record<string, () => void>) {
@@ -86,6 +88,7 @@ export class Editor {
         syntaxHighlighting(highlighting),
         EditorView.contentAttributes.of({ "aria-label": label }),
         EditorView.lineWrapping,
+        EditorView.updateListener.of(({ docChanged }) => docChanged && this.onChange()),
         bracketMatching(),
         history(),
         lineNumbers(),
@@ -106,6 +109,10 @@ export class Editor {
 
   focus(): void {
     this.#view.focus();
+  }
+
+  destroy(): void {
+    this.#view.destroy();
   }
 
   clearFault(): void {

@@ -1,64 +1,76 @@
-// Requests to the broker that served the page, and the credentials that they carry.
+// Requests to the broker that served the page.
 
-import { type Results, XSD } from "./terms";
+import { Disconnected } from "@client/errors";
+import { refusalOf } from "@client/http";
+import { Retry } from "@client/retry";
+import { type QueryReply, rowsIn } from "@client/rows";
+import { sleep } from "@client/wait";
+import { searchOf } from "./routes";
+import { type Session, session, urlOf } from "./session";
+import type { Dataset } from "./sparql";
+import { type Row, type Rows, termOf } from "./terms";
+import { upload } from "./upload";
+
+export { Refused } from "@client/errors";
+export { accessToken, hasStatus, urlOf } from "./session";
 
 const LARGEST_REPLY_MIB = 64;
-
-/** The page may be under a path, with or without a final slash. */
-export function urlOf(path: string): URL {
-  return new URL(`${location.origin}${location.pathname.replace(/\/?$/, "/")}${path}`);
-}
-
-/** SEPA's error object. */
-export interface Refusal {
-  error: string;
-  error_description: string;
-  status_code: number;
-}
-
-export class Refused extends Error {
-  readonly status: number;
-
-  constructor(refusal: Refusal) {
-    super(refusal.error_description);
-    this.status = refusal.status_code;
-  }
-}
-
-export function hasStatus(error: unknown, status: number): boolean {
-  return error instanceof Refused && error.status === status;
-}
-
-/** The value of `Authorization`. It is kept nowhere else. */
-export const credentials: { authorization?: string } = {};
+const RETRY_FOR_MS = 5000;
 
 export interface Call {
+  /** Without a leading slash, and with any parameters. */
   path: string;
-  /** With a body, the method is POST. */
-  body?: { type: string; text: string };
-  authorization?: string;
+  /** By default POST with a body, and GET without. */
+  method?: "GET" | "POST" | "PUT" | "DELETE";
+  body?: string | Blob | FormData;
+  /** In lower case. */
+  headers?: Record<string, string>;
+  /** With a key, a request whose reply is lost is sent again. */
   idempotencyKey?: string;
+  /** Gets the bytes of the body that have been sent, and their total. */
+  onProgress?: (sent: number, total: number) => void;
   signal?: AbortSignal;
 }
 
-export async function request<Reply>(call: Call): Promise<Reply> {
-  const { path, body, signal, idempotencyKey, authorization = credentials.authorization } = call;
-  const headers = new Headers({ accept: "application/sparql-results+json, application/json" });
-  if (body) headers.set("content-type", body.type);
+async function exchange(call: Call, authorization: string | undefined): Promise<Response> {
+  const { path, body, method = body === undefined ? "GET" : "POST", idempotencyKey, onProgress, signal } = call;
+  const headers = new Headers({ accept: "application/sparql-results+json, application/json", ...call.headers });
   if (authorization) headers.set("authorization", authorization);
   if (idempotencyKey) headers.set("idempotency-key", idempotencyKey);
   // Omitting credentials keeps the browser from asking for a password, and from sending one that it remembers.
-  const options = { method: body ? "POST" : "GET", headers, body: body?.text, signal, credentials: "omit" } as const;
-  const response = await fetch(urlOf(path), options).catch(() => {
-    throw new Error("the broker cannot be reached");
+  const options = { method, headers, body, signal, credentials: "omit" } as const;
+  const sending = onProgress ? upload(urlOf(path), options, onProgress) : fetch(urlOf(path), options);
+  const response = await sending.catch((cause) => {
+    throw new Disconnected("the request has failed", { cause });
   });
-  if (response.ok) return read(response);
-  const refusal: Partial<Refusal> = await response.json().catch(() => ({}));
-  const status_code = response.status;
-  throw new Refused({ error: "", error_description: `the reply had status ${status_code}`, ...refusal, status_code });
+  if (!response.ok) throw refusalOf(response, await response.text().catch(() => ""));
+  return response;
 }
 
-async function read<Reply>(response: Response): Promise<Reply> {
+/** Resolves to a good reply. A refused token is renewed once, and a 401 after that brings up the login dialog. */
+export async function send(call: Call, as: Session = session): Promise<Response> {
+  const { idempotencyKey, signal = new AbortController().signal } = call;
+  const retry = new Retry(as, idempotencyKey ? RETRY_FOR_MS : 0, idempotencyKey);
+  for (;;) {
+    try {
+      const authorization = await as.authorization();
+      retry.isSent = true;
+      return await exchange(call, authorization);
+    } catch (error) {
+      signal.throwIfAborted();
+      try {
+        await sleep(retry.pauseAfter(error), signal);
+      } catch (final) {
+        as.noted(error);
+        throw final;
+      }
+    }
+  }
+}
+
+/** As `send`, for a reply in JSON. */
+export async function request<Reply>(call: Call): Promise<Reply> {
+  const { body } = await send(call);
   let room = LARGEST_REPLY_MIB << 20;
   const limited = new TransformStream<Uint8Array, Uint8Array>({
     transform(chunk, output) {
@@ -67,19 +79,20 @@ async function read<Reply>(response: Response): Promise<Reply> {
       else output.enqueue(chunk);
     },
   });
-  return new Response(response.body?.pipeThrough(limited)).json().catch(() => {
+  return new Response(body?.pipeThrough(limited)).json().catch(() => {
     throw new Error(room < 0 ? `the reply is over ${LARGEST_REPLY_MIB} MiB, too much to show` : "the reply broke off");
   });
 }
 
-export function sparqlCall(path: "query" | "update", text: string): Call {
-  return { path, body: { type: `application/sparql-${path}`, text } };
+export function sparqlCall(kind: "query" | "update", body: string, dataset: Dataset = {}): Call {
+  return { path: kind + searchOf(dataset), headers: { "content-type": `application/sparql-${kind}` }, body };
 }
 
-/** ASK gives the row that a subscription to it has. */
-export async function select(call: Call): Promise<Results> {
-  const reply = await request<Results | { boolean: boolean }>(call);
-  if (!("boolean" in reply)) return reply;
-  const boolean = { type: "literal", value: String(reply.boolean), datatype: `${XSD}boolean` };
-  return { head: { vars: ["boolean"] }, results: { bindings: [{ boolean }] } };
+export function jsonCall(path: string, value: unknown): Call {
+  return { path, headers: { "content-type": "application/json" }, body: JSON.stringify(value) };
+}
+
+/** The rows of any form of query. */
+export async function select(call: Call): Promise<Rows<Row>> {
+  return rowsIn(await request<QueryReply>(call), termOf);
 }

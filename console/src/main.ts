@@ -1,53 +1,53 @@
-// Puts the screens together. The URL's fragment names the one that is shown.
+// Puts the console together, and shows the screen that the URL's fragment names.
 
-import { Applications } from "./applications";
-import { byId, setText } from "./dom";
+import { watchConnection } from "./connection";
+import { byId, element } from "./dom";
 import { startLogin } from "./login";
-import { ResultsPane } from "./results";
-import { Socket } from "./socket";
-import { Subscriptions } from "./subscriptions";
-import { startWorkbench } from "./workbench";
+import { currentRoute, hrefOf } from "./routes";
+import { makeScreens } from "./screens";
+import { sessionEvents } from "./session";
+import { keep, recall } from "./store";
 
-const SCREENS = ["workbench", "applications", "subscriptions"];
-
-const socket = new Socket((isConnected) => {
-  const state = byId("connection", HTMLElement);
-  setText(state, isConnected ? "Connected" : "Reconnecting");
-  state.className = isConnected ? "state good" : "state waiting";
-});
-const results = new ResultsPane(socket);
-const queryEditor = startWorkbench(results);
-const applications = new Applications(results);
-const subscriptions = new Subscriptions((query) => {
-  location.hash = "workbench";
-  showScreen();
-  queryEditor.text = query;
-  queryEditor.focus();
-});
+const screens = makeScreens();
+const panes = new Set(screens.flatMap((screen) => screen.panes));
+const links = screens.flatMap(({ name, link }) =>
+  "title" in link ? element("a", { href: hrefOf(name) }, link.title) : [],
+);
+let visit = new AbortController();
 
 function showScreen(): void {
-  const shown = SCREENS.find((screen) => location.hash === `#${screen}`) ?? "workbench";
-  for (const screen of SCREENS) byId(screen, HTMLElement).hidden = screen !== shown;
-  byId("results", HTMLElement).hidden = shown === "subscriptions";
-  for (const link of document.querySelectorAll<HTMLAnchorElement>("nav a")) {
-    link.ariaCurrent = link.hash === `#${shown}` ? "page" : null;
-  }
-  if (shown === "applications") applications.open();
-  if (shown === "subscriptions") subscriptions.open();
-  else subscriptions.close();
+  const { name, parameters } = currentRoute();
+  const screen = screens.find((it) => it.name === name) ?? screens[0];
+  const main = byId("main", HTMLElement);
+  for (const pane of panes) pane.hidden = !screen.panes.includes(pane);
+  main.classList.toggle("split", screen.panes.length > 1);
+  const current = hrefOf("under" in screen.link ? screen.link.under : screen.name);
+  for (const link of links) link.ariaCurrent = link.hash === current ? "page" : null;
+  visit.abort();
+  visit = new AbortController();
+  screen.show?.(parameters, visit.signal);
 }
 
-byId("theme", HTMLElement).onclick = () => {
+function startTheme(): void {
   const { style } = document.documentElement;
-  const isDark = style.colorScheme ? style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  style.colorScheme = isDark ? "light" : "dark";
-};
+  style.colorScheme = recall("theme", "localStorage") ?? "";
+  byId("theme", HTMLElement).onclick = () => {
+    const isDark = style.colorScheme
+      ? style.colorScheme === "dark"
+      : matchMedia("(prefers-color-scheme: dark)").matches;
+    style.colorScheme = isDark ? "light" : "dark";
+    keep("theme", style.colorScheme, "localStorage");
+  };
+}
 
+byId("screens", HTMLElement).append(...links);
+byId("main", HTMLElement).append(...[...panes].filter((pane) => !pane.isConnected));
 window.onhashchange = showScreen;
-showScreen();
-// What one client was shown is not left for the next.
-startLogin(() => {
-  results.clear();
-  applications.clear();
-  showScreen();
+sessionEvents.addEventListener("parting", () => {
+  for (const screen of screens) screen.forget?.();
 });
+sessionEvents.addEventListener("change", showScreen);
+startTheme();
+showScreen();
+startLogin();
+watchConnection();

@@ -1,5 +1,12 @@
 // RDF terms as SPARQL's JSON results have them: https://www.w3.org/TR/sparql12-results-json/
 
+import { XSD } from "@client/terms";
+import type { JsonTerm } from "@client/values";
+import { USUAL_PREFIXES } from "./namespaces";
+
+export type { Rows } from "@client/rows";
+export { XSD };
+
 export interface Term {
   type: string;
   value: string;
@@ -10,39 +17,14 @@ export interface Term {
   components?: Term[];
 }
 
-/** A term as it arrives. */
-type Sent = Omit<Term, "value"> & { value: string | Record<"subject" | "predicate" | "object", Sent> };
-
-export type Binding = Record<string, Sent>;
-
-export interface Results {
-  head: { vars: string[] };
-  results: { bindings: Binding[] };
-}
-
-/** A term for each variable, in order. */
-export type Row = (Term | undefined)[];
+/** A term for each variable, or `null` where that is unbound. */
+export type Row = Record<string, Term | null>;
 
 export type Prefixes = Record<string, string>;
 
-export const XSD = "http://www.w3.org/2001/XMLSchema#";
-
-const USUAL_PREFIXES: Prefixes = {
-  xsd: XSD,
-  rdf: "http://www.w3.org/1999/02/22-rdf-syntax-ns#",
-  rdfs: "http://www.w3.org/2000/01/rdf-schema#",
-  owl: "http://www.w3.org/2002/07/owl#",
-};
-
 const NUMERIC = /^(decimal|double|float|(\w+I|i)nteger|(unsigned)?(long|int|short|byte))$/i;
 
-export function rowsOf({ head, results }: Results): Row[] {
-  return results.bindings.map((binding) =>
-    head.vars.map((name) => (Object.hasOwn(binding, name) ? binding[name] : undefined)).map((it) => it && termOf(it)),
-  );
-}
-
-function termOf({ value, ...rest }: Sent): Term {
+export function termOf({ value, ...rest }: JsonTerm): Term {
   if (typeof value === "string") return { ...rest, value };
   const term = { ...rest, value: "", components: [value.subject, value.predicate, value.object].map(termOf) };
   return { ...term, value: textOf(term, {}) };
@@ -55,12 +37,12 @@ export function noteOf(term: Term, prefixes: Prefixes): string {
 }
 
 /** The local name of the term's datatype, if that is one of XML Schema's. */
-export function xsdType(term: Term | undefined): string {
+export function xsdType(term: Term | null | undefined): string {
   return term?.datatype?.startsWith(XSD) ? term.datatype.slice(XSD.length) : "";
 }
 
 /** The value of a finite number, and otherwise NaN. */
-export function numberOf(term: Term | undefined): number {
+export function numberOf(term: Term | null | undefined): number {
   const value = term?.value && NUMERIC.test(xsdType(term)) ? Number(term.value) : Number.NaN;
   return Number.isFinite(value) ? value : Number.NaN;
 }

@@ -1,28 +1,25 @@
 // Sends updates so that one press commits once, even where the browser repeats a request whose reply is lost.
 
+import { OutcomeUnknown } from "@client/errors";
+import { randomKey } from "@client/retry";
 import { messageOf } from "./dom";
 import { duration } from "./format";
-import { type Call, Refused, request } from "./http";
+import { type Call, request } from "./http";
 
 /** The last update, while its outcome is unknown. Sending the same again uses the same key. */
 let unsettled: { request: string; key: string } | undefined;
 
-/** `crypto.randomUUID` is missing on plain HTTP beyond loopback. */
-function newKey(): string {
-  return crypto.getRandomValues(new Uint32Array(4)).join("-");
-}
-
 /** Says how it went. */
 export async function update(call: Call): Promise<string> {
   const [started, text] = [performance.now(), JSON.stringify(call)];
-  const mine = unsettled?.request === text ? unsettled : { request: text, key: newKey() };
+  const mine = unsettled?.request === text ? unsettled : { request: text, key: randomKey() };
   unsettled = mine;
   try {
     await request({ ...call, idempotencyKey: mine.key });
   } catch (error) {
     // A refused request leaves its key as it was, so the key is kept then too.
-    if (error instanceof Refused && error.status < 500) throw error;
-    throw new Error(`${messageOf(error)}. It is safe to send the same update again: it is applied at most once`);
+    if (!(error instanceof OutcomeUnknown)) throw error;
+    throw new Error(`${messageOf(error.cause)}. It is safe to send the same update again: it is applied at most once`);
   }
   if (unsettled === mine) unsettled = undefined;
   return `Committed in ${duration(performance.now() - started)}`;

@@ -8,7 +8,7 @@ import { Console, eventually, launch, type Scope, serve } from "./harness";
 const browser = await launch();
 after(() => browser.close());
 
-const VALUES = "SELECT ?v { ?s <urn:p> ?v }";
+const VALUES = "SELECT ?v { ?s <urn:p> ?v } ORDER BY ?v";
 
 async function start(scope: Scope) {
   const broker = await serve(scope);

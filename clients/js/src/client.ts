@@ -12,28 +12,25 @@ import {
   type UpdateOptions,
 } from "./options.js";
 import { LiveResult } from "./result.js";
-import { Retry } from "./retry.js";
+import { Retry, randomKey } from "./retry.js";
 import {
-  asRows,
   type Decode,
   decodeRows,
   type JsonNotification,
-  type JsonResults,
   type Notification,
+  type QueryReply,
   type Row,
   type Rows,
+  rowsIn,
 } from "./rows.js";
-import { type Channel, Socket, webSocketClass } from "./socket.js";
+import { SharedSocket } from "./socket.js";
 import { notificationsOf } from "./subscription.js";
 import { type Bindings, bind, bindEach } from "./template.js";
-import { XSD } from "./terms.js";
 import { toNative, toTerm } from "./values.js";
 import { onAbort, sleep, unlessAborted } from "./wait.js";
 
 const DATASET_OPTIONS = "defaultGraphs namedGraphs";
 const FEED_OPTIONS = "signal minInterval onStatus";
-
-type QueryReply = JsonResults | { boolean: boolean };
 
 function httpUrl(given: string | URL): URL {
   const url = new URL(given, globalThis.location?.href);
@@ -41,11 +38,6 @@ function httpUrl(given: string | URL): URL {
     throw new TypeError("a URL must be such as http://localhost:8000, with no user or password");
   }
   return url;
-}
-
-/** `crypto.randomUUID` is missing from a page that came by plain HTTP. */
-function randomKey(): string {
-  return Array.from(crypto.getRandomValues(new Uint32Array(4)), (part) => part.toString(16).padStart(8, "0")).join("");
 }
 
 /** A broker at a URL. The type parameter of a method states the shape of its rows, and is not checked. */
@@ -56,7 +48,7 @@ export class Client {
   readonly #timeout: number;
   readonly #retryFor: number;
   readonly #running = new Set<AbortController>();
-  #socket: Socket | undefined;
+  readonly #socket: SharedSocket;
   #isClosed = false;
 
   constructor(url: string | URL = "http://localhost:8000", settings: Settings = {}) {
@@ -67,17 +59,13 @@ export class Client {
     this.#timeout = Math.min(settings.timeout ?? 70_000, 2 ** 31 - 1);
     this.#retryFor = settings.retryFor ?? 30_000;
     this.#login = new Login(settings, httpUrl(settings.tokenUrl ?? new URL("oauth/token", this.#base)), this.#timeout);
+    this.#socket = new SharedSocket(this.#base, this.#login, this.#timeout);
     this.#decode = settings.native === false ? toTerm : toNative;
   }
 
   /** The rows of a query. A graph's have `subject`, `predicate` and `object`, and an ASK's one row has `boolean`. */
   async query<R = Row>(sparql: string, bindings?: Bindings, options: QueryOptions = {}): Promise<Rows<R>> {
-    let reply = await this.#query(sparql, bindings, options);
-    if ("boolean" in reply) {
-      const boolean = { type: "literal", value: String(reply.boolean), datatype: `${XSD}boolean` } as const;
-      reply = { head: { vars: ["boolean"] }, results: { bindings: [{ boolean }] } };
-    }
-    return asRows(decodeRows<R>(reply, this.#decode), reply.head.vars);
+    return rowsIn<R>(await this.#query(sparql, bindings, options), this.#decode);
   }
 
   /** The answer to an ASK query. */
@@ -197,7 +185,7 @@ export class Client {
     read: (message: JsonNotification) => T | undefined,
   ): AsyncGenerator<T, void> {
     const [work, retry] = [new AbortController(), new Retry(this.#login, this.#retryFor)];
-    const messages = notificationsOf(request, (body) => this.#open(body, work.signal), retry, options, work.signal);
+    const messages = notificationsOf(request, this.#socket, retry, options, work.signal);
     const track = () => this.#track(work, options.signal);
     const items = (async function* () {
       const done = track();
@@ -219,18 +207,5 @@ export class Client {
       return finish(value);
     };
     return items;
-  }
-
-  async #open(body: object, signal: AbortSignal): Promise<[Socket, Channel]> {
-    signal.throwIfAborted();
-    const [Class, authorization] = await unlessAborted(
-      Promise.all([webSocketClass(), this.#login.authorization()]),
-      signal,
-    );
-    if (!this.#socket || this.#socket.isClosed) {
-      const url = new URL("subscribe", this.#base.href.replace(/^http/, "ws"));
-      this.#socket = new Socket(Class, url, this.#login, this.#timeout);
-    }
-    return [this.#socket, this.#socket.subscribe(body, authorization)];
   }
 }

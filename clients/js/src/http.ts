@@ -23,7 +23,9 @@ export async function post<T>(
   let [timer, text] = [arm(), ""];
   let response: Response;
   try {
-    response = await fetch(url, { method: "POST", headers, body, signal: exchange.signal });
+    // Otherwise a browser would answer a refusal of these credentials by asking its user for a password.
+    const credentials = headers.authorization ? "omit" : "same-origin";
+    response = await fetch(url, { method: "POST", headers, body, credentials, signal: exchange.signal });
     const [reader, decoder] = [response.body?.getReader(), new TextDecoder()];
     for (let chunk = await reader?.read(); chunk?.value; chunk = await reader?.read()) {
       clearTimeout(timer);
@@ -39,13 +41,17 @@ export async function post<T>(
     clearTimeout(timer);
     stopListening();
   }
+  if (!response.ok) throw refusalOf(response, text);
   const reply = objectIn(text);
-  if (!response.ok) {
-    const details = typeof reply.error === "string" ? reply : { error_description: text.slice(0, 200).trim() };
-    throw new Refused(details, response.status, 1000 * Number(response.headers.get("retry-after")) || 0);
-  }
   if (!(expected in reply)) throw new TriplewireError(`the reply is not JSON with "${expected}"; is the URL right?`);
   return reply as T;
+}
+
+/** `text` is the body, which from a proxy may be anything. */
+export function refusalOf({ status, headers }: Response, text: string): Refused {
+  const reply = objectIn(text);
+  const details = typeof reply.error === "string" ? reply : { error_description: text.slice(0, 200).trim() };
+  return new Refused(details, status, 1000 * Number(headers.get("retry-after")) || 0);
 }
 
 export function objectIn(text: string): ErrorObject {

@@ -22,6 +22,11 @@ function mayHaveApplied(error: TriplewireError): boolean {
   return error instanceof Disconnected && !NEVER_SENT.test(causeOf(error));
 }
 
+/** `crypto.randomUUID` is missing from a page that came by plain HTTP. */
+export function randomKey(): string {
+  return Array.from(crypto.getRandomValues(new Uint32Array(4)), (part) => part.toString(16).padStart(8, "0")).join("");
+}
+
 /** The attempts at one request or subscription. `key` is that of an update. */
 export class Retry {
   /** Whether the present attempt has got past logging in. */

@@ -1,5 +1,6 @@
 // Results, as the broker sends them and as the caller gets them.
 
+import { XSD } from "./terms.js";
 import type { JsonTerm, Value } from "./values.js";
 
 /** A value for each variable, which is `null` where that is unbound. */
@@ -29,6 +30,8 @@ export interface JsonResults {
   results: { bindings: Binding[] };
 }
 
+export type QueryReply = JsonResults | { boolean: boolean };
+
 export interface JsonNotification {
   spuid: string;
   sequence: number;
@@ -54,4 +57,11 @@ export function decodeRows<R>({ head, results }: JsonResults, decode: Decode): R
 export function asRows<R>(rows: R[], variables: string[], added: R[] = [], removed: R[] = []): Rows<R> {
   const members = { variables: { value: variables }, added: { value: added }, removed: { value: removed } };
   return Object.defineProperties(rows, members) as Rows<R>;
+}
+
+/** An ASK gives the row that a subscription to it has. */
+export function rowsIn<R>(reply: QueryReply, decode: Decode): Rows<R> {
+  if (!("boolean" in reply)) return asRows(decodeRows<R>(reply, decode), reply.head.vars);
+  const boolean = { type: "literal", value: String(reply.boolean), datatype: `${XSD}boolean` } as const;
+  return rowsIn({ head: { vars: ["boolean"] }, results: { bindings: [{ boolean }] } }, decode);
 }

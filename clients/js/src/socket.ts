@@ -4,6 +4,7 @@ import { Disconnected, type ErrorObject, Refused } from "./errors.js";
 import { objectIn } from "./http.js";
 import type { Login } from "./login.js";
 import type { JsonNotification } from "./rows.js";
+import { unlessAborted } from "./wait.js";
 
 /** A page cannot stop reading a socket. So a subscription with this many unread messages is ended, and resumed later. */
 const LONGEST_QUEUE = 1000;
@@ -36,7 +37,7 @@ export class Channel {
 }
 
 /** Node has had a WebSocket of its own only since version 22. */
-export async function webSocketClass(): Promise<typeof WebSocket> {
+async function webSocketClass(): Promise<typeof WebSocket> {
   return globalThis.WebSocket ?? (await import("ws")).WebSocket;
 }
 
@@ -148,5 +149,28 @@ export class Socket {
     else this.#socket.close();
     for (const channel of this.#channels.values()) this.leave(channel, cause);
     this.#channels.clear();
+  }
+}
+
+/** Opens a socket for the first subscription, and another after each break. */
+export class SharedSocket {
+  #socket: Socket | undefined;
+
+  constructor(
+    private readonly base: URL,
+    private readonly login: Login,
+    private readonly timeout: number,
+  ) {}
+
+  /** Sends a `subscribe` with these members, and with the present credentials. */
+  async subscribe(body: object, signal: AbortSignal): Promise<[Socket, Channel]> {
+    signal.throwIfAborted();
+    const ready = Promise.all([webSocketClass(), this.login.authorization()]);
+    const [Class, authorization] = await unlessAborted(ready, signal);
+    if (!this.#socket || this.#socket.isClosed) {
+      const url = new URL("subscribe", this.base.href.replace(/^http/, "ws"));
+      this.#socket = new Socket(Class, url, this.login, this.timeout);
+    }
+    return [this.#socket, this.#socket.subscribe(body, authorization)];
   }
 }

@@ -4,16 +4,13 @@ import { Refused, type TriplewireError } from "./errors.js";
 import type { FeedOptions } from "./options.js";
 import type { Retry } from "./retry.js";
 import type { JsonNotification } from "./rows.js";
-import type { Channel, Socket } from "./socket.js";
+import type { Channel, SharedSocket, Socket } from "./socket.js";
 import { onAbort, sleep } from "./wait.js";
-
-/** Sends a `subscribe` with these members, on the client's socket and with its credentials. */
-export type Subscribe = (body: object) => Promise<[Socket, Channel]>;
 
 /** A query's first notification on each socket is marked as a reset. A feed goes on after its last one. */
 export async function* notificationsOf(
   request: object,
-  subscribe: Subscribe,
+  shared: SharedSocket,
   retry: Retry,
   { minInterval, onStatus }: FeedOptions,
   signal: AbortSignal,
@@ -27,7 +24,7 @@ export async function* notificationsOf(
   };
   for (;;) {
     try {
-      const [socket, channel] = await subscribe(body);
+      const [socket, channel] = await shared.subscribe(body, signal);
       retry.isSent = true;
       for await (const { notification, paused } of messagesOf(socket, channel, signal)) {
         retry.succeeded();

@@ -60,7 +60,8 @@ export function bindEach(sparql: string, rows: readonly Bindings[]): string {
   return copies.join("\n;\n");
 }
 
-function tokensOf(sparql: string): Token[] {
+/** Comments are left out. */
+export function tokensOf(sparql: string): Token[] {
   return Array.from(sparql.matchAll(TOKEN), ({ 0: text, index: start }) => {
     return { text, word: text.toUpperCase(), start, end: start + text.length };
   }).filter((token) => token.text[0] !== "#");

@@ -1,10 +1,11 @@
 // The screen of the profiles that the broker serves.
 
-import { byId, element, report } from "./dom";
+import { byId, element, report } from "../dom";
+import { hasStatus, request } from "../http";
+import type { ResultsPane } from "../results/pane";
+import type { Screen } from "../routes";
+import type { Prefixes } from "../terms";
 import { type Entry, formOf } from "./forms";
-import { hasStatus, request } from "./http";
-import type { ResultsPane } from "./results";
-import type { Prefixes } from "./terms";
 
 interface Profile {
   namespaces?: Prefixes;
@@ -17,7 +18,7 @@ const HEADINGS = [
   ["updates", "Updates"],
 ] as const;
 
-export class Applications {
+class Applications {
   readonly #results: ResultsPane;
   readonly #choice = byId("profile", HTMLSelectElement);
   readonly #operations = byId("operations", HTMLElement);
@@ -72,4 +73,15 @@ export class Applications {
       return forms.length > 0 ? element("section", { className: "card", ariaLabel: heading }, header, ...forms) : [];
     });
   }
+}
+
+export function applicationsScreen(results: ResultsPane): Screen {
+  const applications = new Applications(results);
+  return {
+    name: "applications",
+    link: { title: "Applications" },
+    panes: [byId("applications", HTMLElement), results.dom],
+    show: () => applications.open(),
+    forget: () => applications.clear(),
+  };
 }

@@ -1,10 +1,9 @@
 // The last minute of a result's numbers.
 
 import uPlot from "uplot";
-import type { Line } from "./bag";
-import { element } from "./dom";
+import { element } from "../dom";
+import { numberOf, type Prefixes, type Row, type Rows } from "../terms";
 import { MOST_SERIES, readingsOf } from "./readings";
-import type { Prefixes } from "./terms";
 
 const HEIGHT = 210;
 const SHORTEST_SPAN_S = 10;
@@ -13,7 +12,6 @@ const COLOURS = ["#6e6ade", "#12a594", "#e8830c", "#e5488a", "#2f9bf0", "#7ea81c
 
 export class Chart {
   readonly dom = element("figure", { className: "chart", hidden: true });
-  readonly #variables: string[];
   readonly #prefixes: Prefixes;
   readonly #column = element("select", { ariaLabel: "Variable to chart" });
   readonly #area = element("div");
@@ -22,8 +20,7 @@ export class Chart {
   #series = new Map<string, (number | null)[]>();
   #plot: uPlot | undefined;
 
-  constructor(variables: string[], prefixes: Prefixes) {
-    this.#variables = variables;
+  constructor(prefixes: Prefixes) {
     this.#prefixes = prefixes;
     this.#column.onchange = () => this.#series.clear();
     this.dom.append(element("figcaption", {}, this.#column), this.#area);
@@ -31,11 +28,11 @@ export class Chart {
   }
 
   /** Adds the present values. The chart appears with the first number. */
-  sample(lines: Line[]): void {
-    this.#offerColumns(lines);
+  sample(rows: Rows<Row>): void {
+    this.#offerColumns(rows);
     if (this.#column.length === 0) return;
     this.dom.hidden = false;
-    this.#record(readingsOf(lines, Number(this.#column.value), this.#prefixes), Date.now() / 1000);
+    this.#record(readingsOf(rows, this.#column.value, this.#prefixes), Date.now() / 1000);
     if (this.dom.checkVisibility()) this.#draw();
   }
 
@@ -43,11 +40,11 @@ export class Chart {
     this.#plot?.destroy();
   }
 
-  #offerColumns(lines: Line[]): void {
-    const offered = Array.from(this.#column.options, (option) => Number(option.value));
-    for (const [column, name] of this.#variables.entries()) {
-      if (!offered.includes(column) && lines.some((line) => !Number.isNaN(line.numbers[column]))) {
-        this.#column.add(new Option(`?${name}`, String(column)));
+  #offerColumns(rows: Rows<Row>): void {
+    const offered = Array.from(this.#column.options, (option) => option.value);
+    for (const name of rows.variables) {
+      if (!offered.includes(name) && rows.some((row) => !Number.isNaN(numberOf(row[name])))) {
+        this.#column.add(new Option(`?${name}`, name));
       }
     }
   }

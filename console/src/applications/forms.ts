@@ -1,10 +1,10 @@
 // A form for one operation of a JSAP. The broker makes terms of the values, so no SPARQL is put together here.
 
-import { button, element, report } from "./dom";
-import type { Call } from "./http";
-import type { ResultsPane } from "./results";
-import { type Prefixes, shorten, XSD } from "./terms";
-import { ignoreRepeatedPresses, update } from "./update";
+import { button, element, report } from "../dom";
+import { jsonCall } from "../http";
+import type { ResultsPane } from "../results/pane";
+import { type Prefixes, shorten, XSD } from "../terms";
+import { ignoreRepeatedPresses, update } from "../update";
 
 interface ForcedBinding {
   type?: string;
@@ -80,20 +80,20 @@ export function formOf(operation: Operation, results: ResultsPane): HTMLElement 
   const output = element("output");
 
   const path = ["jsap", jsap, kind, id].map(encodeURIComponent).join("/");
-  const callWith = (bindings: object): Call => ({
-    path,
-    body: { type: "application/json", text: JSON.stringify({ bindings }) },
+  const source = (bindings: object) => ({
+    title: [id, ...fields.map(({ input }) => input.value)].join(" · "),
+    subject: { jsap, id, bindings },
+    prefixes,
   });
-  const source = () => ({ title: [id, ...fields.map(({ input }) => input.value)].join(" · "), sparql, prefixes });
   const attempt = async (act: (bindings: object) => Promise<unknown>): Promise<void> => {
     if (!form.reportValidity()) return;
     report(output, "");
     const bindings = Object.fromEntries(fields.map(({ name, read }) => [name, read()]));
     report(output, (await act(bindings).catch((error) => error)) ?? "");
   };
-  const send = (bindings: object) => update(callWith(bindings));
-  const subscribe = (bindings: object) => results.subscribe(source(), { jsap, id, bindings });
-  const run = (bindings: object) => results.query(source(), callWith(bindings));
+  const send = (bindings: object) => update(jsonCall(path, { bindings }));
+  const subscribe = (bindings: object) => results.show(source(bindings));
+  const run = (bindings: object) => results.show({ ...source(bindings), once: true });
 
   const isQuery = kind === "queries";
   const submit = element("button", { className: "primary" }, isQuery ? "Subscribe" : "Send update");

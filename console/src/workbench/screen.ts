@@ -1,12 +1,14 @@
 // The first screen: an editor for a query, and one for an update.
 
-import type { Source } from "./card";
-import { byId, messageOf, report } from "./dom";
-import { Editor } from "./editor";
-import { sparqlCall } from "./http";
-import type { ResultsPane } from "./results";
-import { prefixesOf } from "./terms";
-import { ignoreRepeatedPresses, update } from "./update";
+import { byId, messageOf, report } from "../dom";
+import { Editor } from "../editor";
+import { sparqlCall } from "../http";
+import type { Source } from "../results/card";
+import type { ResultsPane } from "../results/pane";
+import { type Screen, setParameters } from "../routes";
+import { titleOf } from "../sparql";
+import { prefixesOf } from "../terms";
+import { ignoreRepeatedPresses, update } from "../update";
 
 const REPEAT_EVERY_MS = 2000;
 
@@ -14,7 +16,8 @@ const QUERY = `PREFIX : <urn:demo:>
 
 SELECT ?room ?celsius
 FROM :house
-WHERE { ?room :celsius ?celsius }`;
+WHERE { ?room :celsius ?celsius }
+ORDER BY ?room`;
 
 const UPDATE = `PREFIX : <urn:demo:>
 
@@ -30,12 +33,8 @@ WHERE {
   BIND (?usual + FLOOR(RAND() * 30) / 10 AS ?new)
 }`;
 
-const LONGEST_TITLE = 120;
-
 function sourceOf(sparql: string): Source {
-  const form = /(?<=^|[\s>])(SELECT|ASK|CONSTRUCT|DESCRIBE)\b[\s\S]*/i.exec(sparql.replace(/^\s*#.*/gm, ""));
-  const title = (form?.[0] ?? "Query").slice(0, LONGEST_TITLE).replace(/\s+/g, " ");
-  return { title, sparql, prefixes: prefixesOf(sparql) };
+  return { title: titleOf(sparql), subject: { sparql }, prefixes: prefixesOf(sparql) };
 }
 
 /** Runs `text`, and tells how it went at or beside the editor. Resolves to whether it went well. */
@@ -57,8 +56,8 @@ async function attempt(
 
 function queryEditor(results: ResultsPane): Editor {
   const output = byId("query-outcome", HTMLElement);
-  const subscribe = () => attempt(editor, output, (sparql) => results.subscribe(sourceOf(sparql), { sparql }));
-  const run = () => attempt(editor, output, (sparql) => results.query(sourceOf(sparql), sparqlCall("query", sparql)));
+  const subscribe = () => attempt(editor, output, (sparql) => results.show(sourceOf(sparql)));
+  const run = () => attempt(editor, output, (sparql) => results.show({ ...sourceOf(sparql), once: true }));
   const keys = { "Mod-Enter": subscribe, "Shift-Mod-Enter": run };
   const editor: Editor = new Editor(byId("query-editor", HTMLElement), "Query", QUERY, keys);
   byId("subscribe", HTMLElement).onclick = subscribe;
@@ -91,8 +90,20 @@ function updateEditor(): void {
   };
 }
 
-/** Returns the editor of the query. */
-export function startWorkbench(results: ResultsPane): Editor {
+export function workbenchScreen(results: ResultsPane): Screen {
   updateEditor();
-  return queryEditor(results);
+  const query = queryEditor(results);
+  return {
+    name: "workbench",
+    link: { title: "Workbench" },
+    panes: [byId("workbench", HTMLElement), results.dom],
+    show: (parameters) => {
+      const text = parameters.get("query");
+      if (text === null) return;
+      query.text = text;
+      query.focus();
+      setParameters({});
+    },
+    forget: () => results.clear(),
+  };
 }

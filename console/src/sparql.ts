@@ -1,0 +1,36 @@
+// Queries, as text.
+
+import { tokensOf } from "@client/template";
+
+/** Graphs that stand in place of a query's FROM and FROM NAMED, under the protocol's names. */
+export type Dataset = { "default-graph-uri"?: string[]; "named-graph-uri"?: string[] };
+
+export type Query = { sparql: string } & Dataset;
+
+const FORMS = ["SELECT", "ASK", "CONSTRUCT", "DESCRIBE"];
+const LONGEST_TITLE = 120;
+
+/** The start of a query or an update, after its prologue and without comments, on one line. */
+export function titleOf(sparql: string): string {
+  const tokens = tokensOf(sparql);
+  let first = 0;
+  while (/^(PREFIX|BASE)$/.test(tokens[first]?.word ?? "")) first += tokens[first]?.word === "BASE" ? 2 : 3;
+  const spaced = tokens
+    .slice(first, first + LONGEST_TITLE)
+    .map(({ text, start }, index, all) => (start > (all[index - 1]?.end ?? start) ? ` ${text}` : text));
+  return spaced.join("").slice(0, LONGEST_TITLE);
+}
+
+/** A SELECT with the rows of `sparql`, ordered by one of its variables. Other forms of query have no order. */
+export function orderedBy(sparql: string, variables: string[], key: string, descending: boolean): string | undefined {
+  const tokens = tokensOf(sparql);
+  const form = tokens.find(({ word }) => FORMS.includes(word));
+  if (form?.word !== "SELECT") return undefined;
+  // A subquery cannot have a dataset, so its clauses move to the outer query. They end where the pattern begins.
+  const from = tokens.find(({ word }) => word === "FROM");
+  const pattern = from && tokens.find(({ word, start }) => start > from.start && ["WHERE", "{"].includes(word));
+  const [start, end] = [from?.start ?? sparql.length, pattern?.start ?? sparql.length];
+  const inner = sparql.slice(form.start, start) + sparql.slice(end);
+  const head = `${sparql.slice(0, form.start)}SELECT ?${variables.join(" ?")} ${sparql.slice(start, end)}`;
+  return `${head}{\n${inner}\n} ORDER BY ${descending ? "DESC" : "ASC"}(?${key})`;
+}
