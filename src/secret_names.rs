@@ -1,5 +1,7 @@
 //! Names under which people put secrets, in JSON and in URLs that others get to see.
 
+use serde_json::{Value, json};
+
 const WHOLE_NAMES: [&str; 3] = ["pass", "pwd", "authorization"];
 const PARTS: [&str; 8] = ["secret", "passw", "passphrase", "token", "jwt", "credential", "apikey", "privatekey"];
 
@@ -17,4 +19,15 @@ pub(crate) fn has_secret(url: &url::Url) -> bool {
     !url.username().is_empty()
         || url.password().is_some()
         || url.query_pairs().any(|(name, _)| is_secret_parameter(&name))
+}
+
+/// The JSON Pointer to a member that is named with a dot before each nested name, as in `mqtt.password`.
+pub(crate) fn pointer(path: &str) -> String {
+    format!("/{}", path.replace('.', "/"))
+}
+
+/// Those of the `secrets` that have a value among a definition's `members`.
+pub(crate) fn present<'a>(members: &Value, secrets: &[&'a str]) -> Vec<&'a str> {
+    let has_value = |path: &&str| members.pointer(&pointer(path)).is_some_and(|it| !it.is_null() && *it != json!({}));
+    secrets.iter().copied().filter(has_value).collect()
 }

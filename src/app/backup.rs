@@ -70,7 +70,7 @@ pub(super) async fn send(app: &Arc<App>, call: Call<'_>) -> Outcome {
 }
 
 /// With the signing key, its holder can act as any client.
-fn check_rights(caller: &Caller) -> Result<()> {
+pub(super) fn check_rights(caller: &Caller) -> Result<()> {
     let (rights, all) = (caller.rights(), Rights::all());
     if rights.read.covers(&all.read) && rights.write.covers(&all.write) {
         return Ok(());

@@ -16,7 +16,7 @@ use crate::broker::{Caller, Config};
 use crate::rdf::Term;
 use crate::remote::{Credentials, mqtt};
 use crate::schedule::Schedule;
-use crate::{Error, Result, Zone};
+use crate::{Error, Result, Zone, secret_names};
 
 const MOST_TOPICS: usize = 64;
 
@@ -142,15 +142,16 @@ impl SourceDefinition {
         read(&object, "")
     }
 
-    /// Its members but the secrets, and whether it has any of those.
+    /// Its members but the secrets, and the names of those that it has.
     pub(super) fn shown(&self) -> Value {
-        let (mut members, mut has_secrets) = (json!(self), false);
+        let mut members = json!(self);
+        let withheld = secret_names::present(&members, Self::SECRETS);
         for path in Self::SECRETS {
-            let secret = members.pointer_mut(&format!("/{}", path.replace('.', "/"))).map(Value::take);
-            has_secrets |= secret.is_some_and(|secret| !secret.is_null() && secret != json!({}));
+            members.pointer_mut(&secret_names::pointer(path)).map(Value::take);
         }
         without_empty_members(&mut members);
-        members["hasCredentials"] = has_secrets.into();
+        members["hasCredentials"] = (!withheld.is_empty()).into();
+        members["withheld"] = withheld.into();
         members
     }
 
@@ -229,7 +230,7 @@ impl SourceDefinition {
     pub(super) fn request(&self, url: &str) -> Result<(Url, Credentials)> {
         let malformed = |cause: String| Error::Invalid(format!("\"url\" is no URL: {cause}"));
         let mut address = Url::parse(url).map_err(|error| malformed(error.to_string()))?;
-        if crate::secret_names::has_secret(&address) {
+        if secret_names::has_secret(&address) {
             let cause = "\"url\" is shown back, so give credentials in \"token\", \"headers\" or \"parameters\"";
             return Err(Error::Invalid(cause.into()));
         }

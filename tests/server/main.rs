@@ -25,10 +25,12 @@ mod idempotency;
 mod jsap;
 mod jsap_real;
 mod json_ld_contexts;
+mod kept_secrets;
 mod large_feeds;
 mod ldes;
 mod lifecycle;
 mod limits;
+mod listing;
 mod loading;
 #[cfg(target_os = "linux")]
 mod memory;

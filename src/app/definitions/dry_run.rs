@@ -13,7 +13,7 @@ use crate::http::reply::Outcome;
 
 pub(super) async fn answer<R: Resource>(app: &App, call: Call<'_>, name: &str, body: RequestBody) -> Outcome {
     let (is_put, precondition) = (call.head.method == Method::PUT, precondition(&call.head.headers)?);
-    let definition = if is_put { Some(R::read(app, call, body).await?) } else { None };
+    let definition = if is_put { Some(R::read(app, call, name, body).await?) } else { None };
     let run = app.broker.dry_run::<R>(call.caller, name, definition, precondition).await?;
     let action = match &run.tag {
         None => "create",

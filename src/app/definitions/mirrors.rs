@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
-use super::{Resource, described, status_of, statuses};
+use super::{Resource, described, secrets, status_of, statuses};
 use crate::app::App;
 use crate::broker::Description;
 use crate::formats::Failure;
 use crate::http::Call;
 use crate::http::body::RequestBody;
+use crate::http::parameters::utf8;
 use crate::http::reply::{self, JSON, Outcome};
 use crate::sources::mirror::{MirrorDefinition, Mirrors};
 
@@ -20,17 +21,19 @@ pub(in crate::app) async fn list(app: &App, call: Call<'_>) -> Outcome {
 }
 
 impl Resource for Mirrors {
-    const SECRETS: &[&str] = &["token", "headers"];
+    const SECRETS: &[&str] = MirrorDefinition::SECRETS;
+    const DESTINATION: &[&str] = &["stream"];
 
     fn members(definition: &MirrorDefinition) -> Value {
         json!(definition)
     }
 
-    async fn read(_: &App, call: Call<'_>, body: RequestBody) -> Result<MirrorDefinition, Failure> {
-        let text = body.at_most(LONGEST_DEFINITION).bytes(call).await?;
-        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text);
+    async fn read(app: &App, call: Call<'_>, name: &str, body: RequestBody) -> Result<MirrorDefinition, Failure> {
+        let text = utf8(body.at_most(LONGEST_DEFINITION).bytes(call).await?)?;
+        let text = secrets::restore::<Self>(app, call, name, text).await?;
+        let text = text.trim_start_matches('\u{feff}');
         // Each member is tried alone, since the parser's error would not name it, and would repeat a secret.
-        for (name, value) in serde_json::from_slice::<Map<_, _>>(text).unwrap_or_default() {
+        for (name, value) in serde_json::from_str::<Map<_, _>>(text).unwrap_or_default() {
             let mut alone = Self::members(&MirrorDefinition::default());
             alone[&name] = value;
             let Err(error) = serde_json::from_value::<MirrorDefinition>(alone) else { continue };
@@ -40,7 +43,7 @@ impl Resource for Mirrors {
                 format!("in \"{name}\", {error}")
             }));
         }
-        serde_json::from_slice(text)
+        serde_json::from_str(text)
             .map_err(|error| Failure::invalid(format!("a mirror is {{\"stream\":URL,\"graph\":IRI}}: {error}")))
     }
 

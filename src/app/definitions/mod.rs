@@ -6,6 +6,7 @@ pub(super) mod mirrors;
 pub(super) mod models;
 pub(super) mod owners;
 pub(super) mod rules;
+mod secrets;
 pub(super) mod settings;
 pub(super) mod shapes;
 pub(super) mod sources;
@@ -35,11 +36,14 @@ pub(super) trait Resource: Kind {
     /// The members whose values are never shown, with a dot before each nested name.
     const SECRETS: &[&str];
 
+    /// The members that say where those are sent.
+    const DESTINATION: &[&str] = &[];
+
     /// The body of a PUT that gives this definition, with its secrets.
     fn members(definition: &Self::Definition) -> Value;
 
     /// The definition that a PUT gives.
-    async fn read(app: &App, call: Call<'_>, body: RequestBody) -> Result<Self::Definition, Failure>;
+    async fn read(app: &App, call: Call<'_>, name: &str, body: RequestBody) -> Result<Self::Definition, Failure>;
 
     /// The reply to a GET.
     async fn show(app: &Arc<App>, call: Call<'_>, name: &str) -> Outcome;
@@ -65,7 +69,7 @@ pub(super) async fn handle<R: Resource>(app: &Arc<App>, call: Call<'_>, name: &s
             dry_run::answer::<R>(app, call, name, body).await
         }
         Method::PUT => {
-            let (precondition, definition) = (precondition(&call.head.headers)?, R::read(app, call, body).await?);
+            let (precondition, definition) = (precondition(&call.head.headers)?, R::read(app, call, name, body).await?);
             // First, since a definition goes by its owner's stored rules from the start.
             owners::review(app, call.identity).await?;
             let defined = R::put(app, call, name, definition, precondition).await?;

@@ -73,7 +73,7 @@ impl Resource for TrainedModels {
         members
     }
 
-    async fn read(app: &App, call: Call<'_>, body: RequestBody) -> Result<Submission, Failure> {
+    async fn read(app: &App, call: Call<'_>, _: &str, body: RequestBody) -> Result<Submission, Failure> {
         let text = utf8(body.at_most(LONGEST_DEFINITION).bytes(call).await?)?;
         let mut definition = ModelDefinition::from_json(text.trim_start_matches('\u{feff}'))?;
         address_grants(app, &mut definition.grant)?;

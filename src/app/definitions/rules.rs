@@ -34,7 +34,7 @@ impl Resource for Rules {
         json!(definition)
     }
 
-    async fn read(_: &App, call: Call<'_>, body: RequestBody) -> Result<RulesDefinition, Failure> {
+    async fn read(_: &App, call: Call<'_>, _: &str, body: RequestBody) -> Result<RulesDefinition, Failure> {
         Parameters::of_url(&call.head.uri)?.refuse_rest("rules take \"from\" and \"into\" in their body")?;
         let text = utf8(body.at_most(LONGEST_DEFINITION).bytes(call).await?)?;
         Ok(RulesDefinition::from_json(text.trim_start_matches('\u{feff}'))?)

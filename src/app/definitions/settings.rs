@@ -96,7 +96,6 @@ pub(in crate::app) fn from_json(text: &str) -> Result<SubscriptionDefinition> {
 pub(in crate::app) fn to_json(definition: &SubscriptionDefinition, manages: bool) -> Value {
     let SubscriptionDefinition { request, retention, page_size, public, grant, entities, alert, min_interval, extra } =
         definition;
-    let iris = |graphs: &[crate::rdf::Term]| graphs.iter().map(|graph| Value::from(&*graph.text())).collect::<Value>();
     let mut settings = json!({
         "sparql": request.text,
         "default-graph-uri": iris(&request.default_graphs),
@@ -123,6 +122,10 @@ pub(in crate::app) fn to_json(definition: &SubscriptionDefinition, manages: bool
         settings["grant"] = grant.iter().map(|owner| user_name(owner)).collect();
     }
     settings
+}
+
+pub(in crate::app) fn iris(graphs: &[crate::rdf::Term]) -> Value {
+    graphs.iter().map(|graph| Value::from(&*graph.text())).collect()
 }
 
 fn entities(object: &Object) -> Result<Option<String>> {

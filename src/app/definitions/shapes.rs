@@ -146,7 +146,7 @@ impl Resource for NamedShapes {
         json!({ "mode": definition.mode, "graph": definition.graph_names(), "shapes": digest })
     }
 
-    async fn read(app: &App, call: Call<'_>, body: RequestBody) -> Result<ShapesDefinition, Failure> {
+    async fn read(app: &App, call: Call<'_>, _: &str, body: RequestBody) -> Result<ShapesDefinition, Failure> {
         let (content_type, mut parameters) =
             (media::content_type(&call.head.headers), Parameters::of_url(&call.head.uri)?);
         let (media_type, base) = (MediaType::parse(content_type), app.base.clone());

@@ -8,9 +8,9 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::{DRY_RUN, Resource, address_grants, described, status_of, statuses, with_users};
+use super::{DRY_RUN, Resource, address_grants, described, secrets, status_of, statuses, with_users};
 use crate::app::App;
-use crate::auth::{Scope, user_name};
+use crate::auth::{Scope, require, user_name};
 use crate::broker::{Caller, Defined, Kind, Precondition, Records};
 use crate::formats::Failure;
 use crate::http::body::RequestBody;
@@ -73,6 +73,7 @@ pub(in crate::app) async fn list(app: &App, call: Call<'_>) -> Outcome {
 
 impl Resource for Sources {
     const SECRETS: &[&str] = SourceDefinition::SECRETS;
+    const DESTINATION: &[&str] = &["url", "crawl.start", "mqtt.url", "mqtt.ca"];
 
     fn members(definition: &SourceDefinition) -> Value {
         let mut members = json!(definition);
@@ -80,8 +81,9 @@ impl Resource for Sources {
         members
     }
 
-    async fn read(app: &App, call: Call<'_>, body: RequestBody) -> Result<SourceDefinition, Failure> {
+    async fn read(app: &App, call: Call<'_>, name: &str, body: RequestBody) -> Result<SourceDefinition, Failure> {
         let text = utf8(body.at_most(LONGEST_DEFINITION).bytes(call).await?)?;
+        let text = secrets::restore::<Self>(app, call, name, text).await?;
         let mut definition = SourceDefinition::from_json(text.trim_start_matches('\u{feff}'))?;
         address_grants(app, &mut definition.grant)?;
         Ok(definition)
@@ -160,9 +162,24 @@ fn admit(app: &App, call: Call<'_>, name: &str, is_dry_run: bool) -> Result<(Arc
     Ok((intake, current, manages))
 }
 
+/// A definition that is only tried out. It runs with the caller's rights, as it would once the caller had stored it.
+fn draft(app: &App, call: Call<'_>, definition: &str) -> Result<Option<Mapping>, Failure> {
+    require(call.caller, Scope::Write)?;
+    let (definition, config) = (SourceDefinition::from_json(definition)?, app.broker.config());
+    let mapping = work::run_in_place(Size::UNKNOWN, || {
+        let mapping = Mapping::new(&definition, config)?;
+        mapping.as_ref().map_or(Ok(()), |it| it.check(call.caller, config)).map(|()| mapping)
+    });
+    Ok(mapping?)
+}
+
 async fn post(app: &App, call: Call<'_>, name: &str, is_dry_run: bool, body: RequestBody) -> Result<Value, Failure> {
-    admit(app, call, name, is_dry_run)?;
     let (mut parameters, key) = (Parameters::of_url(&call.head.uri)?, once::key(&call.head.headers)?);
+    let unsaved = if is_dry_run { parameters.take("definition")? } else { None };
+    let draft = unsaved.map(|definition| draft(app, call, &definition)).transpose()?;
+    if draft.is_none() {
+        admit(app, call, name, is_dry_run)?;
+    }
     let topic = parameters.take("topic")?;
     parameters.refuse_rest("the only one is ?topic=; for a dry run, post to /records/dry-run")?;
     let media_type = media::content_type(&call.head.headers);
@@ -172,10 +189,17 @@ async fn post(app: &App, call: Call<'_>, name: &str, is_dry_run: bool, body: Req
         return Err(unsupported_media_type(format!("records are a body of JSON, NDJSON or CSV, not {essence:.100}")));
     }
     let bytes = body.at_most(if is_dry_run { LONGEST_SAMPLE } else { usize::MAX }).bytes(call).await?;
-    // The source and the rights may have changed while the body arrived.
-    let (intake, owner, manages) = admit(app, call, name, is_dry_run)?;
+    let intake;
+    let (mapping, owner, manages) = if let Some(mapping) = &draft {
+        (mapping, call.caller.clone(), true)
+    } else {
+        // The source and the rights may have changed while the body arrived.
+        let (admitted, owner, manages) = admit(app, call, name, is_dry_run)?;
+        intake = admitted;
+        (intake.mapping.as_ref().map_err(Error::clone)?, owner, manages)
+    };
     let no_update = || Error::Invalid("this source has no \"update\", so it takes no records".into());
-    let mapping = intake.mapping.as_ref().map_err(Error::clone)?.as_ref().ok_or_else(no_update)?;
+    let mapping = mapping.as_ref().ok_or_else(no_update)?;
     let document = Document { bytes: &bytes, media_type, topic: topic.as_deref() };
     let size = if is_dry_run { Size::UNKNOWN } else { mapping.size_of(document) };
     let _until_done = (!size.is_brief()).then(|| call.long_request()).transpose()?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Resource, owners, settings};
+use super::{Resource, owners, secrets, settings};
 use crate::app::{App, kinds, status};
 use crate::broker::{Defined, Kind, NamedShapes, NamedSubscriptions, Precondition, Request, SubscriptionDefinition};
 use crate::formats::{Failure, graph_names};
@@ -21,6 +21,7 @@ const DATASET: [&str; 2] = ["default-graph-uri", "named-graph-uri"];
 
 impl Resource for NamedSubscriptions {
     const SECRETS: &[&str] = push::SECRETS;
+    const DESTINATION: &[&str] = &["push.url", "push.ca"];
 
     fn members(definition: &SubscriptionDefinition) -> Value {
         let mut members = settings::to_json(definition, true);
@@ -28,8 +29,8 @@ impl Resource for NamedSubscriptions {
         members
     }
 
-    async fn read(app: &App, call: Call<'_>, body: RequestBody) -> Result<SubscriptionDefinition, Failure> {
-        let mut definition = read_definition(call, body).await?;
+    async fn read(app: &App, call: Call<'_>, name: &str, body: RequestBody) -> Result<SubscriptionDefinition, Failure> {
+        let mut definition = read_definition(app, call, name, body).await?;
         definition.request.base = Some(app.base.clone());
         if let Some(auth) = &app.gate.auth {
             auth.address_grants(&mut definition.grant);
@@ -64,7 +65,12 @@ impl Resource for NamedSubscriptions {
     }
 }
 
-async fn read_definition(call: Call<'_>, body: RequestBody) -> Result<SubscriptionDefinition, Failure> {
+async fn read_definition(
+    app: &App,
+    call: Call<'_>,
+    name: &str,
+    body: RequestBody,
+) -> Result<SubscriptionDefinition, Failure> {
     let media_type = MediaType::parse(media::content_type(&call.head.headers));
     // These are what curl and fetch send unless told otherwise. No query begins with a brace, so the body can decide.
     let is_unstated = [FORM_TYPE, "text/plain", ""].iter().any(|unstated| media_type.is(unstated));
@@ -81,7 +87,7 @@ async fn read_definition(call: Call<'_>, body: RequestBody) -> Result<Subscripti
         return Err(Failure::invalid(format!("the URL cannot have \"{name}\"; settings are members of a JSON body")));
     }
     if is_json {
-        return Ok(settings::from_json(text)?);
+        return Ok(settings::from_json(&secrets::restore::<NamedSubscriptions>(app, call, name, text.into()).await?)?);
     }
     let [default_graphs, named_graphs] = DATASET.map(|name| graph_names(name, parameters.all(name)));
     let request = Request { default_graphs: default_graphs?, named_graphs: named_graphs?, ..text.into() };

@@ -36,9 +36,7 @@ fn of_type(name: &str) -> Value {
     let between = |open, close| name.strip_prefix(open)?.strip_suffix(close);
     match name {
         _ if let Some(secret) = name.strip_suffix('!') => {
-            let mut schema = of_type(secret);
-            schema["writeOnly"] = true.into();
-            schema
+            json!({ "anyOf": [of_type(secret), of_type("Keep")], "writeOnly": true })
         }
         _ if let Some(other) = name.strip_suffix('?') => json!({ "anyOf": [of_type(other), { "type": "null" }] }),
         _ if let Some(item) = between('[', ']') => json!({ "type": "array", "items": of_type(item) }),

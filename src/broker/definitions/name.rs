@@ -39,7 +39,7 @@ pub(crate) fn check_name(name: &str) -> Result<()> {
 }
 
 impl Precondition {
-    pub(super) fn check(&self, noun: &str, tag: Option<String>) -> Result<()> {
+    pub(crate) fn check(&self, noun: &str, tag: Option<String>) -> Result<()> {
         let fault = match (self, tag) {
             (Self::IfAbsent, Some(_)) => "exists already",
             (Self::IfMatch(_), None) => "does not exist, so If-Match cannot hold",

@@ -63,6 +63,7 @@ async fn follow(
                 replies = latest;
                 cost.rows_held.store(rows.len(), Relaxed);
                 last_success = Instant::now();
+                *subscription.poll_failure.lock() = None;
                 if shown.replace(Arc::new(rows)).is_none() {
                     tell(Notification::First(Arc::new(change)));
                 } else if change.weighted().next().is_some() {
@@ -71,6 +72,7 @@ async fn follow(
             }
             Err(Error::Remote(error)) if shown.is_some() && last_success.elapsed() < PATIENCE => {
                 tracing::warn!(subscription = subscription.id(), error, "a poll failed and will be repeated");
+                *subscription.poll_failure.lock() = Some(error.into());
             }
             Err(error) => return error,
         }

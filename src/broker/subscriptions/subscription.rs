@@ -30,6 +30,8 @@ pub struct Subscription {
     pub(super) source: Source,
     pub(super) variables: Arc<[String]>,
     pub(super) polled_because: Option<&'static str>,
+    /// Why the last poll failed, until one succeeds.
+    pub(super) poll_failure: Mutex<Option<Box<str>>>,
     pub(super) form: Form,
     pub(super) sink: Sink,
     /// Set if its notifications are paced on their way to its inbox.
@@ -142,6 +144,7 @@ impl Subscription {
             source,
             variables,
             polled_because,
+            poll_failure: None.into(),
             form,
             sink,
             paced: Default::default(),
@@ -181,6 +184,11 @@ impl Subscription {
     /// Why one that has a name gets no notifications now.
     pub fn paused_because(&self) -> Option<Error> {
         self.own_feed()?.paused_because()
+    }
+
+    /// Why its last poll failed, while it is still being tried again.
+    pub fn poll_failure(&self) -> Option<String> {
+        self.poll_failure.lock().as_deref().map(String::from)
     }
 
     /// What anyone may be told of a pause.
@@ -259,6 +267,11 @@ impl Subscription {
     /// The query.
     pub fn text(&self) -> &str {
         &self.source.request.text
+    }
+
+    /// The query with its dataset.
+    pub fn request(&self) -> &Request {
+        &self.source.request
     }
 
     /// The sequence number of its last notification.

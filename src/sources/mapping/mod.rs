@@ -89,7 +89,7 @@ impl Mapping {
     }
 
     /// Fails if the update could not work for any record, with the rights of this owner.
-    pub(super) fn check(&self, owner: &Caller, config: &Config) -> Result<()> {
+    pub(crate) fn check(&self, owner: &Caller, config: &Config) -> Result<()> {
         self.update.check(owner, config).map_err(|error| match about("update")(error) {
             Error::Syntax(cause) => Error::Syntax(format!(
                 "{cause}. Its fields are [{}]; a variable that a pattern binds is one only if \"fields\" lists it",

@@ -37,6 +37,9 @@ pub struct MirrorDefinition {
 }
 
 impl MirrorDefinition {
+    /// The members whose values are never shown.
+    pub(crate) const SECRETS: &[&str] = &["token", "headers"];
+
     pub(super) fn check(&self) -> Result<()> {
         let pauses = SHORTEST_PAUSE.as_secs_f64()..=LONGEST_PAUSE.as_secs_f64();
         let fault = if let Err(error) = oxiri::Iri::parse(self.graph.as_str()) {

@@ -92,3 +92,24 @@ fn a_broker_without_credentials_gives_no_secret_of_a_source_away_in_a_backup() {
         broker.request(Method::DELETE, "/sources/t").expect(204);
     }
 }
+
+#[test]
+fn a_definition_is_tried_without_being_stored_and_with_the_callers_rights() {
+    let site = Site::new(&[]);
+    let (broker, writer) = (&site.broker, site.log_in("writer --scope read,write"));
+    let definition = [("definition", latest(json!({})).to_string())];
+    let attempt = |path, token| broker.post(path, "text/plain", RECORD).query(&definition).bearer_auth(token);
+    let tried = attempt("/sources/t/records/dry-run", &writer).expect(200).json();
+    let added = "<urn:device:a> <urn:temp> \"1\"^^<http://www.w3.org/2001/XMLSchema#integer> .";
+    assert_eq!(tried, json!({ "records": 1, "added": [added], "removed": [] }));
+    assert_eq!(broker.get("/sources").bearer_auth(&writer).expect(200).body, "[]");
+
+    let others = ["device --scope records", "reader", "narrow --scope read,write --write-graph urn:own"];
+    let tokens = others.map(|client| site.log_in(client));
+    for token in &tokens {
+        attempt("/sources/t/records/dry-run", token).expect(403);
+    }
+    define(broker, "t", &latest(json!({}))).bearer_auth(&writer).expect(201);
+    attempt("/sources/t/records", &writer).expect_error(400, "\"definition\" is unknown");
+    assert_eq!(broker.query_request(LATEST).bearer_auth(&writer).expect(200).rows(), [""; 0]);
+}
