@@ -1,5 +1,6 @@
 // Whether the broker answers. One that is frozen or cut off closes nothing, so it has to be asked.
 
+import { Silent } from "@client/errors";
 import { byId, setState } from "./dom";
 import { session, sessionEvents, urlOf } from "./session";
 
@@ -35,8 +36,12 @@ async function ask(): Promise<Health> {
 
 export async function watchConnection(): Promise<never> {
   for (const type of ["change", "refused"]) sessionEvents.addEventListener(type, show);
-  for (;;) {
+  for (let answeredAt = Date.now(); ; ) {
+    const before = health;
     health = await ask();
+    // The socket would take longer to notice, and its results would look live until then.
+    if (health !== "silent") answeredAt = Date.now();
+    else if (before !== "silent") session.socket.interrupt(new Silent(urlOf(""), Date.now() - answeredAt));
     show();
     await new Promise((resume) => setTimeout(resume, ASK_EVERY_MS));
   }

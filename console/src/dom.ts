@@ -64,3 +64,46 @@ export function download(name: string, content: Blob): void {
   element("a", { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
+
+export function closeButton(onclick: () => void): HTMLButtonElement {
+  return Object.assign(button("✕", onclick, "quiet"), { ariaLabel: "Close", title: "Close" });
+}
+
+/** It is in the page until it is closed, or until a link in it is followed. */
+export function showDialog(title: string, ...content: Node[]): HTMLDialogElement {
+  const close = (): void => dialog.close();
+  const header = element("header", {}, element("h2", {}, title), closeButton(close));
+  const dialog = element("dialog", { className: "sheet", ariaLabel: title }, header, ...content);
+  dialog.onclose = () => dialog.remove();
+  dialog.addEventListener("click", ({ target }) => target instanceof HTMLAnchorElement && close());
+  document.body.append(dialog);
+  dialog.showModal();
+  return dialog;
+}
+
+/** `navigator.clipboard` is missing on plain HTTP beyond loopback. */
+async function copy(text: string): Promise<void> {
+  if (navigator.clipboard) return navigator.clipboard.writeText(text);
+  const fill = (event: ClipboardEvent): void => {
+    event.clipboardData?.setData("text/plain", text);
+    event.preventDefault();
+    event.stopPropagation();
+  };
+  document.addEventListener("copy", fill, { capture: true });
+  const isDone = document.execCommand("copy");
+  document.removeEventListener("copy", fill, { capture: true });
+  if (!isDone) throw new Error("the browser does not allow copying");
+}
+
+/** It says for a moment how it went. */
+export function copyButton(label: string, read: () => string): HTMLButtonElement {
+  const onclick = async (): Promise<void> => {
+    made.textContent = await copy(read()).then(
+      () => "Copied",
+      () => "Not copied",
+    );
+    setTimeout(() => setText(made, label), 1500);
+  };
+  const made = button(label, onclick, "quiet");
+  return made;
+}

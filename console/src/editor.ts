@@ -1,4 +1,4 @@
-// A SPARQL editor that shows the broker's errors where they are. Tab is left to move the focus.
+// A SPARQL editor that shows the broker's errors where they are. Tab moves the focus, unless there are suggestions.
 
 import { history, historyKeymap, standardKeymap, toggleComment } from "@codemirror/commands";
 import { bracketMatching, HighlightStyle, StreamLanguage, syntaxHighlighting } from "@codemirror/language";
@@ -6,6 +6,7 @@ import { sparql } from "@codemirror/legacy-modes/mode/sparql";
 import { StateEffect, StateField } from "@codemirror/state";
 import { Decoration, type DecorationSet, EditorView, keymap, lineNumbers, WidgetType } from "@codemirror/view";
 import { tags } from "@lezer/highlight";
+import { completion } from "./completion";
 import { element } from "./dom";
 
 const highlighting = HighlightStyle.define([
@@ -92,6 +93,7 @@ export class Editor {
         bracketMatching(),
         history(),
         lineNumbers(),
+        completion,
         typingOverSelection,
         fault,
         theme,

@@ -6,8 +6,8 @@ import type { Settings } from "@client/options";
 import { SharedSocket } from "@client/socket";
 
 /** The broker gives a query 60 s. */
-export const LONGEST_SILENCE_MS = 70_000;
-const SOCKET_SILENCE_MS = 30_000;
+const LONGEST_SILENCE_MS = 70_000;
+const SOCKET_SILENCE_MS = 15_000;
 
 /** The page may be under a path, with or without a final slash. */
 export function urlOf(path: string): URL {
@@ -29,7 +29,7 @@ function subjectOf(token: string): string | undefined {
 }
 
 export class Session extends Login {
-  readonly socket = new SharedSocket(urlOf(""), this, SOCKET_SILENCE_MS);
+  readonly socket = new SharedSocket(urlOf(""), this, { idle: SOCKET_SILENCE_MS, busy: LONGEST_SILENCE_MS });
   readonly isAnonymous: boolean;
   /** The client's id, or the subject of a token that has one. */
   readonly name: string | undefined;

@@ -21,16 +21,27 @@ export function titleOf(sparql: string): string {
   return spaced.join("").slice(0, LONGEST_TITLE);
 }
 
-/** A SELECT with the rows of `sparql`, ordered by one of its variables. Other forms of query have no order. */
-export function orderedBy(sparql: string, variables: string[], key: string, descending: boolean): string | undefined {
+/** Such as SELECT. */
+export function formOf(sparql: string): string {
+  return tokensOf(sparql).find(({ word }) => FORMS.includes(word))?.word ?? "";
+}
+
+export interface Order {
+  /** Those of the result, which keep their places. */
+  variables: string[];
+  key: string;
+  descending: boolean;
+}
+
+/** A query that has the rows of a SELECT in another order. */
+export function orderedBy(sparql: string, { variables, key, descending }: Order): string {
   const tokens = tokensOf(sparql);
-  const form = tokens.find(({ word }) => FORMS.includes(word));
-  if (form?.word !== "SELECT") return undefined;
+  const form = tokens.find(({ word }) => word === "SELECT")?.start;
   // A subquery cannot have a dataset, so its clauses move to the outer query. They end where the pattern begins.
   const from = tokens.find(({ word }) => word === "FROM");
   const pattern = from && tokens.find(({ word, start }) => start > from.start && ["WHERE", "{"].includes(word));
   const [start, end] = [from?.start ?? sparql.length, pattern?.start ?? sparql.length];
-  const inner = sparql.slice(form.start, start) + sparql.slice(end);
-  const head = `${sparql.slice(0, form.start)}SELECT ?${variables.join(" ?")} ${sparql.slice(start, end)}`;
+  const head = `${sparql.slice(0, form)}SELECT ?${variables.join(" ?")} ${sparql.slice(start, end)}`;
+  const inner = sparql.slice(form, start) + sparql.slice(end);
   return `${head}{\n${inner}\n} ORDER BY ${descending ? "DESC" : "ASC"}(?${key})`;
 }

@@ -65,3 +65,40 @@ test("a profile's forms subscribe, update and query", async (t) => {
   await ui.sees(/^0 rows in/);
   assert.deepEqual(ui.problems, []);
 });
+
+test("bindings are read as the broker reads them, and their values outlast another profile and a reload", async (t) => {
+  const folder = scratchFolder(t);
+  const forcedBindings = {
+    "?s": { type: "URI" },
+    $label: { type: "Literal", "xml:lang": "de" },
+    size: { type: "xsd:integer", value: "7" },
+    page: { type: "iri", value: { type: "uri", value: "urn:page" } },
+  };
+  const updates = { NAME: { sparql: "INSERT DATA { ?s <urn:p> ?label, ?size, ?page }", forcedBindings } };
+  const flags = Object.entries({ notes: NOTES, odd: { updates } }).flatMap(([name, profile]) => {
+    writeFileSync(join(folder, `${name}.jsap`), JSON.stringify(profile));
+    return ["--jsap", join(folder, `${name}.jsap`)];
+  });
+  const broker = await serve(t, ["--memory", ...flags]);
+  const ui = await Console.open(t, browser, broker.url);
+  await ui.subscribe("SELECT ?s ?o { ?s <urn:p> ?o } ORDER BY STR(?o)");
+  await ui.page.getByRole("link", { name: "Applications" }).click();
+  const choice = ui.page.getByRole("combobox", { name: "Application" });
+  await choice.selectOption("odd");
+  await ui.page.locator("summary", { hasText: "NAME" }).click();
+  const form = ui.page.getByRole("form", { name: "NAME" });
+  const labels = await form.locator("label > span").allTextContents();
+  assert.deepEqual(labels, ["s IRI", "label text @de", "size xsd:integer", "page IRI"]);
+  assert.equal(await form.getByLabel("page IRI").inputValue(), "urn:page");
+  await form.getByLabel("s IRI").fill("urn:oven");
+  await form.getByLabel(/^label/).fill("Ofen");
+
+  await choice.selectOption("notes");
+  await ui.sees("WRITE");
+  await choice.selectOption("odd");
+  assert.equal(await form.getByLabel("s IRI").inputValue(), "urn:oven");
+  await ui.page.reload();
+  await ui.button("Send update", form).click();
+  await ui.hasRows(["urn:oven", "7"], ["urn:oven", "Ofen@de"], ["urn:oven", "urn:page"]);
+  assert.deepEqual(ui.problems, []);
+});

@@ -1,4 +1,4 @@
-// A real broker on a free loopback port, and the console in Chromium.
+// A real broker on a free loopback port, and the console in Chromium, or with BROWSER=firefox in Firefox.
 
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
@@ -9,7 +9,7 @@ import { delimiter, join } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
-import { type Browser, chromium, type Locator, type Page } from "playwright-core";
+import { type Browser, chromium, firefox, type Locator, type Page } from "playwright-core";
 
 const BINARY = process.env.TRIPLEWIRE_BIN ?? "../target/debug/triplewire";
 const PATIENCE_MS = 30_000;
@@ -32,6 +32,9 @@ export function scratchFolder(scope: Scope): string {
 export interface Broker {
   url: string;
   stop(): Promise<unknown>;
+  signal(name: NodeJS.Signals): void;
+  /** The values of a query's one variable. */
+  column(query: string): Promise<string[]>;
   update(sparql: string, headers?: Record<string, string>): Promise<void>;
 }
 
@@ -39,6 +42,7 @@ export async function serve(scope: Scope, flags = ["--memory"], port = "0"): Pro
   const child = spawn(BINARY, ["serve", "--listen", `127.0.0.1:${port}`, ...flags]);
   const exited = once(child, "close");
   const stop = (): Promise<unknown> => {
+    child.kill("SIGCONT");
     child.kill();
     return exited;
   };
@@ -54,14 +58,33 @@ export async function serve(scope: Scope, flags = ["--memory"], port = "0"): Pro
     const response = await fetch(`${url}/update`, { method: "POST", headers, body });
     assert.equal(response.status, 200, await response.text());
   };
-  return { url, stop, update };
+  const column = async (query: string): Promise<string[]> => {
+    const reply = await fetch(`${url}/query?${new URLSearchParams({ query })}`, { headers: { accept: "text/csv" } });
+    return (await reply.text()).split("\r\n").slice(1, -1);
+  };
+  return { url, stop, update, column, signal: (name) => child.kill(name) };
 }
 
+function program(setting: string, ...names: string[]): string {
+  const onPath = (process.env.PATH ?? "").split(delimiter).flatMap((folder) => names.map((name) => join(folder, name)));
+  return (
+    process.env[setting] ?? onPath.find(existsSync) ?? assert.fail(`put ${names[0]} on PATH, or name it in ${setting}`)
+  );
+}
+
+/** Neither browser makes requests of its own. A stock Firefox is driven by WebDriver BiDi. */
 export function launch(): Promise<Browser> {
-  const onPath = (process.env.PATH ?? "").split(delimiter).map((folder) => join(folder, "chromium"));
-  const executablePath = process.env.CHROMIUM ?? onPath.find(existsSync);
-  assert(executablePath, "put chromium on PATH, or name it in CHROMIUM");
-  return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+  if (process.env.BROWSER !== "firefox") {
+    const args = ["--disable-gpu", "--disable-quic", "--disable-background-networking"];
+    return chromium.launch({ executablePath: program("CHROMIUM", "chromium"), args });
+  }
+  const firefoxUserPrefs = {
+    "network.dns.disabled": true,
+    "network.captive-portal-service.enabled": false,
+    "network.connectivity-service.enabled": false,
+  };
+  const executablePath = program("FIREFOX", "firefox-esr", "firefox");
+  return firefox.launch({ channel: "moz-firefox", executablePath, firefoxUserPrefs });
 }
 
 /** Waits until `read` gives `expected`. */
@@ -85,7 +108,8 @@ export class Console {
       if (/Content.Security.Policy|Trusted/i.test(message.text())) this.problems.push(message.text());
     });
     page.on("request", (request) => {
-      if (!request.url().startsWith(url)) this.problems.push(`a request for ${request.url()}`);
+      if (!request.url().startsWith(url) && !/^(blob|data):/.test(request.url()))
+        this.problems.push(`a request for ${request.url()}`);
     });
   }
 
@@ -108,7 +132,20 @@ export class Console {
   async subscribe(sparql: string): Promise<void> {
     await this.type("Query", sparql);
     await this.page.keyboard.press("ControlOrMeta+Enter");
-    await this.sees("Live");
+    await this.page.locator(".result:first-child").getByText("Live", { exact: true }).waitFor();
+  }
+
+  async text(editor: "Query" | "Update"): Promise<string> {
+    return (await this.page.getByRole("textbox", { name: editor }).locator(".cm-line").allTextContents()).join("\n");
+  }
+
+  /** What pasting gives. */
+  async clipboard(): Promise<string> {
+    const field = await this.page.evaluateHandle(() => document.body.appendChild(document.createElement("textarea")));
+    await field.press("ControlOrMeta+v");
+    const text = await field.inputValue();
+    await field.evaluate((it) => it.remove());
+    return text;
   }
 
   sees(text: string | RegExp): Promise<void> {

@@ -25,7 +25,7 @@ try {
   const watts = Array.from({ length: ROWS }, (_, lamp) => lamp % 100);
   await broker.update(`INSERT DATA { ${watts.map((value, lamp) => triple(lamp, value)).join("")} }`);
   const ui = await Console.open(scope, browser, broker.url);
-  await ui.subscribe("SELECT ?lamp ?watts { ?lamp <urn:watts> ?watts }");
+  await ui.subscribe("SELECT ?lamp ?watts { ?lamp <urn:watts> ?watts } ORDER BY ?lamp");
   await ui.sees("10,000 rows");
   await ui.type("Update", "# ");
 

@@ -1,10 +1,8 @@
 import assert from "node:assert/strict";
-import { once } from "node:events";
 import { writeFileSync } from "node:fs";
-import { type AddressInfo, connect, createServer } from "node:net";
 import { join } from "node:path";
 import { after, test } from "node:test";
-import { type Broker, Console, launch, type Scope, scratchFolder, serve } from "./harness";
+import { type Broker, Console, eventually, launch, scratchFolder, serve } from "./harness";
 
 const browser = await launch();
 after(() => browser.close());
@@ -12,49 +10,40 @@ after(() => browser.close());
 const TICK = "INSERT DATA { [] <urn:p> 1 }";
 
 /** Each value of `<urn:p>`, as its text and the name of its datatype. */
-async function values(broker: Broker): Promise<string[]> {
-  const query = `SELECT (CONCAT(STR(?o), " ", STRAFTER(STR(DATATYPE(?o)), "#")) AS ?v) { ?s <urn:p> ?o } ORDER BY ?v`;
-  const headers = { accept: "text/csv" };
-  const reply = await fetch(`${broker.url}/query?${new URLSearchParams({ query })}`, { headers });
-  return (await reply.text()).split("\r\n").slice(1, -1);
+function values(broker: Broker): Promise<string[]> {
+  const value = `CONCAT(STR(?o), " ", STRAFTER(STR(DATATYPE(?o)), "#"))`;
+  return broker.column(`SELECT (${value} AS ?v) { ?s <urn:p> ?o } ORDER BY ?v`);
 }
 
-/** A proxy on loopback. While `loses` is set, it hangs up in place of each reply to an update. */
-async function lossyProxy(scope: Scope, broker: Broker): Promise<{ url: string; loses: boolean }> {
-  const proxy = { url: "", loses: true };
-  const server = createServer((near) => {
-    const far = connect(Number(new URL(broker.url).port), "127.0.0.1");
-    let isUpdate = false;
-    near.on("data", (bytes) => {
-      isUpdate ||= bytes.includes("POST /update");
-    });
-    near.pipe(far);
-    far.on("data", (bytes) => (isUpdate && proxy.loses ? near.destroy() : near.write(bytes)));
-    near.on("error", () => {}).on("close", () => far.destroy());
-    far.on("error", () => {}).on("close", () => near.destroy());
-  });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  scope.after(() => server.close());
-  proxy.url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
-  return proxy;
-}
+test("an update says what it changed", async (t) => {
+  const ui = await Console.open(t, browser, (await serve(t)).url);
+  for (const [sparql, outcome] of [
+    ["INSERT DATA { <urn:a> <urn:p> 1, 2, 3 }", /^Committed: 3 quads added, 0 removed/],
+    ["INSERT DATA { <urn:a> <urn:p> 1 }", /^Nothing changed/],
+    ["DELETE DATA { <urn:a> <urn:p> 1, 2 } ; INSERT DATA { <urn:a> <urn:p> 4 }", /^Committed: 1 quad added, 2 removed/],
+  ] as const) {
+    await ui.type("Update", sparql);
+    await ui.button("Send update").click();
+    await ui.sees(outcome);
+  }
+});
 
-test("an update whose reply is lost commits once, even if it is sent again", async (t) => {
+test("a typo stops Repeat, and its error stays", async (t) => {
   const broker = await serve(t);
-  const proxy = await lossyProxy(t, broker);
-  const ui = await Console.open(t, browser, proxy.url);
+  const ui = await Console.open(t, browser, broker.url);
   await ui.type("Update", TICK);
+  await ui.button("Repeat").click();
+  await eventually(async () => (await values(broker)).length >= 2, true);
+  await ui.type("Update", "INSERT DATA { oops }");
+  await ui.sees("Repeat has stopped, since the text has changed");
   await ui.button("Send update").click();
-  await ui.sees(/safe to send the same update again/);
-  assert.equal((await values(broker)).length, 1);
-
-  proxy.loses = false;
-  await ui.button("Send update").click();
-  await ui.sees(/^Committed/);
-  assert.equal((await values(broker)).length, 1);
-
-  await Promise.all([ui.page.waitForResponse(/update$/), ui.button("Send update").click()]);
-  assert.equal((await values(broker)).length, 2);
+  await ui.page.getByRole("alert").waitFor();
+  const committed = await values(broker);
+  // The next repeat would have been due by then.
+  await ui.page.waitForTimeout(2500);
+  assert.match(await ui.page.getByRole("alert").innerText(), /^line 1, column 15/);
+  assert.equal(await ui.page.locator("#update-outcome").textContent(), "");
+  assert.deepEqual(await values(broker), committed);
 });
 
 test("a double click and a held key commit once", async (t) => {

@@ -59,7 +59,7 @@ export class Client {
     this.#timeout = Math.min(settings.timeout ?? 70_000, 2 ** 31 - 1);
     this.#retryFor = settings.retryFor ?? 30_000;
     this.#login = new Login(settings, httpUrl(settings.tokenUrl ?? new URL("oauth/token", this.#base)), this.#timeout);
-    this.#socket = new SharedSocket(this.#base, this.#login, this.#timeout);
+    this.#socket = new SharedSocket(this.#base, this.#login, { idle: this.#timeout, busy: this.#timeout });
     this.#decode = settings.native === false ? toTerm : toNative;
   }
 

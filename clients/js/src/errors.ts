@@ -39,6 +39,16 @@ export class Disconnected extends TriplewireError {
   override name = "Disconnected";
 }
 
+/** A connection has been given up, since nothing came for so long. */
+export class Silent extends Disconnected {
+  constructor(
+    url: URL,
+    readonly milliseconds: number,
+  ) {
+    super(`${url.host}: no reply for ${milliseconds} ms`);
+  }
+}
+
 /** An update may or may not have been applied. It is safe to send it again with `key`. */
 export class OutcomeUnknown extends TriplewireError {
   override name = "OutcomeUnknown";

@@ -1,6 +1,6 @@
 // The one WebSocket that a client's subscriptions share. A browser allows a page only six HTTP/1 connections to a host.
 
-import { Disconnected, type ErrorObject, Refused } from "./errors.js";
+import { Disconnected, type ErrorObject, Refused, Silent } from "./errors.js";
 import { objectIn } from "./http.js";
 import type { Login } from "./login.js";
 import type { JsonNotification } from "./rows.js";
@@ -10,6 +10,12 @@ import { unlessAborted } from "./wait.js";
 const LONGEST_QUEUE = 1000;
 /** The connection is dead once this many checks in a row have found it silent. */
 const CHECKS = 3;
+
+/** The silence after which a socket is dead. While the broker works on a first result, it is busy and answers no probe. */
+export interface Timeout {
+  idle: number;
+  busy: number;
+}
 
 interface Addressed {
   alias?: string;
@@ -53,12 +59,12 @@ export class Socket {
   #silentChecks = 0;
   #authorization = "";
 
-  constructor(Class: typeof WebSocket, url: URL, login: Login, timeout: number) {
+  constructor(Class: typeof WebSocket, url: URL, login: Login, timeout: Timeout) {
     this.#login = login;
     this.#socket = new Class(url);
     let hint = "; a page needs its origin in the broker's --allow-origin";
     const broken = (what: string, cause?: Error): void =>
-      this.#close(new Disconnected(`${url.host}: ${what}`, { cause }));
+      this.close(new Disconnected(`${url.host}: ${what}`, { cause }));
     this.#socket.onopen = () => {
       hint = "";
       for (const channel of this.#channels.values()) this.#send(channel.request);
@@ -70,9 +76,11 @@ export class Socket {
     };
     this.#socket.onclose = ({ code, reason }) => broken(reason || `the socket has closed with ${code}`);
     this.#timer = setInterval(() => {
-      if (++this.#silentChecks >= CHECKS) broken(`no reply for ${timeout} ms`);
+      const isBusy = [...this.#channels.values()].some((channel) => !channel.spuid);
+      const limit = isBusy ? timeout.busy : timeout.idle;
+      if (++this.#silentChecks >= (limit / timeout.idle) * CHECKS) this.close(new Silent(url, limit));
       else this.#probe();
-    }, timeout / CHECKS);
+    }, timeout.idle / CHECKS);
   }
 
   subscribe(body: object, authorization: string | undefined): Channel {
@@ -90,7 +98,7 @@ export class Socket {
     if (channel.end) return;
     channel.end = cause;
     channel.wake();
-    if (--this.#readers === 0) this.#close(new Disconnected("the socket is closed"));
+    if (--this.#readers === 0) this.close(new Disconnected("the socket is closed"));
     else if (cause === "left") this.#unsubscribe(channel);
   }
 
@@ -140,7 +148,7 @@ export class Socket {
     if (this.#socket.readyState === this.#socket.OPEN) this.#socket.send(text);
   }
 
-  #close(cause: Error): void {
+  close(cause: Error): void {
     if (this.isClosed) return;
     this.isClosed = true;
     clearInterval(this.#timer);
@@ -159,8 +167,13 @@ export class SharedSocket {
   constructor(
     private readonly base: URL,
     private readonly login: Login,
-    private readonly timeout: number,
+    private readonly timeout: Timeout,
   ) {}
+
+  /** Has every subscription resume on a new socket. */
+  interrupt(cause: Disconnected): void {
+    this.#socket?.close(cause);
+  }
 
   /** Sends a `subscribe` with these members, and with the present credentials. */
   async subscribe(body: object, signal: AbortSignal): Promise<[Socket, Channel]> {

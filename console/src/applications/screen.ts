@@ -4,8 +4,9 @@ import { byId, element, report } from "../dom";
 import { hasStatus, request } from "../http";
 import type { ResultsPane } from "../results/pane";
 import type { Screen } from "../routes";
+import { keep, recall } from "../store";
 import type { Prefixes } from "../terms";
-import { type Entry, formOf } from "./forms";
+import { type Entry, forgetForms, formOf } from "./forms";
 
 interface Profile {
   namespaces?: Prefixes;
@@ -29,7 +30,7 @@ class Applications {
     this.#choice.onchange = () => this.#showChosen();
   }
 
-  /** Forms that are there already are kept, with what has been typed into them. */
+  /** Forms that are there already are kept, with their outcomes. */
   async open(): Promise<void> {
     if (this.#operations.hasChildNodes()) return;
     report(this.#output, "");
@@ -38,7 +39,9 @@ class Applications {
         if (hasStatus(error, 404)) return [];
         throw error;
       });
-      this.#choice.replaceChildren(...profiles.map(({ name }) => new Option(name, name)));
+      this.#choice.replaceChildren(
+        ...profiles.map(({ name }) => new Option(name, name, false, name === recall("profile"))),
+      );
       this.#choice.hidden = profiles.length === 0;
       byId("no-profiles", HTMLElement).hidden = profiles.length > 0;
       if (profiles.length > 0) await this.#showChosen();
@@ -48,12 +51,14 @@ class Applications {
   }
 
   clear(): void {
+    forgetForms();
     this.#choice.hidden = true;
     this.#operations.replaceChildren();
   }
 
   async #showChosen(): Promise<void> {
     const jsap = this.#choice.value;
+    keep("profile", jsap);
     this.#operations.replaceChildren();
     report(this.#output, "");
     try {

@@ -1,14 +1,15 @@
 // One result in its frame: live or asked once, with its state, its table and its chart.
 
-import { isSilent } from "../connection";
+import { Refused, Silent } from "@client/errors";
 import { button, element, report, setState, setText, type Tone } from "../dom";
 import { amount, count, duration, Rate } from "../format";
 import { type Call, jsonCall, select, sparqlCall } from "../http";
-import { orderedBy } from "../sparql";
+import { formOf, type Order, orderedBy } from "../sparql";
 import type { Prefixes, Row, Rows } from "../terms";
 import { type Subject, watch } from "../watch";
 import { Chart } from "./chart";
-import { type Order, Table } from "./table";
+import { exportsOf } from "./footer";
+import { Table } from "./table";
 
 const SAMPLE_EVERY_MS = 250;
 
@@ -21,6 +22,9 @@ export interface Source {
   once?: boolean;
   /** Draws the numbers of a live result over time. */
   chart?: boolean;
+  /** The heading that was chosen. The broker does the sorting. */
+  order?: Order;
+  stopped?: boolean;
 }
 
 function callOf(subject: Subject): Call {
@@ -36,33 +40,36 @@ function callOf(subject: Subject): Call {
 export class Card {
   readonly dom: HTMLElement;
   readonly actions = element("div", { className: "actions" });
-  readonly #source: Source;
+  readonly source: Source;
+  /** Called when the user has changed `source`. */
+  onChange = (): void => {};
   readonly #closed: AbortSignal;
   readonly #state = element("span", { role: "status" });
   readonly #summary = element("span", { className: "hint" });
   readonly #problem = element("output");
-  readonly #toggle = button("", () => (this.#running ? this.stop() : this.start().catch(() => {})));
+  readonly #toggle = button("", () => this.#change({ stopped: this.#running !== undefined }));
   readonly #rate = new Rate();
+  readonly #chart: Chart | undefined;
   #running: AbortController | undefined;
-  #rows: Rows<Row> | undefined;
   #table: Table | undefined;
-  #chart: Chart | undefined;
-  /** The heading that was chosen, and the query that has the broker sort by it. */
-  #sorted: { order: Order; subject: Subject } | undefined;
-  #trouble: Error | null = null;
+  #isLive = false;
   #changes = 0;
 
   /** It does nothing until `start`, and nothing more after `closed`. */
   constructor(source: Source, closed: AbortSignal) {
-    this.#source = source;
+    const { title, subject, once, chart, prefixes = {} } = source;
+    this.source = { ...source };
     this.#closed = closed;
-    const { title, subject } = source;
-    const heading = element("h2", { title: "sparql" in subject ? subject.sparql : title }, title);
+    this.#chart = chart && !once ? new Chart(prefixes) : undefined;
     this.actions.append(this.#toggle);
-    const header = element("header", {}, this.#state, heading, this.#summary, this.actions);
+    // A line would otherwise break after the question mark of a variable.
+    const words = title.split(/( )/).map((word) => (word.startsWith("?") ? element("span", {}, word) : word));
+    const heading = element("h2", { title: "sparql" in subject ? subject.sparql : title }, ...words);
+    const header = element("header", {}, this.#state, heading, this.actions);
     this.dom = element("section", { className: "card result", ariaLabel: title }, header, this.#problem);
-    this.stop();
-    const sampling = source.once ? undefined : setInterval(() => this.#sample(), SAMPLE_EVERY_MS);
+    this.dom.append(this.#chart?.dom ?? "");
+    this.#rest("Stopped", "plain");
+    const sampling = once ? undefined : setInterval(() => this.#sample(), SAMPLE_EVERY_MS);
     closed.addEventListener("abort", () => {
       clearInterval(sampling);
       this.#chart?.destroy();
@@ -71,37 +78,42 @@ export class Card {
 
   /** Resolves with the first rows, or when it is stopped. Rejects with a failure before that, which the card shows too. */
   start(): Promise<void> {
-    this.#running?.abort();
+    const { subject, order, once, stopped } = this.source;
+    this.#rest("Stopped", "plain");
+    report(this.#problem, "");
+    if (stopped) return Promise.resolve();
     this.#running = new AbortController();
     const signal = AbortSignal.any([this.#running.signal, this.#closed]);
-    const subject = this.#sorted?.subject ?? this.#source.subject;
-    setState(this.#state, this.#source.once ? "Running" : "Subscribing", "waiting");
+    const sorted = order && "sparql" in subject ? { ...subject, sparql: orderedBy(subject.sparql, order) } : subject;
+    setState(this.#state, once ? "Running" : "Subscribing", "waiting");
     setText(this.#toggle, "Stop");
-    report(this.#problem, "");
-    this.#isCurrent = false;
     return new Promise((resolve, reject) => {
-      const work = this.#source.once ? this.#ask(subject, signal) : this.#follow(subject, signal, resolve);
-      work.then(resolve, (error) => {
+      (once ? this.#ask(sorted, signal) : this.#follow(sorted, signal, resolve)).then(resolve, (error) => {
         if (signal.aborted) return resolve();
-        this.#rest(this.#source.once ? "Failed" : "Ended", "bad");
+        this.#rest(once ? "Failed" : "Ended", "bad");
         report(this.#problem, error);
         reject(error);
       });
     });
   }
 
-  #isCurrent = false;
+  /** As `start`, where the card is the only place to show a failure. */
+  restart(): void {
+    this.start().catch(() => {});
+  }
 
-  stop(): void {
-    this.#rest("Stopped", "plain");
+  #change(changes: Partial<Source>): void {
+    Object.assign(this.source, changes);
+    this.restart();
+    this.onChange();
   }
 
   #rest(state: string, tone: Tone): void {
     this.#running?.abort();
     this.#running = undefined;
-    this.#isCurrent = false;
+    this.#isLive = false;
     setState(this.#state, state, tone);
-    setText(this.#toggle, this.#source.once ? "Run again" : "Resume");
+    setText(this.#toggle, this.source.once ? "Run again" : "Resume");
   }
 
   async #ask(subject: Subject, signal: AbortSignal): Promise<void> {
@@ -114,59 +126,57 @@ export class Card {
   }
 
   #follow(subject: Subject, signal: AbortSignal, onFirst: () => void): Promise<void> {
+    let [variables, changedAt]: [string | undefined, number] = [undefined, 0];
     const onRows = (rows: Rows<Row>): void => {
-      if (this.#isCurrent && String(rows.variables) === String(this.#rows?.variables)) {
+      changedAt = Date.now();
+      if (variables === String(rows.variables)) {
         this.#changes += rows.added.length + rows.removed.length;
-        this.#rows = rows;
         this.#table?.show(rows);
       } else {
-        this.#isCurrent = true;
+        variables = String(rows.variables);
         this.#begin(rows);
         this.#sample();
         onFirst();
       }
     };
     const onStatus = (trouble: Error | null): void => {
-      this.#trouble = trouble;
+      const isRefused = trouble instanceof Refused;
+      this.#isLive = !trouble;
+      if (trouble) setState(this.#state, isRefused ? "Waiting" : "Reconnecting", "waiting");
+      else setState(this.#state, "Live", "good");
+      report(this.#problem, isRefused ? trouble : "");
+      // The line went on while the connection was dead, and nothing was known then.
+      if (trouble instanceof Silent) this.#chart?.eraseAfter(Math.max(Date.now() - trouble.milliseconds, changedAt));
     };
     return watch(subject, { signal, onRows, onStatus });
   }
 
   #begin(rows: Rows<Row>): void {
-    const { subject, prefixes = {}, once, chart } = this.#source;
-    const sorted = (order: Order): Subject | undefined => {
-      const sparql = "sparql" in subject && orderedBy(subject.sparql, rows.variables, order.variable, order.descending);
-      return sparql ? { ...subject, sparql } : undefined;
-    };
-    const onSort = (order: Order | undefined): void => {
-      const next = order && sorted(order);
-      this.#sorted = next && { order, subject: next };
-      this.start().catch(() => {});
-    };
-    const canSort = sorted({ variable: "", descending: false });
-    this.#table?.dom.remove();
-    this.#table = new Table(rows, { prefixes, order: this.#sorted?.order, onSort: canSort && onSort });
-    this.#rows = rows;
-    if (chart && !once && !this.#chart) {
-      this.#chart = new Chart(prefixes);
-      this.dom.append(this.#chart.dom);
+    const { subject, prefixes, order } = this.source;
+    const canSort = "sparql" in subject && formOf(subject.sparql) === "SELECT";
+    const onSort = canSort ? (order?: Order) => this.#change({ order, stopped: false }) : undefined;
+    const [old, table] = [this.#table, new Table(rows, { prefixes, order, onSort })];
+    this.#table = table;
+    if (old) {
+      table.replace(old);
+    } else {
+      const exports = exportsOf(subject, () => (this.#table ?? table).rows);
+      this.dom.append(table.dom, element("footer", {}, this.#summary, exports));
     }
-    this.dom.append(this.#table.dom);
   }
 
   #sample(): void {
-    if (!this.#rows) return;
-    const isLive = this.#isCurrent && !this.#trouble && !isSilent();
-    if (this.#isCurrent) setState(this.#state, isLive ? "Live" : "Reconnecting", isLive ? "good" : "waiting");
+    const rows = this.#table?.rows;
+    if (!rows) return;
     const rate = this.#rate.read(this.#changes);
-    setText(this.#summary, `${count(this.#rows.length, "row")}${isLive && rate ? ` · ${amount(rate)} changes/s` : ""}`);
-    if (isLive) this.#chart?.sample(this.#rows);
+    setText(this.#summary, count(rows.length, "row") + (this.#isLive && rate ? ` · ${amount(rate)} changes/s` : ""));
+    this.#chart?.sample(this.#isLive ? rows : undefined);
   }
 }
 
 /** A card that has started, and shows any failure itself. It ends with `closed`. */
 export function resultCard(source: Source, closed: AbortSignal): HTMLElement {
   const card = new Card(source, closed);
-  card.start().catch(() => {});
+  card.restart();
   return card.dom;
 }

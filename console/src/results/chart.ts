@@ -8,6 +8,7 @@ import { MOST_SERIES, readingsOf } from "./readings";
 const HEIGHT = 210;
 const SHORTEST_SPAN_S = 10;
 const LONGEST_SPAN_S = 60;
+const LONGEST_STEP_S = 3;
 const COLOURS = ["#6e6ade", "#12a594", "#e8830c", "#e5488a", "#2f9bf0", "#7ea81c", "#b565d9", "#a18072"];
 
 export class Chart {
@@ -27,13 +28,22 @@ export class Chart {
     new ResizeObserver(() => this.#plot?.setSize(this.#size())).observe(this.#area);
   }
 
-  /** Adds the present values. The chart appears with the first number. */
-  sample(rows: Rows<Row>): void {
-    this.#offerColumns(rows);
+  /** Adds the present values, or a gap if they are not known. The chart appears with the first number. */
+  sample(rows: Rows<Row> | undefined): void {
+    if (rows) this.#offerColumns(rows);
     if (this.#column.length === 0) return;
     this.dom.hidden = false;
-    this.#record(readingsOf(rows, this.#column.value, this.#prefixes), Date.now() / 1000);
+    const now = Date.now() / 1000;
+    // Nothing is known of a time in which the page did not run.
+    if (now - (this.#times.at(-1) ?? now) > LONGEST_STEP_S)
+      this.#record(new Map(), (this.#times.at(-1) ?? now) + 0.001);
+    this.#record(rows ? readingsOf(rows, this.#column.value, this.#prefixes) : new Map(), now);
     if (this.dom.checkVisibility()) this.#draw();
+  }
+
+  eraseAfter(milliseconds: number): void {
+    const kept = this.#times.findLastIndex((time) => time <= milliseconds / 1000) + 1;
+    for (const values of this.#series.values()) values.fill(null, kept);
   }
 
   destroy(): void {
@@ -92,7 +102,7 @@ export class Chart {
       stroke: COLOURS[index],
       width: 2,
       points: { show: false },
-      paths: uPlot.paths.stepped?.({ align: 1 }),
+      paths: uPlot.paths.stepped?.({ align: 1, alignGaps: 0 }),
     }));
     return {
       ...this.#size(),

@@ -1,41 +1,66 @@
-// The cards of the workbench and the applications.
+// The cards of the workbench and the applications. They come back after a reload, and go on after a login.
 
-import { button, byId } from "../dom";
+import { byId, closeButton } from "../dom";
+import { sessionEvents } from "../session";
+import { keep, recall } from "../store";
 import { Card, type Source } from "./card";
 
 export class ResultsPane {
   readonly dom = byId("results", HTMLElement);
-  readonly #cards = new Map<string, AbortController>();
+  /** The oldest is first. */
+  readonly #cards = new Map<string, { card: Card; life: AbortController }>();
 
   constructor() {
     this.dom.tabIndex = -1;
+    for (const source of recall<Source[]>("cards") ?? []) this.#add(source).card.restart();
+    sessionEvents.addEventListener("parting", () => {
+      for (const { life } of this.#cards.values()) life.abort();
+    });
+    sessionEvents.addEventListener("change", () => {
+      for (const { card } of this.#cards.values()) card.restart();
+    });
   }
 
-  /** The new card takes the place of the one with the same subject. Rejects if the broker refuses. */
+  /** Rejects if the broker refuses, and then leaves no card. */
   async show(source: Source): Promise<void> {
+    const { card, life } = this.#add({ ...source, chart: true });
+    // On a narrow screen the results are below the editors. An error is shown up there, so a quick one is waited for.
+    const reveal = (): void => card.dom.scrollIntoView({ block: "nearest" });
+    const slow = setTimeout(reveal, 500);
+    try {
+      await card.start();
+      reveal();
+    } catch (error) {
+      life.abort();
+      throw error;
+    } finally {
+      clearTimeout(slow);
+    }
+  }
+
+  /** The new card takes the place of the one with the same subject. All that are asked once share a place. */
+  #add(source: Source): { card: Card; life: AbortController } {
     const key = source.once ? "once" : JSON.stringify(source.subject);
-    this.#cards.get(key)?.abort();
+    this.#cards.get(key)?.life.abort();
     const life = new AbortController();
-    const card = new Card({ ...source, chart: true }, life.signal);
-    const close = button("✕", () => life.abort(), "quiet");
-    close.ariaLabel = close.title = "Close";
-    card.actions.append(close);
-    this.#cards.set(key, life);
+    const card = new Card(source, life.signal);
+    card.actions.append(closeButton(() => life.abort()));
+    card.onChange = () => this.#keep();
     life.signal.onabort = () => {
       // The keyboard's place would be lost with the card.
       if (card.dom.contains(document.activeElement)) this.dom.focus();
       card.dom.remove();
       this.#cards.delete(key);
+      this.#keep();
     };
+    this.#cards.set(key, { card, life });
+    this.#keep();
     this.dom.prepend(card.dom);
-    this.dom.scrollTop = 0;
-    await card.start().catch((error) => {
-      life.abort();
-      throw error;
-    });
+    return { card, life };
   }
 
-  clear(): void {
-    for (const life of this.#cards.values()) life.abort();
+  #keep(): void {
+    const sources = Array.from(this.#cards.values(), ({ card }) => card.source);
+    keep("cards", sources);
   }
 }

@@ -2,7 +2,10 @@
 
 import { arrange, button, element } from "../dom";
 import { termElement } from "../render";
+import type { Order } from "../sparql";
 import type { Prefixes, Row, Rows } from "../terms";
+import { showRow } from "./detail";
+import { tabSeparated } from "./export";
 import { type Line, nextLines } from "./lines";
 
 const LINE_HEIGHT = 28;
@@ -14,11 +17,7 @@ const WIDEST_COLUMN_CH = 64;
 /** A column that wants more may be squeezed down to this. */
 const SQUEEZED_COLUMN_CH = 26;
 const FRESH_MS = 1500;
-
-export interface Order {
-  variable: string;
-  descending: boolean;
-}
+const WHOLE_ROW = "Show the whole row";
 
 export interface TableOptions {
   prefixes?: Prefixes;
@@ -35,6 +34,7 @@ export class Table {
   /** The rows that `#lines` stand for. */
   #drawn: Rows<Row>;
   readonly #prefixes: Prefixes;
+  readonly #headings: HTMLElement[];
   readonly #body = element("div", { className: "lines", role: "rowgroup" });
   #shown = new Map<Line, HTMLElement>();
   /** It only grows, so that the page does not jump as rows come and go. */
@@ -49,8 +49,8 @@ export class Table {
     this.#lines = rows.map((row) => ({ row, enteredAt: Number.NEGATIVE_INFINITY }));
     this.#prefixes = options.prefixes ?? {};
     this.#widths = rows.variables.map((name) => name.length + 3);
-    const headings = rows.variables.map((variable) => headingOf(variable, options));
-    const head = element("div", { className: "line head", role: "row", ariaRowIndex: "1" }, ...headings);
+    this.#headings = rows.variables.map((variable) => headingOf(variable, rows.variables, options));
+    const head = element("div", { className: "line head", role: "row", ariaRowIndex: "1" }, ...this.#headings);
     this.dom = element("div", { className: "table", role: "table", ariaLabel: "Rows", tabIndex: 0 }, head, this.#body);
     this.dom.style.maxHeight = `${(MOST_IN_VIEW + 1) * LINE_HEIGHT}px`;
     this.dom.style.setProperty("--line", `${LINE_HEIGHT}px`);
@@ -59,14 +59,45 @@ export class Table {
       this.#refresh();
     };
     this.dom.onscroll = follow;
+    this.dom.oncopy = (event) => this.#copy(event);
+    this.dom.onkeydown = (event) => {
+      if (event.key !== "a" || !(event.ctrlKey || event.metaKey)) return;
+      event.preventDefault();
+      getSelection()?.selectAllChildren(this.dom);
+    };
     new ResizeObserver(follow).observe(this.dom);
     this.#draw();
+  }
+
+  get rows(): Rows<Row> {
+    return this.#rows;
+  }
+
+  /** Takes the place of another table, and its focus. */
+  replace(old: Table): void {
+    const focused = old.#headings.findIndex((heading) => heading.contains(document.activeElement));
+    const { scrollLeft } = old.dom;
+    old.dom.replaceWith(this.dom);
+    this.dom.scrollLeft = scrollLeft;
+    this.#headings[focused]?.querySelector("button")?.focus();
   }
 
   /** Shows the next state of the same result, at the next frame. */
   show(rows: Rows<Row>): void {
     this.#rows = rows;
     this.#refresh();
+  }
+
+  /** Left to itself, the browser would copy what is in the page: a few rows, cut short, with a cell to a line. */
+  #copy(event: ClipboardEvent): void {
+    const selection = getSelection();
+    if (!selection?.rangeCount) return;
+    const within = selection.getRangeAt(0).commonAncestorContainer;
+    if ((within instanceof Element ? within : within.parentElement)?.closest("[role=cell]")) return;
+    const marked = [...this.#shown].filter(([line, dom]) => !line.leftAt && selection.containsNode(dom, true));
+    const rows = selection.anchorNode === this.dom ? this.#rows : marked.map(([{ row }]) => row);
+    event.clipboardData?.setData("text/plain", tabSeparated(this.#rows.variables, rows));
+    event.preventDefault();
   }
 
   #refresh(): void {
@@ -116,20 +147,27 @@ export class Table {
   }
 
   #lineOf(row: Row): HTMLElement {
-    const cells = this.#rows.variables.map((name, column) => {
+    const { variables } = this.#rows;
+    const expand = (): void => showRow(variables, row, this.#prefixes);
+    const cells = variables.map((name, column) => {
       const term = row[name];
       const cell = element("div", { role: "cell" }, term ? termElement(term, this.#prefixes, LONGEST_TEXT) : "");
       this.#widths[column] = Math.max(this.#widths[column] ?? 0, Math.min(cell.textContent.length, WIDEST_COLUMN_CH));
+      cell.onclick = ({ target }) => {
+        const isCut = cell.scrollWidth > cell.clientWidth;
+        if (isCut && !(target as Element).closest("a, button") && getSelection()?.isCollapsed) expand();
+      };
       return cell;
     });
+    cells[0]?.prepend(Object.assign(button("", expand, "expand"), { ariaLabel: WHOLE_ROW, title: WHOLE_ROW }));
     return element("div", { className: "line", role: "row" }, ...cells);
   }
 }
 
-function headingOf(variable: string, { order, onSort }: TableOptions): HTMLElement {
-  const mine = order?.variable === variable ? order : undefined;
-  const next = mine?.descending ? undefined : { variable, descending: mine !== undefined };
+function headingOf(key: string, variables: string[], { order, onSort }: TableOptions): HTMLElement {
+  const mine = order?.key === key ? order : undefined;
+  const next = mine?.descending ? undefined : { variables, key, descending: mine !== undefined };
   const ariaSort = mine ? (mine.descending ? "descending" : "ascending") : null;
-  const name = `?${variable}`;
+  const name = `?${key}`;
   return element("div", { role: "columnheader", ariaSort }, onSort ? button(name, () => onSort(next)) : name);
 }

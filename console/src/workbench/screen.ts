@@ -1,109 +1,83 @@
 // The first screen: an editor for a query, and one for an update.
 
-import { byId, messageOf, report } from "../dom";
-import { Editor } from "../editor";
+import { byId } from "../dom";
 import { sparqlCall } from "../http";
-import type { Source } from "../results/card";
 import type { ResultsPane } from "../results/pane";
 import { type Screen, setParameters } from "../routes";
 import { titleOf } from "../sparql";
 import { prefixesOf } from "../terms";
 import { ignoreRepeatedPresses, update } from "../update";
+import { QUERY, UPDATE } from "./examples";
+import { Panel } from "./panel";
 
 const REPEAT_EVERY_MS = 2000;
 
-const QUERY = `PREFIX : <urn:demo:>
-
-SELECT ?room ?celsius
-FROM :house
-WHERE { ?room :celsius ?celsius }
-ORDER BY ?room`;
-
-const UPDATE = `PREFIX : <urn:demo:>
-
-# Each room gets a little warmer or colder.
-WITH :house
-DELETE { ?room :celsius ?old }
-INSERT { ?room :celsius ?new }
-WHERE {
-  VALUES (?room ?usual) {
-    (:attic 26) (:cellar 14) (:kitchen 22) (:office 18)
-  }
-  OPTIONAL { ?room :celsius ?old }
-  BIND (?usual + FLOOR(RAND() * 30) / 10 AS ?new)
-}`;
-
-function sourceOf(sparql: string): Source {
-  return { title: titleOf(sparql), subject: { sparql }, prefixes: prefixesOf(sparql) };
-}
-
-/** Runs `text`, and tells how it went at or beside the editor. Resolves to whether it went well. */
-async function attempt(
-  editor: Editor,
-  output: HTMLElement,
-  operation: (text: string) => Promise<unknown>,
-  text = editor.text,
-): Promise<boolean> {
-  editor.clearFault();
-  try {
-    report(output, (await operation(text)) ?? "");
-    return true;
-  } catch (error) {
-    report(output, editor.text === text && editor.showFault(messageOf(error)) ? "" : error);
-    return false;
-  }
-}
-
-function queryEditor(results: ResultsPane): Editor {
-  const output = byId("query-outcome", HTMLElement);
-  const subscribe = () => attempt(editor, output, (sparql) => results.show(sourceOf(sparql)));
-  const run = () => attempt(editor, output, (sparql) => results.show({ ...sourceOf(sparql), once: true }));
-  const keys = { "Mod-Enter": subscribe, "Shift-Mod-Enter": run };
-  const editor: Editor = new Editor(byId("query-editor", HTMLElement), "Query", QUERY, keys);
+function queryPanel(results: ResultsPane): Panel {
+  const show = (once: boolean) => () =>
+    panel.attempt((subject) =>
+      results.show({ title: titleOf(subject.sparql), subject, prefixes: prefixesOf(subject.sparql), once }),
+    );
+  const [subscribe, run] = [show(false), show(true)];
+  const panel: Panel = new Panel("query", QUERY, { "Mod-Enter": subscribe, "Shift-Mod-Enter": run });
   byId("subscribe", HTMLElement).onclick = subscribe;
   byId("run", HTMLElement).onclick = run;
-  return editor;
+  return panel;
 }
 
-function updateEditor(): void {
-  const output = byId("update-outcome", HTMLElement);
-  const send = (text?: string) => attempt(editor, output, (sparql) => update(sparqlCall("update", sparql)), text);
-  const keys = { "Mod-Enter": send };
-  const editor: Editor = new Editor(byId("update-editor", HTMLElement), "Update", UPDATE, keys);
-  byId("send", HTMLElement).onclick = () => send();
+/** Returns the panel, and the function that stops it repeating. */
+function updatePanel(): [Panel, () => void] {
+  const send = () => panel.attempt(({ sparql }) => update(sparqlCall("update", sparql)));
+  const panel: Panel = new Panel("update", UPDATE, { "Mod-Enter": send });
+  byId("send", HTMLElement).onclick = send;
   for (const id of ["update-editor", "send", "repeat"]) ignoreRepeatedPresses(byId(id, HTMLElement));
 
   const repeat = byId("repeat", HTMLElement);
-  // The text is fixed at the start, so that an update is never sent half edited.
-  let repeated: { text: string } | undefined;
-  const setRepeated = (next: typeof repeated): void => {
-    repeated = next;
+  let repeating: symbol | undefined;
+  const setRepeating = (next?: symbol): void => {
+    repeating = next;
     repeat.ariaPressed = String(next !== undefined);
   };
   repeat.onclick = async () => {
-    const mine = repeated ? undefined : { text: editor.text };
-    setRepeated(mine);
-    while (mine && repeated === mine) {
-      if (!(await send(mine.text)) && repeated === mine) setRepeated(undefined);
+    const mine = repeating ? undefined : Symbol();
+    setRepeating(mine);
+    while (mine && repeating === mine) {
+      if (!(await send()) && repeating === mine) setRepeating();
       await new Promise((resume) => setTimeout(resume, REPEAT_EVERY_MS));
     }
   };
+  // So only the text that is shown is ever sent, and never half edited.
+  panel.onChange = () => {
+    if (repeating) panel.outcome.set("Repeat has stopped, since the text has changed");
+    setRepeating();
+  };
+  return [panel, setRepeating];
 }
 
 export function workbenchScreen(results: ResultsPane): Screen {
-  updateEditor();
-  const query = queryEditor(results);
+  const [query, [change, stopRepeating]] = [queryPanel(results), updatePanel()];
   return {
     name: "workbench",
     link: { title: "Workbench" },
     panes: [byId("workbench", HTMLElement), results.dom],
+    // Anyone can write a link, so it only fills the editors.
     show: (parameters) => {
-      const text = parameters.get("query");
-      if (text === null) return;
-      query.text = text;
-      query.focus();
-      setParameters({});
+      const [queryText, updateText] = [parameters.get("query"), parameters.get("update")];
+      if (updateText !== null) {
+        change.open({ sparql: updateText });
+        change.outcome.set("This came from a link, and has not been sent");
+      }
+      if (queryText !== null) {
+        const graphs = ["default-graph-uri", "named-graph-uri"].filter((name) => parameters.has(name));
+        query.open({ sparql: queryText, ...Object.fromEntries(graphs.map((name) => [name, parameters.getAll(name)])) });
+        query.editor.focus();
+      }
+      // Otherwise a reload would put the link's text in place of later work.
+      if (parameters.size > 0) setParameters({});
     },
-    forget: () => results.clear(),
+    forget: () => {
+      stopRepeating();
+      query.forget();
+      change.forget();
+    },
   };
 }
