@@ -16,7 +16,8 @@ use crate::{Error, Result};
 const SEC_FETCH_SITE: HeaderName = HeaderName::from_static("sec-fetch-site");
 pub(super) const SEC_FETCH_DEST: HeaderName = HeaderName::from_static("sec-fetch-dest");
 const SEC_FETCH_MODE: HeaderName = HeaderName::from_static("sec-fetch-mode");
-const EXPOSED: HeaderValue = HeaderValue::from_static("etag, location, retry-after, x-total-count");
+const EXPOSED: HeaderValue =
+    HeaderValue::from_static("etag, location, quads-added, quads-removed, retry-after, x-total-count");
 
 pub(super) struct Guard {
     /// `None` allows any.

@@ -76,9 +76,9 @@ async fn put(call: Call<'_>, graph: Option<Term>, body: RequestBody) -> Outcome 
         Received::Log(tally, _) => return Ok(report(tally, None)),
     };
     Ok(if was_absent(call, graph.as_ref(), written) && written.added > 0 {
-        (StatusCode::CREATED, reply::done()).into_response()
+        (StatusCode::CREATED, reply::done(call.caller, written)).into_response()
     } else {
-        StatusCode::NO_CONTENT.into_response()
+        (StatusCode::NO_CONTENT, reply::counts(call.caller, written), ()).into_response()
     })
 }
 
@@ -97,12 +97,13 @@ async fn post(call: Call<'_>, graph: Option<Term>, body: RequestBody) -> Outcome
     };
     Ok(match minted {
         Some(minted) => {
-            (StatusCode::CREATED, [(header::LOCATION, String::from(minted.text()))], reply::done()).into_response()
+            (StatusCode::CREATED, [(header::LOCATION, String::from(minted.text()))], reply::done(call.caller, written))
+                .into_response()
         }
         None if was_absent(call, graph.as_ref(), written) && written.added > 0 => {
-            (StatusCode::CREATED, reply::done()).into_response()
+            (StatusCode::CREATED, reply::done(call.caller, written)).into_response()
         }
-        None => reply::done(),
+        None => reply::done(call.caller, written),
     })
 }
 
@@ -135,7 +136,7 @@ async fn delete(call: Call<'_>, graph: Option<Term>) -> Outcome {
         Some(graph) if !graph.is_default_graph() && was_absent(call, Some(graph), written) => {
             Err(Error::NotFound(format!("there is no graph {graph}")).into())
         }
-        _ => Ok(reply::done()),
+        _ => Ok(reply::done(call.caller, written)),
     }
 }
 

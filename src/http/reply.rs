@@ -1,12 +1,15 @@
 //! The responses that several routes give.
 
 use axum::body::Body;
-use axum::http::{HeaderValue, StatusCode, header};
+use axum::http::{HeaderName, HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 
+use crate::broker::{Caller, Written};
 use crate::formats::Failure;
 
 pub(crate) const JSON: &str = "application/json";
+const QUADS_ADDED: HeaderName = HeaderName::from_static("quads-added");
+const QUADS_REMOVED: HeaderName = HeaderName::from_static("quads-removed");
 
 /// What a handler returns.
 pub(crate) type Outcome = Result<Response, Failure>;
@@ -18,8 +21,14 @@ pub(crate) fn with_type(content_type: &'static str, body: impl Into<Body>) -> Re
 }
 
 /// A commit's reply. SEPA's Python client needs exactly 200, and its Java client needs a body.
-pub(crate) fn done() -> Response {
-    with_type(JSON, r#"{"response":{"body":"done","isJson":false}}"#)
+pub(crate) fn done(caller: &Caller, written: Written) -> Response {
+    (counts(caller, written), with_type(JSON, r#"{"response":{"body":"done","isJson":false}}"#)).into_response()
+}
+
+/// What a commit changed. It would show what a graph held, so a caller who may write more than it may read is not told.
+pub(crate) fn counts(caller: &Caller, written: Written) -> Option<[(HeaderName, usize); 2]> {
+    let rights = caller.rights();
+    rights.read.covers(&rights.write).then_some([(QUADS_ADDED, written.added), (QUADS_REMOVED, written.removed)])
 }
 
 pub(crate) fn unsupported_media_type(description: String) -> Failure {

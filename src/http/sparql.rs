@@ -75,7 +75,7 @@ pub(crate) async fn update(call: Call<'_>, request: Request) -> Outcome {
     require(call.caller, Scope::Write)?;
     let _until_done = permit_for(call, &request.text)?;
     match call.app.broker.update_once(call.caller, request, once::key(&call.head.headers)?).await {
-        Ok(_) => Ok(reply::done()),
+        Ok(written) => Ok(reply::done(call.caller, written)),
         // SEPA's Java client takes a 404 for a timeout, and sends the update again.
         Err(Error::NotFound(cause)) => Err(Failure::invalid(cause)),
         Err(error) => Err(error.into()),

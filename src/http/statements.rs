@@ -25,6 +25,6 @@ pub(super) async fn insert(call: Call<'_>, format: RdfFormat, body: RequestBody)
     let key = once::key(&call.head.headers)?;
     let quads =
         body.read_with(call, move |input| Ok(parse_document(input, format, None, Term::default_graph(), true)?));
-    call.app.broker.write_once(call.caller, Write::Insert(quads.await?), key).await?;
-    Ok(reply::done())
+    let written = call.app.broker.write_once(call.caller, Write::Insert(quads.await?), key).await?;
+    Ok(reply::done(call.caller, written))
 }

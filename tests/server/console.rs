@@ -2,6 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use reqwest::blocking::RequestBuilder;
+
 use crate::harness::{Broker, Expect, eventually};
 use crate::subscriber::Subscriber;
 
@@ -21,6 +23,24 @@ fn only_a_browser_gets_the_console() {
     let gzipped = browse("br, gzip").send().unwrap();
     assert_eq!(gzipped.headers()["content-encoding"], "gzip");
     assert_eq!(std::io::read_to_string(flate2::read::GzDecoder::new(gzipped)).unwrap(), page.body);
+}
+
+#[test]
+fn a_reply_counts_what_its_request_changed() {
+    let broker = Broker::in_memory(&[]);
+    let counts = |request: RequestBuilder, status| {
+        let reply = request.expect(status);
+        format!("+{} -{}", reply.header("quads-added"), reply.header("quads-removed"))
+    };
+    let update = |text: &str| broker.post("/update", "application/sparql-update", text.to_owned());
+    let first = || update("INSERT DATA { <urn:s> <urn:p> 1, 2 }").header("idempotency-key", "first");
+    assert_eq!([counts(first(), 200), counts(first(), 200)], ["+2 -0", "+2 -0"]);
+    assert_eq!(
+        counts(update("DELETE DATA { <urn:s> <urn:p> 1, 3 } ; INSERT DATA { <urn:s> <urn:p> 1 }"), 200),
+        "+0 -0"
+    );
+    assert_eq!(counts(broker.put("/store?default", "text/turtle", "<urn:s> <urn:p> 2, 3, 4 ."), 204), "+2 -1");
+    assert_eq!(counts(broker.post("/store?graph=urn:g", "text/turtle", "<urn:s> <urn:p> 2 ."), 201), "+1 -0");
 }
 
 fn lag(broker: &Broker, id: &str) -> Option<Duration> {

@@ -54,6 +54,20 @@ fn no_reply_tells_a_hidden_graph_from_a_missing_one() {
 }
 
 #[test]
+fn only_a_client_that_may_read_what_it_may_write_is_told_what_it_changed() {
+    let (site, _) = filled(&[]);
+    for (rights, is_told) in [
+        ("blind --scope write", false),
+        ("wider --scope read,write --read-graph urn:a:1 --write-graph urn:a:*", false),
+        ("narrower --scope read,write --read-graph urn:a:* --write-graph urn:a:2", true),
+    ] {
+        let reply = site.update(&site.log_in(rights), "CLEAR SILENT GRAPH <urn:a:2>").send().unwrap();
+        let told = ["quads-added", "quads-removed"].map(|name| reply.headers().contains_key(name));
+        assert_eq!((reply.status().as_u16(), told), (200, [is_told; 2]), "{rights}");
+    }
+}
+
+#[test]
 fn an_update_is_refused_if_it_reads_what_its_client_may_only_write() {
     let folder = tempfile::tempdir().unwrap();
     let (profile, replace) =
