@@ -18,7 +18,8 @@ export function titleOf(sparql: string): string {
   const spaced = tokens
     .slice(first, first + LONGEST_TITLE)
     .map(({ text, start }, index, all) => (start > (all[index - 1]?.end ?? start) ? ` ${text}` : text));
-  return spaced.join("").slice(0, LONGEST_TITLE);
+  const title = spaced.join("");
+  return title.length > LONGEST_TITLE ? `${title.slice(0, LONGEST_TITLE)}…` : title;
 }
 
 /** Such as SELECT. */

@@ -12,6 +12,7 @@ import { isDeepStrictEqual } from "node:util";
 import { type Browser, chromium, firefox, type Locator, type Page } from "playwright-core";
 
 const BINARY = process.env.TRIPLEWIRE_BIN ?? "../target/debug/triplewire";
+const IS_FIREFOX = process.env.BROWSER === "firefox";
 const PATIENCE_MS = 30_000;
 
 /** Such as a test's context. */
@@ -73,10 +74,10 @@ function program(setting: string, ...names: string[]): string {
 }
 
 /** Neither browser makes requests of its own. A stock Firefox is driven by WebDriver BiDi. */
-export function launch(): Promise<Browser> {
-  if (process.env.BROWSER !== "firefox") {
+export function launch(downloadsPath?: string): Promise<Browser> {
+  if (!IS_FIREFOX) {
     const args = ["--disable-gpu", "--disable-quic", "--disable-background-networking"];
-    return chromium.launch({ executablePath: program("CHROMIUM", "chromium"), args });
+    return chromium.launch({ executablePath: program("CHROMIUM", "chromium"), args, downloadsPath });
   }
   const firefoxUserPrefs = {
     "network.dns.disabled": true,
@@ -84,7 +85,7 @@ export function launch(): Promise<Browser> {
     "network.connectivity-service.enabled": false,
   };
   const executablePath = program("FIREFOX", "firefox-esr", "firefox");
-  return firefox.launch({ channel: "moz-firefox", executablePath, firefoxUserPrefs });
+  return firefox.launch({ channel: "moz-firefox", executablePath, firefoxUserPrefs, downloadsPath });
 }
 
 /** Waits until `read` gives `expected`. */
@@ -103,7 +104,11 @@ export class Console {
   private constructor(page: Page, url: string) {
     this.page = page;
     page.setDefaultTimeout(PATIENCE_MS);
-    page.on("pageerror", (error) => this.problems.push(String(error)));
+    page.on("pageerror", (error) => {
+      // Firefox reports a lost connection in the same way, though the page has handled it.
+      if (!/can’t establish a connection|was interrupted while the page/.test(String(error)))
+        this.problems.push(String(error));
+    });
     page.on("console", (message) => {
       if (/Content.Security.Policy|Trusted/i.test(message.text())) this.problems.push(message.text());
     });
@@ -126,7 +131,16 @@ export class Console {
 
   async type(editor: "Query" | "Update", text: string): Promise<void> {
     await this.page.getByRole("textbox", { name: editor }).press("ControlOrMeta+a");
+    await this.page.keyboard.press("Delete");
     await this.page.keyboard.insertText(text);
+  }
+
+  /** Clicks that come by BiDi are not counted, so in Firefox the second is made here. */
+  async doubleClick(target: Locator): Promise<void> {
+    if (!IS_FIREFOX) return target.dblclick({ delay: 100 });
+    await target.click();
+    await sleep(100);
+    await target.dispatchEvent("click", { detail: 2 });
   }
 
   async subscribe(sparql: string): Promise<void> {

@@ -1,9 +1,11 @@
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import { join } from "node:path";
 import { after, test } from "node:test";
-import { Console, eventually, launch, type Scope, serve } from "./harness";
+import { Console, eventually, launch, type Scope, scratchFolder, serve } from "./harness";
 
-const browser = await launch();
+const downloads = scratchFolder({ after });
+const browser = await launch(downloads);
 after(() => browser.close());
 
 async function start(scope: Scope, triples: string) {
@@ -36,8 +38,16 @@ test("a spreadsheet gets no formula, and the other downloads are exact", async (
   const objects = String.raw`"=1+1", "@x", " +x", "-2", -3, "a,\"b\"\né"@fr, <<( <urn:a> <urn:b> "c"@ar--rtl )>>`;
   const { broker, ui } = await start(t, `<urn:s> <urn:p> ${objects}`);
   const saved = async (name: string): Promise<string> => {
-    const [download] = await Promise.all([ui.page.waitForEvent("download"), ui.button(name).click()]);
-    return readFileSync(await download.path(), "utf8");
+    await ui.button(name).click();
+    // A file that is being written has another name, or an empty one stands beside it.
+    const files = () => readdirSync(downloads).map((file) => join(downloads, file));
+    const isDone = async () =>
+      files().length === 1 && files().every((it) => !/\.(crdownload|part)$/.test(it) && statSync(it).size > 0);
+    await eventually(isDone, true);
+    const [file = ""] = files();
+    const text = readFileSync(file, "utf8");
+    rmSync(file);
+    return text;
   };
   const query = "SELECT ?o ?none { ?s ?p ?o } ORDER BY STR(?o)";
   await ui.subscribe(query);

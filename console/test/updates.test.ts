@@ -54,7 +54,7 @@ test("a double click and a held key commit once", async (t) => {
     sent += Number(request.url().endsWith("/update"));
   });
   await ui.type("Update", TICK);
-  await ui.button("Send update").dblclick({ delay: 100 });
+  await ui.doubleClick(ui.button("Send update"));
   await ui.sees(/^Committed/);
 
   await ui.page.getByRole("textbox", { name: "Update" }).focus();
@@ -83,7 +83,7 @@ test("a form sends only what was typed, as the kind of its default", async (t) =
   assert.deepEqual(await values(broker), []);
 
   await form.getByLabel(/^note/).fill("a");
-  await ui.button("Send update", form).dblclick({ delay: 100 });
+  await ui.doubleClick(ui.button("Send update", form));
   await ui.sees(/^Committed/);
   assert.deepEqual(await values(broker), ["21.5 decimal", "a string", "true boolean"]);
 

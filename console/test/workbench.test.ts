@@ -117,6 +117,7 @@ test("the keyboard alone reaches the last of 10,000 rows, of which few are in th
   await tabTo("#query-editor");
   await ui.page.keyboard.press("ControlOrMeta+a");
   await ui.page.keyboard.type(VALUES);
+  assert.equal(await ui.text("Query"), VALUES);
   await tabTo("#subscribe");
   await ui.page.keyboard.press("Enter");
   await ui.sees("10,000 rows");

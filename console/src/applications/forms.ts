@@ -9,6 +9,8 @@ import type { Prefixes } from "../terms";
 import { ignoreRepeatedPresses, update } from "../update";
 import { type ForcedBinding, fieldOf } from "./fields";
 
+const LONGEST_IN_TITLE = 60;
+
 export interface Entry {
   sparql: string;
   forcedBindings?: Record<string, ForcedBinding>;
@@ -43,7 +45,7 @@ export function formOf(operation: Operation, results: ResultsPane): HTMLElement 
   };
   const send = (bindings: object) => update(jsonCall(path, { bindings }));
   const show = (once: boolean) => (bindings: object) => {
-    const title = [id, ...fields.map(({ input }) => input.value)].join(" · ");
+    const title = [id, ...fields.map(({ input }) => input.value.slice(0, LONGEST_IN_TITLE))].join(" · ");
     return results.show({ title, subject: { jsap, id, bindings }, prefixes, once });
   };
 
