@@ -6,13 +6,17 @@ import { hrefOf } from "./routes";
 import { noteOf, numberOf, type Prefixes, shorten, type Term, textOf } from "./terms";
 
 const LONGEST_WHOLE_IRI = 32;
+/** The last part of a namespace is shown if it is no longer than this. */
+const LONGEST_HINT = 10;
 const LONGEST_TOOLTIP = 500;
 
 /** A prefixed name if there is one. Otherwise a long IRI loses its start, since its end is what tells it from others. */
 export function labelOf(iri: string, prefixes: Prefixes = {}): string {
   const short = shorten(iri, prefixes);
   if (short !== iri || iri.length <= LONGEST_WHOLE_IRI) return short;
-  const [start] = split(split(iri)[0]);
+  const [namespace] = split(iri);
+  const [stem, last] = split(namespace);
+  const start = last.length > LONGEST_HINT ? namespace : stem;
   return start.length > "https://".length ? `…${iri.slice(start.length - 1)}` : iri;
 }
 
@@ -38,4 +42,10 @@ export function termElement(term: Term, prefixes: Prefixes = {}, longest = Numbe
     shown,
     note && !isNumber ? element("small", {}, note) : "",
   );
+}
+
+/** SPARQL for reading. Left as plain text, a line could break after the question mark of a variable. */
+export function sparqlNodes(sparql: string): (Node | string)[] {
+  const parts = sparql.split(/(\?[\p{L}\d_]+)/u);
+  return parts.map((part, index) => (index % 2 ? element("span", { className: "variable" }, part) : part));
 }

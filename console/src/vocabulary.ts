@@ -1,6 +1,7 @@
 // The IRIs that the data uses, as far as the client may read it.
 
 import { select, sparqlCall } from "./http";
+import { USUAL_PREFIXES } from "./namespaces";
 import { sessionEvents } from "./session";
 
 const MOST_OF_A_KIND = 5000;
@@ -12,7 +13,7 @@ const SAMPLE = 100_000;
 const inAnyGraph = (pattern: string): string => `{ ${pattern} } UNION { GRAPH ?g { ${pattern} } }`;
 
 const PATTERNS = {
-  class: inAnyGraph("?s a ?iri"),
+  class: `${inAnyGraph("?s a ?iri")} UNION ${inAnyGraph(`?iri <${USUAL_PREFIXES.rdfs}subClassOf> ?o`)}`,
   property: inAnyGraph("?s ?iri ?o"),
   graph: "GRAPH ?iri {}",
   resource: inAnyGraph("?iri ?p ?o"),

@@ -3,6 +3,7 @@
 import { button, element } from "../dom";
 import { jsonCall } from "../http";
 import { Outcome } from "../outcome";
+import { sparqlNodes } from "../render";
 import type { ResultsPane } from "../results/pane";
 import { keep, recall } from "../store";
 import type { Prefixes } from "../terms";
@@ -37,7 +38,7 @@ export function formOf(operation: Operation, results: ResultsPane): HTMLElement 
   const typed = new Map(kept?.typed);
   const fields = Object.entries(forcedBindings).map(([name, binding]) => fieldOf(name, binding, prefixes, typed));
   const labels = fields.map(({ label }) => label);
-  const form = element("form", { ariaLabel: id }, element("pre", { tabIndex: 0 }, sparql), ...labels);
+  const form = element("form", { ariaLabel: id }, element("pre", { tabIndex: 0 }, ...sparqlNodes(sparql)), ...labels);
   const outcome = new Outcome(element("output"));
 
   const attempt = (act: (bindings: object) => Promise<unknown>): void => {

@@ -4,6 +4,7 @@ import { Refused, Silent } from "@client/errors";
 import { button, element, report, setState, setText, type Tone } from "../dom";
 import { amount, count, duration, Rate } from "../format";
 import { type Call, jsonCall, select, sparqlCall } from "../http";
+import { sparqlNodes } from "../render";
 import { formOf, type Order, orderedBy } from "../sparql";
 import type { Prefixes, Row, Rows } from "../terms";
 import { type Subject, watch } from "../watch";
@@ -62,9 +63,7 @@ export class Card {
     this.#closed = closed;
     this.#chart = chart && !once ? new Chart(prefixes) : undefined;
     this.actions.append(this.#toggle);
-    // A line would otherwise break after the question mark of a variable.
-    const words = title.split(/( )/).map((word) => (word.startsWith("?") ? element("span", {}, word) : word));
-    const heading = element("h2", { title: "sparql" in subject ? subject.sparql : title }, ...words);
+    const heading = element("h2", { title: "sparql" in subject ? subject.sparql : title }, ...sparqlNodes(title));
     const header = element("header", {}, this.#state, heading, this.actions);
     this.dom = element("section", { className: "card result", ariaLabel: title }, header, this.#problem);
     this.dom.append(this.#chart?.dom ?? "");

@@ -1,6 +1,7 @@
 // The queries and updates that were last used in this browser.
 
 import { button, element, showDialog } from "../dom";
+import { sparqlNodes } from "../render";
 import { type Query, titleOf } from "../sparql";
 import { keep, recall } from "../store";
 
@@ -38,7 +39,10 @@ export class History {
         onChoice(query);
       });
       choice.title = query.sparql;
-      choice.append(element("code", {}, titleOf(query.sparql)), element("small", {}, TIME.format(time)));
+      choice.append(
+        element("code", {}, ...sparqlNodes(titleOf(query.sparql))),
+        element("small", {}, TIME.format(time)),
+      );
       return element("li", {}, choice);
     });
     const list = element("ul", { className: "history" }, ...items);
