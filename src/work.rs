@@ -106,7 +106,8 @@ pub(crate) fn spawn<
         let _within = reactor.enter();
         contain(work)
     });
-    async { running.await.unwrap_or(Err(Error::Stopping.into())) }
+    // Making a `Failure` counts a refusal, so none is made in advance.
+    async { running.await.unwrap_or_else(|_| Err(Error::Stopping.into())) }
 }
 
 /// Runs a future to its end, even if its caller goes away.

@@ -59,6 +59,18 @@ fn commits_notifications_and_their_times_are_counted() {
 }
 
 #[test]
+fn a_request_that_succeeds_counts_no_refusal() {
+    let broker = Broker::in_memory(&[]);
+    broker.put("/store?default", "text/turtle", "<urn:s> <urn:p> 1 .").expect(204);
+    for path in ["/subscriptions", "/store", "/metrics"] {
+        broker.get(path).expect(200);
+    }
+    let metrics = broker.get("/metrics").expect(200).body;
+    let mut refusals = metrics.lines().filter(|line| line.starts_with("triplewire_refusals_total")).peekable();
+    assert!(refusals.peek().is_some() && refusals.all(|line| line.ends_with(" 0")), "{metrics}");
+}
+
+#[test]
 fn failures_are_counted_by_their_kind_and_name_nothing() {
     let broker = Broker::in_memory(&LOOPBACK);
     broker.query_request("SELECT private").expect(400);
