@@ -28,3 +28,10 @@ export class Rate {
     return oldest && time > oldest.time ? ((total - oldest.total) * 1000) / (time - oldest.time) : undefined;
   }
 }
+
+const BYTE_UNITS = ["bytes", "KiB", "MiB", "GiB", "TiB"];
+
+export function bytes(size: number): string {
+  const power = Math.min(Math.floor(Math.log2(Math.max(size, 1)) / 10), BYTE_UNITS.length - 1);
+  return `${amount(size / 1024 ** power)} ${BYTE_UNITS[power]}`;
+}

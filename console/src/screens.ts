@@ -1,26 +1,24 @@
 // Every screen, in the order of their links. The first is where the console opens.
 
 import { applicationsScreen } from "./applications/screen";
-import { byId } from "./dom";
+import { descriptionScreen } from "./data/description";
+import { dataScreen } from "./data/screen";
+import { definitionsScreen } from "./definitions/screen";
+import { overviewScreen } from "./overview/screen";
 import { ResultsPane } from "./results/pane";
-import { type Screen, workbenchHref } from "./routes";
-import { Subscriptions } from "./subscriptions";
+import type { Screen } from "./routes";
+import { subscriptionsScreen } from "./subscriptions/screen";
 import { workbenchScreen } from "./workbench/screen";
-
-function subscriptionsScreen(): Screen {
-  const list = new Subscriptions((sparql) => location.assign(workbenchHref({ sparql })));
-  return {
-    name: "subscriptions",
-    link: { title: "Subscriptions" },
-    panes: [byId("subscriptions", HTMLElement)],
-    show: (_, left) => {
-      list.open();
-      left.onabort = () => list.close();
-    },
-  };
-}
 
 export function makeScreens(): [Screen, ...Screen[]] {
   const results = new ResultsPane();
-  return [workbenchScreen(results), applicationsScreen(results), subscriptionsScreen()];
+  return [
+    workbenchScreen(results),
+    dataScreen(),
+    descriptionScreen(),
+    definitionsScreen(),
+    applicationsScreen(results),
+    subscriptionsScreen(),
+    overviewScreen(),
+  ];
 }

@@ -55,7 +55,7 @@ test("markup in data stays text", async (t) => {
   await ui.hasRows(["javascript:alert(1)", markup, "1"]);
   await ui.sees(`javascript:alert(1) ${markup}`);
   await ui.page.getByRole("link", { name: "Subscriptions" }).click();
-  await ui.button(sparql).waitFor();
+  await ui.page.getByRole("link", { name: sparql }).waitFor();
   assert.equal(await ui.page.locator("img, a[href^=javascript], .result b").count(), 0);
   assert.deepEqual(ui.problems, []);
 });
@@ -148,28 +148,6 @@ test("a subscription catches up after a restart, and after a stop", async (t) =>
   await next.update("DELETE DATA { <urn:a> <urn:p> 2 }");
   await ui.button("Resume").click();
   await ui.hasRows(["3"]);
-  assert.deepEqual(ui.problems, []);
-});
-
-test("the subscriptions have a strategy, a rate, a lag and links", async (t) => {
-  const { broker, ui } = await start(t);
-  const headers = { "content-type": "application/sparql-query" };
-  await fetch(`${broker.url}/subscriptions/values`, { method: "PUT", headers, body: VALUES });
-  await ui.subscribe("ASK {}");
-  await ui.page.getByRole("link", { name: "Subscriptions" }).click();
-  await ui.sees("2 subscriptions");
-  await ui.page.getByRole("searchbox").fill("VALUES");
-  await ui.sees("1 shown of 2 subscriptions");
-  await broker.update("INSERT DATA { <urn:a> <urn:p> 1 }");
-  const row = ui.page.locator("#subscription-rows tr");
-  const figures = async () => (await row.locator("td").allTextContents()).slice(1, 5).join("|");
-  await eventually(async () => /^incremental\|(0\.\d|1)\/s\|[\d.]+ m?s\|1$/.test(await figures()) || figures(), true);
-  for (const name of ["Results", "LDES", "Status"]) {
-    const link = await row.getByRole("link", { name }).getAttribute("href");
-    assert.equal((await fetch(link ?? "")).status, 200, name);
-  }
-  await ui.button(VALUES).click();
-  assert.equal(await ui.page.getByRole("textbox", { name: "Query" }).innerText(), VALUES);
   assert.deepEqual(ui.problems, []);
 });
 

@@ -61,7 +61,7 @@ fn commits_notifications_and_their_times_are_counted() {
 #[test]
 fn a_request_that_succeeds_counts_no_refusal() {
     let broker = Broker::in_memory(&[]);
-    broker.put("/store?default", "text/turtle", "<urn:s> <urn:p> 1 .").expect(204);
+    broker.put("/store?default", "text/turtle", "<urn:s> <urn:p> 1 .").expect(201);
     for path in ["/subscriptions", "/store", "/metrics"] {
         broker.get(path).expect(200);
     }

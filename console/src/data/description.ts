@@ -1,0 +1,181 @@
+// The live description of an IRI: what it has, what refers to it, and what it is the property of.
+
+import { bind } from "@client/template";
+import { iri as namedNode } from "@client/terms";
+import { isSilent } from "../connection";
+import { button, element, report, setState } from "../dom";
+import { USUAL_PREFIXES } from "../namespaces";
+import { type Content, link, listing, note, panel, redraw } from "../parts";
+import { labelOf, termElement } from "../render";
+import { hrefOf, type Screen, workbenchHref } from "../routes";
+import type { Row, Term } from "../terms";
+import { follow, inEveryGraph, MOST_ROWS } from "./neighbours";
+
+const LONGEST_TEXT = 5000;
+const BADGE_EVERY_MS = 500;
+
+interface Side {
+  title: string;
+  /** `?it` is the IRI. */
+  pattern: string;
+  /** The variables of the two columns, which are their titles too. */
+  variables: [string, string];
+  /** Without it, a side that has no triples is not shown. */
+  none?: string;
+}
+
+const SIDES: Side[] = [
+  {
+    title: "Properties",
+    // A blank node has no name to follow, so its own properties are shown in its place.
+    pattern: "{ ?it ?property ?value } UNION { ?it ?property ?value . ?value ?key ?inner FILTER(isBlank(?value)) }",
+    variables: ["property", "value"],
+    none: "It is the subject of no triple that you may read.",
+  },
+  {
+    title: "Referred to by",
+    pattern: "?subject ?property ?it",
+    variables: ["property", "subject"],
+    none: "Nothing refers to it.",
+  },
+  { title: "As a property", pattern: "?subject ?it ?value", variables: ["subject", "value"] },
+];
+
+const ORDER = new Intl.Collator("en", { numeric: true });
+
+/** The rows by their term for `variable`, in the order of its text. */
+function groupsOf(rows: Row[], variable: string): { term: Term; rows: Row[] }[] {
+  const groups = Map.groupBy(rows, (row) => JSON.stringify(row[variable] ?? null));
+  const bound = [...groups.values()].flatMap((group) => {
+    const term = group[0]?.[variable];
+    return term ? { term, rows: group } : [];
+  });
+  return bound.sort((one, other) => ORDER.compare(one.term.value, other.term.value));
+}
+
+function valueElement({ term, rows }: { term: Term; rows: Row[] }): HTMLElement {
+  const graphs = groupsOf(rows, "graph").map(({ term }) =>
+    element("small", { title: term.value }, `in ${labelOf(term.value)}`),
+  );
+  const inner = groupsOf(rows, "key").flatMap((key) =>
+    groupsOf(key.rows, "inner").map(({ term }) =>
+      element("li", {}, termElement(key.term), " ", termElement(term, {}, LONGEST_TEXT)),
+    ),
+  );
+  return element(
+    "li",
+    {},
+    termElement(term, {}, LONGEST_TEXT),
+    ...graphs,
+    inner.length > 0 ? element("ul", {}, ...inner) : "",
+  );
+}
+
+function tableOf({ title, variables: [first, second] }: Side, rows: Row[]): HTMLElement {
+  type Group = { term: Term; rows: Row[] };
+  const columns = [
+    { title: first, cell: ({ term }: Group) => termElement(term) },
+    { title: second, cell: (group: Group) => element("ul", {}, ...groupsOf(group.rows, second).map(valueElement)) },
+  ];
+  return listing(title, columns, groupsOf(rows, first));
+}
+
+function sideElement(side: Side, iri: string, left: AbortSignal): HTMLElement {
+  const sparql = bind(inEveryGraph(side.pattern), { it: namedNode(iri) });
+  const [state, outcome, body] = [element("span", { role: "status" }), element("output"), element("div")];
+  const again = button("Try again", () => start());
+  const dom = panel(
+    side.title,
+    [again, link("Open in the workbench", workbenchHref({ sparql })), state],
+    outcome,
+    body,
+  );
+  let condition: "asking" | "current" | "interrupted" | "ended" = "asking";
+
+  const drawState = (): void => {
+    again.hidden = condition !== "ended";
+    if (condition === "ended") setState(state, "Ended", "bad");
+    else if (condition === "asking") setState(state, "Asking", "waiting");
+    else if (condition === "interrupted" || isSilent()) setState(state, "Reconnecting", "waiting");
+    else setState(state, "Live", "good");
+  };
+  const onStatus = (trouble: Error | null): void => {
+    condition = trouble ? "interrupted" : "current";
+    drawState();
+  };
+  const onRows = (rows: Row[]): void => {
+    const rest =
+      rows.length > MOST_ROWS ? note(`These are ${MOST_ROWS} of more triples. The workbench shows them all.`) : "";
+    const content: Content = rows.length > 0 ? tableOf(side, rows.slice(0, MOST_ROWS)) : note(side.none ?? "");
+    redraw(body, rest, content);
+    dom.hidden = rows.length === 0 && !side.none;
+    onStatus(null);
+  };
+  const start = (): void => {
+    condition = "asking";
+    drawState();
+    report(outcome, "");
+    follow(sparql, { onRows, onStatus }, left).catch((error) => {
+      condition = "ended";
+      drawState();
+      report(outcome, error);
+    });
+  };
+  const drawing = setInterval(drawState, BADGE_EVERY_MS);
+  left.addEventListener("abort", () => clearInterval(drawing));
+  dom.hidden = !side.none;
+  start();
+  return dom;
+}
+
+/** It takes an IRI, also in angle brackets or with one of the usual prefixes. */
+export function iriFinder(): HTMLElement {
+  const input = element("input", {
+    ariaLabel: "IRI to describe",
+    placeholder: "An IRI",
+    spellcheck: false,
+    required: true,
+  });
+  const form = element("form", { className: "finder", role: "search" }, input, element("button", {}, "Describe"));
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    const expand = (whole: string, prefix: string): string =>
+      (Object.hasOwn(USUAL_PREFIXES, prefix) && USUAL_PREFIXES[prefix]) || whole;
+    const iri = input.value
+      .trim()
+      .replace(/^(\w+):/, expand)
+      .replace(/^<(.*)>$/, "$1");
+    form.reset();
+    location.assign(hrefOf("describe", { iri }));
+  };
+  return form;
+}
+
+export function descriptionScreen(): Screen {
+  const [heading, whole] = [element("h2", { tabIndex: -1 }), element("code")];
+  const [outcome, sides] = [element("output"), element("div", { className: "sides" })];
+  const toolbar = element("div", { className: "toolbar" }, element("hgroup", {}, heading, whole), iriFinder());
+  return {
+    name: "describe",
+    link: { under: "data" },
+    panes: [element("div", { id: "description", className: "pane" }, toolbar, outcome, sides)],
+    show: (parameters, left) => {
+      const iri = parameters.get("iri") ?? "";
+      [heading.textContent, whole.textContent] = [labelOf(iri), labelOf(iri) === iri ? "" : iri];
+      sides.replaceChildren();
+      report(outcome, "");
+      // The link that led here is gone, and the keyboard's place with it.
+      heading.focus();
+      try {
+        sides.append(...SIDES.map((side) => sideElement(side, iri, left)));
+      } catch {
+        report(
+          outcome,
+          new Error(
+            "this is not an absolute IRI. One begins with a scheme, as urn:oven does, and has no spaces, quotes or angle brackets",
+          ),
+        );
+      }
+    },
+  };
+}

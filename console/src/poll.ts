@@ -1,0 +1,47 @@
+// Keeps current what cannot be subscribed to, by asking for it again and again.
+
+import { sleep } from "@client/wait";
+import { hasStatus } from "./http";
+
+/** What is slow to answer is asked for less often, so that it takes no more than this share of the broker's time. */
+const LARGEST_SHARE = 0.1;
+const LONGEST_PAUSE_MS = 60_000;
+
+export interface Polled<T> {
+  read(signal: AbortSignal): Promise<T>;
+  show(value: T): void;
+  fail(error: unknown): void;
+  /** The least time between two readings, in milliseconds. */
+  pause?: number;
+}
+
+/**
+ * Runs until `left` aborts, or until the broker refuses the client. Returns a function that reads again at once, and
+ * drops any reading that is under way.
+ */
+export function poll<T>(left: AbortSignal, { read, show, fail, pause = 1000 }: Polled<T>): () => void {
+  let current = new AbortController();
+  const run = async (signal: AbortSignal): Promise<void> => {
+    for (let isFirst = true; !signal.aborted; isFirst = false) {
+      const started = performance.now();
+      try {
+        if (isFirst || !document.hidden) {
+          const value = await read(signal);
+          if (!signal.aborted) show(value);
+        }
+      } catch (error) {
+        if (!signal.aborted) fail(error);
+        if (hasStatus(error, 401) || hasStatus(error, 403)) return;
+      }
+      const fair = Math.min((performance.now() - started) / LARGEST_SHARE, LONGEST_PAUSE_MS);
+      await sleep(Math.max(pause, fair), signal).catch(() => {});
+    }
+  };
+  const restart = (): void => {
+    current.abort();
+    current = new AbortController();
+    run(AbortSignal.any([left, current.signal]));
+  };
+  restart();
+  return restart;
+}
