@@ -71,17 +71,18 @@ export async function send(call: Call, as: Session = session): Promise<Response>
 /** As `send`, for a reply in JSON. */
 export async function request<Reply>(call: Call): Promise<Reply> {
   const { body } = await send(call);
-  let room = LARGEST_REPLY_MIB << 20;
-  const limited = new TransformStream<Uint8Array, Uint8Array>({
-    transform(chunk, output) {
-      room -= chunk.length;
-      if (room < 0) output.error();
-      else output.enqueue(chunk);
-    },
-  });
-  return new Response(body?.pipeThrough(limited)).json().catch(() => {
+  const [reader, decoder] = [body?.getReader(), new TextDecoder()];
+  let [text, room] = ["", LARGEST_REPLY_MIB << 20];
+  try {
+    for (let next = await reader?.read(); next && !next.done; next = await reader?.read()) {
+      room -= next.value.length;
+      if (room < 0) await reader?.cancel();
+      else text += decoder.decode(next.value, { stream: true });
+    }
+    return JSON.parse(text);
+  } catch {
     throw new Error(room < 0 ? `the reply is over ${LARGEST_REPLY_MIB} MiB, too much to show` : "the reply broke off");
-  });
+  }
 }
 
 export function sparqlCall(kind: "query" | "update", body: string, dataset: Dataset = {}): Call {

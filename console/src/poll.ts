@@ -22,6 +22,7 @@ export interface Polled<T> {
 export function poll<T>(left: AbortSignal, { read, show, fail, pause = 1000 }: Polled<T>): () => void {
   let current = new AbortController();
   const run = async (signal: AbortSignal): Promise<void> => {
+    let before = 0;
     for (let isFirst = true; !signal.aborted; isFirst = false) {
       const started = performance.now();
       try {
@@ -33,7 +34,10 @@ export function poll<T>(left: AbortSignal, { read, show, fail, pause = 1000 }: P
         if (!signal.aborted) fail(error);
         if (hasStatus(error, 401) || hasStatus(error, 403)) return;
       }
-      const fair = Math.min((performance.now() - started) / LARGEST_SHARE, LONGEST_PAUSE_MS);
+      // One slow answer may be that of a broker that was frozen, so it takes two in a row.
+      const took = performance.now() - started;
+      const fair = Math.min(Math.min(took, before) / LARGEST_SHARE, LONGEST_PAUSE_MS);
+      before = took;
       await sleep(Math.max(pause, fair), signal).catch(() => {});
     }
   };

@@ -3,7 +3,7 @@ import { request } from "node:http";
 import { after, test } from "node:test";
 import { gzipSync } from "node:zlib";
 import { Console, eventually, launch, type Scope, serve } from "./harness";
-import { ask, cells, fitsNarrow, go, hasCells, logIn, mock, region, secured } from "./screens";
+import { ask, fitsNarrow, go, hasCells, logIn, mock, region, secured } from "./screens";
 
 const browser = await launch();
 after(() => browser.close());
@@ -20,7 +20,7 @@ async function start(scope: Scope, flags = ["--memory"]) {
 /** Each file has a media type that would mislead the broker, as some systems give. */
 async function drop({ page }: Console, files: Record<string, string | Buffer>): Promise<void> {
   const contents = Object.entries(files).map(([name, content]) => [name, [...Buffer.from(content)]] as const);
-  await page.getByText("Load files").evaluate((target, all) => {
+  await page.locator("main").evaluate((target, all) => {
     const event = new Event("drop", { bubbles: true, cancelable: true });
     const files = all.map(([name, bytes]) => new File([new Uint8Array(bytes)], name, { type: "application/xml" }));
     target.dispatchEvent(Object.assign(event, { dataTransfer: { files } }));
@@ -34,15 +34,15 @@ async function load(ui: Console, files: Record<string, string | Buffer>, graph?:
   await ui.button("Load").press("Enter");
 }
 
-test("dropped files go to the chosen graph, and its classes and properties are counted", async (t) => {
-  const { ui } = await start(t);
+test("files that are dropped on any screen go to the chosen graph, and its classes and properties are counted", async (t) => {
+  const ui = await Console.open(t, browser, (await serve(t)).url);
   await load(ui, { "ovens.ttl": OVENS, "more.nt.gz": gzipSync("<urn:d> <urn:temp> <urn:a> .") }, "<urn:g?a&b>");
   await ui.sees(/^Loaded ovens.ttl, more.nt.gz in .*: 5 triples added\.$/);
   await hasCells(ui, "Graphs", ["The default graph", "0"], ["urn:g?a&b", "5"]);
   await hasCells(ui, "Classes", ["urn:Oven", "2"], ["urn:Fridge", "1"]);
   await hasCells(ui, "Properties", ["rdf:type", "3"], ["urn:temp", "2"]);
 
-  await load(ui, { "one.ttl": "<urn:x> a <urn:X> .", "all.trig": "<urn:x> <urn:p> 1 . <urn:h> { <urn:y> a <urn:Y> }" });
+  await load(ui, { "one.ttl": "<urn:x> a <urn:X> .", "ALL.TRIG": "<urn:x> <urn:p> 1 . <urn:h> { <urn:y> a <urn:Y> }" });
   await hasCells(ui, "Graphs", ["The default graph", "2"], ["urn:g?a&b", "5"], ["urn:h", "1"]);
   await hasCells(ui, "Classes", ["urn:X", "1"]);
   await ui.page.getByRole("link", { name: "urn:g?a&b" }).press("Enter");
@@ -76,6 +76,7 @@ test("a file that cannot be loaded is named, with the cause", async (t) => {
       /^Not loaded: .*bad\.ttl.*line 2, column 9/,
     ],
     [{ "photo.png": "?" }, /^Not loaded: .*photo\.png.*an extension such as \.ttl/],
+    [{ "export.nt": "" }, /^Not loaded: export\.nt is empty/],
     [{ "readings.csv": "a,b" }, /^Not loaded: readings\.csv has records/],
     [{ "large.ttl": "#".repeat(30_000) }, /^Not loaded: .*--max-body/],
   ] as const) {
@@ -122,17 +123,19 @@ test("a load shows its progress, and commits once though it is stopped and its r
 
 test("an IRI has a live description in both directions, in which data stays text", async (t) => {
   const { broker, ui } = await start(t);
-  await broker.update(`PREFIX : <urn:> INSERT DATA { :a a :Oven ; :note "<img src=x>" GRAPH :g { :hall :has :a } }`);
+  await broker.update(
+    `PREFIX : <urn:> INSERT DATA { :a a :Oven ; :note "<img src=x>" . :shed :has :a GRAPH :g { :hall :has :a } }`,
+  );
   await go(ui, "data", { graph: "default" });
   await region(ui, "Classes").getByRole("link", { name: "urn:Oven" }).click();
   await region(ui, "Referred to by").getByRole("link", { name: "urn:a" }).click();
   await hasCells(ui, "Properties", ["rdf:type", "urn:Oven"], ["urn:note", "<img src=x>"]);
-  await hasCells(ui, "Referred to by", ["urn:has", "urn:hallin urn:g"]);
+  await hasCells(ui, "Referred to by", ["urn:has", "urn:hallin urn:g urn:shed"]);
 
   await broker.update("DELETE WHERE { <urn:a> ?p ?o } ; INSERT DATA { <urn:a> <urn:limit> [ <urn:max> 250 ] }");
-  await eventually(async () => (await cells(ui, "Properties")).join().replace(/_:\S+/, "_"), "urn:limit,_ urn:max 250");
+  await hasCells(ui, "Properties", ["urn:limit", "a blank node urn:max 250"]);
   await region(ui, "Referred to by").getByRole("link", { name: "urn:has" }).click();
-  await hasCells(ui, "As a property", ["urn:hall", "urn:ain urn:g"]);
+  await hasCells(ui, "As a property", ["urn:hall", "urn:ain urn:g"], ["urn:shed", "urn:a"]);
   await fitsNarrow(ui);
 
   await ui.page.getByRole("textbox", { name: "IRI to describe" }).fill("urn:a> ?p ?o } #");

@@ -132,6 +132,7 @@ test("another's change is followed, and is overwritten only after it has been sh
   await go(ui, "overview");
   await theirs("P3D");
   await open(ui, "subscriptions", "hot");
+  await ui.sees("Unsaved changes");
   await ui.button("Save").click();
   await ui.sees("Not saved");
   assert.equal(await stored(), "P3D");

@@ -5,13 +5,13 @@ import { iri as namedNode } from "@client/terms";
 import { isSilent } from "../connection";
 import { button, element, report, setState } from "../dom";
 import { USUAL_PREFIXES } from "../namespaces";
-import { type Content, link, listing, note, panel, redraw } from "../parts";
-import { labelOf, termElement } from "../render";
+import { link, note, panel, redraw } from "../parts";
+import { labelOf } from "../render";
 import { hrefOf, type Screen, workbenchHref } from "../routes";
-import type { Row, Term } from "../terms";
+import type { Row } from "../terms";
 import { follow, inEveryGraph, MOST_ROWS } from "./neighbours";
+import { triplesOf } from "./triples";
 
-const LONGEST_TEXT = 5000;
 const BADGE_EVERY_MS = 500;
 
 interface Side {
@@ -41,45 +41,6 @@ const SIDES: Side[] = [
   { title: "As a property", pattern: "?subject ?it ?value", variables: ["subject", "value"] },
 ];
 
-const ORDER = new Intl.Collator("en", { numeric: true });
-
-/** The rows by their term for `variable`, in the order of its text. */
-function groupsOf(rows: Row[], variable: string): { term: Term; rows: Row[] }[] {
-  const groups = Map.groupBy(rows, (row) => JSON.stringify(row[variable] ?? null));
-  const bound = [...groups.values()].flatMap((group) => {
-    const term = group[0]?.[variable];
-    return term ? { term, rows: group } : [];
-  });
-  return bound.sort((one, other) => ORDER.compare(one.term.value, other.term.value));
-}
-
-function valueElement({ term, rows }: { term: Term; rows: Row[] }): HTMLElement {
-  const graphs = groupsOf(rows, "graph").map(({ term }) =>
-    element("small", { title: term.value }, `in ${labelOf(term.value)}`),
-  );
-  const inner = groupsOf(rows, "key").flatMap((key) =>
-    groupsOf(key.rows, "inner").map(({ term }) =>
-      element("li", {}, termElement(key.term), " ", termElement(term, {}, LONGEST_TEXT)),
-    ),
-  );
-  return element(
-    "li",
-    {},
-    termElement(term, {}, LONGEST_TEXT),
-    ...graphs,
-    inner.length > 0 ? element("ul", {}, ...inner) : "",
-  );
-}
-
-function tableOf({ title, variables: [first, second] }: Side, rows: Row[]): HTMLElement {
-  type Group = { term: Term; rows: Row[] };
-  const columns = [
-    { title: first, cell: ({ term }: Group) => termElement(term) },
-    { title: second, cell: (group: Group) => element("ul", {}, ...groupsOf(group.rows, second).map(valueElement)) },
-  ];
-  return listing(title, columns, groupsOf(rows, first));
-}
-
 function sideElement(side: Side, iri: string, left: AbortSignal): HTMLElement {
   const sparql = bind(inEveryGraph(side.pattern), { it: namedNode(iri) });
   const [state, outcome, body] = [element("span", { role: "status" }), element("output"), element("div")];
@@ -106,8 +67,9 @@ function sideElement(side: Side, iri: string, left: AbortSignal): HTMLElement {
   const onRows = (rows: Row[]): void => {
     const rest =
       rows.length > MOST_ROWS ? note(`These are ${MOST_ROWS} of more triples. The workbench shows them all.`) : "";
-    const content: Content = rows.length > 0 ? tableOf(side, rows.slice(0, MOST_ROWS)) : note(side.none ?? "");
-    redraw(body, rest, content);
+    const content =
+      rows.length > 0 ? triplesOf(side.title, side.variables, rows.slice(0, MOST_ROWS)) : [note(side.none ?? "")];
+    redraw(body, rest, ...content);
     dom.hidden = rows.length === 0 && !side.none;
     onStatus(null);
   };

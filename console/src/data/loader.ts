@@ -6,7 +6,7 @@ import { button, element, messageOf, report, setText } from "../dom";
 import { amount, bytes, count, duration } from "../format";
 import { request, send } from "../http";
 import { confirmed, link, panel } from "../parts";
-import { hrefOf } from "../routes";
+import { currentRoute, hrefOf } from "../routes";
 import { forgetVocabulary } from "../vocabulary";
 import { type Destination, hasRecords, type Upload, uploadsOf } from "./upload";
 
@@ -55,8 +55,8 @@ export class Loader {
   readonly #keys = new Map<File | undefined, string>();
   #running: AbortController | undefined;
 
-  /** Files may be dropped anywhere on `area`. */
-  constructor(area: HTMLElement, onLoad: (destination: Destination) => void) {
+  /** Files may be dropped on any screen, where the browser would otherwise leave the console to show them. */
+  constructor(onLoad: (destination: Destination) => void) {
     this.#onLoad = onLoad;
     const choose = button("Choose files", () => this.#chooser.click());
     const hint = element("small", {}, FORMATS, link("a source", hrefOf("definitions", { new: "records" })), ".");
@@ -79,16 +79,18 @@ export class Loader {
       event.preventDefault();
       if (!this.#running) this.#load();
     };
-    area.ondragover = (event) => {
+    document.ondragover = (event) => {
       if (!event.dataTransfer?.types.includes("Files")) return;
       event.preventDefault();
       target.classList.add("over");
     };
-    area.ondragleave = () => target.classList.remove("over");
-    area.ondrop = (event) => {
+    document.ondragleave = () => target.classList.remove("over");
+    document.ondrop = (event) => {
       target.classList.remove("over");
-      if (!event.dataTransfer?.files.length) return;
+      // An editor takes the text of a file that is dropped on it.
+      if (!event.dataTransfer?.files.length || event.defaultPrevented) return;
       event.preventDefault();
+      if (currentRoute().name !== "data") location.assign(hrefOf("data"));
       this.#take(event.dataTransfer.files);
     };
     this.#draw();

@@ -51,7 +51,7 @@ export function dataScreen(): Screen {
     const ariaCurrent = graph === chosen ? "true" : null;
     return element("a", { href: hrefOf("data", { graph }), title: key?.value ?? "", ariaCurrent }, nameOf(graph));
   };
-  const loader = new Loader(pane, (destination) => {
+  const loader = new Loader((destination) => {
     if (!visit || visit.left.aborted) return;
     const graph = "source" in destination ? chosen : (destination.graph ?? DEFAULT);
     if (graph) choose(graph, visit.left);

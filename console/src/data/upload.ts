@@ -38,6 +38,9 @@ export function recordsCall(path: string, records: Blob | string): Call {
 }
 
 export function uploadsOf(files: File[], destination: Destination): Upload[] {
+  // A failed export leaves one, and a replacement would empty the graph.
+  const empty = files.find((file) => file.size === 0);
+  if (empty) throw new Error(`${empty.name} is empty, or is a folder`);
   if ("source" in destination) {
     return files.map((file) => ({ files: [file], call: recordsCall(`sources/${destination.source}/records`, file) }));
   }

@@ -9,6 +9,8 @@ const withPlainLineEnds = (text: string): string => text.replace(/\r\n?/g, "\n")
 
 export class Fields {
   readonly dom: HTMLElement;
+  /** Called whenever `isEdited` may have changed. */
+  onEdit = (): void => {};
   readonly #text: TextMember | undefined;
   readonly #save: () => void;
   readonly #hosts = element("div", { className: "texts" });
@@ -27,6 +29,7 @@ export class Fields {
     this.#add.textContent = `Add ${text?.isList ? "a" : "the"} ${text?.label.toLowerCase()}`;
     const settings = element("label", {}, "Settings in JSON", this.#settings);
     this.dom = element("div", { className: "members" }, this.#hosts, text ? this.#add : "", settings, this.#hint);
+    this.#settings.oninput = () => this.onEdit();
     this.#settings.onkeydown = (event) => {
       if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) save();
     };
@@ -59,6 +62,7 @@ export class Fields {
     this.#settings.value = pretty(settings);
     this.#hint.hidden = !this.#settings.value.includes('"keep": true');
     this.#filled = this.content;
+    this.onEdit();
   }
 
   /** An empty editor gives nothing. */
@@ -103,6 +107,7 @@ export class Fields {
     const host = element("div", { className: "editor" });
     this.#hosts.append(element("div", {}, element("b", {}, label), host));
     const editor = new Editor(host, label, "", { "Mod-Enter": this.#save });
+    editor.onChange = () => this.onEdit();
     this.#editors.push(editor);
     this.#add.hidden = !this.#text?.isList;
     return editor;

@@ -5,56 +5,15 @@
 
 import { button, element, messageOf, report } from "../dom";
 import { hasStatus } from "../http";
-import { confirmed, listing, panel } from "../parts";
+import { panel } from "../parts";
 import { ignoreRepeatedPresses } from "../update";
+import { agreedTag } from "./consent";
 import { Fields } from "./fields";
-import type { Example, Kind, Meaning, Members } from "./kind";
-import { type Address, type DryRun, membersOf, put, tryPut, type Version } from "./requests";
-import { meaningsOf } from "./schema";
+import type { Example, Kind } from "./kind";
+import { referenceOf } from "./reference";
+import { type Address, membersOf, put, type Version } from "./requests";
 
-const LONGEST_VALUE = 600;
-
-function differencesOf({ differences }: DryRun): HTMLElement {
-  type Difference = DryRun["differences"][number];
-  const shown = (value: unknown, secret?: true): HTMLElement => {
-    const text = secret ? "a secret" : typeof value === "string" ? value : JSON.stringify(value ?? null);
-    return element("code", {}, text.length > LONGEST_VALUE ? `${text.slice(0, LONGEST_VALUE)}…` : text);
-  };
-  const columns = [
-    { title: "Member", cell: ({ member }: Difference) => member },
-    { title: "Stored", cell: ({ from, secret }: Difference) => shown(from, secret) },
-    { title: "Yours", cell: ({ to, secret }: Difference) => shown(to, secret) },
-  ];
-  return listing("Differences", columns, differences);
-}
-
-/** What the user should know before a change. */
-function warningsOf({ discards, ownedByAnother }: DryRun): string[] {
-  return [
-    discards ? `This discards ${discards}.` : [],
-    ownedByAnother ? "It is another client's, and may become yours, to run with your rights." : [],
-  ].flat();
-}
-
-function referenceOf(kind: Kind): HTMLElement {
-  const details = element("details", { className: "reference" }, element("summary", {}, "What the settings can have"));
-  const body = details.appendChild(element("div"));
-  details.ontoggle = async () => {
-    const columns = [
-      { title: "Member", cell: ({ member }: Meaning) => element("code", {}, member) },
-      { title: "Meaning", cell: ({ text }: Meaning) => text },
-    ];
-    const table = meaningsOf(kind).then((all) =>
-      listing(
-        "Members",
-        columns,
-        all.filter((it) => it.member !== kind.text?.member),
-      ),
-    );
-    body.replaceChildren(await table.catch(messageOf));
-  };
-  return details;
-}
+const UNSAVED = "Unsaved changes";
 
 export class Form {
   readonly dom: HTMLElement;
@@ -77,6 +36,10 @@ export class Form {
     this.#kind = kind;
     this.#name.value = isNew ? "" : start;
     this.#fields = new Fields(kind.text, () => this.#save());
+    this.#fields.onEdit = () => {
+      // A failure stays while it is being mended.
+      if (!this.#outcome.classList.contains("failed")) report(this.#outcome, this.isEdited ? UNSAVED : "");
+    };
     if (isNew) {
       this.#fields.fill(start.members);
       this.#etag = null;
@@ -97,7 +60,7 @@ export class Form {
       button("Revert", () => (isNew ? this.#fields.fill(start.members) : this.#discard())),
       this.#outcome,
     );
-    const card = panel("Definition", [], body, referenceOf(kind), this.#conflict, footer);
+    const card = panel("Definition", [], body, this.#conflict, footer, referenceOf(kind));
     this.dom = element(
       "div",
       { className: "stack", hidden: !isNew },
@@ -108,7 +71,7 @@ export class Form {
   }
 
   get isEdited(): boolean {
-    return this.#fields.isEdited;
+    return this.#fields.isEdited || (this.#etag === null && this.#name.value !== "");
   }
 
   /** It changes with each save. A version that was asked for before one is out of date. */
@@ -142,20 +105,6 @@ export class Form {
       this.#fill(this.#latest, new AbortController().signal).catch((error) => report(this.#outcome, error));
   }
 
-  /** The tag to replace, or `undefined` if the user would rather not. */
-  async #agree(address: Address, members: Members, overwrites: boolean): Promise<string | null | undefined> {
-    if (!this.#etag) return this.#etag;
-    const run = await tryPut(address, members, overwrites ? undefined : this.#etag);
-    const warnings = warningsOf(run).map((text) => element("p", {}, text));
-    if (overwrites && run.etag === null)
-      warnings.push(element("p", {}, "It has been deleted, and would be made again."));
-    const needsConsent = overwrites || warnings.length > 0;
-    const [question, verb] = overwrites
-      ? ["Overwrite the stored version?", "Overwrite"]
-      : ["Save this change?", "Save"];
-    return !needsConsent || (await confirmed(question, verb, ...warnings, differencesOf(run))) ? run.etag : undefined;
-  }
-
   async #save(overwrites = false): Promise<void> {
     if (this.#isSaving) return;
     this.#isSaving = true;
@@ -163,7 +112,7 @@ export class Form {
     try {
       report(this.#outcome, "Saving");
       const [members, content] = [this.#fields.read(), this.#fields.content];
-      const etag = await this.#agree(address, members, overwrites);
+      const etag = this.#etag && (await agreedTag(address, members, overwrites ? undefined : this.#etag));
       if (etag === undefined) return report(this.#outcome, "Not saved");
       this.#latest = await put(address, members, etag);
       this.#etag = this.#latest.etag;
@@ -174,7 +123,7 @@ export class Form {
       this.#fields.settle(content);
       this.#fields.showFault("");
       if (hasSecrets) await this.#fill(this.#latest, new AbortController().signal, () => !this.isEdited);
-      report(this.#outcome, "Saved");
+      report(this.#outcome, this.isEdited ? UNSAVED : "Saved");
       this.onSave(address);
     } catch (error) {
       if (hasStatus(error, 412) && this.#etag) this.#conflict.hidden = false;

@@ -9,6 +9,7 @@ interface Schema {
   description?: string;
   type?: string;
   enum?: string[];
+  items?: Schema;
   writeOnly?: boolean;
   properties?: Record<string, Schema>;
   additionalProperties?: Schema | boolean;
@@ -33,12 +34,15 @@ function meaningsIn(schema: Schema, prefix: string, all: Schemas): Meaning[] {
   return alternatives(schema, all).flatMap(({ properties = {}, additionalProperties: others }) => [
     ...Object.entries(properties).flatMap(([name, member]) => {
       const each = alternatives(member, all);
-      const choices = each.find((it) => it.enum)?.enum?.join(", ");
+      const choices = each
+        .map((it) => it.enum ?? it.items?.enum)
+        .find(Boolean)
+        ?.join(", ");
       const description = member.writeOnly ? member.description : each.find((it) => it.description)?.description;
-      const text = [description, choices && `One of ${choices}.`, member.writeOnly && "It is a secret."];
+      const text = [description, choices && `Its values: ${choices}.`, member.writeOnly && "It is a secret."];
       const own = {
         member: prefix + name,
-        text: text.filter(Boolean).join(" ") || `A ${each.find((it) => it.type)?.type}.`,
+        text: text.filter(Boolean).join(" ") || `Of the type ${each.find((it) => it.type)?.type}.`,
       };
       return member.writeOnly ? own : [own, ...meaningsIn(member, `${own.member}.`, all)];
     }),
