@@ -2,16 +2,12 @@
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-
-use super::memtable::Memtable;
 use super::run::Run;
 use super::sorted::edge_of;
 use super::text::RecentWords;
-use super::{Edge, QuadChange, Sorted};
+use super::{Edge, Sorted};
 use crate::flow::{Flow, Halt};
 use crate::rdf::Id;
-use crate::work::{self, Size};
 
 /// A run is merged with all after it unless it is this many times their size. So there are few, and each quad is
 /// merged a few times for each time that the store grows by as much.
@@ -21,22 +17,13 @@ const GROWTH: usize = 4;
 #[derive(Default)]
 pub(super) struct Base {
     pub(super) runs: Vec<Arc<Run>>,
-    /// Memtables that lay on it until a compaction. They go when it does, so that no reader is left to free one.
-    pub(super) retired: Mutex<Vec<Memtable>>,
     pub(super) recent_words: RecentWords,
-}
-
-impl Drop for Base {
-    fn drop(&mut self) {
-        let retired = std::mem::take(self.retired.get_mut());
-        work::free(Size::items(retired.iter().map(Memtable::len).sum()), retired);
-    }
 }
 
 impl From<Vec<Arc<Run>>> for Base {
     fn from(mut runs: Vec<Arc<Run>>) -> Self {
         runs.retain(|run| run.len() > 0);
-        Self { runs, retired: Mutex::default(), recent_words: RecentWords::default() }
+        Self { runs, recent_words: RecentWords::default() }
     }
 }
 
@@ -52,21 +39,14 @@ impl Base {
         self.runs.first().and_then(|run| Some([run.len(), run.oxigraph.as_ref()?.len()])).unwrap_or_default()
     }
 
-    /// This base with the changes, each of which must really be one here. The additions are a new run.
-    pub(super) fn changed<'a>(&self, changes: impl Iterator<Item = &'a QuadChange> + Clone) -> Self {
-        let mut runs = self.without(changes.clone().filter(|change| !change.added).map(QuadChange::edge));
-        runs.push(Arc::new(Run::new(changes.filter(|change| change.added).map(QuadChange::edge))));
-        runs.into()
-    }
-
     pub(super) fn without(&self, quads: impl Iterator<Item = (Id, Edge)>) -> Vec<Arc<Run>> {
         let mut runs = self.runs.clone();
         quads.for_each(|(predicate, edge)| remove(&mut runs, predicate, edge));
         runs
     }
 
-    /// As [`Self::changed`], for changes that are sorted already.
-    pub(super) fn changed_in_bulk(&self, removed: &Sorted, added: Sorted) -> Self {
+    /// This base with the changes, each of which must really be one here. The additions are a new run.
+    pub(super) fn changed(&self, removed: &Sorted, added: Sorted) -> Self {
         let mut runs = self.runs.clone();
         removed.for_each(|quad| {
             let (predicate, edge) = edge_of(quad);

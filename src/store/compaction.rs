@@ -10,7 +10,7 @@ use super::base::Base;
 use super::memtable::Memtable;
 use super::oxigraph::Oxigraph;
 use super::run::Run;
-use super::{Delta, Probe, Snapshot};
+use super::{Delta, Probe, Snapshot, Sorted};
 use crate::flow::{Flow, Halt, stopped};
 use crate::work::Size;
 use crate::{Error, Result};
@@ -62,8 +62,7 @@ impl Snapshot {
             [] => Arc::clone(compacted),
             later => Arc::new([&compacted.runs, later].concat().into()),
         };
-        self.base.retired.lock().push(std::mem::replace(&mut self.memtable, since.clone()));
-        (self.base, self.compaction) = (base, None);
+        (self.memtable, self.base, self.compaction) = (since.clone(), base, None);
     }
 
     /// Whether it was made before the compaction that is running in `current` began.
@@ -89,7 +88,14 @@ impl Snapshot {
 
     fn compacted(&self, policy: Policy, go_on: &dyn Fn() -> Flow) -> Result<Base, Halt> {
         let mut flushed = self.clone();
-        flushed.base = Arc::new(self.base.changed(Vec::from_iter(self.memtable.changes()).into_iter()));
+        let changes = Vec::from_iter(self.memtable.changes());
+        let [removed, added] = [false, true].map(|side| {
+            let quads = changes.iter().filter(|(_, added)| *added == side);
+            Sorted(Arc::new(Run::new(
+                quads.map(|&([subject, predicate, object, graph], _)| (predicate, [subject, object, graph])),
+            )))
+        });
+        flushed.base = Arc::new(self.base.changed(&removed, added));
         let Some(wanted) = flushed.oxigraph_refill(policy) else { return flushed.base.merged(0, go_on) };
         flushed.base.runs.iter().filter_map(|run| run.oxigraph.as_ref()).for_each(|old| old.give_up());
         let mut quads = Vec::with_capacity(wanted);
@@ -141,7 +147,6 @@ impl Store {
         }
         if !next.shares_base_with(&self.current) {
             self.to_merge = next.base.to_merge();
-            self.current.base.retired.lock().push(self.current.memtable.clone());
         }
         std::mem::replace(&mut self.current, next)
     }
@@ -177,7 +182,7 @@ impl Store {
                 self.current.adopt_compaction();
                 self.to_merge = self.current.base.to_merge();
             }
-            None => crate::work::free(Size::UNKNOWN, self.current.compaction.take()),
+            None => self.current.compaction = None,
         }
     }
 }

@@ -53,8 +53,8 @@ impl Removals {
         visit: &mut dyn FnMut(Id, Edge) -> Flow,
     ) -> Result<Self, Halt> {
         let mut removals = Self::default();
-        memtable.scan(predicate, probe, &mut |quad, change| {
-            if change.added {
+        memtable.scan(predicate, probe, &mut |quad, added| {
+            if added {
                 return visit(quad.0, quad.1);
             }
             if removals.few.len() < removals.few.inline_size() {
@@ -135,8 +135,8 @@ impl Edges<'_> {
     fn growth(&self, memtable: &Memtable, probe: &Probe, cap: usize) -> (isize, bool) {
         let mut growth = 0;
         let changes = count_up_to(cap, |count| {
-            memtable.scan(Some(self.predicate), probe, &mut |_, change| {
-                growth += if change.added { 1 } else { -1 };
+            memtable.scan(Some(self.predicate), probe, &mut |_, added| {
+                growth += if added { 1 } else { -1 };
                 count()
             })
         });

@@ -1,49 +1,33 @@
 //! The memtable.
 //!
-//! Invariant: it holds exactly the quads on which a snapshot differs from its base. A value that is written and then
+//! Invariant: it gives exactly the quads on which a snapshot differs from its base. A value that is written and then
 //! overwritten cancels out here, so it never reaches a run.
 
 use std::sync::Arc;
 
-use imbl::OrdMap;
-use smallvec::SmallVec;
-
+use super::levels::{GPOS, Key, Levels, ORDERS, POSG, SPOG, precedes};
 use super::{Edge, Probe, QuadChange};
 use crate::flow::Flow;
 use crate::rdf::{Id, Term};
 
-/// Term ids in an index's order. The value beside a key keeps its terms, and so its ids, alive.
-type Key = [Id; 4];
-type Order = [usize; 4];
-
-const SPOG: usize = 0;
-const POSG: usize = 1;
-const GPOS: usize = 2;
-const ORDERS: [Order; 3] = [[0, 1, 2, 3], [1, 2, 0, 3], [3, 1, 2, 0]];
-
 /// The default graph's changes are kept apart, where they need no index by graph.
 #[derive(Clone, Default)]
 pub(super) struct Memtable {
-    default: Layer<GPOS>,
-    named: Layer<{ ORDERS.len() }>,
+    default: Levels<GPOS>,
+    named: Levels<{ ORDERS.len() }>,
     /// A bit for the predicate of each change there has been. Most probes are for one that never changes.
     predicates: u128,
 }
 
-/// The same changes in each of the first `N` orders.
-#[derive(Clone)]
-struct Layer<const N: usize> {
-    indexes: [OrdMap<Key, Arc<QuadChange>>; N],
-}
-
-/// Receives a change's predicate and edge, and the change.
-type Visit<'a> = &'a mut dyn FnMut((Id, Edge), &QuadChange) -> Flow;
+/// Receives a change's predicate and edge, and whether it is an addition.
+type Visit<'a> = &'a mut dyn FnMut((Id, Edge), bool) -> Flow;
 
 fn bit_of(predicate: Id) -> u128 {
     1 << (predicate.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (u64::BITS - u128::BITS.ilog2()))
 }
 
 impl Memtable {
+    /// At least the number of its changes, and not many more.
     pub(super) fn len(&self) -> usize {
         self.default.len() + self.named.len()
     }
@@ -55,24 +39,30 @@ impl Memtable {
 
     /// Whether the quad is present, if this layer knows.
     pub(super) fn overrides(&self, quad: Key) -> Option<bool> {
-        let index =
-            if quad[3] == Term::default_graph().id() { &self.default.indexes[SPOG] } else { &self.named.indexes[SPOG] };
-        self.may_have(quad[1]).then(|| index.get(&quad))?.map(|change| change.added)
+        let change = match quad[3] == Term::default_graph().id() {
+            _ if !self.may_have(quad[1]) => None,
+            true => self.default.range(SPOG, quad, quad).next(),
+            false => self.named.range(SPOG, quad, quad).next(),
+        };
+        change.map(|(_, added)| added)
     }
 
-    /// Each change either undoes one that is held, or is held itself.
+    /// Each change must really be one, and no two may have the same quad.
     pub(super) fn apply(&mut self, changes: &[Arc<QuadChange>]) {
         changes.iter().for_each(|change| self.predicates |= bit_of(change.quad.0[1].id()));
-        self.default.apply(changes.iter().filter(|change| change.quad.graph().is_default_graph()));
-        self.named.apply(changes.iter().filter(|change| !change.quad.graph().is_default_graph()));
+        self.default.push(changes.iter().filter(|change| change.quad.graph().is_default_graph()));
+        self.named.push(changes.iter().filter(|change| !change.quad.graph().is_default_graph()));
     }
 
+    /// At least the predicates of its changes.
     pub(super) fn predicates(&self) -> impl Iterator<Item = Id> {
         self.default.predicates().chain(self.named.predicates())
     }
 
-    pub(super) fn changes(&self) -> impl Iterator<Item = &QuadChange> {
-        self.default.indexes[SPOG].values().chain(self.named.indexes[SPOG].values()).map(|change| &**change)
+    /// Each changed quad, and whether it is added.
+    pub(super) fn changes(&self) -> impl Iterator<Item = (Key, bool)> {
+        let [low, high] = [[0; 4], [Id::MAX; 4]];
+        self.default.range(SPOG, low, high).chain(self.named.range(SPOG, low, high))
     }
 
     /// Visits the additions and the removals that match.
@@ -84,7 +74,7 @@ impl Memtable {
         if probe.graph == Some(default) { Ok(()) } else { self.named.scan(predicate, probe, visit) }
     }
 
-    /// For the default graph and for the others, the object with `skipped` changes of the span before it.
+    /// For each level, the object with `skipped` changes of the span before it.
     pub(super) fn objects_after(
         &self,
         predicate: Id,
@@ -92,43 +82,17 @@ impl Memtable {
         skipped: usize,
         descending: bool,
     ) -> impl Iterator<Item = Id> {
-        [&self.default.indexes[POSG], &self.named.indexes[POSG]].into_iter().filter_map(move |index| {
-            let mut within = index.range([predicate, least, 0, 0]..=[predicate, greatest, Id::MAX, Id::MAX]);
-            if descending { within.nth_back(skipped) } else { within.nth(skipped) }.map(|(key, _)| key[1])
+        let [low, high] = [[predicate, least, 0, 0], [predicate, greatest, Id::MAX, Id::MAX]];
+        self.default.starting_at(POSG, low).chain(self.named.starting_at(POSG, low)).filter_map(move |entries| {
+            let mut within = entries[..entries.partition_point(|entry| !precedes(&high, &entry.key))].iter();
+            if descending { within.nth_back(skipped) } else { within.nth(skipped) }.map(|entry| entry.key[1])
         })
     }
 }
 
-impl<const N: usize> Default for Layer<N> {
-    fn default() -> Self {
-        Self { indexes: std::array::from_fn(|_| OrdMap::new()) }
-    }
-}
-
-impl<const N: usize> Layer<N> {
-    fn len(&self) -> usize {
-        self.indexes[SPOG].len()
-    }
-
-    fn apply<'a>(&mut self, changes: impl Iterator<Item = &'a Arc<QuadChange>>) {
-        let mut edits: SmallVec<[_; 4]> =
-            changes.map(|change| (change.ids(), self.indexes[SPOG].contains_key(&change.ids()), change)).collect();
-        for (index, order) in self.indexes.iter_mut().zip(ORDERS) {
-            // In key order, a bulk load stays in the processor's cache.
-            edits.sort_unstable_by_key(|(ids, ..)| order.map(|position| ids[position]));
-            for (ids, undoes, change) in &edits {
-                let key = order.map(|position| ids[position]);
-                if *undoes {
-                    index.remove(&key);
-                } else {
-                    index.insert(key, Arc::clone(change));
-                }
-            }
-        }
-    }
-
+impl<const N: usize> Levels<N> {
     fn scan(&self, predicate: Option<Id>, probe: &Probe, visit: Visit<'_>) -> Flow {
-        if self.len() == 0 {
+        if self.is_empty() {
             return Ok(());
         }
         let has_objects = probe.objects != Probe::ANY_OBJECT;
@@ -146,7 +110,8 @@ impl<const N: usize> Layer<N> {
     }
 
     fn predicates(&self) -> impl Iterator<Item = Id> {
-        let from = |least: Id| Some(self.indexes[POSG].get_next(&[least, 0, 0, 0])?.0[0]);
+        let from =
+            |least: Id| self.starting_at(POSG, [least, 0, 0, 0]).filter_map(|rest| Some(rest.first()?.key[0])).min();
         std::iter::successors(from(0), move |last| from(last + 1))
     }
 
@@ -155,15 +120,12 @@ impl<const N: usize> Layer<N> {
         let span = |id: Option<Id>| id.map_or([0, Id::MAX], |id| [id; 2]);
         let spans = [span(probe.subject), span(predicate), probe.objects, span(probe.graph)];
         let [low, high] = [0, 1].map(|end| ORDERS[index].map(|position| spans[position][end]));
-        for (key, change) in self.indexes[index].range(low..) {
-            if *key > high {
-                break;
-            }
+        for (key, added) in self.range(index, low, high) {
             let mut quad = [0; 4];
-            ORDERS[index].into_iter().zip(key).for_each(|(position, &id)| quad[position] = id);
+            ORDERS[index].into_iter().zip(key).for_each(|(position, id)| quad[position] = id);
             let [subject, predicate, object, graph] = quad;
             if probe.matches([subject, object, graph]) {
-                visit((predicate, [subject, object, graph]), change)?;
+                visit((predicate, [subject, object, graph]), added)?;
             }
         }
         Ok(())

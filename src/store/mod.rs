@@ -9,6 +9,7 @@ mod directory;
 mod edges;
 mod hidden;
 mod index;
+mod levels;
 mod marks;
 mod matches;
 mod memtable;

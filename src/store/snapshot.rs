@@ -30,7 +30,6 @@ const LITERAL_BYTES: usize = 64;
 /// All quads at one moment. A clone is cheap, and no edit of one shows in another.
 #[derive(Clone, Default)]
 pub struct Snapshot {
-    /// Before `base`, which may keep it from being freed here.
     pub(super) memtable: Memtable,
     pub(super) base: Arc<Base>,
     /// The compaction that is running on an earlier snapshot, and how this one differs from that.
@@ -255,13 +254,14 @@ impl Snapshot {
             std::mem::take(&mut removed).for_each(|quad| leave_to_memtable(quad, false));
         }
         let since_compaction = self.compaction.iter().flat_map(|it| it.1.changes());
-        for quad in self.memtable.changes().chain(since_compaction).map(|change| change.quad.terms()) {
+        for terms in self.memtable.changes().chain(since_compaction).map(|(ids, _)| ids.map(Term::lent)) {
+            let quad = terms.each_ref();
             let was_added = added.remove(quad);
             if was_added || removed.remove(quad) {
                 leave_to_memtable(quad, was_added);
             }
         }
-        let mut base = self.base.changed_in_bulk(&removed, added);
+        let mut base = self.base.changed(&removed, added);
         if base.runs.len() > MOST_RUNS {
             base = base.merged(self.compaction.as_ref().map_or(0, |it| it.0.runs), &|| Ok(())).unwrap_or(base);
         }
