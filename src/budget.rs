@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use crate::Error;
 use crate::flow::{Flow, Halt};
 use crate::memory::{Class, Reservation};
 use crate::rdf::Term;
+use crate::{Error, time_slices};
 
 /// Steps between two looks at the clock.
 const STRIDE: u64 = 256;
@@ -119,6 +119,7 @@ impl Budget {
             return Err(Error::Cancelled.into());
         }
         let now = Instant::now();
+        time_slices::renew(now);
         let deadline = self.deadline.get().or_else(|| now.checked_add(self.time));
         self.deadline.set(deadline);
         let late = deadline.is_some_and(|deadline| now > deadline);
@@ -134,7 +135,12 @@ impl Budget {
 
     /// Charges for keeping a row until the work ends.
     pub fn hold(&self, row: &[Option<Term>]) -> Flow {
-        let before = self.held.replace(self.held.get() + row_bytes(row));
+        self.hold_bytes(row_bytes(row))
+    }
+
+    /// Charges for keeping this many bytes until the work ends.
+    pub fn hold_bytes(&self, bytes: usize) -> Flow {
+        let before = self.held.replace(self.held.get() + bytes);
         self.allow(self.held.get())?;
         if self.work != Work::View || before > LITTLE {
             self.room.borrow_mut().hold(self.held.get())?;
@@ -144,7 +150,12 @@ impl Budget {
 
     /// Gives back what [`Self::hold`] charged.
     pub fn release(&self, row: &[Option<Term>]) {
-        self.held.set(self.held.get().saturating_sub(row_bytes(row)));
+        self.release_bytes(row_bytes(row));
+    }
+
+    /// Gives back what [`Self::hold_bytes`] charged.
+    pub fn release_bytes(&self, bytes: usize) {
+        self.held.set(self.held.get().saturating_sub(bytes));
     }
 
     /// Runs work that keeps nothing, and gives back what it was charged for holding.

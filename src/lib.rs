@@ -46,6 +46,7 @@ cfg_if::cfg_if! {
         mod sources;
         pub mod sparql;
         mod store;
+        mod time_slices;
         mod training;
         mod weights;
         mod words;

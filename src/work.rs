@@ -10,7 +10,7 @@ use std::time::Duration;
 use tokio::runtime::{Builder, Handle, Runtime, RuntimeFlavor};
 use tokio::sync::Semaphore;
 
-use crate::{Error, Result};
+use crate::{Error, Result, time_slices};
 
 /// About how long a piece of work takes, in steps. A step is about one probe of an index, or a tenth of a microsecond.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -97,6 +97,7 @@ pub(crate) fn spawn<
                 // Three levels halve a thread's weight, so a crowd of them weighs little more than a few.
                 let doublings = (BACKGROUND_THREADS.fetch_add(1, Ordering::Relaxed) / 2).max(1).ilog2();
                 yield_priority(5 + 3 * doublings.min(4).cast_signed());
+                time_slices::take_part(2 * cores());
             })
             .on_thread_stop(|| _ = BACKGROUND_THREADS.fetch_sub(1, Ordering::Relaxed))
             .build()
@@ -104,7 +105,9 @@ pub(crate) fn spawn<
     let reactor = Handle::current();
     let running = POOL.as_ref().map_or(&reactor, Runtime::handle).clone().spawn_blocking(move || {
         let _within = reactor.enter();
-        contain(work)
+        let outcome = contain(work);
+        time_slices::end();
+        outcome
     });
     // Making a `Failure` counts a refusal, so none is made in advance.
     async { running.await.unwrap_or_else(|_| Err(Error::Stopping.into())) }

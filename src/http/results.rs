@@ -23,7 +23,7 @@ use super::reply::{self, Outcome};
 use crate::auth::Permit;
 use crate::broker::Query;
 use crate::work::{self, CancelOnDrop};
-use crate::{Error, Result};
+use crate::{Error, Result, time_slices};
 
 const CHUNK: usize = 64 << 10;
 const CHUNKS_IN_FLIGHT: usize = 4;
@@ -109,6 +109,9 @@ fn produce(
 
 /// The wait ends with the connection, which a client that stops reading loses.
 fn send(sender: &mpsc::Sender<Result<Piece>>, piece: Result<Piece>) -> Result<()> {
+    if sender.capacity() == 0 {
+        time_slices::end();
+    }
     sender.blocking_send(piece).map_err(|_| Error::Cancelled)
 }
 

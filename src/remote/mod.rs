@@ -77,6 +77,7 @@ impl Outbound {
 
     /// Follows redirects here, so that each is checked and a POST keeps its body. `time` covers them all, and the body.
     fn reach(&self, iri: &str, time: Duration, request: impl Fn(&Client, Url) -> RequestBuilder) -> Result<Response> {
+        crate::time_slices::end();
         let mut url = self.permitted(iri)?;
         let client = self.client.get_or_init(new_client).as_ref().map_err(Error::clone)?;
         let started = Instant::now();

@@ -143,6 +143,14 @@ impl Eq for SortKey {}
 #[derive(Debug, Clone, Default)]
 pub struct OrderKeys(pub SmallVec<[(SortKey, bool); 1]>);
 
+impl OrderKeys {
+    /// About the memory that the keys take beyond their own size.
+    pub fn heap_bytes(&self) -> usize {
+        let texts = self.0.iter().filter_map(|(key, _)| key.text.as_ref()).map(|text| text.len().next_multiple_of(16));
+        texts.sum::<usize>() + if self.0.spilled() { self.0.capacity() * size_of::<(SortKey, bool)>() } else { 0 }
+    }
+}
+
 impl Ord for OrderKeys {
     #[inline]
     fn cmp(&self, other: &Self) -> Ordering {

@@ -9,12 +9,14 @@ use super::frontier::Ends;
 use super::held::{Holds, Parts};
 use super::seek::Seek;
 use super::{Output, Stage, parallel};
+use crate::budget::row_bytes;
 use crate::engine::context::Context;
 use crate::engine::plan::{Order, Plan};
 use crate::engine::row::{Changes, Emit, IndexMap, Row, bind, project, spread};
 use crate::engine::scalar::{OrderKeys, SortKey, Zone};
 use crate::engine::slots::Slot;
 use crate::flow::{Flow, Halt, stopped};
+use crate::memory;
 use crate::rdf::Tuple;
 
 #[derive(PartialEq, Eq, Hash)]
@@ -42,6 +44,11 @@ pub(super) fn order_keys(order: &[Order], row: &Row, zone: Zone) -> OrderKeys {
 impl Ranked {
     fn new(order: &[Order], columns: &[Slot], row: &Row, zone: Zone) -> Self {
         Self { keys: order_keys(order, row, zone), values: project(row, columns) }
+    }
+
+    /// About what it costs to keep.
+    pub(in crate::engine) fn bytes(&self) -> usize {
+        row_bytes(&self.values) + self.keys.heap_bytes()
     }
 
     /// For a row whose slots are its columns.
@@ -215,11 +222,12 @@ impl Slice {
             if bar.as_ref().is_some_and(|bar| row > *bar) {
                 return Ok(());
             }
-            context.budget.hold(&row.values)?;
+            context.budget.hold_bytes(row.bytes())?;
+            memory::make_room(rows, 1)?;
             rows.push(row);
             if rows.len() > end.saturating_mul(2) {
                 *bar = Some(rows.select_nth_unstable(end - 1).1.clone());
-                rows.drain(end..).for_each(|row| context.budget.release(&row.values));
+                rows.drain(end..).for_each(|row| context.budget.release_bytes(row.bytes()));
             }
             Ok(())
         };
