@@ -9,6 +9,7 @@ use axum::extract::{DefaultBodyLimit, State};
 use axum::http::StatusCode;
 use axum::routing::{get, post};
 use axum::serve::ListenerExt;
+use futures_util::{SinkExt, stream};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio::sync::mpsc::{self, UnboundedSender};
@@ -16,6 +17,7 @@ use tokio::sync::mpsc::{self, UnboundedSender};
 use crate::Result;
 
 pub const DONE: &str = r#"{"response":{"body":"done","isJson":false}}"#;
+const UPDATED: &str = r#"{"updated":{"alias":null}}"#;
 
 pub trait Service: Send + Sync + 'static {
     fn load(&self, turtle: &str) -> Result;
@@ -91,12 +93,21 @@ async fn upgrade<S: Service>(State(service): State<Arc<S>>, request: WebSocketUp
 
 async fn converse(service: &impl Service, socket: &mut WebSocket) -> Result {
     let (sender, mut outbox) = mpsc::unbounded_channel();
+    let mut ready = Vec::new();
     loop {
         tokio::select! {
-            Some(text) = outbox.recv() => socket.send(Message::Text(text)).await?,
+            _ = outbox.recv_many(&mut ready, usize::MAX) => {
+                socket.send_all(&mut stream::iter(ready.drain(..).map(|text| Ok(Message::Text(text))))).await?;
+            }
             message = socket.recv() => {
                 let Some(Ok(Message::Text(text))) = message else { return Ok(()) };
-                let request = &serde_json::from_str::<Value>(&text)?["subscribe"];
+                let message = serde_json::from_str::<Value>(&text)?;
+                if let Some(sparql) = message["update"]["sparql"].as_str() {
+                    service.update(sparql)?;
+                    sender.send(Utf8Bytes::from_static(UPDATED))?;
+                    continue;
+                }
+                let request = &message["subscribe"];
                 let spuid = format!("sepa://subscription/{}", uuid::Uuid::new_v4());
                 let feed = Feed { spuid, alias: request["alias"].to_string(), sequence: 0, sockets: vec![sender.clone()] };
                 service.subscribe(request["sparql"].as_str().ok_or("no sparql member")?, feed)?;

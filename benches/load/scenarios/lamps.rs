@@ -42,12 +42,18 @@ async fn rates(options: &Options, report: &mut Report, city: City, on_each_road:
 /// it, so the subscriptions are also put on a hundredth of the sockets.
 pub async fn socket(options: &Options, report: &mut Report) -> Result {
     let (city, mut rates) = (City::with_roads(options.scaled(10_000)), Vec::new());
-    for sockets in [options.sockets, options.sockets.div_ceil(100)] {
-        let (options, server) = (&Options { sockets, ..options.clone() }, Server::broker(options, Storage::Disk)?);
+    let rate = async |name: &str, server: Server, sockets: u16| -> Result<f64> {
+        let options = &Options { sockets, ..options.clone() };
         server.load(&city.turtle()).await?;
         let load = LampLoad::start(options, &server, city, Watch::every_road(city, ""), 0..city.lamps).await?;
-        let label = format!("synced, {} subscriptions on {sockets} sockets", city.roads);
-        rates.push((sockets, report.rate(&label, &load.measure_on_sockets(options).await?)));
+        let label = format!("{name}, {} subscriptions on {sockets} sockets", city.roads);
+        Ok(report.rate(&label, &load.measure_on_sockets(options).await?))
+    };
+    for sockets in [options.sockets, options.sockets.div_ceil(100)] {
+        rates.push((sockets, rate("broker, synced", Server::broker(options, Storage::Disk)?, sockets).await?));
+        if !options.alone {
+            rate("floor", Peer::Floor.start()?, sockets).await?;
+        }
     }
     if !options.alone {
         let run = lamp_run(options, peers::oxigraph(Storage::Memory)?, city, Vec::new(), options.writers).await?;
