@@ -184,3 +184,26 @@ fn merge(mut older: &[Entry], newer: &[Entry], out: &mut Vec<Entry>) -> usize {
     out.extend_from_slice(older);
     cancelled
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn overwritten_texts_are_let_go_among_many_small_quads_and_the_levels_stay_few() {
+        let change = |subject: usize, object: Term, added: bool| {
+            let quad = Quad([Term::iri(&format!("urn:{subject}")), Term::iri("urn:p"), object, Term::iri("urn:g")]);
+            Arc::new(QuadChange { quad, added })
+        };
+        let text = |version: usize| Term::string(&format!("{version:064000}"));
+        let mut levels = Levels::<2>::default();
+        levels.push([change(0, text(0), true)].iter());
+        for version in 1..2000 {
+            let small = change(version, Term::boolean(true), true);
+            levels.push([change(0, text(version - 1), false), change(0, text(version), true), small].iter());
+            assert!(levels.iter().map(|level| level.held).sum::<usize>() < 16_000);
+            assert!(levels.iter().count() <= 12);
+        }
+        assert_eq!(levels.range(SPOG, [0; 4], [Id::MAX; 4]).count(), 2000);
+    }
+}

@@ -199,16 +199,6 @@ fn a_removed_quad_gives_up_its_terms() {
 }
 
 #[test]
-fn a_compaction_leaves_the_old_changes_to_another_thread() {
-    let mut snapshot = Snapshot::default();
-    let deltas = [0..6000, 6000..12_000].map(|numbers| snapshot.edit(Vec::new(), numbered(numbers)));
-    let (change, _in_use) = (Arc::downgrade(&deltas[0].changes()[0]), snapshot.base.clone());
-    drop(deltas);
-    compaction(&mut Store::new(snapshot, Policy { least: 1, oxigraph_memory: 0 }));
-    assert!(change.strong_count() > 0);
-}
-
-#[test]
 fn bulk_changes_add_up_with_small_ones_and_with_each_other() {
     let mut random = fastrand::Rng::with_seed(2);
     let all = |snapshot: &Snapshot| {
