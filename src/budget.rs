@@ -12,6 +12,8 @@ use crate::{Error, time_slices};
 
 /// Steps between two looks at the clock.
 const STRIDE: u64 = 256;
+/// About what a step takes.
+const STEP: Duration = Duration::from_nanos(100);
 /// What a row costs in the tables that hold it, beyond its columns.
 const ROW_OVERHEAD: usize = 96;
 
@@ -39,6 +41,8 @@ pub struct Budget {
     deadline: Cell<Option<Instant>>,
     steps: Cell<u64>,
     next_check: Cell<u64>,
+    /// Where the share of the present part of the work ends, in steps.
+    ceiling: Cell<u64>,
     held: Cell<usize>,
     room: RefCell<Reservation>,
 }
@@ -57,6 +61,7 @@ impl Budget {
             deadline,
             steps: 0.into(),
             next_check,
+            ceiling: u64::MAX.into(),
             held: 0.into(),
             room,
         }
@@ -93,7 +98,26 @@ impl Budget {
         self.steps.get()
     }
 
-    /// Leaves out time that was spent waiting for a reader.
+    /// About the steps in a fraction of its time. Brief work moves to another thread before a share could matter.
+    pub fn share(&self, divisor: u32) -> u64 {
+        let steps = (self.time / divisor).as_nanos() / STEP.as_nanos();
+        steps.try_into().ok().filter(|_| !self.is_brief()).unwrap_or(u64::MAX)
+    }
+
+    /// Until the next call, work fails soon after this many further steps.
+    pub fn limit(&self, steps: Option<u64>) {
+        self.ceiling.set(steps.map_or(u64::MAX, |steps| self.spent().saturating_add(steps)));
+    }
+
+    /// Runs work under [`Self::limit`].
+    pub fn at_most<T>(&self, steps: u64, work: impl FnOnce() -> T) -> T {
+        self.limit(Some(steps));
+        let outcome = work();
+        self.limit(None);
+        outcome
+    }
+
+    /// Leaves out time that was spent on something else, such as waiting for a reader.
     pub fn excuse(&self, waited: Duration) {
         self.deadline.set(self.deadline.get().map(|deadline| deadline.checked_add(waited).unwrap_or(deadline)));
     }
@@ -128,6 +152,9 @@ impl Budget {
             None if late => {
                 let (name, time) = (self.name(), self.time);
                 Err(Error::OverBudget(format!("the {name} took longer than {time:?} (--max-{name}-time)")).into())
+            }
+            _ if steps > self.ceiling.get() => {
+                Err(Error::OverBudget(format!("it needs more than its share of --max-{}-time", self.name())).into())
             }
             _ => Ok(()),
         }

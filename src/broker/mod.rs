@@ -49,8 +49,6 @@ pub(crate) use self::bag::by_spelling;
 pub use self::caller::Caller;
 pub use self::change::{Change, Rows};
 pub use self::cluster::ClusterSettings;
-#[allow(unused_imports, reason = "it is for the kinds of definition that have a trigger")]
-pub(crate) use self::commit::Replacement;
 use self::commit::{Answer, IdempotencyKey, Pending};
 pub(crate) use self::commit::{
     Backup, Committing, MetadataEntry, MetadataStore, Parameter, RecordUpdate, Records, Series, Update, Writer,
@@ -483,6 +481,11 @@ impl Broker {
         definitions::why(self.writer(), caller, triple, graph).await
     }
 
+    /// The report of the shapes of this name, at the last durable commit.
+    pub(crate) async fn report(&self, caller: &Caller, name: &str) -> Result<Query> {
+        NamedShapes::report((self.metadata(), &self.0.registry), caller, name, |it| self.query(caller, it)).await
+    }
+
     /// The triples of one graph as they were stated, or the quads of all that the caller may read.
     pub fn export(&self, caller: &Caller, target: Target) -> Result<Query> {
         let readable = &caller.rights().read;
@@ -505,27 +508,5 @@ impl Broker {
             }
             _ => Ok(query),
         }
-    }
-}
-
-/// The reports of shapes, which are open to those who may read the graphs that the shapes check.
-impl Broker {
-    /// The query that gives a report which is kept current.
-    pub(crate) fn report_request(&self, caller: &Caller, name: &str) -> Result<Request> {
-        let cause = "these shapes keep no report, since they are paused, have the mode none or read NOW()";
-        let graph = NamedShapes::reported(self.metadata(), caller, name)?.report_graph(name);
-        graph.map(NamedShapes::request).ok_or_else(|| Error::Conflict(cause.into()))
-    }
-
-    /// A report at the last durable commit. One that is not kept current is computed now.
-    pub(crate) async fn report(&self, caller: &Caller, name: &str) -> Result<Query> {
-        let record = NamedShapes::reported(self.metadata(), caller, name)?;
-        let graph = crate::shapes::report_graph(name, &record.data);
-        let mut query = self.query(caller, NamedShapes::request(graph.clone())).await?;
-        if record.suspended || !query.moment.snapshot.has_graph(&graph) {
-            let shapes = self.0.registry.shapes.get(&record.definition, &record.data, &query.config).await?;
-            query = NamedShapes::validate(shapes, graph, query).await?;
-        }
-        Ok(query)
     }
 }

@@ -8,6 +8,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::context::Moment;
+use super::guests::Stated;
 use super::models::Models;
 use super::once::Evaluation;
 use super::scalar::Zone;
@@ -65,13 +66,24 @@ pub struct Edit<'a> {
     pub budget: &'a Budget,
     /// The caller's rights, if the edit is a whole commit that will be checked. A trigger may then refuse it at once.
     pub refusable: Option<&'a Rights>,
+    /// The commit that the edit is for.
+    pub stated: &'a Stated<'a>,
+    /// Whether a trigger has been paused in it.
+    pub has_paused: bool,
     delta: Cow<'a, Delta>,
 }
 
 impl<'a> Edit<'a> {
     /// `delta` leads from `old` to `new`.
-    pub fn new(old: &'a Moment, new: Moment, delta: &'a Delta, zone: Zone, budget: &'a Budget) -> Self {
-        Self { old, new, zone, budget, refusable: None, delta: Cow::Borrowed(delta) }
+    pub fn new(
+        old: &'a Moment,
+        new: Moment,
+        delta: &'a Delta,
+        stated: &'a Stated<'a>,
+        zone: Zone,
+        budget: &'a Budget,
+    ) -> Self {
+        Self { old, new, zone, budget, refusable: None, stated, has_paused: false, delta: Cow::Borrowed(delta) }
     }
 
     /// What leads from `old` to `new`.
@@ -121,7 +133,7 @@ pub struct Check<'a> {
     /// catches up there are two, which lead to those states from the ones of the check before.
     pub transitions: &'a [Transition<'a>],
     /// What the caller itself changes.
-    pub stated: &'a Delta,
+    pub stated: &'a Stated<'a>,
     /// The caller's.
     pub rights: &'a Rights,
     /// The zone of timestamps without one.

@@ -11,6 +11,8 @@ use crate::{Error, Result};
 const MOST_RULES: usize = 1000;
 /// In `from` and `into`, this names the default graph.
 const DEFAULT: &str = "default";
+/// In `from`, this stands for every graph that the owner may read.
+const ALL: &str = "*";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -26,7 +28,7 @@ pub(crate) struct RulesDefinition {
     pub ruleset: Vec<Ruleset>,
     /// CONSTRUCT queries.
     pub rules: Vec<String>,
-    /// Without any, the default graph as a query sees it.
+    /// Without any, the default graph.
     pub from: Vec<String>,
     pub into: Option<String>,
 }
@@ -62,7 +64,7 @@ impl RulesDefinition {
         if self.rules.len() > MOST_RULES {
             return Err(Error::TooLarge(format!("a definition has at most {MOST_RULES} rules")));
         }
-        let graphs = self.from.iter().map(|name| ("from", name)).chain(self.into.iter().map(|name| ("into", name)));
+        let graphs = self.named().map(|name| ("from", name)).chain(self.into.iter().map(|name| ("into", name)));
         for (member, name) in graphs.filter(|(_, name)| *name != DEFAULT) {
             if [STATED, INFERRED].contains(&name.as_str()) {
                 return Err(Error::Invalid(format!("in \"{member}\", <{name}> names no graph")));
@@ -76,14 +78,19 @@ impl RulesDefinition {
         Ok(())
     }
 
+    fn named(&self) -> impl Iterator<Item = &String> {
+        self.from.iter().filter(|name| *name != ALL)
+    }
+
     /// The graphs that it names in `from`, or else the default graph.
     pub(crate) fn sources(&self) -> Vec<Term> {
-        if self.from.is_empty() { vec![graph(DEFAULT)] } else { self.from.iter().map(|name| graph(name)).collect() }
+        if self.from.is_empty() { vec![graph(DEFAULT)] } else { self.named().map(|name| graph(name)).collect() }
     }
 
     /// The graphs that it reads for an owner who may read these.
     pub(crate) fn sources_within(&self, readable: &GraphSet, is_default_a_union: bool) -> GraphSet {
-        if is_default_a_union && self.from.is_empty() { readable.clone() } else { readable.among(&self.sources()) }
+        let reads_all = self.from.iter().any(|name| name == ALL) || is_default_a_union && self.from.is_empty();
+        if reads_all { readable.clone() } else { readable.among(&self.sources()) }
     }
 
     /// The graph in which its inferences show.

@@ -10,6 +10,8 @@ mod conclusions;
 mod condition;
 mod definition;
 mod facts;
+mod meter;
+mod ontology;
 mod program;
 mod read;
 mod reasoner;
@@ -27,15 +29,17 @@ use std::sync::Arc;
 use serde_json::json;
 
 pub(crate) use self::definition::RulesDefinition;
+pub(crate) use self::meter::Meter;
 pub(crate) use self::program::Program;
 use self::scope::Scope;
 pub(crate) use self::trigger::Inference;
 pub(crate) use self::why::Step;
-use crate::engine::ModelUser;
 use crate::engine::scalar::Zone;
+use crate::engine::{ModelUser, paused_because};
 use crate::limits::Limits;
+use crate::rdf::Term;
 use crate::sparql::ParseOptions;
-use crate::store::GraphSet;
+use crate::store::{GraphSet, Snapshot, hidden_graph};
 
 /// One definition, with all that its rules are compiled with.
 pub(crate) struct RuleSet {
@@ -51,6 +55,8 @@ pub(crate) struct RuleSet {
 pub(crate) struct Settings {
     pub options: ParseOptions,
     pub user: ModelUser,
+    /// The graphs that the owner may write.
+    pub writable: GraphSet,
     pub limits: Limits,
     pub zone: Zone,
 }
@@ -67,6 +73,16 @@ impl RuleSet {
             definition,
             settings,
         }
+    }
+
+    /// Why a commit has paused the definition of this name.
+    pub(crate) fn paused_because(snapshot: &Snapshot, name: &str) -> Option<String> {
+        paused_because(snapshot, &Self::iri(name))
+    }
+
+    /// What the record of a pause calls a definition.
+    fn iri(name: &str) -> Term {
+        hidden_graph(&format!("rules:{name}"))
     }
 
     /// If so, a thing has each of its classes as a type, and no rule needs to walk the hierarchy.

@@ -7,11 +7,12 @@ use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::RuleSet;
 use super::atom::Pattern;
+use super::ontology::Cycles;
 use super::read::{Compiler, Reads, Skipped};
 use super::rule::{Origin, Polarity, Rule, Use};
-use super::strata::Dependencies;
+use super::strata::{Dependencies, unstratified};
+use super::{Meter, RuleSet};
 use crate::Error;
 use crate::budget::Budget;
 use crate::engine::Models;
@@ -44,6 +45,8 @@ impl ByPredicate {
 
 pub(crate) struct Program {
     pub(super) sets: Arc<[RuleSet]>,
+    /// For each of those, whether a commit has paused it. It then has no rules.
+    pub(super) paused: Vec<bool>,
     /// By a text that is equal only for rules that give the same triples, apart from the rows of a table.
     pub(super) rules: IndexMap<String, Arc<Rule>, RandomState>,
     /// For each rule. A level runs only while those before it have nothing to do.
@@ -53,6 +56,7 @@ pub(crate) struct Program {
     uses: [ByPredicate; 2],
     heads: ByPredicate,
     pub(super) with_conditions: Vec<usize>,
+    pub(super) cycles: Option<Cycles>,
     /// The stated triples that it was made from.
     pub(super) reads: Reads,
     /// Every rule that was compiled for it, for its successor to take over.
@@ -79,10 +83,13 @@ impl Program {
         sets: Arc<[RuleSet]>,
         snapshot: &Snapshot,
         previous: Option<&Self>,
-        budget: &Budget,
+        meter: &Meter<'_>,
     ) -> Result<Self, Halt> {
-        let mut compiler = Compiler::new(snapshot, previous.map(|it| &it.compiled), budget);
-        let mut rules = compiler.rules(&sets, &Default::default())?;
+        let paused: Vec<_> = sets.iter().map(|set| RuleSet::paused_because(snapshot, &set.name).is_some()).collect();
+        let active: Vec<_> = sets.iter().zip(&paused).filter_map(|(set, paused)| (!paused).then_some(set)).collect();
+        let budget = meter.budget;
+        let mut compiler = Compiler::new(snapshot, previous.map(|it| &it.compiled), meter);
+        let mut rules = compiler.rules(&active, &Default::default())?;
         let written: Vec<_> = rules.values().filter(|it| matches!(it.origin, Origin::Shacl | Origin::User)).collect();
         let (dependencies, mut cyclic, mut unstratified) =
             (Dependencies::new(&written, budget)?, Vec::new(), Vec::new());
@@ -95,7 +102,7 @@ impl Program {
             }
         }
         if !cyclic.is_empty() {
-            rules = compiler.rules(&sets, &cyclic.into_iter().collect())?;
+            rules = compiler.rules(&active, &cyclic.into_iter().collect())?;
         }
         let levels = levels(&rules, budget)?;
         let (mut uses, mut heads) = ([ByPredicate::default(), ByPredicate::default()], ByPredicate::default());
@@ -109,7 +116,9 @@ impl Program {
         let (level_count, (reads, compiled, skipped)) =
             (levels.iter().max().map_or(1, |last| last + 1), compiler.finish());
         Ok(Self {
+            cycles: Cycles::of(rules.values()),
             sets,
+            paused,
             rules,
             levels,
             level_count,
@@ -169,7 +178,7 @@ impl Program {
 }
 
 /// Refuses users' rules that cannot be stratified among themselves. Rules with any predicate in their heads, as RDFS has
-/// them, would put every rule on a cycle. So cycles through an ontology are found while the rules run.
+/// them, would put every rule on a cycle. So cycles through an ontology are left to [`Cycles`].
 fn levels(rules: &IndexMap<String, Arc<Rule>, RandomState>, budget: &Budget) -> Result<Vec<usize>, Halt> {
     let users: Vec<_> = rules.values().filter(|rule| rule.origin == Origin::User).collect();
     let (dependencies, mut place, mut levels) = (Dependencies::new(&users, budget)?, 0, Vec::new());
@@ -180,7 +189,7 @@ fn levels(rules: &IndexMap<String, Arc<Rule>, RandomState>, budget: &Budget) -> 
             Origin::Instance => 1,
             _ if rule.is_monotone() => SUPERCLASSES + 1,
             Origin::User => match dependencies.cycle(place)? {
-                Some(cycle) => return Err(Error::Invalid(format!("the rules cannot be stratified: {cycle}")).into()),
+                Some(cycle) => return Err(unstratified(&cycle)),
                 None => SUPERCLASSES + 3 + dependencies.stratum(place)?,
             },
             Origin::Shacl => SUPERCLASSES + 2,

@@ -1,7 +1,7 @@
 //! The graphs that a definition reads, and where its inferences go.
 //!
-//! A triple that follows, and is not stated in a graph of `from`, is kept in one of two hidden graphs of the target. Readers
-//! of the target see the first. The second has those that the target states itself, which they must not see twice.
+//! A triple that a rule gives is kept in one of two hidden graphs of the target. Readers of the target see the first. The
+//! second has those that the target states itself, which they must not see twice. Rules that read the target need no such copy.
 
 use std::sync::Arc;
 
@@ -60,20 +60,24 @@ impl Scope {
         self.homes.iter().any(|home| home.id() == graph)
     }
 
+    pub(super) fn reads_only_target(&self) -> bool {
+        self.from.listed() == Some(std::slice::from_ref(&self.target))
+    }
+
     /// Whether it matters to the place of a triple that this graph has it.
     pub(super) fn is_placed_by(&self, graph: Id) -> bool {
-        self.target.id() == graph || self.is_home(graph) || self.reads_stated(graph)
+        self.target.id() == graph || self.is_home(graph)
     }
 
     pub(super) fn is_stated(&self, snapshot: &Snapshot, triple: Triple) -> bool {
         graphs_with(snapshot, triple).into_iter().any(|graph| self.reads_stated(graph))
     }
 
-    /// Keeps the subjects and objects whose triple it has neither read as stated nor inferred. They must be in order.
+    /// Keeps the subjects and objects whose triple it has neither inferred nor read in its target. They must be in order.
     pub(super) fn keep_new<T: Copy>(&self, edges: &Edges<'_>, pairs: &mut Vec<T>, ends: impl Fn(T) -> [Id; 2]) {
         let is_known = |probe: &Probe, known: &mut SmallVec<[Id; 16]>| {
             edges.each(probe, &mut |[_, object, graph]| {
-                known.extend((self.is_home(graph) || self.reads_stated(graph)).then_some(object));
+                known.extend((self.is_home(graph) || self.reads_target && self.target.id() == graph).then_some(object));
                 if known.len() > FEW { Err(Halt::Enough) } else { Ok(()) }
             })
         };

@@ -7,9 +7,9 @@ use foldhash::HashSet;
 use super::atom::{Atom, Pattern, Row, Triple, UNBOUND, unify, values};
 use super::batch::Group;
 use super::facts::{Emit, Facts, Reached};
+use super::meter::Meter;
 use super::rule::{Polarity, Query, Rule, Use};
 use crate::Error;
-use crate::budget::Budget;
 use crate::engine::scalar::Zone;
 use crate::engine::{Evaluation, Moment, Remote, Reply};
 use crate::flow::{Flow, Halt, stopped};
@@ -46,7 +46,7 @@ impl Keys {
 pub(super) struct Solver<'a> {
     pub moment: &'a Moment,
     pub zone: Zone,
-    pub budget: &'a Budget,
+    pub meter: &'a Meter<'a>,
     /// The terms that plans have computed, which nothing else may hold.
     pub held: &'a RefCell<HashSet<Term>>,
     pub reached: Reached,
@@ -81,7 +81,7 @@ impl Solver<'_> {
             snapshot: &self.moment.snapshot,
             scope: &rule.scope,
             only_stated: false,
-            budget: self.budget,
+            budget: self.meter.budget,
             reached: &self.reached,
         }
     }
@@ -95,7 +95,7 @@ impl Solver<'_> {
         if plan.check_models(&self.moment.models).is_err() {
             return Ok(());
         }
-        let (&Self { moment, zone, budget, held, .. }, mut solution) = (self, rule.empty_row());
+        let (&Self { moment, zone, meter: &Meter { budget, .. }, held, .. }, mut solution) = (self, rule.empty_row());
         let this = condition.as_ref().zip(columns.iter().position(|name| name == "this"));
         let key: Vec<_> = key_of(query, row).into_iter().map(|id| (id != UNBOUND).then(|| Term::lent(id))).collect();
         budget.steps(TRIPLES_A_KEY / 4)?;
@@ -120,6 +120,7 @@ impl Solver<'_> {
 
     /// All that the rule gives for these keys.
     pub(super) fn derive(&self, rule: &Rule, keys: &Keys, derive: Derive<'_>) -> Flow {
+        let _charge = self.meter.charge(&rule.set);
         let mut solve = |mut row: Row| self.solutions(rule, &mut row, &mut |row| instantiate(&rule.head, row, derive));
         if keys.is_everything { solve(rule.empty_row()) } else { keys.some.iter().cloned().try_for_each(solve) }
     }
@@ -152,6 +153,7 @@ impl Solver<'_> {
     /// Adds the keys of at least the solutions that a group can change through one use of a plan.
     pub(super) fn keys(&self, rule: &Rule, used: &Use, group: &Group, keys: &mut Keys) -> Flow {
         let (Some(query), false) = (&rule.query, keys.is_everything) else { return Ok(()) };
+        let _charge = self.meter.charge(&rule.set);
         let (facts, row) = (self.facts(rule), &mut rule.empty_row());
         let flow = unify(&used.pattern, [UNBOUND, group.predicate, UNBOUND], row, |row| {
             if group.len() >= MANY && !(facts.may_match(&used.tests, row) && facts.may_match(&used.context, row)) {
@@ -162,9 +164,9 @@ impl Solver<'_> {
                 return Ok(());
             }
             // The search for keys must not cost more than evaluating the plan whole.
-            let too_dear = self.budget.spent() + (self.most_keys() * TRIPLES_A_KEY / MANY) as u64;
+            let too_dear = self.meter.budget.spent() + (self.most_keys() * TRIPLES_A_KEY / MANY) as u64;
             let emit = &mut |row: &mut [Id]| {
-                if used.polarity == Polarity::Adds && self.budget.spent() > too_dear {
+                if used.polarity == Polarity::Adds && self.meter.budget.spent() > too_dear {
                     keys.is_everything = true;
                     return Err(Halt::Enough);
                 }
@@ -172,7 +174,7 @@ impl Solver<'_> {
                 if is_new && facts.any(&used.tests, row)? { self.add_key(query, row, keys) } else { Ok(()) }
             };
             group.triples().try_for_each(|triple| {
-                self.budget.step()?;
+                self.meter.budget.step()?;
                 unify(&used.pattern, triple, row, |row| facts.join(&used.context, row, emit))
             })
         });
@@ -189,19 +191,20 @@ impl Solver<'_> {
         wanted: Option<&dyn Fn(Triple) -> bool>,
         derive: Derive<'_>,
     ) -> Flow {
+        let _charge = self.meter.charge(&rule.set);
         let (facts, emit) = (self.facts(rule), &mut |row: &mut [Id]| instantiate(&rule.head, row, derive));
         unify(&used.pattern, [UNBOUND, group.predicate, UNBOUND], &mut rule.empty_row(), |row| {
             if group.len() >= MANY {
                 let most = group.len() * SHARE;
                 if !facts.may_match(&used.context, row) {
-                    return self.budget.step();
+                    return self.meter.budget.step();
                 } else if wanted.is_none() && facts.count(values(&used.pattern, row), most) < most {
                     let atoms = [&used.context[..], &[Atom::Triple(used.pattern.clone())]].concat();
                     return facts.join(&atoms, row, emit);
                 }
             }
             group.triples().try_for_each(|triple| {
-                self.budget.step()?;
+                self.meter.budget.step()?;
                 unify(&used.pattern, triple, row, |row| match wanted {
                     Some(wanted) if !facts.may_match(&used.context, row) || !wanted(triple) => Ok(()),
                     _ => facts.join(&used.context, row, emit),
@@ -220,13 +223,14 @@ impl Solver<'_> {
         keys: &mut Keys,
         derive: Derive<'_>,
     ) -> Flow {
+        let _charge = self.meter.charge(&rule.set);
         let facts = self.facts(rule);
         let flow = unify(head, [UNBOUND, group.predicate, UNBOUND], &mut rule.empty_row(), |row| {
             if keys.is_everything || group.len() >= MANY && !facts.may_match(&rule.body, row) {
                 return Ok(());
             }
             group.triples().try_for_each(|triple| {
-                self.budget.step()?;
+                self.meter.budget.step()?;
                 unify(head, triple, row, |row| match &rule.query {
                     _ if !facts.any(&rule.body, row)? => Ok(()),
                     Some(query) => self.add_key(query, row, keys),

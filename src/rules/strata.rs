@@ -2,10 +2,19 @@
 
 use std::sync::Arc;
 
-use super::atom::overlap;
+use super::atom::{Pattern, overlap};
 use super::rule::{Rule, show};
+use crate::Error;
 use crate::budget::Budget;
 use crate::flow::Halt;
+use crate::rdf::Id;
+
+/// The patterns of the triples that come of a rule, each with the hidden graph that gets them.
+pub(super) type Gives = Vec<(Id, Pattern)>;
+
+pub(super) fn unstratified(cycle: &str) -> Halt {
+    Error::Invalid(format!("the rules cannot be stratified: {cycle}")).into()
+}
 
 /// The place of a rule that another depends on, and that of the pattern among the other's dependencies.
 #[derive(Clone, Copy)]
@@ -23,17 +32,20 @@ pub(super) struct Dependencies<'a> {
 
 impl<'a> Dependencies<'a> {
     pub(super) fn new(rules: &'a [&'a Arc<Rule>], budget: &'a Budget) -> Result<Self, Halt> {
+        let heads = |rule: &&Arc<Rule>| rule.head.iter().map(|head| (rule.scope.homes[0].id(), head.clone())).collect();
+        Self::given(rules, &rules.iter().map(heads).collect::<Vec<_>>(), budget)
+    }
+
+    pub(super) fn given(rules: &'a [&'a Arc<Rule>], gives: &[Gives], budget: &'a Budget) -> Result<Self, Halt> {
         let mut edges = vec![Vec::new(); rules.len()];
         if rules.iter().all(|rule| rule.is_monotone()) {
             return Ok(Self { rules, edges, budget });
         }
         for (rule, edges) in rules.iter().zip(&mut edges) {
-            for (place, other) in rules.iter().enumerate().filter(|(_, it)| rule.scope.reads(it.scope.homes[0].id())) {
-                budget.steps(1 + rule.uses.len() * other.head.len() / 16)?;
-                let met = rule
-                    .dependencies()
-                    .enumerate()
-                    .filter(|(_, (it, _))| other.head.iter().any(|head| overlap(head, it)));
+            for (place, gives) in gives.iter().enumerate() {
+                budget.steps(1 + rule.uses.len() * gives.len() / 16)?;
+                let is_given = |it| gives.iter().any(|(home, head)| overlap(head, it) && rule.scope.reads(*home));
+                let met = rule.dependencies().enumerate().filter(|(_, (it, _))| is_given(*it));
                 let worst = met.min_by_key(|(_, (_, only_adds))| *only_adds);
                 edges.extend(worst.map(|(pattern, (_, only_adds))| Edge { rule: place, pattern, only_adds }));
             }

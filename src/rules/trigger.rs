@@ -3,11 +3,11 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use super::RuleSet;
 use super::batch::Batch;
 use super::program::Program;
 use super::reasoner::Reasoner;
 use super::rule::Rule;
+use super::{Meter, RuleSet};
 use crate::engine::{Edit, Evaluation, Models, Successor, Trigger};
 use crate::flow::{Flow, Halt};
 use crate::store::Snapshot;
@@ -16,28 +16,42 @@ use crate::store::Snapshot;
 const SHARE: usize = 16;
 
 /// The trigger of all definitions, until it has read the data.
-pub(crate) struct Inference(pub Arc<[RuleSet]>);
+pub(crate) struct Inference {
+    pub sets: Arc<[RuleSet]>,
+    /// The name of the definition that is changed with it.
+    pub revised: String,
+}
 
 impl Trigger for Inference {
     fn start(&self, previous: Option<&dyn Trigger>, edit: &mut Edit<'_>) -> Result<Successor, Halt> {
         let previous = previous.and_then(|it| (it as &dyn Any).downcast_ref::<Program>());
-        let program = Program::new(Arc::clone(&self.0), &edit.new.snapshot, previous, edit.budget)?;
-        let mut reasoner = Reasoner::new(&program, edit);
-        program.take_over(previous, &mut reasoner, edit)?;
-        reasoner.finish(edit)?;
-        Ok(Some(Arc::new(program)))
+        let versions = self.sets.iter().chain(previous.iter().flat_map(|it| &*it.sets));
+        let changed: Vec<_> = versions.filter(|set| set.name == self.revised).map(|set| &set.scope.target).collect();
+        let is_guest = |set: &RuleSet| {
+            set.name != self.revised && !changed.iter().all(|graph| set.settings.writable.contains(graph))
+        };
+        edit.unpause(&RuleSet::iri(&self.revised))?;
+        pausing_guests(&self.sets, is_guest, edit, |edit, meter, _| {
+            let program = Program::new(Arc::clone(&self.sets), &edit.new.snapshot, previous, meter)?;
+            let mut reasoner = Reasoner::new(&program, edit, meter);
+            program.take_over(previous, &mut reasoner, edit)?;
+            reasoner.finish(edit, true)?;
+            Ok(Some(Arc::new(program)))
+        })
     }
 
     fn resume(&self, Evaluation { moment, budget, .. }: &Evaluation<'_>) -> Result<Successor, Halt> {
-        Ok(Some(Arc::new(Program::new(Arc::clone(&self.0), &moment.snapshot, None, budget)?)))
+        Ok(Some(Arc::new(Program::new(Arc::clone(&self.sets), &moment.snapshot, None, &Meter::idle(budget))?)))
     }
 }
 
 impl Trigger for Program {
     fn stop(&self, edit: &mut Edit<'_>) -> Flow {
-        let mut reasoner = Reasoner::new(self, edit);
+        self.sets.iter().try_for_each(|set| edit.unpause(&RuleSet::iri(&set.name)))?;
+        let meter = Meter::idle(edit.budget);
+        let mut reasoner = Reasoner::new(self, edit, &meter);
         reasoner.clear(self.sets.iter().map(|set| &set.scope))?;
-        reasoner.finish(edit)
+        reasoner.finish(edit, false)
     }
 
     fn predicts_otherwise(&self, old: &Models, new: &Models) -> bool {
@@ -45,28 +59,41 @@ impl Trigger for Program {
     }
 
     fn maintain(&self, edit: &mut Edit<'_>) -> Result<Successor, Halt> {
-        edit.budget.steps(edit.delta().len())?;
-        let stated = Batch::of(edit.delta(), |graph| self.sets.iter().any(|set| set.scope.is_placed_by(graph)));
-        let has_other_models = !edit.old.models.is_same_as(&edit.new.models);
-        if stated.iter().all(|batch| batch.0.is_empty()) && !has_other_models {
-            return Ok(None);
-        }
-        let is_outdated = stated.iter().any(|batch| self.reads.has_any_of(batch));
-        let next = is_outdated.then(|| Self::new(Arc::clone(&self.sets), &edit.new.snapshot, Some(self), edit.budget));
-        let next = next.transpose()?;
-        let program = next.as_ref().unwrap_or(self);
-        let mut reasoner = Reasoner::new(program, edit);
-        if stated[0].len() >= Snapshot::BULK.max(edit.old.snapshot.len() / SHARE) {
-            reasoner.clear(self.sets.iter().map(|set| &set.scope))?;
-            program.take_over(None, &mut reasoner, edit)?;
-        } else {
-            reasoner.follow_stated(edit.old, stated)?;
-            if is_outdated || has_other_models {
-                program.take_over(Some(self), &mut reasoner, edit)?;
+        let commit = edit.stated;
+        let is_guest = |set: &RuleSet| !commit.is_refusable_by(&set.scope.from, &set.settings.writable);
+        pausing_guests(&self.sets, is_guest, edit, |edit, meter, has_paused| self.follow(edit, meter, has_paused))
+    }
+}
+
+/// Runs `infer` until it succeeds, or fails by no fault of a guest. It is told whether any has been paused for that.
+fn pausing_guests(
+    sets: &[RuleSet],
+    is_guest: impl Fn(&RuleSet) -> bool,
+    edit: &mut Edit<'_>,
+    infer: impl Fn(&mut Edit<'_>, &Meter<'_>, bool) -> Result<Successor, Halt>,
+) -> Result<Successor, Halt> {
+    if !sets.iter().any(&is_guest) {
+        return infer(edit, &Meter::idle(edit.budget), false);
+    }
+    let (mut guests, mut blamed): (Vec<_>, Vec<_>) = (sets.iter().map(is_guest).collect(), Vec::new());
+    loop {
+        let meter = Meter::new(edit.budget, sets, &guests, edit.stated.allowance(edit.budget));
+        let cause = match edit.with_guests(|edit| infer(edit, &meter, !blamed.is_empty()))? {
+            Ok(successor) => return Ok(successor),
+            Err(cause) => cause,
+        };
+        let Some(culprit) = meter.culprit() else { return Err(cause.into()) };
+        // An owner's second failure pauses all its guests, or it could hold up the commit once with each.
+        let owner = &culprit.scope.owner;
+        let is_concerned =
+            |set: &RuleSet| set.name == culprit.name || set.scope.owner == *owner && blamed.contains(&owner);
+        for (set, is_guest) in sets.iter().zip(&mut guests).filter(|(set, is_guest)| **is_guest && is_concerned(set)) {
+            *is_guest = false;
+            if RuleSet::paused_because(&edit.new.snapshot, &set.name).is_none() {
+                edit.pause(&RuleSet::iri(&set.name), &cause)?;
             }
         }
-        reasoner.finish(edit)?;
-        Ok(next.map(|next| Arc::new(next) as _))
+        blamed.push(owner);
     }
 }
 
@@ -77,13 +104,50 @@ impl Rule {
 }
 
 impl Program {
+    /// Follows the edit's stated changes. It `is_outdated` if the edit has paused one of its definitions.
+    fn follow(&self, edit: &mut Edit<'_>, meter: &Meter<'_>, is_outdated: bool) -> Result<Successor, Halt> {
+        edit.budget.steps(edit.delta().len())?;
+        let concerns = |set: &RuleSet, graph| set.scope.reads_stated(graph) || set.scope.is_placed_by(graph);
+        let stated = Batch::of(edit.delta(), |graph| self.sets.iter().any(|set| concerns(set, graph)));
+        let has_other_models = !edit.old.models.is_same_as(&edit.new.models);
+        if stated.iter().all(|batch| batch.0.is_empty()) && !has_other_models {
+            return Ok(None);
+        }
+        let is_outdated = is_outdated || stated.iter().any(|batch| self.reads.has_any_of(batch));
+        let next = is_outdated.then(|| Self::new(Arc::clone(&self.sets), &edit.new.snapshot, Some(self), meter));
+        let next = next.transpose()?;
+        let program = next.as_ref().unwrap_or(self);
+        let mut reasoner = Reasoner::new(program, edit, meter);
+        if stated[0].len() >= Snapshot::BULK.max(edit.old.snapshot.len() / SHARE) {
+            reasoner.clear(self.sets.iter().map(|set| &set.scope))?;
+            program.take_over(None, &mut reasoner, edit)?;
+        } else {
+            reasoner.follow_stated(edit.old, stated)?;
+            if is_outdated || has_other_models {
+                program.take_over(Some(self), &mut reasoner, edit)?;
+            }
+        }
+        let is_new = next.as_ref().is_some_and(|next| !next.rules.keys().all(|it| self.rules.contains_key(it)));
+        reasoner.finish(edit, is_new)?;
+        Ok(next.map(|next| Arc::new(next) as _))
+    }
+
+    fn has_paused(&self, name: &str) -> bool {
+        self.sets.iter().zip(&self.paused).any(|(set, paused)| *paused && set.name == name)
+    }
+
     /// Withdraws the rules that only the previous program has, and starts those that only this one has.
     fn take_over(&self, previous: Option<&Self>, reasoner: &mut Reasoner<'_>, edit: &Edit<'_>) -> Flow {
         let counterpart = |program: &Self, identity: &String| {
             program.rules.get(identity).filter(|it| !it.predicts_otherwise(&edit.old.models, &edit.new.models)).cloned()
         };
         let surplus = |rule: &Rule, other: &Rule| Some(rule.with_table(rule.table()?.without(other.table()?)));
-        for (identity, rule) in previous.iter().flat_map(|previous| &previous.rules) {
+        for set in self.sets.iter().filter(|set| self.has_paused(&set.name)) {
+            if previous.is_some_and(|previous| !previous.has_paused(&set.name)) {
+                reasoner.forget(&set.scope)?;
+            }
+        }
+        for (identity, rule) in previous.iter().flat_map(|it| &it.rules).filter(|it| !self.has_paused(&it.1.set)) {
             match counterpart(self, identity) {
                 Some(next) => surplus(rule, &next).map_or(Ok(()), |lost| reasoner.withdraw(&lost, edit.old))?,
                 None => reasoner.withdraw(rule, edit.old)?,

@@ -6,6 +6,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::atom::{Atom, Triple, UNBOUND, unify, values};
 use super::deeper;
+use super::meter::Meter;
 use super::program::Program;
 use super::rule::{Polarity, Rule};
 use super::scope::{Scope, graphs_with};
@@ -57,7 +58,7 @@ impl Program {
         let Some(goal) = fact(moment, triple, |graph| dataset.merges(&Term::lent(graph))) else {
             return Ok(Vec::new());
         };
-        let solver = &Solver { moment, zone, budget, held, reached: Default::default() };
+        let solver = &Solver { moment, zone, meter: &Meter::idle(budget), held, reached: Default::default() };
         let mut search = Search {
             program: self,
             solver,
@@ -133,7 +134,7 @@ impl Search<'_> {
         if !self.tried.insert(fact) {
             return Ok(None);
         }
-        self.solver.budget.hold(&[])?;
+        self.solver.meter.budget.hold(&[])?;
         // A rule that needs only what is known gives a shorter derivation.
         for may_descend in [false, true] {
             if stopped(deeper(|| self.try_rules(fact, may_descend)))? {
@@ -168,13 +169,13 @@ impl Search<'_> {
     /// Whether a plan still has the solution without these facts, and without all others that wait for their proof.
     fn holds_without(&self, mut facts: Vec<Fact>, goal: Fact, rule: &Rule, row: &[Id]) -> Result<bool, Halt> {
         facts.extend(self.tried.iter().filter(|fact| !self.proven.contains_key(fact)));
-        let (&Solver { zone, budget, held, .. }, mut moment) = (self.solver, self.solver.moment.clone());
-        budget.steps(facts.len() * Size::STEPS_AN_ITEM)?;
+        let (&Solver { zone, meter, held, .. }, mut moment) = (self.solver, self.solver.moment.clone());
+        meter.budget.steps(facts.len() * Size::STEPS_AN_ITEM)?;
         let quad = |([subject, predicate, object], graph): Fact| {
             Quad::from([subject, predicate, object, graph].map(Term::lent).each_ref())
         };
         moment.snapshot.edit(facts.into_iter().map(quad).collect(), Vec::new());
-        let solver = Solver { moment: &moment, zone, budget, held, reached: Default::default() };
+        let solver = Solver { moment: &moment, zone, meter, held, reached: Default::default() };
         let is_goal = &mut |triple| if triple == goal.0 { Err(Halt::Enough) } else { Ok(()) };
         stopped(solver.solutions(rule, &mut row.to_vec(), &mut |row| instantiate(&rule.head, row, is_goal)))
     }

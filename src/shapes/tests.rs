@@ -30,17 +30,25 @@ fn cost(shapes: &str, triples: &str, parts: usize) -> (u64, usize) {
     let settings = Settings::new(&all, Default::default(), zone, declared_prefixes([PREFIXES], "urn:base"));
     let shapes = quads(&format!("{shapes} . :Other sh:targetNode :other ; sh:class :Missing ."));
     let (shapes, graph) = (Arc::new(Shapes::read(&shapes, &[], settings, &budget()).unwrap()), report_graph("s", &all));
-    let live = Live { name: "s".into(), shapes, data: all, graph: Some(graph.clone()), refuses: false };
+    let live = Live {
+        name: "s".into(),
+        shapes,
+        data: all,
+        writable: GraphSet::all(),
+        graph: Some(graph.clone()),
+        refuses: false,
+    };
 
     let (bare, nothing, starting) =
         (at_this_time(snapshot_of(&data, Term::default_graph())), Delta::default(), budget());
-    let mut edit = Edit::new(&bare, bare.clone(), &nothing, zone, &starting);
+    let stated = &crate::engine::Stated::new(&nothing, false);
+    let mut edit = Edit::new(&bare, bare.clone(), &nothing, stated, zone, &starting);
     live.start(None, &mut edit).unwrap();
     let (mut old, spent, mut counts) = (edit.finish().0, budget(), Vec::new());
     for (remove, insert) in [(Vec::new(), quads(triples)), (quads(triples), Vec::new())] {
         let mut new = old.clone();
         let delta = new.snapshot.edit(remove, insert);
-        let mut edit = Edit::new(&old, new, &delta, zone, &spent);
+        let mut edit = Edit::new(&old, new, &delta, stated, zone, &spent);
         live.maintain(&mut edit).unwrap();
         old = edit.finish().0;
         counts.push(StoredReport { snapshot: &old.snapshot, graph: &graph }.count_results());

@@ -44,6 +44,11 @@ impl GraphSet {
         self.names.binary_search_by_key(&graph.id(), Term::id).is_ok() || self.prefixes.iter().any(covers)
     }
 
+    /// Whether the set has the default graph and every named one.
+    pub fn is_all(&self) -> bool {
+        self.prefixes.first().is_some_and(String::is_empty) && self.contains(Term::default_graph())
+    }
+
     /// Whether the set has no graph.
     pub fn is_empty(&self) -> bool {
         self.names.is_empty() && self.prefixes.is_empty()

@@ -77,7 +77,8 @@ pub(in crate::app) async fn handle(app: &Arc<App>, call: Call<'_>, target: Targe
 
 /// From the feed, which can be resumed, where there is one.
 async fn follow(app: &App, call: Call<'_>, name: &str) -> Outcome {
-    let (request, id) = (app.broker.report_request(call.caller, name)?, [NamedShapes::SUBSCRIPTIONS, name].concat());
+    let request = NamedShapes::report_request(app.broker.metadata(), call.caller, name)?;
+    let id = [NamedShapes::SUBSCRIPTIONS, name].concat();
     match crate::auth::readable(&app.broker, call.caller, &id) {
         Ok(_) => events::feed(call, &id).await,
         Err(_) => events::live_query(call, request).await,

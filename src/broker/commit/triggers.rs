@@ -13,7 +13,7 @@ use super::metadata::{MetadataEntry, MetadataStore};
 use super::update::Update;
 use crate::broker::config::Config;
 use crate::broker::services::Services;
-use crate::engine::{Budget, Check, Edit, Evaluation, Moment, Transition, Trigger};
+use crate::engine::{Budget, Check, Edit, Evaluation, Moment, Stated, Transition, Trigger};
 use crate::flow::{Flow, Halt};
 use crate::store::{Delta, Snapshot, is_hidden};
 use crate::weights::net;
@@ -84,7 +84,7 @@ pub(crate) fn has_triggers_under(metadata: &MetadataStore, prefix: &str) -> bool
 #[derive(Clone, Default)]
 pub(super) struct Triggers {
     by_key: Arc<BTreeMap<String, Arc<dyn Trigger>>>,
-    /// Counts replacements, and changes of the models that triggers call. A transaction that was made before one has to be made again.
+    /// Counts replacements, pauses, and changes of the models that triggers call. A transaction that was made before one has to be made again.
     pub generation: u64,
 }
 
@@ -118,6 +118,7 @@ impl Triggers {
             }
         }
         pending.map_or(Ok(()), |replacement| replace(&mut next, replacement, edit))?;
+        next.generation += u64::from(edit.has_paused);
         Ok(next)
     }
 
@@ -149,16 +150,17 @@ fn moment_after(update: &Update, snapshot: &Snapshot, before: &Moment) -> Moment
 }
 
 impl Derived {
-    /// `stated` leads from `before` to `snapshot`.
+    /// `delta` leads from `before` to `snapshot`.
     pub(super) fn new(
         triggers: &Triggers,
         update: &Update,
-        (before, snapshot, stated): (Moment, &Snapshot, &Delta),
+        (before, snapshot, delta): (Moment, &Snapshot, &Delta),
         config: &Config,
         budget: &Budget,
     ) -> Result<Self, Halt> {
         let (new, zone) = (moment_after(update, snapshot, &before), config.zone);
-        let mut edit = Edit::new(&before, new, stated, zone, budget);
+        let stated = &Stated::new(delta, update.models.is_some());
+        let mut edit = Edit::new(&before, new, delta, stated, zone, budget);
         edit.refusable = update.replacement.is_none().then(|| update.caller.rights());
         let triggers = contain(|| triggers.derive(update.replacement.as_ref(), &mut edit, config))?;
         let (after, delta) = edit.finish();
@@ -192,7 +194,8 @@ impl Derived {
         let (mut before, mut new) = (self.before.clone(), old.clone());
         before.snapshot.apply(&since);
         new.snapshot.apply(&moved);
-        let mut edit = Edit::new(&old, new, &moved, zone, budget);
+        let stated = &Stated::new(stated, update.models.is_some());
+        let mut edit = Edit::new(&old, new, &moved, stated, zone, budget);
         let triggers = contain(|| self.triggers.derive(None, &mut edit, config))?;
         let (after, delta) = edit.finish();
         let transitions = &[

@@ -10,6 +10,7 @@ use super::name::check_name;
 use super::{Action, Catalog, Defined, Description, DryRun, Owners, Precondition};
 use crate::broker::caller::Caller;
 use crate::broker::commit::{Cause, MetadataEntry, Replacement};
+use crate::store::Snapshot;
 use crate::work::{self, Size};
 use crate::{Error, Result, json};
 
@@ -71,6 +72,16 @@ pub(crate) trait Kind: Send + Sync + Sized + 'static {
     /// As much of its status as the caller may know. It is `null` while a task has yet to start.
     fn status(catalog: &Catalog, caller: &Caller, name: &str, _record: &Self::Record) -> Value {
         catalog.supervisor.status(&Self::key(name)).map(|status| status.describe(caller)).unwrap_or_default()
+    }
+
+    /// The [`Self::status`] of each, for a kind that can share work among them.
+    fn statuses(catalog: &Catalog, caller: &Caller, records: &[(String, Self::Record)]) -> Vec<Value> {
+        records.iter().map(|(name, record)| Self::status(catalog, caller, name, record)).collect()
+    }
+
+    /// Why its trigger is paused. A PUT then starts it again, even with the same definition.
+    fn paused_because(_snapshot: &Snapshot, _name: &str, _record: &Self::Record) -> Option<String> {
+        None
     }
 
     /// Puts a durable record in force, or its absence.
@@ -192,6 +203,10 @@ fn managed<K: Kind>(
     precondition.check(K::NOUN, record.as_ref().map(K::tag)).map(|()| record)
 }
 
+fn is_paused<K: Kind>(catalog: &Catalog, name: &str, record: &K::Record) -> bool {
+    K::paused_because(&catalog.writer().snapshot(), name, record).is_some()
+}
+
 async fn replacement<K: Kind>(
     catalog: &Catalog,
     name: &str,
@@ -222,7 +237,11 @@ async fn put<K: Kind>(
     let record =
         K::revise(catalog, Revision { caller, name, old: old.as_ref(), definition, is_confirmed, is_dry_run: false })
             .await?;
-    let defined = old.map_or(Defined::Created, |old| if old == record { Defined::Unchanged } else { Defined::Changed });
+    let defined = match old {
+        None => Defined::Created,
+        Some(old) if old == record && !is_paused::<K>(catalog, name, &old) => Defined::Unchanged,
+        Some(_) => Defined::Changed,
+    };
     if defined != Defined::Unchanged {
         store::<K>(catalog, name, &record, Cause::Request).await?;
     }
@@ -264,7 +283,7 @@ async fn dry_run<K: Kind>(
     };
     let (new, tag) = (new.as_ref(), old.map(K::tag));
     Ok(json!(DryRun {
-        is_unchanged: tag == new.map(K::tag),
+        is_unchanged: tag == new.map(K::tag) && !old.is_some_and(|old| is_paused::<K>(catalog, name, old)),
         is_foreign: old.is_some_and(|old| K::owner(old) != caller.owner().map(|owner| &**owner)),
         discards: old.and_then(|old| K::discards(old, new)).map(String::from),
         definitions: old.map(K::definition).zip(new.map(K::definition)),
@@ -281,9 +300,7 @@ fn describe<K: Kind>(catalog: &Catalog, caller: &Caller, name: Option<String>) -
         None => catalog.records::<K>()?,
     };
     records.retain(|(name, record)| K::check_access(catalog, caller, name, Some(record)).is_ok());
-    let describe = |(name, record): (String, K::Record)| {
-        let status = K::status(catalog, caller, &name, &record);
-        (name, json!(Description { tag: K::tag(&record), status }))
-    };
-    Ok(records.into_iter().map(describe).collect())
+    let statuses = K::statuses(catalog, caller, &records);
+    let describe = |((name, record), status)| (name, json!(Description { tag: K::tag(&record), status }));
+    Ok(records.into_iter().zip(statuses).map(describe).collect())
 }

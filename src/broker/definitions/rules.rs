@@ -1,5 +1,6 @@
 //! Rules as a kind of definition. All records together are one trigger, since each sees what the others infer.
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -11,7 +12,7 @@ use crate::broker::commit::{Replacement, Writer};
 use crate::broker::config::Config;
 use crate::engine::{Moment, Work};
 use crate::rdf::Term;
-use crate::rules::{Inference, Program, RuleSet, RulesDefinition, Settings, Step};
+use crate::rules::{Inference, Meter, Program, RuleSet, RulesDefinition, Settings, Step};
 use crate::sparql::ParseOptions;
 use crate::store::{Dataset, GraphSet, Snapshot};
 use crate::work::{self, CancelOnDrop, Size};
@@ -22,6 +23,8 @@ const MOST_DEFINITIONS: usize = 64;
 /// It comes before that of any shapes.
 const TRIGGER: &str = "rules";
 const NO_OWNER: &str = "its owner has been removed, or may no longer read and write its graph";
+const NO_SOURCES: &str = "with --union-default-graph, rules need \"from\", since whoever may read what they infer learns \
+    of the graphs that they read; name those, or give \"*\" for all that the owner may read";
 
 pub(crate) struct Rules;
 
@@ -48,10 +51,33 @@ impl StoredRules {
         let settings = Settings {
             options: ParseOptions { base: None, prefixes: Arc::clone(&self.prefixes) },
             user: self.owner.clone().granted_as(self.grantee.as_deref().map(Into::into)).model_user(),
+            writable: self.owner.rights().write.clone(),
             limits: config.limits.clone(),
             zone: config.zone,
         };
         RuleSet::new(name.into(), self.definition.clone(), &self.from(), settings)
+    }
+
+    fn status(&self, name: &str, caller: &Caller, program: &Result<Program>, moment: &Moment) -> Value {
+        let summary = program.as_ref().map(|program| program.summary(name, &moment.snapshot, &moment.models));
+        let (state, error) = match (Rules::paused_because(&moment.snapshot, name, self), &summary) {
+            (Some(cause), _) => ("paused", Some(cause)),
+            (None, Ok(summary)) => (if summary.error.is_some() { "failed" } else { "active" }, summary.error.clone()),
+            (None, Err(error)) => ("failed", Some(error.to_string())),
+        };
+        let mut status = json!({ "name": name, "state": state, "error": error });
+        for (member, value) in json!(self.definition).as_object().into_iter().flatten() {
+            status[member] = value.clone();
+        }
+        // These tell of the data.
+        if let Some(summary) = summary.ok().filter(|_| caller.reads_all_of(&self.owner)) {
+            let skipped = summary.skipped.iter().map(|[rule, reason]| json!({ "rule": rule, "reason": reason }));
+            status["inForce"] = summary.rules.into();
+            status["inferred"] = summary.inferred.into();
+            status["skipped"] = skipped.collect();
+            status["negateOnlyStated"] = summary.unstratified.into();
+        }
+        status
     }
 }
 
@@ -123,9 +149,10 @@ impl Kind for Rules {
             return Err(Error::Forbidden(cause.into()));
         }
         may_use_target(caller, &definition)?;
-        if !(config.union_default_graph && definition.from.is_empty()) {
-            definition.sources().iter().try_for_each(|graph| may_read(caller, graph))?;
+        if config.union_default_graph && definition.from.is_empty() {
+            return Err(Error::Invalid(NO_SOURCES.into()));
         }
+        definition.sources().iter().try_for_each(|graph| may_read(caller, graph))?;
         let record = StoredRules {
             definition,
             owner: caller.clone().granted_as(None),
@@ -135,43 +162,29 @@ impl Kind for Rules {
             grantee: caller.grantee().cloned(),
         };
         let (sets, budget) = (rule_sets(writer, Some((name, Some(&record))))?, config.budget(Work::Update));
-        let program = work::spawn(move || Program::new(sets, &Snapshot::default(), None, &budget)).await?;
+        let program =
+            work::spawn(move || Program::new(sets, &Snapshot::default(), None, &Meter::idle(&budget))).await?;
         // One file may define a model, and rules that call it.
         if is_dry_run { Ok(record) } else { program.check_models(name, &published.moment().models).map(|()| record) }
     }
 
     async fn trigger(catalog: &Catalog, name: &str, record: Option<&StoredRules>) -> Result<Option<Replacement>> {
         let sets = rule_sets(catalog.writer(), Some((name, record)))?;
-        Ok(Some(Replacement::new(TRIGGER.into(), (!sets.is_empty()).then(|| Arc::new(Inference(sets)) as _))))
+        let trigger = (!sets.is_empty()).then(|| Arc::new(Inference { sets, revised: name.into() }) as _);
+        Ok(Some(Replacement::new(TRIGGER.into(), trigger)))
     }
 
-    fn status(catalog: &Catalog, caller: &Caller, name: &str, record: &StoredRules) -> Value {
-        let (writer, mut status) = (catalog.writer(), json!({ "name": name, "state": "active" }));
-        let Moment { snapshot, models, .. } = writer.published.moment();
-        let budget = writer.config.budget(Work::Query);
-        let read = |sets| work::run_in_place(Size::UNKNOWN, || Ok(Program::new(sets, &snapshot, None, &budget)?));
-        let summary = rule_sets(writer, None).and_then(read).map(|program| program.summary(name, &snapshot, &models));
-        let error = match &summary {
-            _ if record.paused.is_some() => record.paused.clone(),
-            Ok(summary) => summary.error.clone(),
-            Err(error) => Some(error.to_string()),
-        };
-        if error.is_some() {
-            status["state"] = if record.paused.is_some() { "paused" } else { "failed" }.into();
-        }
-        status["error"] = error.into();
-        for (member, value) in json!(record.definition).as_object().into_iter().flatten() {
-            status[member] = value.clone();
-        }
-        // These tell of the data.
-        if let Some(summary) = summary.ok().filter(|_| caller.reads_all_of(&record.owner)) {
-            let skipped = summary.skipped.iter().map(|[rule, reason]| json!({ "rule": rule, "reason": reason }));
-            status["inForce"] = summary.rules.into();
-            status["inferred"] = summary.inferred.into();
-            status["skipped"] = skipped.collect();
-            status["negateOnlyStated"] = summary.unstratified.into();
-        }
-        status
+    fn statuses(catalog: &Catalog, caller: &Caller, records: &[(String, StoredRules)]) -> Vec<Value> {
+        let (writer, moment) = (catalog.writer(), catalog.writer().published.moment());
+        let program = LazyCell::new(|| {
+            let (sets, budget) = (rule_sets(writer, None)?, writer.config.budget(Work::Query));
+            work::run_in_place(Size::UNKNOWN, || Ok(Program::new(sets, &moment.snapshot, None, &Meter::idle(&budget))?))
+        });
+        records.iter().map(|(name, record)| record.status(name, caller, &program, &moment)).collect()
+    }
+
+    fn paused_because(snapshot: &Snapshot, name: &str, record: &StoredRules) -> Option<String> {
+        record.paused.clone().or_else(|| RuleSet::paused_because(snapshot, name))
     }
 
     fn paused(record: &StoredRules, cause: &Error) -> Option<StoredRules> {
@@ -182,6 +195,9 @@ impl Kind for Rules {
     /// What no longer follows from what the owner may read is removed by an ordinary commit.
     fn reauthorized(record: StoredRules, owners: &Owners) -> Option<StoredRules> {
         let next = match owners(&record.owner).filter(|owner| may_use_target(owner, &record.definition).is_ok()) {
+            _ if record.is_default_a_union && record.definition.from.is_empty() => {
+                StoredRules { paused: Some(NO_SOURCES.into()), ..record.clone() }
+            }
             Some(owner) if owner.rights() == record.owner.rights() && record.paused.as_deref() != Some(NO_OWNER) => {
                 StoredRules { owner: owner.granted_as(None), ..record.clone() }
             }
@@ -199,7 +215,7 @@ pub(crate) async fn why(writer: &Writer, caller: &Caller, triple: [Term; 3], gra
     let dataset = Dataset::new(&readable, config.union_default_graph, graph.as_ref().map(std::slice::from_ref), None);
     let budget = config.budget(Work::Query).cancelled_by(cancel.flag());
     work::spawn(move || {
-        let program = Program::new(sets, &moment.snapshot, None, &budget)?;
+        let program = Program::new(sets, &moment.snapshot, None, &Meter::idle(&budget))?;
         Ok(program.why(&triple, (&dataset, &readable), (&moment, zone, &budget))?)
     })
     .await

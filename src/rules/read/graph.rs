@@ -53,7 +53,7 @@ pub(super) struct Graph<'a> {
     list: [Term; 3],
 }
 
-pub(super) fn term(namespace: &str, name: &str) -> Term {
+pub(in crate::rules) fn term(namespace: &str, name: &str) -> Term {
     Term::iri(&[namespace, name].concat())
 }
 

@@ -15,10 +15,10 @@ use indexmap::IndexMap;
 use spargebra::Query;
 
 use self::graph::Graph;
-pub(super) use self::graph::Reads;
+pub(super) use self::graph::{Reads, term};
 use super::definition::Ruleset;
 use super::rule::{Construct, Origin, Rule};
-use super::{RuleSet, rewrite, sets};
+use super::{Meter, RuleSet, rewrite, sets};
 use crate::budget::Budget;
 use crate::flow::{Flow, Halt};
 use crate::limits::LONG_TEXT;
@@ -36,6 +36,7 @@ pub(super) struct Skipped {
 
 pub(super) struct Compiler<'a> {
     snapshot: &'a Snapshot,
+    meter: &'a Meter<'a>,
     budget: &'a Budget,
     previous: Option<&'a HashMap<String, Arc<Rule>>>,
     compiled: HashMap<String, Arc<Rule>>,
@@ -50,11 +51,12 @@ impl<'a> Compiler<'a> {
     pub(super) fn new(
         snapshot: &'a Snapshot,
         previous: Option<&'a HashMap<String, Arc<Rule>>>,
-        budget: &'a Budget,
+        meter: &'a Meter<'a>,
     ) -> Self {
         Self {
             snapshot,
-            budget,
+            meter,
+            budget: meter.budget,
             previous,
             compiled: HashMap::default(),
             rules: IndexMap::default(),
@@ -67,11 +69,12 @@ impl<'a> Compiler<'a> {
     /// All rules by their identities.
     pub(super) fn rules(
         &mut self,
-        sets: &[RuleSet],
+        sets: &[&RuleSet],
         cyclic: &HashSet<String>,
     ) -> Result<IndexMap<String, Arc<Rule>, RandomState>, Halt> {
         (self.cyclic, self.skipped) = (cyclic.clone(), Vec::new());
         for set in sets {
+            let _charge = self.meter.charge(&set.name);
             let graph = Graph::new(self.snapshot, &set.scope, self.budget, std::mem::take(&mut self.reads));
             for &ruleset in &set.definition.ruleset {
                 for (name, origin, text) in sets::rules(ruleset) {
@@ -82,6 +85,9 @@ impl<'a> Compiler<'a> {
                     Ruleset::OwlRl => self.lists(set, &graph)?,
                     Ruleset::Shacl => self.shacl(set, &graph)?,
                 }
+            }
+            if set.infers_superclasses() && !set.scope.reads_only_target() {
+                self.query(set, "a cycle of subclasses", Origin::Instance, sets::OWN_CLASS, &sets::WELL_KNOWN)?;
             }
             for (number, text) in (1..).zip(&set.definition.rules) {
                 let name = format!("rule {number}");

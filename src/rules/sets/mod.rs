@@ -20,6 +20,10 @@ pub(super) static WELL_KNOWN: LazyLock<ParseOptions> = LazyLock::new(|| {
     ParseOptions { base: None, prefixes: Arc::from(prefixes.map(|(name, iri)| (name.into(), iri.into()))) }
 });
 
+/// What the rule for superclasses would give only from its own results. That is news to a target which lacks the premise.
+pub(super) const OWN_CLASS: &str =
+    "CONSTRUCT { ?x a ?c } WHERE { ?c rdfs:subClassOf ?d . ?d rdfs:subClassOf ?c . ?x a ?c FILTER(!sameTerm(?c, ?d)) }";
+
 /// The name, origin and CONSTRUCT query of each.
 pub(super) fn rules(ruleset: Ruleset) -> impl Iterator<Item = (&'static str, Origin, &'static str)> {
     let text = match ruleset {

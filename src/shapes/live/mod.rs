@@ -16,10 +16,10 @@ use super::report::Triples;
 use super::vocabulary::{RESULT, sh};
 use super::{Shapes, Validator, Violation};
 use crate::budget::Budget;
-use crate::engine::{Check, Edit, Successor, Transition, Trigger};
+use crate::engine::{Check, Edit, Evaluation, Stated, Successor, Transition, Trigger, paused_because};
 use crate::flow::{Flow, Halt};
 use crate::rdf::{Quad, Term};
-use crate::store::{Delta, GraphSet, Snapshot};
+use crate::store::{Delta, GraphSet, Rights, Snapshot};
 use crate::weights::net;
 
 /// A bulk change to one part in this many of the store is validated from scratch.
@@ -30,6 +30,8 @@ pub(crate) struct Live {
     pub shapes: Arc<Shapes>,
     /// The graphs that they check.
     pub data: GraphSet,
+    /// Those that their owner may write.
+    pub writable: GraphSet,
     /// That of the report. There is none if the shapes read the clock, since it could not be kept current.
     pub graph: Option<Term>,
     pub refuses: bool,
@@ -39,7 +41,9 @@ fn in_graph(triples: Triples, graph: &Term) -> Vec<Quad> {
     triples.into_iter().map(|[subject, predicate, object]| Quad([subject, predicate, object, graph.clone()])).collect()
 }
 
+/// Removes a report. Its graph also names a pause of its shapes.
 fn clear(graph: &Term, edit: &mut Edit<'_>) -> Flow {
+    edit.unpause(graph)?;
     edit.change(StoredReport { snapshot: &edit.new.snapshot, graph }.quads(edit.budget)?, Vec::new())
 }
 
@@ -73,6 +77,36 @@ impl Live {
             true => delta.changes().iter().any(|change| self.shapes.may_read(&change.quad.0[1])),
             false => delta.predicates().iter().any(|predicate| self.shapes.may_read(predicate)),
         }
+    }
+
+    /// Rules can carry a change into their graphs from one that their owner may not write.
+    fn is_guest(&self, stated: &Stated<'_>) -> bool {
+        !stated.is_refusable_by(&self.data, &self.writable)
+    }
+
+    /// Brings the report up to date. Given the caller's rights it refuses at once, and so never builds the report of a large
+    /// load that is all wrong.
+    fn follow(&self, graph: &Term, rights: Option<&Rights>, edit: &mut Edit<'_>) -> Flow {
+        let delta = edit.delta();
+        if delta.len() >= Snapshot::BULK.max(edit.new.snapshot.len() / LARGE_SHARE) && self.may_read(delta) {
+            let results = Validator::new(&self.shapes, &edit.new, edit.budget).results()?;
+            if let Some(rights) = rights {
+                let report = StoredReport { snapshot: &edit.old.snapshot, graph };
+                let counts = net(results.iter().map(|result| (result, 1)).collect()).into_iter();
+                self.refuse_any(
+                    counts.map(|(it, count)| (it, count - report.copies(&self.shapes, it) as i64)),
+                    rights,
+                )?;
+            }
+            return self.replace(graph, &results, edit);
+        }
+        let changes = self.changes(Transition { old: edit.old, new: &edit.new, delta }, edit.budget)?;
+        if !changes.is_empty() {
+            rights
+                .map_or(Ok(()), |rights| self.refuse_any(changes.iter().map(|(it, weight)| (it, *weight)), rights))?;
+            self.amend(graph, changes, edit)?;
+        }
+        Ok(())
     }
 
     /// Makes these all the results of the report.
@@ -117,34 +151,28 @@ impl Trigger for Live {
         self.graph.as_ref().map_or(Ok(()), |graph| clear(graph, edit))
     }
 
-    /// Where it may, it refuses here already, and so never builds the report of a large load that is all wrong.
+    fn resume(&self, Evaluation { moment, .. }: &Evaluation<'_>) -> Result<Successor, Halt> {
+        let graph = self.graph.clone().filter(|graph| paused_because(&moment.snapshot, graph).is_some());
+        Ok(graph.map(|graph| Arc::new(Paused(graph)) as _))
+    }
+
     fn maintain(&self, edit: &mut Edit<'_>) -> Result<Successor, Halt> {
-        let (Some(graph), delta) = (&self.graph, edit.delta()) else { return Ok(None) };
-        let rights = edit.refusable.filter(|_| self.refuses);
-        if delta.len() >= Snapshot::BULK.max(edit.new.snapshot.len() / LARGE_SHARE) && self.may_read(delta) {
-            let results = Validator::new(&self.shapes, &edit.new, edit.budget).results()?;
-            if let Some(rights) = rights {
-                let report = StoredReport { snapshot: &edit.old.snapshot, graph };
-                let counts = net(results.iter().map(|result| (result, 1)).collect()).into_iter();
-                self.refuse_any(
-                    counts.map(|(it, count)| (it, count - report.copies(&self.shapes, it) as i64)),
-                    rights,
-                )?;
-            }
-            return self.replace(graph, &results, edit).map(|()| None);
+        let Some(graph) = &self.graph else { return Ok(None) };
+        if !self.is_guest(edit.stated) {
+            return self.follow(graph, edit.refusable.filter(|_| self.refuses), edit).map(|()| None);
         }
-        let changes = self.changes(Transition { old: edit.old, new: &edit.new, delta }, edit.budget)?;
-        if !changes.is_empty() {
-            rights
-                .map_or(Ok(()), |rights| self.refuse_any(changes.iter().map(|(it, weight)| (it, *weight)), rights))?;
-            self.amend(graph, changes, edit)?;
-        }
-        Ok(None)
+        let (budget, allowance) = (edit.budget, edit.stated.allowance(edit.budget));
+        let Err(cause) = edit.with_guests(|edit| budget.at_most(allowance, || self.follow(graph, None, edit)))? else {
+            return Ok(None);
+        };
+        let paused = Paused(graph.clone());
+        edit.pause(graph, &cause)?;
+        paused.start(None, edit).map(|_| Some(Arc::new(paused) as _))
     }
 
     fn check(&self, check: &Check<'_>) -> Flow {
         match &self.graph {
-            _ if !self.refuses => Ok(()),
+            _ if !self.refuses || self.is_guest(check.stated) => Ok(()),
             Some(graph) => self.check_report(graph, check),
             None => self.check_at_this_time(check),
         }

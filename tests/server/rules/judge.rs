@@ -12,7 +12,15 @@ use super::prefixed;
 /// Each in N-Triples, without its dot.
 pub type Triples = BTreeSet<String>;
 
-pub struct Judge(Vec<Vec<spargebra::Query>>);
+/// Rules of OWL that the broker leaves to others. They add nothing to a closure, but may give a stated triple again.
+pub const SHORTCUTS: [&str; 3] = [
+    "CONSTRUCT { ?x owl:sameAs ?z } { ?x owl:sameAs ?y . ?y owl:sameAs ?z }",
+    "CONSTRUCT { ?x a ?d } { ?c owl:equivalentClass|^owl:equivalentClass ?d . ?x a ?c }",
+    "CONSTRUCT { ?s ?q ?o } { ?p owl:equivalentProperty|^owl:equivalentProperty ?q . ?s ?p ?o }",
+];
+
+/// Each rule comes with whether it is one of those.
+pub struct Judge(Vec<Vec<(spargebra::Query, bool)>>);
 
 pub fn parse(turtle: &str) -> Triples {
     let text = prefixed(turtle);
@@ -25,27 +33,33 @@ pub fn document<'a>(triples: impl IntoIterator<Item = &'a String>) -> String {
 
 impl Judge {
     pub fn new(strata: &[Vec<&str>]) -> Self {
-        let parse = |rule: &&str| spargebra::SparqlParser::new().parse_query(&prefixed(rule)).unwrap();
+        let parse = |rule: &&str| {
+            (spargebra::SparqlParser::new().parse_query(&prefixed(rule)).unwrap(), SHORTCUTS.contains(rule))
+        };
         Self(strata.iter().map(|rules| rules.iter().map(parse).collect()).collect())
     }
 
-    /// The graph `:stated` has the stated triples alone.
-    pub fn closure(&self, stated: &Triples) -> Triples {
+    /// The triples that rules give, be they stated or not. The graph `:stated` has the stated triples alone.
+    pub fn given(&self, stated: &Triples) -> Triples {
         let store = Store::new().unwrap();
         let text = prefixed(&format!("{0} :stated {{ {0} }}", document(stated)));
         store.load_from_slice(RdfFormat::TriG, &text).unwrap();
-        let mut closure = stated.clone();
+        let (mut closure, mut given) = (stated.clone(), Triples::new());
         for rules in &self.0 {
             let mut before = None;
             while before.replace(closure.len()) != Some(closure.len()) {
-                for rule in rules {
+                for (rule, is_shortcut) in rules {
                     let results = SparqlEvaluator::new().for_query(rule.clone()).on_store(&store).execute().unwrap();
                     let QueryResults::Graph(triples) = results else { panic!("{rule} is no CONSTRUCT") };
-                    let new: Vec<_> = triples.map(Result::unwrap).filter(|it| closure.insert(it.to_string())).collect();
+                    let triples: Vec<_> = triples.map(Result::unwrap).collect();
+                    given.extend(
+                        triples.iter().map(|it| it.to_string()).filter(|it| !(*is_shortcut && stated.contains(it))),
+                    );
+                    let new: Vec<_> = triples.into_iter().filter(|it| closure.insert(it.to_string())).collect();
                     store.extend(new.into_iter().map(|triple| triple.in_graph(GraphName::DefaultGraph))).unwrap();
                 }
             }
         }
-        closure
+        given
     }
 }

@@ -62,6 +62,39 @@ fn a_cycle_through_negation_is_named() {
 }
 
 #[test]
+fn negations_that_exclude_each_other_through_the_ontology_are_refused_in_any_order() {
+    let rules = of_queries(&[
+        "CONSTRUCT { ?x a :Idle } { ?x a :Pump FILTER NOT EXISTS { ?x a :Working } }",
+        "CONSTRUCT { ?x :serves :all } { ?x a :Unit FILTER NOT EXISTS { ?x a :Resting } }",
+    ]);
+    let axioms = [":Idle rdfs:subClassOf :Resting", ":serves rdfs:subPropertyOf :feeds . :feeds rdfs:domain :Working"];
+    for ruleset in ["rdfs", "owl-rl"].map(|name| json!({ "ruleset": name })) {
+        for last in 0..4 {
+            let broker = Broker::in_memory(&[]);
+            insert(&broker, ":p a :Pump");
+            let step = |number: usize| match number {
+                0 => define(&broker, "own", &rules),
+                1 => define(&broker, "ontology", &ruleset),
+                _ => broker.update_request(&prefixed(&format!("INSERT DATA {{ {} }}", axioms[number - 2]))),
+            };
+            (0..4).filter(|&it| it != last).for_each(|it| drop(step(it).send().unwrap().error_for_status().unwrap()));
+            let reply = step(last).expect_error(400, "with the ontology");
+            assert!(reply.body.contains("urn:Working") && reply.body.contains("urn:Resting"), "{}", reply.body);
+        }
+    }
+}
+
+#[test]
+fn what_a_ruleset_says_of_a_vocabulary_closes_no_cycle() {
+    let broker = Broker::in_memory(&[]);
+    define(&broker, "ontology", &json!({ "ruleset": ["rdfs", "owl-rl"] })).expect(201);
+    let untyped = "CONSTRUCT { ?x :untyped true } { ?x :name [] FILTER NOT EXISTS { ?x a [] } }";
+    define(&broker, "own", &of_queries(&[untyped])).expect(201);
+    insert(&broker, ":a :name 'a' . :b :name 'b' ; a :B . :B rdfs:subClassOf :C");
+    assert_eq!(select(&broker, "SELECT ?x { ?x :untyped true }"), ["x=<urn:a>"]);
+}
+
+#[test]
 fn rules_that_do_not_end_refuse_the_commit_whole() {
     let broker = Broker::in_memory(&["--max-update-time", "1s"]);
     let counter = of_queries(&["CONSTRUCT { ?x :n ?next } { ?x :n ?n BIND(?n + 1 AS ?next) }"]);

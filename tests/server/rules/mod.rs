@@ -1,6 +1,7 @@
 //! Rules: what they infer, and how that stays apart from what is stated.
 
 mod entailment;
+mod isolation;
 mod judge;
 mod managing;
 mod property;

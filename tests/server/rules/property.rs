@@ -163,7 +163,7 @@ impl Trial<'_> {
 
     /// Returns how many inferences have gone since the last check.
     fn check(&mut self, judge: &Judge, subscriber: &mut Subscriber, context: &str) -> usize {
-        let inferred = &judge.closure(&self.stated[0]) - &self.stated[0];
+        let inferred = judge.given(&self.stated[0]);
         let (shown, pattern) = (usize::from(self.is_apart), self.in_graph(1, "?s ?p ?o"));
         let query = |text: String| self.request(Method::POST, "/query", "application/sparql-query", prefixed(&text));
         let (actual, expected) =

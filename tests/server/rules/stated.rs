@@ -46,7 +46,7 @@ fn no_route_shows_where_inferences_are_kept() {
         insert(&broker, &format!("{ONTOLOGY} :a a :Oven . [] a :Oven . GRAPH :g {{ :s :p :o }}"));
         let (stated, count) = (export(&broker, "/store"), "SELECT (COUNT(*) AS ?n) { ?x a :Device }");
         let mut graphs = Subscriber::new(&broker, "SELECT ?g { GRAPH ?g {} }");
-        rdfs(&broker);
+        define(&broker, "rdfs", &json!({ "ruleset": "rdfs", "from": "*" })).expect(201);
         assert_eq!(select(&broker, count), ["n=2^^integer"]);
         assert_eq!(select(&broker, "SELECT ?g ?s { GRAPH ?g { ?s ?p ?o } }"), ["g=<urn:g> s=<urn:s>"]);
         assert_eq!(export(&broker, "/store"), stated);
@@ -136,6 +136,18 @@ fn a_target_graph_exists_while_something_is_inferred_in_it() {
     assert_eq!(select(&broker, "SELECT ?x FROM :into { ?x a :Device }"), ["x=<urn:a>"]);
     delete(&broker, ":a a :Oven");
     all.expect(&[], &["g=<urn:into> x=<urn:a>"]);
+}
+
+#[test]
+fn a_target_has_all_that_rules_give_even_if_another_graph_states_it() {
+    let broker = Broker::in_memory(&[]);
+    define(&broker, "r", &json!({ "ruleset": "rdfs", "into": "urn:into" })).expect(201);
+    insert(&broker, &format!("{ONTOLOGY} :a a :Oven . :b a :Oven, :Device . :c a :Device"));
+    let mut devices = Subscriber::new(&broker, &prefixed("SELECT ?x FROM :into { ?x a :Device }"));
+    assert_eq!(devices.state(), ["x=<urn:a>", "x=<urn:b>"]);
+    insert(&broker, ":a a :Device");
+    delete(&broker, ":b a :Oven");
+    devices.expect(&[], &["x=<urn:b>"]);
 }
 
 #[test]

@@ -35,6 +35,13 @@ impl Site {
         Self { broker: Broker::on_disk(folder.path(), &[&["--auth"], arguments].concat()), folder }
     }
 
+    /// Kills the broker, and starts another on its folder.
+    pub fn restarted(self, arguments: &[&str]) -> Self {
+        let Self { broker, folder } = self;
+        drop(broker);
+        Self { broker: Broker::on_disk(folder.path(), &[&["--auth"], arguments].concat()), folder }
+    }
+
     /// Runs `triplewire client` with these words, and returns what it prints.
     #[track_caller]
     pub fn client(&self, words: &str) -> String {

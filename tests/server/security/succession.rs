@@ -5,7 +5,7 @@ use reqwest::blocking::RequestBuilder;
 use serde_json::{Value, json};
 
 use super::Site;
-use crate::harness::{Broker, Expect, eventually};
+use crate::harness::{Expect, eventually};
 
 impl Site {
     fn results(&self, token: &str) -> RequestBuilder {
@@ -17,11 +17,6 @@ impl Site {
         let mut list = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
         change(&mut list);
         std::fs::write(path, list.to_string()).unwrap();
-    }
-
-    fn restarted(self) -> Self {
-        drop(self.broker);
-        Self { broker: Broker::on_disk(self.folder.path(), &["--auth"]), folder: self.folder }
     }
 }
 
@@ -46,7 +41,7 @@ fn a_new_holder_of_a_name_owns_nothing_of_the_old_one() {
             eventually(|| site.status(&admin)["state"] == "paused");
         };
         assert_apart(&site);
-        let site = site.restarted();
+        let site = site.restarted(&[]);
         assert_apart(&site);
         site.broker.request(Method::DELETE, "/subscriptions/v").bearer_auth(&admin).expect(204);
         site.define(&new, &json!({})).expect(201);
@@ -67,7 +62,7 @@ fn a_grant_is_for_one_holder_of_a_name() {
     site.results(&third).expect(403);
     assert_eq!(site.status(&owner)["settings"]["grant"], json!([]));
     site.define(&owner, &json!({ "grant": ["ada"] })).expect(200);
-    site.restarted().results(&third).expect(200);
+    site.restarted(&[]).results(&third).expect(200);
 }
 
 #[test]
@@ -79,10 +74,10 @@ fn clients_without_ids_keep_what_they_have_until_they_are_removed() {
             list["clients"][name].as_object_mut().unwrap().remove("id");
         }
     });
-    let site = site.restarted();
+    let site = site.restarted(&[]);
     site.define(&ada, &json!({ "grant": ["bob"] })).expect(201);
     let ada = site.token("ada", &super::secret_in(&site.client("set ada --new-secret")));
-    let site = site.restarted();
+    let site = site.restarted(&[]);
     assert_eq!(site.status(&ada)["state"], "running");
     site.results(&bob).expect(200);
     for name in ["bob", "ada"] {

@@ -1,6 +1,7 @@
 //! Shapes as a kind of definition. Those that refuse or report are a trigger, and the latter have a named subscription too.
 
 mod definition;
+mod report;
 
 use std::sync::Arc;
 
@@ -9,17 +10,13 @@ use serde_json::{Value, json};
 pub(crate) use self::definition::{Mode, ReadShapes, ShapesDefinition, ShapesRecord};
 use super::{Catalog, Kind, NamedSubscriptions, Owners, Registry, Revision};
 use crate::broker::caller::Caller;
-use crate::broker::change::{Change, Rows};
-use crate::broker::clock::clock;
 use crate::broker::commit::{MetadataStore, Replacement, Writer, has_triggers_under};
 use crate::broker::feeds::Feeds;
-use crate::broker::query::Query;
 use crate::broker::subscriptions::{REPORTS, SubscriptionDefinition, SubscriptionRecord};
-use crate::engine::{Moment, Work};
-use crate::rdf::Term;
-use crate::shapes::{Live, Paused, Shapes, StoredReport, Validator, report_graph};
-use crate::sparql::Request;
-use crate::work::{self, CancelOnDrop, Size};
+use crate::engine::paused_because;
+use crate::shapes::{Live, Paused, Shapes, StoredReport, report_graph};
+use crate::store::Snapshot;
+use crate::work::{self, Size};
 use crate::{Error, Result, json};
 
 /// The keys of their triggers begin with this, which sorts after that of the rules.
@@ -36,11 +33,6 @@ impl NamedShapes {
         has_triggers_under(metadata, TRIGGERS)
     }
 
-    /// The query for the triples of the report in this graph.
-    pub(crate) fn request(graph: Term) -> Request {
-        Request { default_graphs: vec![graph], .."CONSTRUCT WHERE { ?s ?p ?o }".into() }
-    }
-
     pub(crate) fn stored(metadata: &MetadataStore, name: &str) -> Result<ShapesRecord> {
         let (key, missing) =
             (Self::key(name), || Error::NotFound(format!("there are no shapes named \"{name:.200}\"")));
@@ -52,20 +44,6 @@ impl NamedShapes {
     pub(crate) fn reported(metadata: &MetadataStore, caller: &Caller, name: &str) -> Result<ShapesRecord> {
         let hidden = || Error::Forbidden("the shapes check graphs that this client may not read".into());
         Some(Self::stored(metadata, name)?).filter(|record| record.is_read_by(caller)).ok_or_else(hidden)
-    }
-
-    /// Gives a query for triples those of a validation of its snapshot, as the report of this name.
-    pub(crate) async fn validate(shapes: Arc<Shapes>, report: Term, query: Query) -> Result<Query> {
-        let cancel = CancelOnDrop::default();
-        let budget = query.config.budget(Work::Query).cancelled_by(cancel.flag());
-        work::spawn(move || {
-            let now = Moment { time: clock(query.moment.time), ..query.moment.clone() };
-            let triples = shapes.report(&report, &Validator::new(&shapes, &now, &budget).results()?, &budget)?;
-            let rows = Rows::of_result(triples.into_iter().map(|triple| triple.map(Some).into()).collect());
-            let whole = Change::new(Arc::clone(&query.compiled.variables), rows, 1, now.time);
-            Ok(Query { known: Some(whole.into()), ..query })
-        })
-        .await
     }
 
     /// The shapes of this name, in any mode, for their owner or an admin. They come with their tag.
@@ -172,6 +150,7 @@ impl Kind for NamedShapes {
                 .await
                 .map_err(unusable)?,
             data: record.data.clone(),
+            writable: record.owner.rights().write.clone(),
             graph: record.report_graph(name),
             refuses: record.definition.mode == Mode::Refuse,
         };
@@ -202,21 +181,23 @@ impl Kind for NamedShapes {
         NamedSubscriptions::ready(catalog, &[Self::SUBSCRIPTIONS, name].concat()).await;
     }
 
-    fn status(catalog: &Catalog, caller: &Caller, name: &str, record: &ShapesRecord) -> Value {
-        let (definition, graph) = (&record.definition, record.report_graph(name));
-        let count = |graph: &Term| {
-            work::run_in_place(Size::UNKNOWN, || {
-                StoredReport { snapshot: &catalog.writer().snapshot(), graph }.count_results()
-            })
-        };
-        let results = graph.as_ref().filter(|_| record.is_read_by(caller)).map(count);
+    fn paused_because(snapshot: &Snapshot, name: &str, record: &ShapesRecord) -> Option<String> {
         let cause = "the owner has been removed, or may no longer read and write the graphs, so nothing is checked";
+        if record.suspended { Some(cause.into()) } else { paused_because(snapshot, &report_graph(name, &record.data)) }
+    }
+
+    fn status(catalog: &Catalog, caller: &Caller, name: &str, record: &ShapesRecord) -> Value {
+        let (definition, snapshot) = (&record.definition, &catalog.writer().snapshot());
+        let paused = Self::paused_because(snapshot, name, record);
+        let graph = record.report_graph(name).filter(|_| paused.is_none());
+        let count = |graph| work::run_in_place(Size::UNKNOWN, || StoredReport { snapshot, graph }.count_results());
+        let results = graph.as_ref().filter(|_| record.is_read_by(caller)).map(count);
         json!({
             "name": name,
             "mode": definition.mode,
             "graph": definition.graph_names(),
-            "state": if record.suspended { "paused" } else { "running" },
-            "error": record.suspended.then_some(cause),
+            "state": if paused.is_some() { "paused" } else { "running" },
+            "error": paused,
             "owner": record.owner.owner(),
             "warnings": record.warnings,
             "targetedShapes": record.targeted,
@@ -229,6 +210,13 @@ impl Kind for NamedShapes {
     fn reauthorized(record: ShapesRecord, owners: &Owners) -> Option<ShapesRecord> {
         let mode = record.definition.mode;
         let owner = owners(&record.owner).filter(|owner| ShapesRecord::check_rights(&record.data, mode, owner).is_ok());
-        (record.suspended != owner.is_none()).then(|| ShapesRecord { suspended: owner.is_none(), ..record })
+        let suspended = owner.is_none();
+        // The graphs that the owner may write decide which commits the shapes may refuse.
+        let owner = owner.filter(|owner| owner.rights().write != record.owner.rights().write);
+        (record.suspended != suspended || owner.is_some()).then(|| ShapesRecord {
+            suspended,
+            owner: owner.unwrap_or(record.owner),
+            ..record
+        })
     }
 }

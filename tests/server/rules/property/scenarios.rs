@@ -3,6 +3,7 @@
 use fastrand::Rng;
 use serde_json::{Value, json};
 
+use crate::rules::judge::SHORTCUTS;
 use crate::rules::of_queries;
 
 pub struct Scenario {
@@ -52,11 +53,8 @@ pub fn rdfs() -> Scenario {
     }
 }
 
-/// The rules that the broker leaves to others, or makes from lists, as the specification has them.
-const MORE_OF_OWL: [&str; 11] = [
-    "CONSTRUCT { ?x owl:sameAs ?z } { ?x owl:sameAs ?y . ?y owl:sameAs ?z }",
-    "CONSTRUCT { ?x a ?d } { ?c owl:equivalentClass|^owl:equivalentClass ?d . ?x a ?c }",
-    "CONSTRUCT { ?s ?q ?o } { ?p owl:equivalentProperty|^owl:equivalentProperty ?q . ?s ?p ?o }",
+/// The rules that the broker makes from lists, as the specification has them.
+const MORE_OF_OWL: [&str; 8] = [
     "CONSTRUCT { ?x a ?c } { GRAPH :stated { ?c owl:intersectionOf (?d ?e) } ?x a ?d, ?e }",
     "CONSTRUCT { ?x a ?d, ?e } { GRAPH :stated { ?c owl:intersectionOf (?d ?e) } ?x a ?c }",
     "CONSTRUCT { ?c rdfs:subClassOf ?d, ?e } { GRAPH :stated { ?c owl:intersectionOf (?d ?e) } }",
@@ -70,7 +68,10 @@ const MORE_OF_OWL: [&str; 11] = [
 pub fn owl_rl() -> Scenario {
     Scenario {
         definitions: vec![json!({ "ruleset": "owl-rl" })],
-        strata: vec![[ruleset(include_str!("../../../../src/rules/sets/owl-rl.rq")), MORE_OF_OWL.into()].concat()],
+        strata: vec![
+            [ruleset(include_str!("../../../../src/rules/sets/owl-rl.rq")), SHORTCUTS.into(), MORE_OF_OWL.into()]
+                .concat(),
+        ],
         start: ":classes rdf:first :C0 ; rdf:rest :c . :c rdf:first :C1 ; rdf:rest () .
             :properties rdf:first :p0 ; rdf:rest :p . :p rdf:first :p1 ; rdf:rest () .
             :nodes rdf:first :x0 ; rdf:rest :n . :n rdf:first :x1 ; rdf:rest () .",

@@ -6,32 +6,35 @@
 //! that follows from them, and what still follows is derived again. This ends if the rules are stratified, since the lowest
 //! stratum is right after one pass, and nothing disturbs it again.
 
+mod deletion;
+
 use std::cell::RefCell;
 use std::mem::take;
 use std::rc::Rc;
-use std::sync::Arc;
 
 use foldhash::HashSet;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::atom::{Triple, unify};
+use super::atom::Triple;
 use super::batch::{Batch, QuadSet};
 use super::conclusions::Conclusions;
-use super::facts::{Facts, Reached};
+use super::facts::Reached;
+use super::meter::Meter;
 use super::program::{Program, SUPERCLASSES};
 use super::rule::{Polarity, Rule};
 use super::scope::Scope;
 use super::solver::{Keys, Solver};
+use super::strata::unstratified;
 use crate::Error;
 use crate::budget::Budget;
 use crate::engine::scalar::Zone;
 use crate::engine::{Edit, Moment};
 use crate::flow::{Flow, Halt};
 use crate::memory::Reservation;
-use crate::rdf::{Id, Term};
-use crate::store::{Delta, Probe, Snapshot, Sorted};
+use crate::rdf::Term;
+use crate::store::{Delta, Snapshot, Sorted};
 use crate::work::Size;
 
 /// The longest chain of inferences that one commit may add.
@@ -57,6 +60,7 @@ pub(super) struct Reasoner<'a> {
     program: &'a Program,
     moment: Moment,
     zone: Zone,
+    meter: &'a Meter<'a>,
     budget: &'a Budget,
     held: RefCell<HashSet<Term>>,
     agendas: Vec<Agenda>,
@@ -73,12 +77,13 @@ pub(super) struct Reasoner<'a> {
 }
 
 impl<'a> Reasoner<'a> {
-    pub(super) fn new(program: &'a Program, edit: &Edit<'a>) -> Self {
+    pub(super) fn new(program: &'a Program, edit: &Edit<'_>, meter: &'a Meter<'a>) -> Self {
         Self {
             program,
             moment: edit.new.clone(),
             zone: edit.zone,
-            budget: edit.budget,
+            meter,
+            budget: meter.budget,
             held: RefCell::default(),
             agendas: (0..program.level_count).map(|_| Agenda::default()).collect(),
             added: Vec::new(),
@@ -92,27 +97,12 @@ impl<'a> Reasoner<'a> {
     }
 
     fn solver<'s>(&'s self, moment: &'s Moment) -> Solver<'s> {
-        Solver { moment, zone: self.zone, budget: self.budget, held: &self.held, reached: Reached::default() }
-    }
-
-    /// Adds a quad to a set, within the limit on memory.
-    #[inline]
-    fn keep(&self, set: &mut QuadSet, graph: Id, triple: Triple) -> Result<bool, Halt> {
-        let is_new = set.insert(graph, triple);
-        if is_new && set.len().is_multiple_of(1024) {
-            self.reserve(set.len() * BYTES_IN_BULK)?;
-        }
-        Ok(is_new)
+        Solver { moment, zone: self.zone, meter: self.meter, held: &self.held, reached: Reached::default() }
     }
 
     fn reserve(&self, more: usize) -> Flow {
         self.budget.allow(self.bytes + more)?;
         Ok(self.room.borrow_mut().hold(self.bytes + more)?)
-    }
-
-    /// Notes a triple that a rule gave, if it is there as inferred.
-    fn suspect(&self, set: &mut QuadSet, scope: &Scope, triple: Triple) -> Flow {
-        scope.home_of(&self.moment.snapshot, triple).map_or(Ok(()), |home| self.keep(set, home, triple).map(drop))
     }
 
     /// Notes a triple that a rule gives, within the limit on memory.
@@ -141,64 +131,6 @@ impl<'a> Reasoner<'a> {
         self.edit(batch, true, None)
     }
 
-    /// Makes suspects of all that a rule gave in an earlier state.
-    pub(super) fn withdraw(&mut self, rule: &Rule, old: &Moment) -> Flow {
-        let mut suspects = take(&mut self.agendas[0].suspects);
-        self.solver(old).derive_all(rule, &mut |triple| self.suspect(&mut suspects, &rule.scope, triple))?;
-        self.agendas[0].suspects = suspects;
-        Ok(())
-    }
-
-    /// Removes all that these definitions have inferred, without a look at what follows from that.
-    pub(super) fn clear<'s>(&mut self, scopes: impl Iterator<Item = &'s Arc<Scope>>) -> Flow {
-        let mut all = QuadSet::default();
-        for home in scopes.flat_map(|scope| &scope.homes).unique() {
-            self.moment.snapshot.scan([None, None, None, Some(home)], &mut |[subject, predicate, object, _]| {
-                self.budget.step()?;
-                all.insert(home.id(), [subject.id(), predicate.id(), object.id()]);
-                Ok(())
-            })?;
-        }
-        self.deltas.push(all.into_batch().apply(&mut self.moment.snapshot, false, false));
-        Ok(())
-    }
-
-    /// Takes note of the stated changes that have led here from `old`.
-    pub(super) fn follow_stated(&mut self, old: &Moment, [removed, added]: [Batch; 2]) -> Flow {
-        let mut displaced = QuadSet::default();
-        for (group, set) in removed.0.iter().chain(&added.0).cartesian_product(self.program.sets.iter()) {
-            let (scope, edges) = (&set.scope, self.moment.snapshot.edges(group.predicate));
-            let has_some = |home: &Term| edges.estimate(&Probe { graph: Some(home.id()), ..Probe::ALL }, 1) > 0;
-            if scope.is_placed_by(group.graph) && (group.len() < 4 || scope.homes.iter().any(has_some)) {
-                self.budget.steps(group.len())?;
-                group.triples().try_for_each(|triple| self.suspect(&mut displaced, scope, triple))?;
-            }
-        }
-        self.displaced = displaced;
-        let mut suspects = take(&mut self.agendas[0].suspects);
-        self.consequences(old, &removed, &mut |scope, triple| self.suspect(&mut suspects, scope, triple))?;
-        self.agendas[0].suspects = suspects;
-        self.note(old, [removed, added], None)
-    }
-
-    /// Visits at least what rules gave at a moment with the help of these quads, and may not give without them.
-    fn consequences(&self, moment: &Moment, batch: &Batch, visit: &mut dyn FnMut(&Scope, Triple) -> Flow) -> Flow {
-        let (solver, mut keys) = (self.solver(moment), IndexMap::<usize, Keys, RandomState>::default());
-        for group in &batch.0 {
-            for (place, rule, used) in self.program.uses(group.graph, group.predicate, true) {
-                if rule.query.is_some() {
-                    add_keys(&mut keys, place, |keys| solver.keys(rule, used, group, keys))?;
-                } else {
-                    let is_lost = &|triple| !rule.scope.is_stated(&self.moment.snapshot, triple);
-                    solver.follow(rule, used, group, Some(is_lost), &mut |triple| visit(&rule.scope, triple))?;
-                }
-            }
-        }
-        let rules = &self.program.rules;
-        keys.iter()
-            .try_for_each(|(&place, keys)| solver.derive(&rules[place], keys, &mut |it| visit(&rules[place].scope, it)))
-    }
-
     /// Puts an edit on the agendas. Negations, aggregates and conditions hear of it now, while both sides are at hand.
     fn note(&mut self, old: &Moment, [removed, added]: [Batch; 2], level: Option<usize>) -> Flow {
         // For each rule, the keys that may lose results, and those that may gain some.
@@ -217,6 +149,7 @@ impl<'a> Reasoner<'a> {
         for &place in &program.with_conditions {
             let (rule, solver) = (&program.rules[place], self.solver(old));
             let Some(condition) = rule.condition() else { continue };
+            let _charge = self.meter.charge(&rule.set);
             for node in condition.reconsidered([old, &self.moment], [&removed, &added], self.budget)? {
                 changed
                     .iter_mut()
@@ -261,56 +194,6 @@ impl<'a> Reasoner<'a> {
         self.note(&old, if adds { [Batch::default(), batch] } else { [batch, Batch::default()] }, level)
     }
 
-    /// Whether a conjunction gives the triple from stated triples alone, so that no loss of an inference can matter to it.
-    fn follows_directly(&self, solver: &Solver<'_>, home: Id, triple: Triple) -> Result<bool, Halt> {
-        for (_, rule, head) in
-            self.program.heads(triple[1]).filter(|it| it.1.query.is_none() && it.1.scope.is_home(home))
-        {
-            let (facts, mut follows) = (Facts { only_stated: true, ..solver.facts(rule) }, false);
-            unify(head, triple, &mut rule.empty_row(), |row| facts.any(&rule.body, row).map(|it| follows = it))?;
-            if follows && !rule.scope.is_stated(&self.moment.snapshot, triple) {
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    }
-
-    /// Removes the suspects that do not plainly follow, and whatever was derived with their help. Says whether there were any.
-    fn retract(&mut self, suspects: QuadSet) -> Result<bool, Halt> {
-        let (mut seen, mut doomed, mut next) = (QuadSet::default(), QuadSet::default(), QuadSet::default());
-        let displaced = take(&mut self.displaced).into_batch();
-        let solver = self.solver(&self.moment);
-        let mut examine = |home, triple, is_displaced: bool, next: &mut QuadSet| -> Flow {
-            if self.keep(&mut seen, home, triple)? && (is_displaced || !self.follows_directly(&solver, home, triple)?) {
-                doomed.insert(home, triple);
-                next.insert(home, triple);
-            }
-            Ok(())
-        };
-        for (batch, is_displaced) in [(displaced, true), (suspects.into_batch(), false)] {
-            for group in &batch.0 {
-                // A suspect may have gone since, with those of another level.
-                let is_there = |&[subject, predicate, object]: &Triple| {
-                    self.moment.snapshot.contains([subject, predicate, object, group.graph].map(Term::lent).each_ref())
-                };
-                group
-                    .triples()
-                    .filter(is_there)
-                    .try_for_each(|it| examine(group.graph, it, is_displaced, &mut next))?;
-            }
-        }
-        while next.len() > 0 {
-            self.consequences(&self.moment, &take(&mut next).into_batch(), &mut |scope, triple| {
-                scope
-                    .home_of(&self.moment.snapshot, triple)
-                    .map_or(Ok(()), |home| examine(home, triple, false, &mut next))
-            })?;
-        }
-        drop(solver);
-        let has_any = doomed.len() > 0;
-        self.edit(doomed.into_batch(), false, None).map(|()| has_any)
-    }
-
     /// One round of a level: what its rules give through the batches that they have not seen, and for their keys. Returns
     /// the last rule that gave something new.
     fn derive(&mut self, level: usize) -> Result<Option<usize>, Halt> {
@@ -351,8 +234,8 @@ impl<'a> Reasoner<'a> {
         self.edit(batch, true, Some(level)).map(|()| last)
     }
 
-    /// Works until nothing is left to do, and adds the outcome to the edit.
-    pub(super) fn finish(mut self, edit: &mut Edit<'_>) -> Flow {
+    /// Works until nothing is left to do, and adds the outcome to the edit. `is_new` is whether the program is.
+    pub(super) fn finish(mut self, edit: &mut Edit<'_>, is_new: bool) -> Flow {
         let (mut rounds, mut last) = (0, None);
         let title = |rule: Option<usize>| rule.map_or("a rule".into(), |rule| self.program.rules[rule].title());
         loop {
@@ -370,7 +253,8 @@ impl<'a> Reasoner<'a> {
                 {
                     let rules = of_level().take(8).map(|rule| title(Some(rule))).join(" or ");
                     let cycle = "negates or aggregates what the ontology or the ruleset infers from its own results";
-                    return Err(Error::Invalid(format!("the rules cannot be stratified: {rules} {cycle}")).into());
+                    of_level().take(1).for_each(|rule| self.meter.accuse(&self.program.rules[rule].set));
+                    return Err(unstratified(&format!("{rules} {cycle}")));
                 }
                 continue;
             }
@@ -378,8 +262,13 @@ impl<'a> Reasoner<'a> {
             (rounds, last) = (rounds + usize::from(rule.is_some()), rule.or(last));
             if rounds > MOST_ROUNDS {
                 let cause = format!("the rules do not end: {} still infers after {MOST_ROUNDS} rounds", title(last));
+                last.into_iter().for_each(|rule| self.meter.accuse(&self.program.rules[rule].set));
                 return Err(Error::OverBudget(cause).into());
             }
+        }
+        let mut added = self.added.iter().flat_map(|(batch, _)| &batch.0);
+        if self.program.cycles.as_ref().is_some_and(|cycles| is_new || added.any(|group| cycles.depend_on(group))) {
+            self.program.check_cycles(&self.solver(&self.moment))?;
         }
         if !self.deltas.is_empty() {
             let delta = if self.deltas.len() == 1 { self.deltas.swap_remove(0) } else { Delta::net(&self.deltas) };
