@@ -60,6 +60,11 @@ pub(crate) fn contain<T, E: From<Error>>(work: impl FnOnce() -> Result<T, E>) ->
         .unwrap_or_else(|_| Err(Error::Internal("the evaluation panicked".into()).into()))
 }
 
+/// Every recursive step over nested input goes through here, since that may be of any depth.
+pub(crate) fn deeper<T>(work: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(128 << 10, 4 << 20, work)
+}
+
 /// Runs brief work here, and other work on a thread that may block.
 pub(crate) async fn run<T: Send + 'static, E: From<Error> + Send + 'static>(
     size: Size,

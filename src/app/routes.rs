@@ -151,12 +151,15 @@ impl<'a> Route<'a> {
         match self {
             Self::Sparql(_) => "POST, GET, HEAD, OPTIONS",
             Self::Store | Self::Graph => "POST, GET, HEAD, PUT, DELETE, OPTIONS",
-            Self::Subscription(_)
-            | Self::Mirror(_)
-            | Self::Rule(_)
-            | Self::Shapes(shapes::Target::Definition(_))
-            | Self::Model(models::Target::Definition(_))
-            | Self::Source(sources::Target::Definition(_)) => "GET, HEAD, PUT, DELETE, OPTIONS",
+            Self::Subscription(name)
+            | Self::Mirror(name)
+            | Self::Rule(name)
+            | Self::Shapes(shapes::Target::Definition(name))
+            | Self::Model(models::Target::Definition(name))
+            | Self::Source(sources::Target::Definition(name)) => match name.ends_with(definitions::DRY_RUN) {
+                true => "PUT, DELETE, OPTIONS",
+                false => "GET, HEAD, PUT, DELETE, OPTIONS",
+            },
             Self::Operation(profiles::Target { kind: Kind::Query, .. }) => "POST, GET, HEAD, OPTIONS",
             Self::OAuth | Self::Operation(_) | Self::Source(_) | Self::Model(_) => "POST, OPTIONS",
             _ => "GET, HEAD, OPTIONS",

@@ -28,14 +28,17 @@ impl Condition {
         roots: &[Term],
         only_stated: bool,
         budget: &Budget,
-    ) -> Result<Self> {
+    ) -> Result<Self, Halt> {
         let (scope, limits) = (&set.scope, set.settings.limits.clone());
         let dataset = if only_stated { Dataset::of_stated(&scope.from) } else { scope.dataset.clone() };
         let settings =
             Settings { dataset, ..Settings::new(&scope.from, limits, set.settings.zone, Default::default()) };
-        let shapes = Shapes::read(quads, roots, settings, budget)?;
+        // Reading shapes has no other way to say that it is too much for the writer.
+        let halt =
+            |error| if budget.is_brief() && matches!(error, Error::Internal(_)) { Halt::Detach } else { error.into() };
+        let shapes = Shapes::read(quads, roots, settings, budget).map_err(halt)?;
         if shapes.reads_clock() {
-            return Err(Error::Invalid("its condition uses NOW(), which changes without a commit".into()));
+            return Err(Error::Invalid("its condition uses NOW(), which changes without a commit".into()).into());
         }
         let predicates = shapes.predicates().map(|all| all.cloned().map(Argument::Constant).collect());
         let pattern = |predicate| [Argument::Variable(0), predicate, Argument::Variable(0)];

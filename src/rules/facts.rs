@@ -11,12 +11,12 @@ use itertools::Itertools;
 use smallvec::SmallVec;
 
 use super::atom::{Argument, Atom, Link, Triple, UNBOUND, unify, values};
-use super::deeper;
 use super::scope::Scope;
 use crate::budget::Budget;
 use crate::flow::{Flow, Halt, stopped};
 use crate::rdf::Id;
 use crate::store::{Probe, Snapshot};
+use crate::work::deeper;
 
 /// An estimate looks at no more of the memtable's changes than this.
 const CAP: usize = 16;

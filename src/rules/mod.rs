@@ -90,8 +90,3 @@ impl RuleSet {
         self.definition.ruleset.iter().any(|ruleset| *ruleset != definition::Ruleset::Shacl)
     }
 }
-
-/// Every recursive step goes through here, since patterns and derivations may be of any depth.
-fn deeper<T>(work: impl FnOnce() -> T) -> T {
-    stacker::maybe_grow(128 << 10, 4 << 20, work)
-}

@@ -4,30 +4,9 @@ use foldhash::HashMap;
 use spargebra::algebra::{Expression, Function, GraphPattern as P};
 use spargebra::term::{BlankNode, NamedNode, TermPattern, TriplePattern, Variable};
 
-use super::deeper;
+use crate::sparql::walk;
 use crate::store::STATED;
-
-/// Lists the operands of an expression, whether it is borrowed mutably or not.
-macro_rules! operands {
-    ($expression:expr, $($borrow:tt)+) => {{
-        use Expression::*;
-        match $expression {
-            Or(a, b) | And(a, b) | Equal(a, b) | SameTerm(a, b) | Greater(a, b) | GreaterOrEqual(a, b) | Less(a, b)
-            | LessOrEqual(a, b) | Add(a, b) | Subtract(a, b) | Multiply(a, b) | Divide(a, b) => {
-                vec![$($borrow)+ **a, $($borrow)+ **b]
-            }
-            UnaryPlus(a) | UnaryMinus(a) | Not(a) => vec![$($borrow)+ **a],
-            In(a, list) => list.into_iter().chain([$($borrow)+ **a]).collect(),
-            If(a, b, c) => vec![$($borrow)+ **a, $($borrow)+ **b, $($borrow)+ **c],
-            Coalesce(list) | FunctionCall(_, list) => list.into_iter().collect(),
-            NamedNode(_) | Literal(_) | Variable(_) | Bound(_) | Exists(_) => Vec::new(),
-        }
-    }};
-}
-
-pub(super) fn operands(expression: &Expression) -> Vec<&Expression> {
-    operands!(expression, &)
-}
+use crate::work::deeper;
 
 /// A template of only constants and variables. Its blank nodes and triple terms are made by the pattern instead.
 pub(super) fn with_plain_template(mut template: Vec<TriplePattern>, mut pattern: P) -> (Vec<TriplePattern>, P) {
@@ -125,37 +104,23 @@ fn has_expression(pattern: &P) -> bool {
     })
 }
 
-/// Each with whether more solutions of it can take results away.
-type Parts<'a, T> = Vec<(&'a mut T, bool)>;
-
-/// The patterns directly inside one.
-fn parts(pattern: &mut P) -> Parts<'_, P> {
-    let (mut parts, mut expressions): (Parts<'_, P>, Parts<'_, Expression>) = match pattern {
-        P::Join { left, right } | P::Union { left, right } | P::Lateral { left, right } => {
-            (vec![(left, false), (right, false)], Vec::new())
-        }
-        P::LeftJoin { left, right, expression } => {
-            (vec![(left, false), (right, true)], expression.iter_mut().map(|it| (it, true)).collect())
-        }
-        P::Minus { left, right } => (vec![(left, false), (right, true)], Vec::new()),
-        P::Filter { inner, expr } => (vec![(inner, false)], vec![(expr, false)]),
-        P::Extend { inner, expression, .. } => (vec![(inner, false)], vec![(expression, true)]),
-        P::Group { inner, .. } | P::Slice { inner, .. } => (vec![(inner, true)], Vec::new()),
-        P::Graph { inner, .. }
-        | P::OrderBy { inner, .. }
-        | P::Project { inner, .. }
-        | P::Distinct { inner }
-        | P::Reduced { inner }
-        | P::Service { inner, .. } => (vec![(inner, false)], Vec::new()),
-        P::Bgp { .. } | P::Path { .. } | P::Values { .. } => Default::default(),
+/// The patterns directly inside one, each with whether more solutions of it can take results away.
+fn parts(pattern: &mut P) -> Vec<(&mut P, bool)> {
+    let first_negative = match pattern {
+        P::Group { .. } | P::Slice { .. } => 0,
+        P::LeftJoin { .. } | P::Minus { .. } => 1,
+        _ => usize::MAX,
     };
+    let (is_filter, (patterns, expressions)) = (matches!(pattern, P::Filter { .. }), walk::parts(pattern));
+    let mut parts: Vec<_> = patterns.into_iter().enumerate().map(|(place, it)| (it, place >= first_negative)).collect();
+    let mut expressions: Vec<_> = expressions.into_iter().map(|it| (it, !is_filter)).collect();
     while let Some((expression, is_negative)) = expressions.pop() {
         let is_negative =
             is_negative || !matches!(expression, Expression::And(..) | Expression::Or(..) | Expression::Exists(_));
         if let Expression::Exists(pattern) = expression {
             parts.push((pattern, is_negative));
         } else {
-            expressions.extend(operands!(expression, &mut).into_iter().map(|it| (it, is_negative)));
+            expressions.extend(walk::operands_mut(expression).into_iter().map(|it| (it, is_negative)));
         }
     }
     parts

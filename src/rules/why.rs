@@ -5,7 +5,6 @@ use std::cell::RefCell;
 use foldhash::{HashMap, HashSet};
 
 use super::atom::{Atom, Triple, UNBOUND, unify, values};
-use super::deeper;
 use super::meter::Meter;
 use super::program::Program;
 use super::rule::{Polarity, Rule};
@@ -17,7 +16,7 @@ use crate::engine::scalar::Zone;
 use crate::flow::{Flow, Halt, stopped};
 use crate::rdf::{Id, Quad, Term};
 use crate::store::{Dataset, GraphSet, is_hidden};
-use crate::work::Size;
+use crate::work::{Size, deeper};
 
 /// One triple of a derivation.
 pub(crate) struct Step {

@@ -13,7 +13,7 @@ use crate::rdf::{Id, Quad, Term};
 use crate::store::{Dataset, GraphSet, Probe, Scope, Snapshot, Sorted};
 
 /// From subject to object, or from the start of a path to its end. It is also the place of that start among two ends.
-pub(super) const FORWARD: usize = 0;
+pub(crate) const FORWARD: usize = 0;
 pub(super) const BACKWARD: usize = 1;
 
 pub(super) struct Graph<'a> {

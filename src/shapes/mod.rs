@@ -15,6 +15,7 @@ mod read;
 mod recursion;
 mod report;
 mod sparql;
+pub(crate) mod syntax;
 mod targets;
 #[cfg(test)]
 mod tests;
@@ -32,6 +33,7 @@ pub(crate) use self::live::{Live, Paused, StoredReport, on_all_graphs, report_gr
 use self::path::Path;
 pub(crate) use self::prefixes::declared_prefixes;
 pub(crate) use self::report::Violation;
+use self::syntax::ShapesGraph;
 use self::targets::Target;
 pub(crate) use self::validator::Validator;
 use self::watches::Watches;
@@ -146,9 +148,4 @@ impl Index<ShapeId> for Vec<Shape> {
     fn index(&self, id: ShapeId) -> &Shape {
         &self.as_slice()[id.0]
     }
-}
-
-/// Every recursive step goes through here, since shapes and queries may nest to any depth.
-fn deeper<T>(work: impl FnOnce() -> T) -> T {
-    stacker::maybe_grow(128 << 10, 4 << 20, work)
 }

@@ -7,10 +7,10 @@ use foldhash::HashSet;
 use smallvec::SmallVec;
 use spargebra::algebra::PropertyPathExpression as Expression;
 
-use super::deeper;
 use super::graph::{BACKWARD, FORWARD, Graph};
 use crate::flow::{Flow, Halt, stopped};
 use crate::rdf::{Id, Term};
+use crate::work::deeper;
 use crate::{Error, Result};
 
 /// An automaton may have the square of this in transitions.

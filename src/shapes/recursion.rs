@@ -6,9 +6,10 @@
 use foldhash::HashMap;
 use itertools::Itertools;
 
-use super::{Shape, ShapeId, Validator, deeper};
+use super::{Shape, ShapeId, Validator};
 use crate::flow::Halt;
 use crate::rdf::{Id, Term};
+use crate::work::deeper;
 use crate::{Error, Result};
 
 type Question = (ShapeId, Id);

@@ -8,14 +8,7 @@ use super::{ShapeId, Validator};
 use crate::flow::Halt;
 use crate::rdf::{Id, Term};
 
-/// The targets that depend on the data.
-pub(super) enum Target {
-    Class(Term),
-    /// The nodes from which a predicate leads in this direction.
-    Start(Term, usize),
-    /// <https://www.w3.org/TR/shacl-af/#SPARQLTarget>
-    Select(Box<Query>),
-}
+pub(super) type Target = super::syntax::Target<Box<Query>>;
 
 impl Validator<'_> {
     pub(super) fn focus_nodes(&self, id: ShapeId) -> Result<HashSet<Id>, Halt> {

@@ -8,11 +8,12 @@ use super::constraint::Test;
 use super::graph::{FORWARD, Graph};
 use super::path::{Nodes, push_to};
 use super::recursion::{Fixpoints, Trust};
-use super::{ShapeId, Shapes, Violation, deeper};
+use super::{ShapeId, Shapes, Violation};
 use crate::budget::Budget;
 use crate::engine::Moment;
 use crate::flow::{Flow, Halt, stopped};
 use crate::rdf::{Id, Term};
+use crate::work::deeper;
 
 /// Receives results. Their terms are lent, so it clones those that it keeps.
 pub(super) type Found<'a> = &'a mut dyn FnMut(&Violation) -> Flow;

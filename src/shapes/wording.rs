@@ -4,10 +4,11 @@ use itertools::Itertools;
 use spargebra::algebra::PropertyPathExpression as Path;
 
 use super::constraint::{Bound, Pairing, SetTest, Test, ValueTest};
-use super::{ShapeId, Shapes, Violation, deeper};
+use super::{ShapeId, Shapes, Violation};
 use crate::engine::scalar::Comparison;
 use crate::rdf::{Kind, Term, Xsd, datatype};
 use crate::sparql::namespaces::Namespaces;
+use crate::work::deeper;
 
 const LONGEST_TERM: usize = 200;
 const MOST_LISTED: usize = 8;

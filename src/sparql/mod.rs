@@ -37,6 +37,7 @@ pub(crate) mod template;
 mod tests;
 mod token;
 mod union;
+pub(crate) mod walk;
 mod write;
 
 use std::sync::Arc;

@@ -7,10 +7,11 @@ use std::mem::take;
 use std::sync::LazyLock;
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
-use spargebra::algebra::{AggregateExpression, AggregateFunction, Expression, Function, GraphPattern, OrderExpression};
+use spargebra::algebra::{AggregateExpression, AggregateFunction, Expression, Function, GraphPattern};
 use spargebra::term::{BlankNode, TermPattern};
 
 use super::aggregates::CustomAggregate;
+use super::walk;
 
 static NAMESPACE: LazyLock<String> = LazyLock::new(|| format!("x:{}:", uuid::Uuid::new_v4().simple()));
 
@@ -82,25 +83,7 @@ fn restore_pattern<'a>(pattern: &'a mut GraphPattern, pending: &mut Vec<Node<'a>
             restore_term(subject);
             restore_term(object);
         }
-        P::Values { .. } => {}
-        P::Join { left, right } | P::Lateral { left, right } | P::Union { left, right } | P::Minus { left, right } => {
-            pending.extend([Node::Pattern(left), Node::Pattern(right)]);
-        }
-        P::LeftJoin { left, right, expression } => {
-            pending.extend([Node::Pattern(left), Node::Pattern(right)]);
-            pending.extend(expression.as_mut().map(Node::Expression));
-        }
-        P::Filter { inner, expr: expression } | P::Extend { inner, expression, .. } => {
-            pending.extend([Node::Pattern(inner), Node::Expression(expression)]);
-        }
-        P::OrderBy { inner, expression } => {
-            pending.push(Node::Pattern(inner));
-            for OrderExpression::Asc(key) | OrderExpression::Desc(key) in expression {
-                pending.push(Node::Expression(key));
-            }
-        }
-        P::Group { inner, aggregates, .. } => {
-            pending.push(Node::Pattern(inner));
+        P::Group { aggregates, .. } => {
             for (_, aggregate) in aggregates {
                 if let AggregateExpression::FunctionCall { name, expr, .. } = aggregate {
                     if let Expression::FunctionCall(Function::Custom(iri), _) = expr
@@ -110,17 +93,13 @@ fn restore_pattern<'a>(pattern: &'a mut GraphPattern, pending: &mut Vec<Node<'a>
                         *name = AggregateFunction::Custom(iri.clone());
                     }
                     restore_call(expr, Some(name));
-                    pending.push(Node::Expression(expr));
                 }
             }
         }
-        P::Graph { inner, .. }
-        | P::Project { inner, .. }
-        | P::Distinct { inner }
-        | P::Reduced { inner }
-        | P::Slice { inner, .. }
-        | P::Service { inner, .. } => pending.push(Node::Pattern(inner)),
+        _ => {}
     }
+    let (patterns, expressions) = walk::parts(pattern);
+    pending.extend(patterns.into_iter().map(Node::Pattern).chain(expressions.into_iter().map(Node::Expression)));
 }
 
 fn restore_term(term: &mut TermPattern) {
@@ -170,31 +149,9 @@ fn restore_call(expression: &mut Expression, aggregate: Option<&mut AggregateFun
 }
 
 fn restore_expression<'a>(expression: &'a mut Expression, pending: &mut Vec<Node<'a>>) {
-    use Expression as E;
     restore_call(expression, None);
     match expression {
-        E::NamedNode(_) | E::Literal(_) | E::Variable(_) | E::Bound(_) => {}
-        E::Or(left, right)
-        | E::And(left, right)
-        | E::Equal(left, right)
-        | E::SameTerm(left, right)
-        | E::Greater(left, right)
-        | E::GreaterOrEqual(left, right)
-        | E::Less(left, right)
-        | E::LessOrEqual(left, right)
-        | E::Add(left, right)
-        | E::Subtract(left, right)
-        | E::Multiply(left, right)
-        | E::Divide(left, right) => pending.extend([Node::Expression(left), Node::Expression(right)]),
-        E::UnaryPlus(operand) | E::UnaryMinus(operand) | E::Not(operand) => pending.push(Node::Expression(operand)),
-        E::In(needle, list) => {
-            pending.push(Node::Expression(needle));
-            pending.extend(list.iter_mut().map(Node::Expression));
-        }
-        E::If(condition, then, otherwise) => {
-            pending.extend([condition, then, otherwise].map(|part| Node::Expression(part)));
-        }
-        E::Coalesce(list) | E::FunctionCall(_, list) => pending.extend(list.iter_mut().map(Node::Expression)),
-        E::Exists(pattern) => pending.push(Node::Pattern(pattern)),
+        Expression::Exists(pattern) => pending.push(Node::Pattern(pattern)),
+        _ => pending.extend(walk::operands_mut(expression).into_iter().map(Node::Expression)),
     }
 }

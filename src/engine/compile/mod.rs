@@ -183,7 +183,7 @@ impl<'q> Compiler<'q> {
     fn nested<T>(&mut self, compile: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.depths.compiling += 1;
         self.check_size()?;
-        let compiled = stacker::maybe_grow(128 << 10, 4 << 20, || compile(self))?;
+        let compiled = crate::work::deeper(|| compile(self))?;
         self.depths.compiling -= 1;
         self.check_size().map(|()| compiled)
     }

@@ -5,9 +5,10 @@ use itertools::Itertools;
 use super::graph::{Graph, invalid, term};
 use crate::flow::Halt;
 use crate::rdf::{Kind, Term};
-use crate::rules::sets::{RDF, SH};
+use crate::rules::sets::SH;
+use crate::shapes::syntax::ShapesGraph;
 
-/// Expressions and paths in one rule. A cycle among them ends here too.
+/// Expressions in one rule. A cycle among them ends here too.
 const MOST_PARTS: usize = 64;
 
 pub(super) struct Expressions<'a> {
@@ -30,10 +31,6 @@ impl<'a> Expressions<'a> {
         Ok(format!("CONSTRUCT {{ {} }} WHERE {{ {pattern}}}", template.join(" ")))
     }
 
-    fn value(&self, node: &Term, name: &str) -> Result<Option<Term>, Halt> {
-        self.graph.at_most_one(node, &term(SH, name))
-    }
-
     fn count(&mut self) -> Result<usize, Halt> {
         self.parts += 1;
         if self.parts > MOST_PARTS {
@@ -49,14 +46,15 @@ impl<'a> Expressions<'a> {
         if node.kind() != Kind::Blank {
             return if *node == term(SH, "this") { Ok("$this".into()) } else { written(node) };
         }
-        if let Some(path) = self.value(node, "path")? {
-            let start = self.expression(&self.value(node, "nodes")?.unwrap_or_else(|| term(SH, "this")), pattern)?;
-            *pattern += &format!("{start} {} {variable} . ", self.path(&path)?);
+        if let Some(path) = self.graph.one(node, "path")? {
+            let start =
+                self.expression(&self.graph.one(node, "nodes")?.unwrap_or_else(|| term(SH, "this")), pattern)?;
+            *pattern += &format!("{start} {} {variable} . ", self.graph.path(&path)?.0);
             return Ok(variable);
         }
-        let (list, separator) = match (self.value(node, "union")?, self.value(node, "intersection")?) {
-            (Some(list), None) => (list, "UNION "),
-            (None, Some(list)) => (list, ""),
+        let (name, list, separator) = match (self.graph.one(node, "union")?, self.graph.one(node, "intersection")?) {
+            (Some(list), None) => ("union", list, "UNION "),
+            (None, Some(list)) => ("intersection", list, ""),
             _ => {
                 return Err(invalid(
                     "of node expressions, only constants, sh:this, sh:path, sh:union and sh:intersection are supported",
@@ -64,37 +62,12 @@ impl<'a> Expressions<'a> {
             }
         };
         let mut groups = Vec::new();
-        for member in self.graph.list(&list)? {
+        for member in self.graph.list(name, &list)? {
             let mut group = String::new();
             let value = self.expression(&member, &mut group)?;
             groups.push(format!("{{ {group} BIND({value} AS {variable}) }} "));
         }
         *pattern += &groups.join(separator);
         Ok(variable)
-    }
-
-    /// <https://www.w3.org/TR/shacl/#property-paths>.
-    fn path(&mut self, node: &Term) -> Result<String, Halt> {
-        self.count()?;
-        if node.kind() != Kind::Blank {
-            return written(node);
-        }
-        for (name, before, after) in [
-            ("inversePath", "^", ""),
-            ("zeroOrMorePath", "", "*"),
-            ("oneOrMorePath", "", "+"),
-            ("zeroOrOnePath", "", "?"),
-        ] {
-            if let Some(inner) = self.value(node, name)? {
-                return Ok(format!("({before}{}{after})", self.path(&inner)?));
-            }
-        }
-        let (list, separator) = match self.value(node, "alternativePath")? {
-            Some(list) => (list, "|"),
-            None if self.graph.at_most_one(node, &term(RDF, "first"))?.is_some() => (node.clone(), "/"),
-            None => return Err(invalid("its sh:path is no path")),
-        };
-        let parts: Vec<_> = self.graph.list(&list)?.iter().map(|member| self.path(member)).try_collect()?;
-        Ok(format!("({})", parts.join(separator)))
     }
 }

@@ -13,11 +13,8 @@ use crate::rules::atom::{Triple, UNBOUND};
 use crate::rules::batch::Batch;
 use crate::rules::facts::Facts;
 use crate::rules::scope::Scope;
-use crate::rules::sets::RDF;
+use crate::shapes::syntax::ShapesGraph;
 use crate::store::Snapshot;
-
-/// The most members of a list that a rule is made from.
-const LONGEST_LIST: usize = 10_000;
 
 /// Patterns with a subject, a predicate or both.
 #[derive(Default)]
@@ -50,7 +47,6 @@ pub(super) struct Graph<'a> {
     scope: &'a Scope,
     budget: &'a Budget,
     reads: RefCell<Reads>,
-    list: [Term; 3],
 }
 
 pub(in crate::rules) fn term(namespace: &str, name: &str) -> Term {
@@ -63,13 +59,7 @@ pub(super) fn invalid(cause: impl Into<String>) -> Halt {
 
 impl<'a> Graph<'a> {
     pub(super) fn new(snapshot: &'a Snapshot, scope: &'a Scope, budget: &'a Budget, reads: Reads) -> Self {
-        Self {
-            snapshot,
-            scope,
-            budget,
-            reads: reads.into(),
-            list: ["first", "rest", "nil"].map(|name| term(RDF, name)),
-        }
+        Self { snapshot, scope, budget, reads: reads.into() }
     }
 
     pub(super) fn into_reads(self) -> Reads {
@@ -98,31 +88,19 @@ impl<'a> Graph<'a> {
         Ok(found.into_iter().sorted_unstable().dedup().map(|triple| triple.map(|id| Term::lent(id).clone())).collect())
     }
 
-    pub(super) fn objects(&self, subject: &Term, predicate: &Term) -> Result<Vec<Term>, Halt> {
-        Ok(self.triples([Some(subject), Some(predicate), None])?.into_iter().map(|[.., object]| object).collect())
+    pub(super) fn exactly_one(&self, node: &Term, name: &str) -> Result<Term, Halt> {
+        self.one(node, name)?.ok_or_else(|| invalid(format!("it has no sh:{name}")))
+    }
+}
+
+impl ShapesGraph for Graph<'_> {
+    type Failure = Halt;
+
+    fn objects(&self, node: &Term, predicate: &Term) -> Result<Vec<Term>, Halt> {
+        Ok(self.triples([Some(node), Some(predicate), None])?.into_iter().map(|[.., object]| object).collect())
     }
 
-    pub(super) fn at_most_one(&self, subject: &Term, predicate: &Term) -> Result<Option<Term>, Halt> {
-        self.objects(subject, predicate)?
-            .into_iter()
-            .at_most_one()
-            .map_err(|_| invalid(format!("it has several {predicate}")))
-    }
-
-    pub(super) fn one(&self, subject: &Term, predicate: &Term) -> Result<Term, Halt> {
-        self.at_most_one(subject, predicate)?.ok_or_else(|| invalid(format!("it has no {predicate}")))
-    }
-
-    pub(super) fn list(&self, head: &Term) -> Result<Vec<Term>, Halt> {
-        let ([first, rest, nil], mut cell, mut members) = (&self.list, head.clone(), Vec::new());
-        let mut seen = HashSet::default();
-        while cell != *nil {
-            if !seen.insert(cell.clone()) || members.len() == LONGEST_LIST {
-                return Err(invalid(format!("its list has a cycle, or more than {LONGEST_LIST} members")));
-            }
-            members.push(self.one(&cell, first)?);
-            cell = self.one(&cell, rest)?;
-        }
-        Ok(members)
+    fn show(&self, term: &Term) -> String {
+        format!("{:.200}", term.to_string())
     }
 }

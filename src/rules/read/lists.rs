@@ -11,7 +11,10 @@ use crate::rules::atom::Argument::{self, Constant, Variable};
 use crate::rules::atom::{Atom, Pattern};
 use crate::rules::rule::{Origin, Rule};
 use crate::rules::sets::{OWL, RDF, RDFS, WELL_KNOWN};
+use crate::shapes::syntax::ShapesGraph;
 
+/// The most members of a list that a rule is made from.
+const LONGEST_LIST: usize = 10_000;
 /// The most patterns that a list may give the body of a rule.
 const MOST_PATTERNS: usize = 256;
 const AXIOMS: [&str; 5] = ["intersectionOf", "unionOf", "oneOf", "propertyChainAxiom", "hasKey"];
@@ -31,7 +34,10 @@ impl Compiler<'_> {
     pub(super) fn lists(&mut self, set: &RuleSet, graph: &Graph<'_>) -> Flow {
         for axiom in AXIOMS {
             for [subject, _, head] in graph.triples([None, Some(&term(OWL, axiom)), None])? {
-                let outcome = graph.list(&head).and_then(|members| {
+                let outcome = graph.cells(&head).and_then(|cells| {
+                    let faulty = || invalid(format!("its list is ill-formed, or has more than {LONGEST_LIST} members"));
+                    let cells = cells.filter(|cells| cells.len() <= LONGEST_LIST).ok_or_else(faulty)?;
+                    let members: Vec<_> = cells.into_iter().map(|[_, member]| member).collect();
                     let content = format!("{axiom} {subject} {}", members.iter().join(" "));
                     rules(axiom, &subject, &members)?.into_iter().try_for_each(|(name, head, body)| {
                         let origin = if body.is_empty() { Origin::Schema } else { Origin::Instance };

@@ -20,6 +20,7 @@ use crate::rules::condition::Condition;
 use crate::rules::rule::{Construct, Origin, Rule};
 use crate::rules::sets::{OWL, RDF, RDFS, SH, WELL_KNOWN};
 use crate::rules::{RuleSet, rewrite};
+use crate::shapes::syntax::{FORWARD, ShapesGraph, Target};
 use crate::sparql::ParseOptions;
 
 /// The properties of a shape whose values are further parts of it, even if they are IRIs.
@@ -41,39 +42,26 @@ const NESTING: [&str; 15] = [
     "imports",
 ];
 
-enum Target {
-    Class(Term),
-    /// A SELECT of `?this`.
-    Query(String, ParseOptions),
-}
+/// A SELECT of `?this`.
+type Select = (String, ParseOptions);
 
 struct Reader<'a> {
     set: &'a RuleSet,
     graph: &'a Graph<'a>,
-    /// The terms that each of thousands of rules needs.
-    parts: [Term; 3],
     this: Term,
-    construct: Term,
-    condition: Term,
-    deactivated: Term,
 }
 
 fn sh(name: &str) -> Term {
     term(SH, name)
 }
 
+fn focus_nodes(pattern: &str) -> Select {
+    (format!("SELECT ?this {{ {pattern} }}"), WELL_KNOWN.clone())
+}
+
 impl Compiler<'_> {
     pub(super) fn shacl(&mut self, set: &RuleSet, graph: &Graph<'_>) -> Flow {
-        let [this, construct, condition, deactivated] = ["this", "construct", "condition", "deactivated"].map(sh);
-        let reader = Reader {
-            set,
-            graph,
-            parts: ["subject", "predicate", "object"].map(sh),
-            this,
-            construct,
-            condition,
-            deactivated,
-        };
+        let reader = Reader { set, graph, this: sh("this") };
         let (pairs, mut table) = (graph.triples([None, Some(&sh("rule")), None])?, Vec::new());
         for rules in pairs.chunk_by(|first, next| first[0] == next[0]) {
             let (shape, name) = (&rules[0][0], format!("a rule of {}", rules[0][0]));
@@ -107,18 +95,18 @@ impl Compiler<'_> {
         reader: &Reader<'_>,
         name: &str,
         node: &Term,
-        targets: &[Target],
+        targets: &[Target<Select>],
         table: &mut Vec<[Term; 3]>,
     ) -> Flow {
         let (&Reader { set, graph, .. }, budget, mut targets) = (reader, self.budget, Vec::from_iter(targets));
         if reader.is_deactivated(node)? {
             return Ok(());
         }
-        let roots = graph.objects(node, &reader.condition)?;
-        let (text, options) = if let Some(text) = graph.at_most_one(node, &reader.construct)? {
+        let roots = graph.all(node, "condition")?;
+        let (text, options) = if let Some(text) = graph.one(node, "construct")? {
             (text.text().to_string(), reader.options(node)?)
         } else {
-            let [subject, predicate, object] = reader.parts.each_ref().map(|part| graph.one(node, part));
+            let [subject, predicate, object] = ["subject", "predicate", "object"].map(|it| graph.exactly_one(node, it));
             let parts @ [subject, predicate, object] = &[subject?, predicate?, object?];
             let is_fixed = |part: &Term| part.kind() != Kind::Blank && *part != reader.this;
             if roots.is_empty() && *subject == reader.this && is_fixed(predicate) && is_fixed(object) {
@@ -127,7 +115,7 @@ impl Compiler<'_> {
                         table.push([class.clone(), predicate.clone(), object.clone()]);
                         false
                     }
-                    Target::Query(..) => true,
+                    _ => true,
                 });
             }
             if targets.is_empty() {
@@ -140,10 +128,10 @@ impl Compiler<'_> {
         let is_a = if set.infers_superclasses() { "a" } else { "a/rdfs:subClassOf*" };
         for target in targets {
             let select = match target {
-                Target::Class(class) => {
-                    &(format!("SELECT ?this {{ ?this {is_a} {} }}", written(class)?), WELL_KNOWN.clone())
-                }
-                Target::Query(text, options) => &(text.clone(), options.clone()),
+                Target::Class(class) => &focus_nodes(&format!("?this {is_a} {}", written(class)?)),
+                Target::Start(predicate, FORWARD) => &focus_nodes(&format!("?this {predicate} []")),
+                Target::Start(predicate, _) => &focus_nodes(&format!("[] {predicate} ?this")),
+                Target::Select(select) => select,
             };
             self.add(set, &format!("{name}\n{text}\n{options:?}\n{select:?}\n{conditions}"), |only_stated| {
                 let condition = (!roots.is_empty()).then(|| Condition::new(set, &shapes, &roots, only_stated, budget));
@@ -168,60 +156,26 @@ impl Compiler<'_> {
 
 impl Reader<'_> {
     fn is_deactivated(&self, node: &Term) -> Result<bool, Halt> {
-        Ok(self.graph.objects(node, &self.deactivated)?.contains(&Term::boolean(true)))
+        Ok(self.graph.all(node, "deactivated")?.contains(&Term::boolean(true)))
     }
 
-    /// All nodes that some predicates lead to from one, and that one.
-    fn reachable(&self, start: Vec<Term>, predicate: &Term) -> Result<Vec<Term>, Halt> {
-        let (mut found, mut next) = (indexmap::IndexSet::<Term>::from_iter(start), 0);
-        while let Some(node) = found.get_index(next) {
-            found.extend(self.graph.objects(node, predicate)?);
-            next += 1;
-        }
-        Ok(found.into_iter().collect())
-    }
-
-    fn targets(&self, shape: &Term) -> Result<Vec<Target>, Halt> {
+    fn targets(&self, shape: &Term) -> Result<Vec<Target<Select>>, Halt> {
         if self.is_deactivated(shape)? {
             return Ok(Vec::new());
         }
-        let values = |name| self.graph.objects(shape, &sh(name));
-        let types = self.reachable(self.graph.objects(shape, &term(RDF, "type"))?, &term(RDFS, "subClassOf"))?;
-        let is_class = [RDFS, OWL].into_iter().any(|namespace| types.contains(&term(namespace, "Class")));
-        let mut targets: Vec<_> =
-            values("targetClass")?.into_iter().chain(is_class.then(|| shape.clone())).map(Target::Class).collect();
-        let mut add =
-            |pattern: String| targets.push(Target::Query(format!("SELECT ?this {{ {pattern} }}"), WELL_KNOWN.clone()));
-        for predicate in values("targetSubjectsOf")? {
-            add(format!("?this {} []", written(&predicate)?));
-        }
-        for predicate in values("targetObjectsOf")? {
-            add(format!("[] {} ?this", written(&predicate)?));
-        }
-        let nodes: Vec<_> = values("targetNode")?.iter().map(written).try_collect()?;
-        nodes.chunks(64).for_each(|nodes| add(format!("VALUES ?this {{ {} }}", nodes.join(" "))));
-        for target in values("target")? {
-            targets.push(Target::Query(
-                self.graph.one(&target, &sh("select"))?.text().to_string(),
-                self.options(&target)?,
-            ));
-        }
+        let select =
+            |node: &Term| Ok((self.graph.exactly_one(node, "select")?.text().to_string(), self.options(node)?));
+        let mut targets = self.graph.targets(shape, select)?;
+        let nodes: Vec<_> = self.graph.all(shape, "targetNode")?.iter().map(written).try_collect()?;
+        let values = |nodes: &[String]| focus_nodes(&format!("VALUES ?this {{ {} }}", nodes.join(" ")));
+        targets.extend(nodes.chunks(64).map(values).map(Target::Select));
         Ok(targets)
     }
 
     /// The prefixes that a query's node declares, over those of the broker and the well-known ones.
     fn options(&self, node: &Term) -> Result<ParseOptions, Halt> {
-        let mut declared = Vec::new();
-        for ontology in self.reachable(self.graph.objects(node, &sh("prefixes"))?, &term(OWL, "imports"))? {
-            for declaration in self.graph.objects(&ontology, &sh("declare"))? {
-                let [prefix, namespace] = ["prefix", "namespace"].map(|it| self.graph.objects(&declaration, &sh(it)));
-                let pairs = prefix?.into_iter().cartesian_product(namespace?);
-                declared
-                    .extend(pairs.map(|(prefix, namespace)| (prefix.text().to_string(), namespace.text().to_string())));
-            }
-        }
         let others = self.set.settings.options.prefixes.iter().chain(WELL_KNOWN.prefixes.iter()).cloned();
-        let prefixes = declared.into_iter().sorted().chain(others).unique_by(|(prefix, _)| prefix.clone());
+        let prefixes = self.graph.prefixes(node)?.into_iter().chain(others).unique_by(|(prefix, _)| prefix.clone());
         Ok(ParseOptions { base: None, prefixes: prefixes.collect() })
     }
 

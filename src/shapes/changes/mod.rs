@@ -16,13 +16,14 @@ use super::graph::{BACKWARD, held};
 use super::path::{Nodes, push_to};
 use super::recursion::Trust;
 use super::validator::{Found, Values};
-use super::{ShapeId, Shapes, StoredReport, Validator, Violation, deeper};
+use super::{ShapeId, Shapes, StoredReport, Validator, Violation};
 use crate::budget::Budget;
 use crate::engine::Moment;
 use crate::flow::{Flow, Halt};
 use crate::rdf::{Id, Term};
 use crate::store::QuadChange;
 use crate::weights::net;
+use crate::work::deeper;
 
 /// Where all values lie within this many triples, they are read at once. Otherwise only the marked ones are looked up.
 const FEW: usize = 32;

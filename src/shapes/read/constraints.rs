@@ -8,7 +8,7 @@ use crate::rdf::{Kind, Term};
 use crate::shapes::constraint::{Bound, Constraint, Pairing, Qualifier, SetTest, Terms, Test, ValueTest};
 use crate::shapes::graph::{BACKWARD, held};
 use crate::shapes::vocabulary::{SH, sh};
-use crate::shapes::{Shape, ShapeId};
+use crate::shapes::{Shape, ShapeId, ShapesGraph};
 use crate::{Error, Result};
 
 /// These have no meaning without a path, so a shape that has them has most likely lost its `sh:path`.

@@ -3,21 +3,19 @@
 //! Only the shapes that a validation can reach are read, and anything ill-formed among them is an error.
 
 mod constraints;
-mod paths;
 mod queries;
 mod values;
 mod warnings;
 
 use foldhash::HashMap;
 use itertools::Itertools;
-use oxigraph::model::vocab::rdfs;
 
 use self::queries::Component;
-use super::graph::{BACKWARD, FORWARD, Graph, at_this_time, default_graph, held, snapshot_of};
-use super::targets::Target;
-use super::vocabulary::{owl, sh};
+use super::graph::{Graph, at_this_time, default_graph, held, snapshot_of};
+use super::path::{Automaton, Path};
+use super::vocabulary::sh;
 use super::watches::Watches;
-use super::{Links, Settings, Shape, ShapeId, Shapes, recursion, wording};
+use super::{Links, Settings, Shape, ShapeId, Shapes, ShapesGraph, recursion};
 use crate::budget::Budget;
 use crate::engine::Moment;
 use crate::memory::{Class, Reservation};
@@ -81,11 +79,6 @@ impl Reader<'_> {
         Ok(names.into_iter().sorted_by_cached_key(Term::spelling).collect())
     }
 
-    /// A shape that is a class targets its instances. Ontologies count on `owl:Class` for that without importing OWL.
-    fn is_class(&self, shape: &Term) -> Result<bool> {
-        Ok(self.is_a(shape, &Term::iri(rdfs::CLASS.as_str()))? || self.is_a(shape, &owl("Class"))?)
-    }
-
     /// The shape is read in its turn.
     fn id(&mut self, name: &Term) -> Result<ShapeId> {
         if !name.is_node() {
@@ -100,7 +93,7 @@ impl Reader<'_> {
     fn shape(&mut self, name: &Term, with_targets: bool) -> Result<Shape> {
         let mut shape = Shape {
             name: name.clone(),
-            path: self.one(name, "path")?.map(|node| self.path(node)).transpose()?,
+            path: self.one(name, "path")?.map(|node| self.property_path(node)).transpose()?,
             targets: Vec::new(),
             target_nodes: Default::default(),
             constraints: Vec::new(),
@@ -110,7 +103,7 @@ impl Reader<'_> {
         };
         if with_targets {
             shape.target_nodes = self.all(name, "targetNode")?.into_iter().collect();
-            shape.targets = self.targets(name)?;
+            shape.targets = self.targets(name, |target| self.target_query(name, target).map(Box::new))?;
         }
         if self.is_set(name, "deactivated")? {
             return Ok(shape);
@@ -126,24 +119,10 @@ impl Reader<'_> {
         Ok(shape)
     }
 
-    fn targets(&self, name: &Term) -> Result<Vec<Target>> {
-        let mut targets = Vec::from_iter(self.is_class(name)?.then(|| Target::Class(name.clone())));
-        for class in self.all(name, "targetClass")? {
-            targets.push(Target::Class(self.node("targetClass", class)?));
-        }
-        for (parameter, direction) in [("targetSubjectsOf", FORWARD), ("targetObjectsOf", BACKWARD)] {
-            for predicate in self.all(name, parameter)? {
-                targets.push(Target::Start(self.iri(parameter, predicate)?, direction));
-            }
-        }
-        for target in self.all(name, "target")? {
-            targets.push(Target::Select(self.target_query(name, &target)?.into()));
-        }
-        Ok(targets)
-    }
-
-    fn show(&self, term: &Term) -> String {
-        wording::show(term, &self.settings.prefixes)
+    fn property_path(&self, node: Term) -> Result<Path> {
+        let (expression, triples) = self.path(&node)?;
+        let triples = triples.into_iter().unique().collect();
+        Ok(Path { automaton: Automaton::new(&expression)?, expression, node, triples })
     }
 
     /// A blank node's label is not the one in its document, so such a shape is told by its path or its target.

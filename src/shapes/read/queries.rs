@@ -1,15 +1,13 @@
 //! SPARQL-based constraints and components: <https://www.w3.org/TR/shacl/#sparql-constraints>.
 
-use foldhash::HashSet;
 use itertools::Itertools;
 
 use super::Reader;
 use crate::rdf::Term;
-use crate::shapes::Shape;
 use crate::shapes::constraint::{Constraint, Test, ValueTest};
-use crate::shapes::graph::FORWARD;
 use crate::shapes::sparql::{Query, Role, Source};
-use crate::shapes::vocabulary::{SH, owl, sh};
+use crate::shapes::vocabulary::{SH, sh};
+use crate::shapes::{Shape, ShapesGraph};
 use crate::{Error, Result};
 
 /// A shape gets a constraint for each combination of its values for a component's parameters.
@@ -69,7 +67,7 @@ impl Reader<'_> {
     fn constraints_of(&self, component: &Component, shape: &Shape) -> Result<Vec<Constraint>> {
         let mut choices = Vec::new();
         for (predicate, is_optional) in &component.parameters {
-            match self.related(&shape.name, predicate, FORWARD)? {
+            match self.objects(&shape.name, predicate)? {
                 values if values.is_empty() && *is_optional => {}
                 values if values.is_empty() => return Ok(Vec::new()),
                 values => choices.push(values.into_iter().map(|value| (local_name(predicate), value)).collect_vec()),
@@ -126,29 +124,5 @@ impl Reader<'_> {
             settings: self.settings,
             budget: self.graph.budget,
         })
-    }
-
-    /// <https://www.w3.org/TR/shacl/#sparql-prefixes>
-    fn prefixes(&self, node: &Term) -> Result<Vec<(String, String)>> {
-        let (mut pending, mut seen, mut prefixes) = (self.all(node, "prefixes")?, HashSet::default(), Vec::new());
-        while let Some(holder) = pending.pop() {
-            if !seen.insert(holder.id()) {
-                continue;
-            }
-            pending.append(&mut self.related(&holder, &owl("imports"), FORWARD)?);
-            for declaration in self.all(&holder, "declare")? {
-                let (Some(name), Some(iri)) = (self.one(&declaration, "prefix")?, self.one(&declaration, "namespace")?)
-                else {
-                    return Err(Error::Invalid("sh:declare takes a sh:prefix and a sh:namespace".into()));
-                };
-                prefixes.push((String::from(name.text()), String::from(iri.text())));
-            }
-        }
-        prefixes.sort_unstable();
-        prefixes.dedup();
-        match prefixes.windows(2).find(|pair| pair[0].0 == pair[1].0) {
-            Some(pair) => Err(Error::Invalid(format!("the prefix {}: is declared with two namespaces", pair[0].0))),
-            None => Ok(prefixes),
-        }
     }
 }

@@ -5,8 +5,8 @@ use itertools::Itertools;
 use super::Reader;
 use crate::Result;
 use crate::rdf::Term;
-use crate::shapes::Shape;
 use crate::shapes::vocabulary::SH;
+use crate::shapes::{Shape, ShapesGraph};
 
 const MOST_WARNINGS: usize = 20;
 

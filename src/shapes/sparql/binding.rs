@@ -2,45 +2,16 @@
 //!
 //! The standard forbids the forms in which joining such a variable's value differs from writing it in the variable's place.
 
-use spargebra::algebra::{AggregateExpression, Expression, Function, GraphPattern, OrderExpression};
+use spargebra::algebra::{Expression, Function, GraphPattern};
 use spargebra::term::{GroundTerm, Literal, NamedNode, NamedNodePattern, TermPattern, TriplePattern, Variable};
 
 use super::prepared::Compiler;
-use crate::shapes::deeper;
+use crate::sparql::walk::{operands_mut, parts};
+use crate::work::deeper;
 use crate::{Error, Result};
 
 pub(super) const SHAPES_GRAPH: &str = "shapesGraph";
 const SCORE: &str = "https://w3id.org/triplewire#score";
-
-/// The patterns and the expressions directly below a pattern.
-pub(super) fn parts(pattern: &mut GraphPattern) -> (Vec<&mut GraphPattern>, Vec<&mut Expression>) {
-    use GraphPattern::*;
-    match pattern {
-        Bgp { .. } | Path { .. } | Values { .. } => (Vec::new(), Vec::new()),
-        Join { left, right } | Lateral { left, right } | Union { left, right } | Minus { left, right } => {
-            (vec![left, right], Vec::new())
-        }
-        LeftJoin { left, right, expression } => (vec![left, right], expression.iter_mut().collect()),
-        Filter { inner, expr: expression } | Extend { inner, expression, .. } => (vec![inner], vec![expression]),
-        OrderBy { inner, expression } => (
-            vec![inner],
-            expression.iter_mut().map(|(OrderExpression::Asc(it) | OrderExpression::Desc(it))| it).collect(),
-        ),
-        Group { inner, aggregates, .. } => {
-            let arguments = aggregates.iter_mut().filter_map(|(_, aggregate)| match aggregate {
-                AggregateExpression::FunctionCall { expr, .. } => Some(expr),
-                AggregateExpression::CountSolutions { .. } => None,
-            });
-            (vec![inner], arguments.collect())
-        }
-        Graph { inner, .. }
-        | Project { inner, .. }
-        | Distinct { inner }
-        | Reduced { inner }
-        | Slice { inner, .. }
-        | Service { inner, .. } => (vec![inner], Vec::new()),
-    }
-}
 
 /// Whether it calls `tw:score`, or names that for `fn:apply`.
 fn is_score(expression: &Expression) -> bool {
@@ -55,24 +26,7 @@ pub(super) fn leaves(mut pending: Vec<&mut Expression>) -> Vec<&mut Expression> 
         match expression {
             _ if is_score(expression) => leaves.push(expression),
             NamedNode(_) | Literal(_) | Variable(_) | Bound(_) | Exists(_) => leaves.push(expression),
-            Or(a, b)
-            | And(a, b)
-            | Equal(a, b)
-            | SameTerm(a, b)
-            | Greater(a, b)
-            | GreaterOrEqual(a, b)
-            | Less(a, b)
-            | LessOrEqual(a, b)
-            | Add(a, b)
-            | Subtract(a, b)
-            | Multiply(a, b)
-            | Divide(a, b) => {
-                pending.extend([&mut **a, &mut **b]);
-            }
-            UnaryPlus(inner) | UnaryMinus(inner) | Not(inner) => pending.push(inner),
-            If(a, b, c) => pending.extend([&mut **a, &mut **b, &mut **c]),
-            In(first, others) => pending.extend(others.iter_mut().chain([&mut **first])),
-            Coalesce(all) | FunctionCall(_, all) => pending.extend(all),
+            _ => pending.extend(operands_mut(expression)),
         }
     }
     leaves

@@ -5,8 +5,9 @@
 use spargebra::algebra::{Expression, GraphPattern, PropertyPathExpression};
 use spargebra::term::{NamedNodePattern, TermPattern, TriplePattern, Variable};
 
-use super::binding::{leaves, parts};
-use crate::shapes::deeper;
+use super::binding::leaves;
+use crate::sparql::walk::parts;
+use crate::work::deeper;
 
 /// More would only make the search for focus nodes slower to plan.
 const MOST_ATOMS: usize = 32;

@@ -203,6 +203,13 @@ fn apply_and_the_commands_manage_rules() {
     assert_eq!(select(&broker, "SELECT * { ?x a :Device }"), ["x=<urn:a>"]);
     let dry_run = broker.put("/rules/ontology/dry-run", "application/json", r#"{"ruleset":["rdfs"]}"#);
     assert_eq!(dry_run.expect(200).json()["action"], "none");
+    for kind in ["rules", "shapes", "sources", "mirrors", "models", "subscriptions"] {
+        let refusal = broker.get(&format!("/{kind}/ontology/dry-run")).send().unwrap();
+        assert_eq!(
+            (refusal.status().as_u16(), refusal.headers()["allow"].to_str().unwrap()),
+            (405, "PUT, DELETE, OPTIONS")
+        );
+    }
     assert!(command(&broker, &["rule", "list"]).prints().contains("active"));
     command(&broker, &["rule", "delete", "ontology"]).prints();
     assert!(select(&broker, "SELECT * { ?x a :Device }").is_empty());

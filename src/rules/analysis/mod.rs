@@ -4,21 +4,23 @@
 //! in the snapshot that has the triple, and the solution agrees with that match on the rule's columns. A variable keeps its
 //! number only where SPARQL makes it the same one. Numbering it afresh is always safe, and only makes a key wider.
 
+mod part;
+mod paths;
+
 use std::sync::Arc;
 
-use foldhash::{HashMap, HashSet};
-use spargebra::algebra::{
-    AggregateExpression, Expression, Function, GraphPattern, OrderExpression, PropertyPathExpression as Path,
-};
+use foldhash::HashMap;
+use spargebra::algebra::{AggregateExpression, Expression, Function, GraphPattern, OrderExpression};
 use spargebra::term::{NamedNodePattern, TermPattern, TriplePattern, Variable};
 
-use super::atom::{Argument, Atom, Link, Pattern};
-use super::deeper;
-use super::rewrite::{has_graph, operands};
+use self::part::{Open, Part};
+use super::atom::{Argument, Atom, Pattern};
+use super::rewrite::has_graph;
 use super::rule::{Polarity, Use};
-use crate::rdf::Term;
 use crate::sparql::certain_variables;
+use crate::sparql::walk::operands;
 use crate::store::{GraphSet, STATED};
+use crate::work::deeper;
 use crate::{Error, Result};
 
 /// Each use keeps the other patterns as its context.
@@ -31,100 +33,6 @@ pub(super) struct Analysis<'a> {
     pub width: usize,
     /// Whether the atoms have exactly the pattern's solutions.
     pub is_exact: bool,
-}
-
-/// What is known of a part of the pattern.
-#[derive(Default)]
-struct Part {
-    /// Each of its solutions matches all of these.
-    atoms: Vec<Atom>,
-    uses: Vec<Open>,
-}
-
-/// A use whose surroundings are not all known yet.
-struct Open {
-    done: Use,
-    /// The atoms around it, since the last place that hid variables.
-    around: Vec<Atom>,
-    /// For a path of length zero, which asks whether its ends are in the graph at all. Any triple of theirs answers that.
-    ends: Option<[Argument; 2]>,
-}
-
-impl Open {
-    fn new(pattern: Pattern) -> Self {
-        let done =
-            Use { pattern, polarity: Polarity::Adds, only_stated: false, context: Vec::new(), tests: Vec::new() };
-        Self { done, around: Vec::new(), ends: None }
-    }
-
-    fn is_needed(&self) -> bool {
-        let has = |atom: &Atom, ends: &[Argument; 2]| matches!(atom, Atom::Triple([subject, _, object]) if ends.contains(subject) || ends.contains(object));
-        self.ends.as_ref().is_none_or(|ends| !self.around.iter().chain(&self.done.context).any(|atom| has(atom, ends)))
-    }
-
-    /// Its context gets as much as it takes to reach a key. The rest, as far as it is connected, is only tested.
-    fn close(self, is_key: &[bool]) -> Use {
-        let Self { mut done, mut around, .. } = self;
-        let mut known: HashSet<_> = done.pattern.iter().filter_map(Argument::variable).collect();
-        let mut inner = std::mem::take(&mut done.context);
-        while take_connected(&mut inner, &mut known, &mut done.context) {}
-        around.append(&mut inner);
-        while !known.iter().any(|&variable| is_key.get(variable) == Some(&true))
-            && take_connected(&mut around, &mut known, &mut done.context)
-        {}
-        around.append(&mut done.tests);
-        while take_connected(&mut around, &mut known, &mut done.tests) {}
-        done
-    }
-
-    fn close_exactly(self) -> Use {
-        let Self { mut done, around, .. } = self;
-        done.context.extend(around.into_iter().chain(std::mem::take(&mut done.tests)));
-        done
-    }
-}
-
-/// Moves the atoms that share a variable with those known, and says whether there were any.
-fn take_connected(atoms: &mut Vec<Atom>, known: &mut HashSet<usize>, taken: &mut Vec<Atom>) -> bool {
-    let first = taken.len();
-    taken.extend(atoms.extract_if(.., |atom| atom.variables().any(|variable| known.contains(&variable))));
-    known.extend(taken[first..].iter().flat_map(Atom::variables));
-    taken.len() > first
-}
-
-impl Part {
-    fn of_triple(pattern: Pattern) -> Self {
-        Self { atoms: vec![Atom::Triple(pattern.clone())], uses: vec![Open::new(pattern)] }
-    }
-
-    fn of_atom(atom: Atom) -> Self {
-        Self { atoms: vec![atom], uses: Vec::new() }
-    }
-
-    fn join(mut self, mut other: Self) -> Self {
-        self.uses.iter_mut().for_each(|open| open.around.extend_from_slice(&other.atoms));
-        other.uses.iter_mut().for_each(|open| open.around.extend_from_slice(&self.atoms));
-        self.atoms.append(&mut other.atoms);
-        self.uses.append(&mut other.uses);
-        self
-    }
-
-    fn or(mut self, mut other: Self) -> Self {
-        self.uses.append(&mut other.uses);
-        Self { atoms: Vec::new(), ..self }
-    }
-
-    /// As a part that the solutions around it need not match, and whose triples have this effect on them.
-    fn nested(mut self, polarity: Polarity) -> Self {
-        for Open { done, around, .. } in &mut self.uses {
-            done.context.append(around);
-            done.polarity = match (polarity, done.polarity) {
-                (Polarity::Adds, other) | (other, Polarity::Adds) => other,
-                _ => Polarity::Either,
-            };
-        }
-        Self { atoms: Vec::new(), ..self }
-    }
 }
 
 impl<'a> Analysis<'a> {
@@ -312,101 +220,6 @@ impl<'a> Analysis<'a> {
         }
         Ok(part)
     }
-
-    fn path(&mut self, path: &Path, [first, last]: [Argument; 2]) -> Result<Part> {
-        let part = deeper(|| -> Result<Part> {
-            self.is_exact &= !matches!(path, Path::Alternative(..) | Path::NegatedPropertySet(_) | Path::ZeroOrOne(_));
-            Ok(match path {
-                Path::NamedNode(iri) => Part::of_triple([first, Argument::Constant(iri.into()), last]),
-                Path::NegatedPropertySet(_) => Part::of_triple([first, self.fresh(), last]),
-                Path::Reverse(inner) => self.path(inner, [last, first])?,
-                Path::Sequence(left, right) => {
-                    let middle = self.fresh();
-                    self.path(left, [first, middle.clone()])?.join(self.path(right, [middle, last])?)
-                }
-                Path::Alternative(left, right) => {
-                    self.path(left, [first.clone(), last.clone()])?.or(self.path(right, [first, last])?)
-                }
-                Path::ZeroOrOne(inner) => self.path(inner, [first.clone(), last.clone()])?.or(self.zero([first, last])),
-                Path::OneOrMore(inner) if matches!(**inner, Path::NamedNode(_)) => {
-                    let (middle, links) = (self.fresh(), self.links(inner));
-                    self.path(inner, [first, middle.clone()])?.join(self.reach([middle, last], links))
-                }
-                Path::ZeroOrMore(inner) | Path::OneOrMore(inner) => {
-                    self.is_exact &= matches!(path, Path::ZeroOrMore(_));
-                    let links = self.links(inner);
-                    let mut part = self.reach([first.clone(), last.clone()], links);
-                    if may_be_empty(path) {
-                        part.uses.append(&mut self.zero([first, last]).uses);
-                    }
-                    part
-                }
-            })
-        })?;
-        limited(part)
-    }
-
-    /// The edges that a path is made of.
-    fn links(&mut self, path: &Path) -> Arc<[Link]> {
-        let (mut links, mut pending) = (Vec::new(), vec![(path, true)]);
-        while let Some((path, is_forward)) = pending.pop() {
-            self.is_exact &= matches!(path, Path::NamedNode(_) | Path::Reverse(_) | Path::Alternative(..));
-            match path {
-                Path::NamedNode(iri) => links.push(Link { predicate: Some(Term::from(iri)), is_forward }),
-                Path::NegatedPropertySet(_) => links.push(Link { predicate: None, is_forward }),
-                Path::Reverse(inner) => pending.push((inner, !is_forward)),
-                Path::Sequence(left, right) | Path::Alternative(left, right) => {
-                    pending.extend([(&**left, is_forward), (&**right, is_forward)]);
-                }
-                Path::ZeroOrMore(inner) | Path::OneOrMore(inner) | Path::ZeroOrOne(inner) => {
-                    pending.push((inner, is_forward))
-                }
-            }
-        }
-        links.into()
-    }
-
-    /// An edge matters if the one end reaches it, and it reaches the other. A key needs only one of those ends.
-    fn reach(&mut self, [first, last]: [Argument; 2], links: Arc<[Link]>) -> Part {
-        let mut part = Part::of_atom(Atom::Reach([first.clone(), last.clone()], Arc::clone(&links)));
-        for Link { predicate, is_forward } in links.iter() {
-            let (near, far) = (self.fresh(), self.fresh());
-            let predicate = predicate.clone().map_or_else(|| self.fresh(), Argument::Constant);
-            let mut pattern = [near.clone(), predicate, far.clone()];
-            let mut sides =
-                [[first.clone(), near], [far, last.clone()]].map(|ends| Atom::Reach(ends, Arc::clone(&links)));
-            if !is_forward {
-                pattern.reverse();
-            }
-            if first.constant().is_some() {
-                sides.reverse();
-            }
-            let (mut open, [listed, tested]) = (Open::new(pattern), sides);
-            (open.done.context, open.done.tests) = (vec![listed], vec![tested]);
-            part.uses.push(open);
-        }
-        part
-    }
-
-    fn zero(&mut self, ends: [Argument; 2]) -> Part {
-        let mut part = Part::default();
-        for place in [0, 2].into_iter().filter(|_| ends.iter().all(|end| end.variable().is_some())) {
-            let mut pattern = [(); 3].map(|()| self.fresh());
-            pattern[place] = ends[0].clone();
-            part.uses.push(Open { ends: Some(ends.clone()), ..Open::new(pattern) });
-        }
-        part
-    }
-}
-
-fn may_be_empty(path: &Path) -> bool {
-    deeper(|| match path {
-        Path::ZeroOrMore(_) | Path::ZeroOrOne(_) => true,
-        Path::Reverse(inner) | Path::OneOrMore(inner) => may_be_empty(inner),
-        Path::Alternative(left, right) => may_be_empty(left) || may_be_empty(right),
-        Path::Sequence(left, right) => may_be_empty(left) && may_be_empty(right),
-        Path::NamedNode(_) | Path::NegatedPropertySet(_) => false,
-    })
 }
 
 /// The variables of `!sameTerm(?a, ?b)`.
