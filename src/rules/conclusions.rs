@@ -54,6 +54,11 @@ impl<'a> Conclusions<'a> {
         self.len += 1;
     }
 
+    /// Those of all triples that it was given, also of the ones that were not new.
+    pub(super) fn predicates(&self) -> impl Iterator<Item = Id> {
+        self.lists.keys().map(|&(_, predicate)| predicate)
+    }
+
     pub(super) fn is_due(&self) -> bool {
         self.len >= LEAST_SIFTED.max(2 * self.sifted)
     }

@@ -10,6 +10,7 @@ mod conclusions;
 mod condition;
 mod definition;
 mod facts;
+mod given;
 mod meter;
 mod ontology;
 mod program;

@@ -4,6 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use super::batch::Batch;
+use super::given::Given;
 use super::program::Program;
 use super::reasoner::Reasoner;
 use super::rule::Rule;
@@ -24,7 +25,7 @@ pub(crate) struct Inference {
 
 impl Trigger for Inference {
     fn start(&self, previous: Option<&dyn Trigger>, edit: &mut Edit<'_>) -> Result<Successor, Halt> {
-        let previous = previous.and_then(|it| (it as &dyn Any).downcast_ref::<Program>());
+        let previous = previous.and_then(|it| (it as &dyn Any).downcast_ref::<Running>()).map(|it| &*it.program);
         let versions = self.sets.iter().chain(previous.iter().flat_map(|it| &*it.sets));
         let changed: Vec<_> = versions.filter(|set| set.name == self.revised).map(|set| &set.scope.target).collect();
         let is_guest = |set: &RuleSet| {
@@ -33,35 +34,80 @@ impl Trigger for Inference {
         edit.unpause(&RuleSet::iri(&self.revised))?;
         pausing_guests(&self.sets, is_guest, edit, |edit, meter, _| {
             let program = Program::new(Arc::clone(&self.sets), &edit.new.snapshot, previous, meter)?;
-            let mut reasoner = Reasoner::new(&program, edit, meter);
+            let mut reasoner = Reasoner::new(&program, Given::default(), edit, meter);
             program.take_over(previous, &mut reasoner, edit)?;
-            reasoner.finish(edit, true)?;
-            Ok(Some(Arc::new(program)))
+            let given = reasoner.finish(edit, true)?;
+            Ok(Some(Arc::new(Running { program: program.into(), given })))
         })
     }
 
     fn resume(&self, Evaluation { moment, budget, .. }: &Evaluation<'_>) -> Result<Successor, Halt> {
-        Ok(Some(Arc::new(Program::new(Arc::clone(&self.sets), &moment.snapshot, None, &Meter::idle(budget))?)))
+        let program = Program::new(Arc::clone(&self.sets), &moment.snapshot, None, &Meter::idle(budget))?;
+        Ok(Some(Arc::new(Running { program: program.into(), given: Given::default() })))
     }
 }
 
-impl Trigger for Program {
+/// The trigger of all definitions, with the program that the data has completed.
+struct Running {
+    program: Arc<Program>,
+    given: Given,
+}
+
+impl Trigger for Running {
     fn stop(&self, edit: &mut Edit<'_>) -> Flow {
-        self.sets.iter().try_for_each(|set| edit.unpause(&RuleSet::iri(&set.name)))?;
+        self.program.sets.iter().try_for_each(|set| edit.unpause(&RuleSet::iri(&set.name)))?;
         let meter = Meter::idle(edit.budget);
-        let mut reasoner = Reasoner::new(self, edit, &meter);
-        reasoner.clear(self.sets.iter().map(|set| &set.scope))?;
-        reasoner.finish(edit, false)
+        let mut reasoner = Reasoner::new(&self.program, Given::default(), edit, &meter);
+        reasoner.clear(self.program.sets.iter().map(|set| &set.scope))?;
+        reasoner.finish(edit, false).map(drop)
     }
 
     fn predicts_otherwise(&self, old: &Models, new: &Models) -> bool {
-        self.rules.values().any(|rule| rule.predicts_otherwise(old, new))
+        self.program.rules.values().any(|rule| rule.predicts_otherwise(old, new))
     }
 
     fn maintain(&self, edit: &mut Edit<'_>) -> Result<Successor, Halt> {
         let commit = edit.stated;
         let is_guest = |set: &RuleSet| !commit.is_refusable_by(&set.scope.from, &set.settings.writable);
-        pausing_guests(&self.sets, is_guest, edit, |edit, meter, has_paused| self.follow(edit, meter, has_paused))
+        pausing_guests(&self.program.sets, is_guest, edit, |edit, meter, has_paused| {
+            self.follow(edit, meter, has_paused)
+        })
+    }
+}
+
+impl Running {
+    /// Follows the edit's stated changes. It `is_outdated` if the edit has paused one of its definitions.
+    fn follow(&self, edit: &mut Edit<'_>, meter: &Meter<'_>, is_outdated: bool) -> Result<Successor, Halt> {
+        let current = &*self.program;
+        edit.budget.steps(edit.delta().len())?;
+        let concerns = |set: &RuleSet, graph| set.scope.reads_stated(graph) || set.scope.is_placed_by(graph);
+        let stated = Batch::of(edit.delta(), |graph| current.sets.iter().any(|set| concerns(set, graph)));
+        let has_other_models = !edit.old.models.is_same_as(&edit.new.models);
+        if stated.iter().all(|batch| batch.0.is_empty()) && !has_other_models {
+            return Ok(None);
+        }
+        let is_outdated = is_outdated || stated.iter().any(|batch| current.reads.has_any_of(batch));
+        let next =
+            is_outdated.then(|| Program::new(Arc::clone(&current.sets), &edit.new.snapshot, Some(current), meter));
+        let next = next.transpose()?;
+        let (program, given) =
+            next.as_ref().map_or_else(|| (current, self.given.clone()), |next| (next, Given::default()));
+        let mut reasoner = Reasoner::new(program, given, edit, meter);
+        if stated[0].len() >= Snapshot::BULK.max(edit.old.snapshot.len() / SHARE) {
+            reasoner.clear(current.sets.iter().map(|set| &set.scope))?;
+            program.take_over(None, &mut reasoner, edit)?;
+        } else {
+            reasoner.follow_stated(edit.old, stated)?;
+            if is_outdated || has_other_models {
+                program.take_over(Some(current), &mut reasoner, edit)?;
+            }
+        }
+        let is_new = next.as_ref().is_some_and(|next| !next.rules.keys().all(|it| current.rules.contains_key(it)));
+        let given = reasoner.finish(edit, is_new)?;
+        if next.is_none() && given.is_same_as(&self.given) {
+            return Ok(None);
+        }
+        Ok(Some(Arc::new(Self { program: next.map_or_else(|| Arc::clone(&self.program), Arc::new), given })))
     }
 }
 
@@ -104,34 +150,6 @@ impl Rule {
 }
 
 impl Program {
-    /// Follows the edit's stated changes. It `is_outdated` if the edit has paused one of its definitions.
-    fn follow(&self, edit: &mut Edit<'_>, meter: &Meter<'_>, is_outdated: bool) -> Result<Successor, Halt> {
-        edit.budget.steps(edit.delta().len())?;
-        let concerns = |set: &RuleSet, graph| set.scope.reads_stated(graph) || set.scope.is_placed_by(graph);
-        let stated = Batch::of(edit.delta(), |graph| self.sets.iter().any(|set| concerns(set, graph)));
-        let has_other_models = !edit.old.models.is_same_as(&edit.new.models);
-        if stated.iter().all(|batch| batch.0.is_empty()) && !has_other_models {
-            return Ok(None);
-        }
-        let is_outdated = is_outdated || stated.iter().any(|batch| self.reads.has_any_of(batch));
-        let next = is_outdated.then(|| Self::new(Arc::clone(&self.sets), &edit.new.snapshot, Some(self), meter));
-        let next = next.transpose()?;
-        let program = next.as_ref().unwrap_or(self);
-        let mut reasoner = Reasoner::new(program, edit, meter);
-        if stated[0].len() >= Snapshot::BULK.max(edit.old.snapshot.len() / SHARE) {
-            reasoner.clear(self.sets.iter().map(|set| &set.scope))?;
-            program.take_over(None, &mut reasoner, edit)?;
-        } else {
-            reasoner.follow_stated(edit.old, stated)?;
-            if is_outdated || has_other_models {
-                program.take_over(Some(self), &mut reasoner, edit)?;
-            }
-        }
-        let is_new = next.as_ref().is_some_and(|next| !next.rules.keys().all(|it| self.rules.contains_key(it)));
-        reasoner.finish(edit, is_new)?;
-        Ok(next.map(|next| Arc::new(next) as _))
-    }
-
     fn has_paused(&self, name: &str) -> bool {
         self.sets.iter().zip(&self.paused).any(|(set, paused)| *paused && set.name == name)
     }

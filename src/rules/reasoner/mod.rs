@@ -21,6 +21,7 @@ use super::atom::Triple;
 use super::batch::{Batch, QuadSet};
 use super::conclusions::Conclusions;
 use super::facts::Reached;
+use super::given::{DEAR, Given};
 use super::meter::Meter;
 use super::program::{Program, SUPERCLASSES};
 use super::rule::{Polarity, Rule};
@@ -33,7 +34,7 @@ use crate::engine::scalar::Zone;
 use crate::engine::{Edit, Moment};
 use crate::flow::{Flow, Halt};
 use crate::memory::Reservation;
-use crate::rdf::Term;
+use crate::rdf::{Id, Term};
 use crate::store::{Delta, Snapshot, Sorted};
 use crate::work::Size;
 
@@ -69,6 +70,9 @@ pub(super) struct Reasoner<'a> {
     removed: Vec<Rc<Batch>>,
     /// Inferred quads that have to go even if they still follow, since their triple has been stated or withdrawn.
     displaced: QuadSet,
+    given: Given,
+    /// The predicate of some removed triple that was dear to recheck.
+    dear: Option<Id>,
     deltas: Vec<Delta>,
     /// Whether its snapshot has got runs, of which the store should get only one.
     has_runs: bool,
@@ -77,7 +81,7 @@ pub(super) struct Reasoner<'a> {
 }
 
 impl<'a> Reasoner<'a> {
-    pub(super) fn new(program: &'a Program, edit: &Edit<'_>, meter: &'a Meter<'a>) -> Self {
+    pub(super) fn new(program: &'a Program, given: Given, edit: &Edit<'_>, meter: &'a Meter<'a>) -> Self {
         Self {
             program,
             moment: edit.new.clone(),
@@ -89,6 +93,8 @@ impl<'a> Reasoner<'a> {
             added: Vec::new(),
             removed: Vec::new(),
             displaced: QuadSet::default(),
+            given,
+            dear: None,
             deltas: Vec::new(),
             has_runs: false,
             bytes: 0,
@@ -217,7 +223,13 @@ impl<'a> Reasoner<'a> {
                 }
             }
         }
+        let mut dear = self.dear;
         for group in self.removed[removed..].iter().flat_map(|batch| &batch.0) {
+            // A solution that is new in this commit is found from its cause.
+            if self.given.is_never(group.predicate) {
+                continue;
+            }
+            let before = self.budget.spent();
             for (place, rule, head) in
                 program.heads(group.predicate).filter(|it| is_due(it.0) && it.1.scope.is_placed_by(group.graph))
             {
@@ -225,17 +237,22 @@ impl<'a> Reasoner<'a> {
                     solver.recheck(rule, head, group, keys, &mut |it| conclude(place, it))
                 })?;
             }
+            if self.budget.spent() - before >= DEAR && self.given.lacks(group.predicate) {
+                dear = Some(group.predicate);
+            }
         }
         for (&place, keys) in &keys {
             solver.derive(&program.rules[place], keys, &mut |triple| conclude(place, triple))?;
         }
         drop(solver);
+        self.dear = dear;
+        all.predicates().for_each(|predicate| self.given.note(predicate));
         let (batch, last) = all.finish();
         self.edit(batch, true, Some(level)).map(|()| last)
     }
 
     /// Works until nothing is left to do, and adds the outcome to the edit. `is_new` is whether the program is.
-    pub(super) fn finish(mut self, edit: &mut Edit<'_>, is_new: bool) -> Flow {
+    pub(super) fn finish(mut self, edit: &mut Edit<'_>, is_new: bool) -> Result<Given, Halt> {
         let (mut rounds, mut last) = (0, None);
         let title = |rule: Option<usize>| rule.map_or("a rule".into(), |rule| self.program.rules[rule].title());
         loop {
@@ -270,6 +287,14 @@ impl<'a> Reasoner<'a> {
         if self.program.cycles.as_ref().is_some_and(|cycles| is_new || added.any(|group| cycles.depend_on(group))) {
             self.program.check_cycles(&self.solver(&self.moment))?;
         }
+        let mut given = take(&mut self.given);
+        if let Some(predicate) = self.dear {
+            given.learn(
+                predicate,
+                self.program,
+                &Solver { meter: &Meter::idle(self.budget), ..self.solver(&self.moment) },
+            )?;
+        }
         if !self.deltas.is_empty() {
             let delta = if self.deltas.len() == 1 { self.deltas.swap_remove(0) } else { Delta::net(&self.deltas) };
             if self.has_runs {
@@ -279,7 +304,7 @@ impl<'a> Reasoner<'a> {
             }
             edit.note(delta);
         }
-        Ok(())
+        Ok(given)
     }
 }
 

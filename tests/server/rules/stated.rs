@@ -151,6 +151,21 @@ fn a_target_has_all_that_rules_give_even_if_another_graph_states_it() {
 }
 
 #[test]
+fn a_deleted_triple_stays_once_a_rule_gives_a_predicate_that_none_gave_before() {
+    let broker = Broker::in_memory(&[]);
+    let inherit = "CONSTRUCT { ?copy ?p ?o } { ?link :from ?thing ; :to ?other . ?thing ?p ?o BIND(?other AS ?copy) }";
+    define(&broker, "r", &of_queries(&[inherit])).expect(201);
+    let others: String = (0..100).map(|n| format!("[] :from :a{n} ; :to :b{n} . :x{n} :temp 1 . ")).collect();
+    insert(&broker, &format!("{others} :b0 :temp 1"));
+    // Ruling this one out takes long enough for the broker to learn that no rule gives a temperature.
+    delete(&broker, ":x0 :temp 1");
+    // The rule now gives one, but it is stated already.
+    insert(&broker, ":a0 :temp 1");
+    delete(&broker, ":b0 :temp 1 . :x1 :temp 1");
+    assert_eq!(select(&broker, "SELECT ?x FROM tw:inferred { ?x :temp 1 }"), ["x=<urn:b0>"]);
+}
+
+#[test]
 fn a_checkpoint_a_kill_and_a_backup_keep_the_two_apart() {
     let folder = tempfile::tempdir().unwrap();
     let [data, restored, backup] = ["data", "restored", "backup"].map(|name| folder.path().join(name));
