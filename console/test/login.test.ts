@@ -110,6 +110,19 @@ test("an expired token gets one 401 and the dialog, and another client gets none
   assert.deepEqual(ui.problems, []);
 });
 
+test("public graphs need no login, until an update does", async (t) => {
+  const { client, ui } = await start(t, "--public-read", "default");
+  const secret = JSON.parse(client("add", "feeder", "--scope", "write")).client_secret;
+  await ui.subscribe(VALUES);
+  await ui.type("Update", "INSERT DATA { <urn:a> <urn:p> 1 }");
+  await ui.button("Send update").click();
+  await logIn(ui, { "Client id": "feeder", Secret: secret });
+  await ui.button("Send update").click();
+  // It may write more than it may read, so it gets no counts.
+  await ui.sees(/^Committed · /);
+  assert.deepEqual(ui.problems, []);
+});
+
 test("a client's tokens are renewed unnoticed", async (t) => {
   const { secret, ui } = await start(t, "--token-lifetime", "2s");
   await logIn(ui, { "Client id": "zoë", Secret: secret });

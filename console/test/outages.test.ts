@@ -1,4 +1,7 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
 import { after, test } from "node:test";
 import { Console, eventually, launch, serve } from "./harness";
 import { Relay } from "./relay";
@@ -46,8 +49,22 @@ test("a broker that is frozen is said to be, and the chart has a gap there", asy
   assert.deepEqual(ui.problems, []);
 });
 
-test("a dead socket is replaced, and what it missed arrives", async (t) => {
-  const broker = await serve(t);
+test("a dead socket is replaced, and one that waits as long for a first result is not", async (t) => {
+  let asked = 0;
+  const endpoint = createServer(async (_, reply) => {
+    if (++asked === 1) await once(endpoint, "answer");
+    const results = { head: { vars: ["v"] }, results: { bindings: [{ v: { type: "literal", value: "late" } }] } };
+    reply.writeHead(200, { "content-type": "application/sparql-results+json" }).end(JSON.stringify(results));
+  });
+  await once(endpoint.listen(0, "127.0.0.1"), "listening");
+  t.after(() => endpoint.close().closeAllConnections());
+  const host = `127.0.0.1:${(endpoint.address() as AddressInfo).port}`;
+  const broker = await serve(t, ["--memory", "--allow-outbound", host]);
+  const waiting = await Console.open(t, browser, broker.url);
+  await waiting.type("Query", `SELECT ?v { SERVICE <http://${host}/> { ?s ?p ?v } }`);
+  await waiting.button("Subscribe").click();
+  await eventually(async () => asked, 1);
+
   const relay = await Relay.before(t, broker);
   await broker.update("INSERT DATA { <urn:a> <urn:p> 1, 3 }");
   const ui = await Console.open(t, browser, relay.url);
@@ -57,7 +74,11 @@ test("a dead socket is replaced, and what it missed arrives", async (t) => {
   assert.deepEqual(await ui.rows(), [["1"], ["3"]]);
   await ui.hasRows(["2"], ["3"]);
   await ui.sees("Live");
-  assert.deepEqual(ui.problems, []);
+
+  assert.equal(asked, 1);
+  endpoint.emit("answer");
+  await waiting.hasRows(["late"]);
+  assert.deepEqual([...ui.problems, ...waiting.problems], []);
 });
 
 test("an update whose reply is lost commits once, even if it is sent again after a reload", async (t) => {

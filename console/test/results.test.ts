@@ -28,6 +28,11 @@ test("all of 825 rows are copied, as a table", async (t) => {
   await ui.page.keyboard.press("ControlOrMeta+c");
   assert.equal(await ui.clipboard(), table([1, 2, 3]));
 
+  // So it is on plain HTTP beyond loopback.
+  await ui.page.evaluate(() => Reflect.deleteProperty(Navigator.prototype, "clipboard"));
+  await ui.button("Copy link").first().click();
+  assert.match(await ui.clipboard(), /#workbench\?query=SELECT/);
+
   await ui.page.getByRole("table", { name: "Rows" }).press("ControlOrMeta+a");
   await ui.page.keyboard.press("ControlOrMeta+c");
   assert.equal(await ui.clipboard(), table(numbers));
