@@ -3,8 +3,9 @@
 import { OutcomeUnknown, Refused } from "@client/errors";
 import { randomKey } from "@client/retry";
 import { messageOf } from "./dom";
-import { amount, count, duration } from "./format";
+import { amount, count } from "./format";
 import { type Call, send } from "./http";
+import { sessionEvents } from "./session";
 import { keep, recall } from "./store";
 import { forgetVocabulary } from "./vocabulary";
 
@@ -22,6 +23,8 @@ function setUnsettled(attempts: Attempt[]): void {
   keep("unsettled", texts);
 }
 
+sessionEvents.addEventListener("parting", () => setUnsettled([]));
+
 /** The broker does not count for a client that may write more than it may read. */
 function changeIn(headers: Headers): string {
   if (!headers.has("quads-added")) return "Committed";
@@ -33,7 +36,7 @@ function changeIn(headers: Headers): string {
 
 /** Says how it went. */
 export async function update(call: Call): Promise<string> {
-  const [started, { path, method, body }] = [performance.now(), call];
+  const { path, method, body } = call;
   const earlier = unsettled.find((it) => it.path === path && it.method === method && it.body === body);
   const mine = earlier ?? { path, method, body, key: randomKey() };
   const settle = (): void => setUnsettled(unsettled.filter((it) => it !== mine));
@@ -42,7 +45,7 @@ export async function update(call: Call): Promise<string> {
     const { headers } = await send({ ...call, idempotencyKey: mine.key });
     settle();
     forgetVocabulary();
-    return `${changeIn(headers)} · ${duration(performance.now() - started)} · ${CLOCK.format()}`;
+    return `${changeIn(headers)} · ${CLOCK.format()}`;
   } catch (error) {
     // A refusal says nothing of an earlier attempt.
     if (error instanceof Refused && !earlier) settle();

@@ -25,6 +25,8 @@ test("a row that leaves lingers in its place, and the others keep their lines", 
   assert.equal(step("bed", 1), "a- b0 c- e1 d0");
   assert.equal(step("deb", 2), "a- d0 e1 b0 c-");
   assert.equal(step("deb", 1 + LINGER_MS), "d0 e1 b0");
+  assert.equal(step("ac", 1000), "d- a1000 e- c1000 b-");
+  assert.equal(step("ac", 1001), "d- a1000 e- c1000 b-");
 });
 
 test("a chart has a series for each of a few rows, and a summary of others", () => {

@@ -32,7 +32,7 @@ fn a_reply_counts_what_its_request_changed() {
         let reply = request.expect(status);
         format!("+{} -{}", reply.header("quads-added"), reply.header("quads-removed"))
     };
-    let update = |text: &str| broker.post("/update", "application/sparql-update", text.to_owned());
+    let update = |text: &str| broker.post("/update", "application/sparql-update", text);
     let first = || update("INSERT DATA { <urn:s> <urn:p> 1, 2 }").header("idempotency-key", "first");
     assert_eq!([counts(first(), 200), counts(first(), 200)], ["+2 -0", "+2 -0"]);
     assert_eq!(

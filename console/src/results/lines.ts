@@ -25,10 +25,22 @@ export function nextLines(before: Line[], rows: Row[], now: number): Line[] {
       if (now - line.leftAt < LINGER_MS && !followers.get(last)?.push(line)) followers.set(last, [line]);
     }
   }
-  const after = followers.get(undefined) ?? [];
+  const after: Line[] = [];
+  // Between two rows that stay, those that left alternate with the new ones, which have often replaced them.
+  let leaving = followers.get(undefined)?.reverse() ?? [];
+  const flush = (): void => {
+    for (const line of leaving.reverse()) after.push(line);
+  };
   for (const row of rows) {
-    after.push(kept.get(row) ?? { row, enteredAt: now });
-    for (const line of followers.get(row) ?? []) after.push(line);
+    const line = kept.get(row);
+    if (line) {
+      flush();
+      leaving = followers.get(row)?.reverse() ?? [];
+    }
+    const replaced = line ? undefined : leaving.pop();
+    if (replaced) after.push(replaced);
+    after.push(line ?? { row, enteredAt: now });
   }
+  flush();
   return after;
 }
