@@ -37,6 +37,7 @@ test("the overview has rates, memory and trouble, and claims nothing of a broker
 
   await broker.stop();
   await eventually(troubled, ["Health|The broker|unknown|the broker cannot be reached"]);
+  await ui.sees(/^Unknown, since the broker cannot be reached: subscriptions; sources/);
   await eventually(() => figure(ui, "Commits"), "–");
   assert.deepEqual(ui.problems, []);
 });

@@ -66,39 +66,51 @@ const COLUMNS: Column<Trouble & { among: string }>[] = [
   { title: "Reason", cell: ({ cause }) => fault(cause) },
 ];
 
+/** What a place has, or why that is not known. */
+type Finding = { place: Place } & ({ troubles: Trouble[] } | { error: unknown });
+
+/** What the table leaves out. Places that are unknown for one cause share a line. */
+function notesOf(findings: Finding[]): string[] {
+  const titles = (all: Finding[]): string => all.map(({ place }) => place.title.toLowerCase()).join("; ");
+  const cut = findings.filter((it) => "troubles" in it && it.troubles.length > MOST_OF_A_KIND);
+  const failed = findings.filter((it) => "error" in it);
+  const byCause = Map.groupBy(failed, ({ error }) =>
+    hasStatus(error, 403) ? "You may not see" : `Unknown, since ${messageOf(error)}`,
+  );
+  const omissions = new Map<string, Finding[]>(byCause);
+  if (cut.length > 0) omissions.set(`Only the first ${MOST_OF_A_KIND} are shown`, cut);
+  return Array.from(omissions, ([cause, all]) => `${cause}: ${titles(all)}.`);
+}
+
 export function troublePanel(left: AbortSignal): HTMLElement {
   const [state, body] = [element("span", { role: "status" }), element("div")];
-  const found = new Map<Place, Trouble[] | { error: unknown }>();
+  const found = new Map<Place, Finding>();
 
   const draw = (): void => {
-    const rows = [];
-    const [notes, closed] = [[] as string[], [] as string[]];
-    let isCertain = found.size === PLACES.length;
-    for (const place of PLACES) {
-      const [outcome = [], title] = [found.get(place), place.title.toLowerCase()];
-      if (Array.isArray(outcome)) {
-        rows.push(...outcome.slice(0, MOST_OF_A_KIND).map((it) => ({ ...it, among: place.title })));
-        if (outcome.length > MOST_OF_A_KIND)
-          notes.push(`More ${title} are in trouble than the ${MOST_OF_A_KIND} here.`);
-      } else if (hasStatus(outcome.error, 403)) {
-        closed.push(title);
-      } else {
-        notes.push(`Nothing is known of ${title}: ${messageOf(outcome.error)}.`);
-        isCertain = false;
-      }
-    }
-    if (closed.length > 0) notes.push(`You may not see: ${closed.join("; ")}.`);
+    const findings = PLACES.flatMap((place) => found.get(place) ?? []);
+    const rows = findings.flatMap(({ place, ...it }) =>
+      "troubles" in it ? it.troubles.slice(0, MOST_OF_A_KIND).map((one) => ({ ...one, among: place.title })) : [],
+    );
+    const isCertain = findings.filter((it) => "troubles" in it || hasStatus(it.error, 403)).length === PLACES.length;
     if (rows.length > 0) setState(state, `${amount(rows.length)} in trouble`, "bad");
     else setState(state, isCertain ? "None" : "Unknown", isCertain ? "good" : "waiting");
     const well = isCertain ? note("Nothing that you may see is paused or failing.") : "";
-    redraw(body, rows.length > 0 ? listing("Trouble", COLUMNS, rows) : well, ...notes.map((text) => note(text)));
+    redraw(
+      body,
+      rows.length > 0 ? listing("Trouble", COLUMNS, rows) : well,
+      ...notesOf(findings).map((text) => note(text)),
+    );
+  };
+  const take = (finding: Finding): void => {
+    found.set(finding.place, finding);
+    draw();
   };
   for (const place of PLACES) {
-    const take = (outcome: Trouble[] | { error: unknown }): void => {
-      found.set(place, outcome);
-      draw();
-    };
-    poll(left, { read: place.read, show: take, fail: (error) => take({ error }), pause: PAUSE_MS });
+    const [show, fail] = [
+      (troubles: Trouble[]) => take({ place, troubles }),
+      (error: unknown) => take({ place, error }),
+    ];
+    poll(left, { read: place.read, show, fail, pause: PAUSE_MS });
   }
   draw();
   return panel("Trouble", [state], body);
