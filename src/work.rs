@@ -3,8 +3,9 @@
 //! Callers say how large their input is, and never decide themselves where it runs.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, mpsc};
+use std::thread::{Scope, ScopedJoinHandle};
 use std::time::Duration;
 
 use tokio::runtime::{Builder, Handle, Runtime, RuntimeFlavor};
@@ -25,6 +26,12 @@ impl Size {
     pub(crate) const UNKNOWN: Self = Self(usize::MAX);
     /// What it takes to file, compare or encode one quad or row.
     pub(crate) const STEPS_AN_ITEM: usize = 8;
+
+    /// Work whose steps have been estimated.
+    #[cfg(feature = "models")]
+    pub(crate) fn steps(steps: usize) -> Self {
+        Self(steps)
+    }
 
     /// Parsing this many bytes of SPARQL or RDF.
     pub(crate) fn text(bytes: usize) -> Self {
@@ -141,15 +148,23 @@ pub(crate) fn run_in_place<T>(size: Size, work: impl FnOnce() -> T) -> T {
     tokio::task::block_in_place(work)
 }
 
-/// Maps the items in order. Where there is much to do, a thread for each other core helps, at this one's priority.
+/// Maps the items in order. Where there is much to do, [helpers](help) take some, from whenever one is to be had.
 pub(crate) fn map_in_parallel<T: Send, U: Send>(size: Size, items: Vec<T>, map: impl Fn(T) -> U + Sync) -> Vec<U> {
-    let helpers = if size.is_brief() { 0 } else { cores().min(items.len()).saturating_sub(1) };
-    let pending = parking_lot::Mutex::new(items.into_iter().enumerate());
+    if size.is_brief() {
+        return items.into_iter().map(map).collect();
+    }
+    let (count, pending) = (items.len(), parking_lot::Mutex::new(items.into_iter().enumerate()));
     let next = || pending.lock().next();
     let work = || Vec::from_iter(std::iter::from_fn(next).map(|(place, item)| (place, map(item))));
     let mut done = std::thread::scope(|scope| {
-        let spawn = |_| std::thread::Builder::new().name("helper".into()).spawn_scoped(scope, work).ok();
-        let (helpers, mut done): (Vec<_>, _) = ((0..helpers).map_while(spawn).collect(), work());
+        let (mut helpers, mut done) = (Vec::new(), Vec::with_capacity(count));
+        while let Some((place, item)) = next() {
+            let wanted = (count - place - 1).min(cores() - 1).saturating_sub(helpers.len());
+            helpers.extend((0..wanted).map_while(|_| help(scope, work)));
+            done.push((place, map(item)));
+        }
+        // Its core is free while it waits, and a helper may have work to share in its turn.
+        let _waiting = (!helpers.is_empty()).then(|| Helpers::add(-1));
         for helper in helpers {
             done.append(&mut helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
         }
@@ -159,19 +174,34 @@ pub(crate) fn map_in_parallel<T: Send, U: Send>(size: Size, items: Vec<T>, map: 
     done.into_iter().map(|(_, outcome)| outcome).collect()
 }
 
-/// Starts a thread that shares some work, unless every core has such a thread already. The work must not depend on it.
-pub(crate) fn help<'scope>(scope: &'scope std::thread::Scope<'scope, '_>, work: impl FnOnce() + Send + 'scope) {
-    static HELPERS: AtomicUsize = AtomicUsize::new(0);
-    struct Counted;
-    impl Drop for Counted {
-        fn drop(&mut self) {
-            HELPERS.fetch_sub(1, Ordering::Relaxed);
-        }
+/// A change in the number of helpers, less the threads that only wait for theirs. It lasts until this is dropped.
+struct Helpers {
+    change: isize,
+    before: isize,
+}
+
+static HELPERS: AtomicIsize = AtomicIsize::new(0);
+
+impl Helpers {
+    fn add(change: isize) -> Self {
+        Self { change, before: HELPERS.fetch_add(change, Ordering::Relaxed) }
     }
-    let (others, counted) = (HELPERS.fetch_add(1, Ordering::Relaxed), Counted);
-    if others + 1 < cores() {
-        _ = std::thread::Builder::new().name("helper".into()).spawn_scoped(scope, move || (work(), drop(counted)));
+}
+
+impl Drop for Helpers {
+    fn drop(&mut self) {
+        HELPERS.fetch_sub(self.change, Ordering::Relaxed);
     }
+}
+
+/// Starts a thread that shares some work, at this one's priority. The work must not depend on it, since the whole process
+/// has only one such thread for each core but the first.
+pub(crate) fn help<'scope, T: Send + 'scope>(
+    scope: &'scope Scope<'scope, '_>,
+    work: impl FnOnce() -> T + Send + 'scope,
+) -> Option<ScopedJoinHandle<'scope, T>> {
+    let counted = Some(Helpers::add(1)).filter(|counted| counted.before + 1 < cores().cast_signed())?;
+    std::thread::Builder::new().name("helper".into()).spawn_scoped(scope, move || (work(), drop(counted)).0).ok()
 }
 
 /// How many threads can run at once.
@@ -223,5 +253,32 @@ impl CancelOnDrop {
 impl Drop for CancelOnDrop {
     fn drop(&mut self) {
         self.0.store(true, Ordering::Relaxed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn maps_at_once_share_the_helpers_and_keep_their_order() {
+        let (busy, most) = (AtomicUsize::new(0), AtomicUsize::new(0));
+        let double = |number: usize| {
+            most.fetch_max(busy.fetch_add(1, Ordering::SeqCst) + 1, Ordering::SeqCst);
+            std::thread::sleep(Duration::from_millis(2));
+            busy.fetch_sub(1, Ordering::SeqCst);
+            2 * number
+        };
+        let (callers, items) = (16, 4 * cores());
+        std::thread::scope(|scope| {
+            for _ in 0..callers {
+                scope.spawn(|| {
+                    let doubles = map_in_parallel(Size::UNKNOWN, (0..items).collect(), double);
+                    assert!(doubles.into_iter().eq((0..2 * items).step_by(2)));
+                });
+            }
+        });
+        // Other tests in this process may leave a core free while they wait.
+        assert!(most.into_inner() <= callers + 2 * cores());
     }
 }
