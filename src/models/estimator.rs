@@ -110,6 +110,10 @@ impl Estimator {
         scores
     }
 
+    pub(super) fn trees(&self) -> &[Tree] {
+        if let Function::Trees(trees) = &self.function { trees } else { &[] }
+    }
+
     /// About what one answer costs, in the steps of a budget.
     pub(super) fn steps(&self) -> usize {
         1 + match &self.function {

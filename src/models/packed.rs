@@ -3,6 +3,7 @@
 use std::ops::Deref;
 
 use base64::Engine;
+use base64::display::Base64Display;
 use base64::engine::general_purpose::STANDARD;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -42,14 +43,17 @@ impl<T: Element> Serialize for Packed<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut bytes = Vec::with_capacity(self.len() * T::BYTES);
         self.iter().for_each(|element| element.write(&mut bytes));
-        serializer.serialize_str(&STANDARD.encode(bytes))
+        serializer.collect_str(&Base64Display::new(&bytes, &STANDARD))
     }
 }
 
 impl<'de, T: Element> Deserialize<'de> for Packed<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let bytes = STANDARD.decode(String::deserialize(deserializer)?).map_err(D::Error::custom)?;
-        let elements = bytes.chunks(T::BYTES).map(T::read).collect::<Option<_>>();
-        elements.map(Self).ok_or_else(|| D::Error::custom("a list ends within an element"))
+        let bytes = STANDARD.decode(<&str>::deserialize(deserializer)?).map_err(D::Error::custom)?;
+        let mut elements = Vec::with_capacity(bytes.len() / T::BYTES);
+        for element in bytes.chunks(T::BYTES) {
+            elements.push(T::read(element).ok_or_else(|| D::Error::custom("a list ends within an element"))?);
+        }
+        Ok(Self(elements))
     }
 }

@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 
 use super::estimator::{Estimator, Meaning, highest};
 use super::input::{Input, Terms};
+use super::tree::Tree;
 use crate::engine::Predictor;
 use crate::engine::scalar::Value;
 use crate::memory::{Class, Reservation};
@@ -32,9 +33,19 @@ impl Pipeline {
         Error::TooLarge(format!("the fitted model would be larger than {limit} MiB; lower \"trees\" or \"maxLeaves\""))
     }
 
-    /// Fails if it is past the limit.
+    /// Fails if it is past the limit, or there is no room for it.
     pub(crate) fn encode(&self) -> Result<String> {
-        let stored = serde_json::to_string(self).map_err(|error| Error::Internal(error.to_string()))?;
+        // Base64 makes four bytes of three, and each tree is copied once on its way there.
+        let (sizes, mut room) = (self.estimator.trees().iter().map(Tree::bytes), Reservation::default());
+        let least = sizes.clone().sum::<usize>() / 3 * 4;
+        if least > Self::LARGEST {
+            return Err(Self::too_large());
+        }
+        room.cover(least + sizes.max().unwrap_or(0))?;
+        // What is never written of this takes no memory, whereas a list that grows is copied.
+        let mut stored = Vec::with_capacity(2 * least);
+        serde_json::to_writer(&mut stored, self).map_err(|error| Error::Internal(error.to_string()))?;
+        let stored = String::from_utf8(stored).map_err(|error| Error::Internal(error.to_string()))?;
         if stored.len() <= Self::LARGEST { Ok(stored) } else { Err(Self::too_large()) }
     }
 

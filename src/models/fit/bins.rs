@@ -26,7 +26,7 @@ impl Column {
         (0..rows.width).map(column).collect()
     }
 
-    fn new(values: &[f64]) -> Self {
+    pub(super) fn new(values: &[f64]) -> Self {
         let sample = values.iter().copied().step_by(values.len().div_ceil(SAMPLE));
         let sample: Vec<_> = sample.sorted_unstable_by(f64::total_cmp).collect();
         // Each bin ends with its edge, and one more takes what lies beyond the sample.

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::Resources;
-use super::ensembles::Growth;
+use super::growth::Growth;
 use super::matrix::Matrix;
 use crate::flow::Halt;
 use crate::models::estimator::{Estimator, Function, Meaning};

@@ -5,13 +5,17 @@
 
 mod bayes;
 mod bins;
+mod boosting;
 mod clusters;
-mod ensembles;
+mod forest;
 mod grow;
+mod growth;
+mod histograms;
 mod isolation;
 mod linear;
 mod matrix;
 mod scores;
+mod split;
 mod table;
 mod transform;
 
@@ -150,8 +154,8 @@ fn fit(stage: &Stage, rows: Matrix, labels: &Labels, resources: &mut Resources<'
             linear::classifier(stage, rows, (classes, *count), resources)
         }
         (Algorithm::NaiveBayes, Labels::Classes(classes, _)) => bayes::fit(stage, rows, classes, resources),
-        (Algorithm::DecisionTree | Algorithm::RandomForest, _) => ensembles::forest(stage, &rows, labels, resources),
-        (Algorithm::GradientBoosting, _) => ensembles::boosting(stage, &rows, labels, resources),
+        (Algorithm::DecisionTree | Algorithm::RandomForest, _) => forest::fit(stage, &rows, labels, resources),
+        (Algorithm::GradientBoosting, _) => boosting::fit(stage, &rows, labels, resources),
         (Algorithm::KMeans, _) => clusters::fit(stage, &rows, resources),
         (Algorithm::IsolationForest, _) => isolation::fit(stage, &rows, resources),
         _ => Err(Error::Internal(format!("{} cannot learn these labels", stage.kind.name)).into()),

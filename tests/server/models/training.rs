@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::{define, delete, examples, noise, occupancy, status, taught, train, value_of};
 use crate::harness::{Broker, Expect, eventually};
+use crate::memory::{MIB, assert_settles};
 
 fn of_rows(variables: &str, rows: &str, more: Value) -> Value {
     let mut model = occupancy(more);
@@ -193,6 +194,28 @@ fn a_training_keeps_the_limits_of_time_and_memory() {
     let refusal = define(&broker, "m", &slow_model()).send().unwrap().text().unwrap();
     assert!(refusal.contains("--max-request-memory"), "{refusal}");
     broker.get("/models/m").expect(404);
+}
+
+#[test]
+fn a_training_that_outgrows_the_broker_is_refused_within_its_memory() {
+    let classes = noise(3).replace("SELECT ?x ?y", "SELECT ?x (FLOOR(?y * 250) AS ?class)");
+    let categories = noise(4).replace("SELECT ?x ?y", "SELECT (FLOOR(?y * 1000) AS ?kind) ?x");
+    let encoder = json!({ "type": "one-hot-encoder", "columns": ["kind"], "maxCategories": 1000 });
+    // It runs out while it reads rows, makes columns, grows many trees, and fills wide leaves.
+    for (sparql, label, stages) in [
+        (noise(7), "y", json!([{ "type": "linear-regression" }])),
+        (categories, "x", json!([encoder, { "type": "linear-regression" }])),
+        (noise(3), "y", json!([{ "type": "random-forest", "trees": 1000 }])),
+        (classes, "class", json!([{ "type": "random-forest", "task": "classification", "trees": 20 }])),
+    ] {
+        let broker = taught(Broker::in_memory(&["--max-memory", "96MiB", "--max-request-memory", "1GiB"]), 30);
+        let (before, model) = (broker.heap(), json!({ "sparql": sparql, "label": label, "stages": stages }));
+        define(&broker, "occupied", &model).expect_error(507, "--max-memory");
+        assert!(broker.peak_memory() < 96 * MIB, "{stages}: {} MiB", broker.peak_memory() / MIB);
+        assert_settles(&broker, before + 8 * MIB);
+        assert_eq!(value_of(&broker, "tw:predict('occupied', 45)"), "true^^boolean");
+        assert_eq!(train(&broker, "occupied").expect(200).json()["version"], 2);
+    }
 }
 
 #[test]
