@@ -11,7 +11,7 @@ use super::operators::Op;
 use super::plan::{ExpressionId, NodeId, Plan};
 use super::row::{Row, project, restrict};
 use super::scalar::Zone;
-use super::stages::{Stage, StageKind};
+use super::stages::{Stage, StageKind, parallel};
 use super::table::Table;
 use super::text::Ranking;
 use crate::budget::Budget;
@@ -156,11 +156,16 @@ impl Evaluation<'_> {
         let mut values = Vec::with_capacity(plan.columns.len());
         self.within(plan, arguments, std::iter::once(plan.root), |context, seed| {
             plan.columns.iter().zip(key).for_each(|(&slot, term)| seed[slot] = term.as_ref().map(Term::lend));
-            context.stream(plan.root, seed, &mut |row| {
+            let emit = &mut |row: &mut Row| {
                 values.clear();
                 values.extend(plan.columns.iter().map(|&slot| row[slot].as_ref().map(Term::lend)));
                 receive(&values)
-            })
+            };
+            // A prediction costs far more than handing its row to another thread.
+            if key.is_empty() && !plan.calls.is_empty() {
+                return parallel::stream(context, plan.root, &plan.columns.iter().copied().collect(), seed, emit);
+            }
+            context.stream(plan.root, seed, emit)
         })
     }
 

@@ -8,7 +8,7 @@ mod frontier;
 mod group;
 mod held;
 mod numbered;
-mod parallel;
+pub(super) mod parallel;
 mod seek;
 mod slice;
 mod state;

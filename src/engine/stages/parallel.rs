@@ -1,7 +1,8 @@
-//! A large input of a stage, on all cores. Other threads evaluate shares of it, and send their rows to the stage's own.
+//! Many rows on all cores. Other threads evaluate shares of them, and send their rows to the one that asked.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc;
+use std::time::Instant;
 
 use crate::Error;
 use crate::engine::context::Context;
@@ -13,7 +14,7 @@ use crate::engine::plan::{NodeId, Plan};
 use crate::engine::row::{Emit, Row};
 use crate::engine::slots::{Slot, Slots};
 use crate::flow::{Flow, Halt};
-use crate::rdf::Term;
+use crate::rdf::{BulkInterning, Term};
 use crate::store::Probe;
 use crate::work;
 
@@ -47,7 +48,13 @@ struct Shares<'a> {
 }
 
 /// As [`Context::stream`], in no order. Of the slots that the input binds, a row may have only those in `reads`.
-pub(super) fn stream(context: &Context<'_>, input: NodeId, reads: &Slots, seed: &mut Row, emit: Emit<'_>) -> Flow {
+pub(in crate::engine) fn stream(
+    context: &Context<'_>,
+    input: NodeId,
+    reads: &Slots,
+    seed: &mut Row,
+    emit: Emit<'_>,
+) -> Flow {
     let threads = work::cores().min(MOST_THREADS);
     let is_alone = threads == 1 || context.budget.is_brief();
     let driver = if is_alone { None } else { driver(context, input, seed)? };
@@ -107,7 +114,13 @@ impl Shares<'_> {
 
     fn send_all(&self, evaluation: &Evaluation<'_>, plan: &Plan, seed: &Row, sender: &mpsc::SyncSender<Chunk>) -> Flow {
         let (mut chunk, full) = (Vec::new(), ROWS_IN_A_CHUNK * self.columns.len());
-        let send = |chunk| sender.send(Ok(chunk)).map_err(|_| Halt::from(Error::Cancelled));
+        let send = |chunk| {
+            // The thread that receives may be waiting for a slow reader. It keeps the time limit for both.
+            let (started, sent) = (Instant::now(), sender.send(Ok(chunk)));
+            evaluation.budget.excuse(started.elapsed());
+            sent.map_err(|_| Halt::from(Error::Cancelled))
+        };
+        let _apart = BulkInterning::default();
         plan.on_deep_stack(|| {
             evaluation.with_memo(plan, &[], &Federation::new(&NoService, plan), |context, _| {
                 std::iter::from_fn(|| self.next()).try_for_each(|part| {

@@ -70,3 +70,17 @@ fn subscriptions_alerts_updates_and_sources_predict() {
     subscriber.expect(&[], &["room=<urn:den>", "room=<urn:shop>"]);
     eventually(|| alerts::firing(&broker, "busy") == ["room=<urn:hall>"]);
 }
+
+#[test]
+fn many_predictions_each_come_once_with_their_own_row() {
+    let broker = Broker::in_memory(&[]);
+    let rooms = String::from_iter((0..20_000).map(|room| format!("<urn:r{room}> <urn:size> {room} .")));
+    broker.post("/store?default", "text/turtle", rooms).expect(201);
+    let sparql = "SELECT ?x (?x / 7 AS ?y) { VALUES ?x { 1 2 3 } }";
+    let line = json!({ "sparql": sparql, "label": "y", "holdout": 0, "stages": [{ "type": "linear-regression" }] });
+    define(&broker, "line", &line).expect(201);
+    let query = format!("{TW} SELECT ?room (tw:predict('line', ?size) AS ?y) {{ ?room <urn:size> ?size }}");
+    let rows = broker.select(&query);
+    assert!(rows.len() == 20_000 && rows == broker.select(&format!("{query} ORDER BY ?room")));
+    assert!(rows.iter().any(|row| row.starts_with("room=<urn:r10000> y=1428.57")));
+}
