@@ -51,9 +51,13 @@ impl StoredModel {
     pub(crate) const PIPELINES: &str = "model-pipeline/";
 }
 
-/// Whether a change of this entry may change the models.
-pub(super) fn is_model(key: &str) -> bool {
-    key.starts_with(StoredModel::RECORDS)
+/// The key of the number of the first commit that has the present models. It changes in one item with them, so that the
+/// nodes which copy a batch change theirs at the same commit.
+pub(super) const FIRST_COMMIT: &str = "models-first-commit";
+
+/// Whether the entry is one of those that change when the models do.
+pub(super) fn is_of_models(key: &str) -> bool {
+    key.starts_with(StoredModel::RECORDS) || key.starts_with(StoredModel::PIPELINES) || key == FIRST_COMMIT
 }
 
 /// The models that the entries have. The pipelines of `known` are not read again. This is not for the reactor.

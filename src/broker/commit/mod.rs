@@ -37,11 +37,11 @@ pub(crate) use self::records::{Parameter, RecordUpdate, Records};
 pub(crate) use self::triggers::{Cause, Replacement, has_triggers, has_triggers_under};
 pub(crate) use self::update::{Operation, Series, Update};
 pub use self::update::{Target, Write, Written};
-pub(crate) use self::writer::{Copied, Job, JobSender};
+pub(crate) use self::writer::{Copied, CopiedModels, Job, JobSender};
 use super::caller::Caller;
 use super::config::Config;
 use super::feeds::{Feeds, Storage};
-use super::models::{is_model, models_in};
+use super::models::{is_of_models, models_in};
 use crate::engine::{Models, Moment};
 use crate::store::Snapshot;
 use crate::{Error, Result, work};
@@ -158,7 +158,7 @@ impl Writer {
 
     /// The models once these entries have changed too, unless they concern none. Such changes are made one at a time.
     pub(crate) async fn models_after(&self, changes: &[MetadataEntry]) -> Result<Option<Models>> {
-        if !changes.iter().any(|(key, _)| is_model(key)) {
+        if !changes.iter().any(|(key, _)| is_of_models(key)) {
             return Ok(None);
         }
         let (mut entries, known) = (self.published.metadata.all(), self.published.models());

@@ -9,10 +9,10 @@ use foldhash::HashMap;
 use super::command::take_answer;
 use super::log::Own;
 use super::{Node, malformed};
-use crate::broker::commit::{self, Copied, ItemChange, Job, MetadataEntry, Published};
+use crate::broker::commit::{self, Copied, CopiedModels, ItemChange, Job, MetadataEntry, Published};
 use crate::broker::definitions::{Kind, NamedSubscriptions};
 use crate::broker::feeds::{MARKS, Mark, Sum};
-use crate::broker::models::is_model;
+use crate::broker::models::{FIRST_COMMIT, is_of_models};
 use crate::broker::subscriptions::{Subscriptions, deleted, suspended};
 use crate::journal::encoding::Input;
 use crate::journal::{Position, read_records};
@@ -29,6 +29,11 @@ fn logged(records: &[u8], last: &mut Position) -> Option<Vec<Copied>> {
         Some(Copied::Logged { position, removed, added })
     };
     read_records(records)?.into_iter().map(commit).collect()
+}
+
+fn changes_in(item: &[u8]) -> Option<Vec<ItemChange<'_>>> {
+    let input = &mut Input(item);
+    std::iter::from_fn(|| (!input.is_empty()).then(|| ItemChange::take(input))).collect()
 }
 
 /// Moves `last` past commits that were made in this process.
@@ -95,7 +100,13 @@ impl Copier<'_> {
             Some(own) => Some(own).inspect(|own| pass(own, &mut last)),
             None => work::run_in_place(Size::bytes(records.len()), || logged(records, &mut last)),
         };
-        self.commits(commits.ok_or_else(|| malformed("a record"))?, *last).await?;
+        let item = changes_in(item).ok_or_else(|| malformed("an item"))?;
+        let entries = item.iter().filter_map(|change| match change {
+            ItemChange::Metadata(entry) if is_of_models(&entry.0) => Some(entry.clone()),
+            _ => None,
+        });
+        let models = self.models(&Vec::from_iter(entries)).await?;
+        self.commits(commits.ok_or_else(|| malformed("a record"))?, models, *last).await?;
         self.item(item, early, sums.unwrap_or_default()).await?;
         drop(last);
         let mut answers = Vec::new();
@@ -107,44 +118,42 @@ impl Copier<'_> {
         Ok(())
     }
 
-    async fn commits(&self, commits: Vec<Copied>, last: Position) -> Result<()> {
+    async fn commits(&self, commits: Vec<Copied>, models: Option<CopiedModels>, last: Position) -> Result<()> {
         self.node.is_new.store(last.number == 0, Relaxed);
-        if commits.is_empty() {
+        if commits.is_empty() && models.is_none() {
             return Ok(());
         }
-        let copied = self.local.writer.ask(|done| Job::Copy(commits, done)).await;
+        let copied = self.local.writer.ask(|done| Job::Copy(commits, models, done)).await;
         copied.map_err(|_| Error::Storage("the log does not fit this node's data".into()))
     }
 
-    async fn item(&self, item: &[u8], early: &mut EarlyEntries, sums: HashMap<u64, Sum>) -> Result<()> {
-        let (input, mut of_models) = (&mut Input(item), Vec::new());
-        while !input.is_empty() {
-            match ItemChange::take(input) {
-                Some(ItemChange::Metadata(entry)) => {
+    async fn item(&self, item: Vec<ItemChange<'_>>, early: &mut EarlyEntries, sums: HashMap<u64, Sum>) -> Result<()> {
+        for change in item {
+            match change {
+                ItemChange::Metadata(entry) => {
                     entry.1.iter().try_for_each(|mark| self.mark(&entry.0, mark))?;
-                    of_models.extend(is_model(&entry.0).then(|| entry.clone()));
                     self.metadata(entry).await?;
                 }
                 // One that was deleted in this batch may have had a last entry.
-                Some(ItemChange::Entry { feed, page, members, bytes }) => {
+                ItemChange::Entry { feed, page, members, bytes } => {
                     let bytes = if bytes.is_empty() { early.take() } else { Some(bytes.to_vec()) };
                     let Some(feed) = self.published().feeds.get(feed) else { continue };
                     let copied = bytes.and_then(|bytes| feed.copy_entry(page, members, bytes, sums.get(&feed.id)));
                     copied.ok_or_else(|| malformed("an entry of a feed"))?;
                     METRICS.notifications.inc();
                 }
-                Some(ItemChange::Feed(..) | ItemChange::Piece { .. }) | None => return Err(malformed("an item")),
+                ItemChange::Feed(..) | ItemChange::Piece { .. } => return Err(malformed("an item")),
             }
         }
-        self.models(&of_models).await
+        Ok(())
     }
 
-    /// Follows changes of the metadata that have been made here.
-    async fn models(&self, changes: &[MetadataEntry]) -> Result<()> {
-        match self.local.writer.models_after(changes).await? {
-            Some(models) => self.local.writer.ask(|done| Job::CopyModels(models, done)).await,
-            None => Ok(()),
-        }
+    /// The models that these changes of the metadata lead to, unless they concern none.
+    async fn models(&self, changes: &[MetadataEntry]) -> Result<Option<CopiedModels>> {
+        let Some(models) = self.local.writer.models_after(changes).await? else { return Ok(None) };
+        let first_commit = changes.iter().rfind(|(key, _)| key == FIRST_COMMIT);
+        let first_commit = first_commit.and_then(|(_, number)| serde_json::from_slice(number.as_ref()?).ok());
+        Ok(Some(CopiedModels { models, first_commit: first_commit.unwrap_or(0) }))
     }
 
     /// A named subscription has no view here. Its feed is filled from the log.
@@ -186,14 +195,14 @@ impl Copier<'_> {
         for entry in &changes {
             self.metadata(entry.clone()).await?;
         }
-        self.models(&changes).await?;
+        let models = self.models(&changes).await?.map(|change| CopiedModels { first_commit: 0, ..change });
 
         let [removed, added] = work::run_in_place(Size::UNKNOWN, || {
             let (old, new) = (published.moment().snapshot, quads.finish());
             Ok::<_, Error>([only_in(&old, &new)?, only_in(&new, &old)?])
         })?;
         *last = position;
-        self.commits(vec![Copied::Logged { position, removed, added }], position).await?;
+        self.commits(vec![Copied::Logged { position, removed, added }], models, position).await?;
         for (feed, state) in published.feeds.all().iter().filter_map(|feed| Some((feed, feeds.remove(&feed.id)?))) {
             published.recall_epochs(feed)?;
             work::run_in_place(Size::UNKNOWN, || feed.copy_whole(state));

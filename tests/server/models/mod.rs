@@ -2,7 +2,7 @@
 
 mod calling;
 mod rights;
-mod rules;
+pub mod rules;
 mod training;
 mod versions;
 

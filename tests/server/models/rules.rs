@@ -12,7 +12,7 @@ use crate::subscriber::Subscriber;
 
 const BUSY: &str = "SELECT ?room { ?room a <urn:Busy> }";
 
-fn busy_rooms() -> serde_json::Value {
+pub fn busy_rooms() -> serde_json::Value {
     let pattern = "?room <urn:light> ?light FILTER(tw:predict('occupied', ?light))";
     json!({ "rules": [format!("{TW} CONSTRUCT {{ ?room a <urn:Busy> }} WHERE {{ {pattern} }}")] })
 }

@@ -20,7 +20,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use self::attempt::Attempt;
 use self::compactor::Compactor;
-pub(crate) use self::copies::Copied;
+pub(crate) use self::copies::{Copied, CopiedModels};
 use self::priority::Priority;
 use super::backup::{Backup, BackupRequest};
 use super::batch::{Commit, Group, Reply};
@@ -34,6 +34,7 @@ use crate::broker::change::Notification;
 use crate::broker::clock::{between, clock};
 use crate::broker::config::Config;
 use crate::broker::feeds::StagedTail;
+use crate::broker::models::FIRST_COMMIT;
 use crate::broker::views::{NewSubscribers, Registration, Returned, Subscriber, Turn, Views};
 use crate::engine::{Models, Moment, Work};
 use crate::flow::Halt;
@@ -54,9 +55,7 @@ pub(crate) enum Job {
     Update(Update, Reply),
     Attempted(Box<Attempt>),
     /// Commits that another writer has made. The reply comes once readers and subscribers have them.
-    Copy(Vec<Copied>, oneshot::Sender<()>),
-    /// The models that those commits have left. The reply comes as for them.
-    CopyModels(Models, oneshot::Sender<()>),
+    Copy(Vec<Copied>, Option<CopiedModels>, oneshot::Sender<()>),
     /// An answer for the log that belongs to no commit.
     Answer(Vec<u8>),
     Subscribe(NewSubscribers),
@@ -198,11 +197,7 @@ impl WriterTask {
         match job {
             Job::Update(update, reply) => self.admit(update, reply),
             Job::Attempted(attempt) => self.attempted(attempt),
-            Job::Copy(commits, done) => self.copy(commits, done),
-            Job::CopyModels(models, done) => {
-                self.change_models(models);
-                self.group.waiters.push(done);
-            }
+            Job::Copy(commits, models, done) => self.copy(commits, models, done),
             Job::Answer(mut answer) => self.group.answers.append(&mut answer),
             Job::Subscribe(new_subscribers) => self.views.enqueue([Registration::Subscribe(new_subscribers)]),
             Job::Unsubscribe(subscribers) => self.views.enqueue(subscribers.into_iter().map(Registration::Unsubscribe)),
@@ -315,6 +310,9 @@ impl WriterTask {
                 let stated = (replace(&mut snapshot, derived.snapshot), replace(&mut delta, derived.delta));
                 self.triggers = derived.triggers;
                 work::free(Size::items(changed), stated);
+            }
+            if update.models.is_some() {
+                self.group.metadata.push((FIRST_COMMIT.into(), Some((self.position.number + 1).to_string().into())));
             }
             if !delta.is_empty() {
                 self.commit(snapshot, Commit { time, delta: Arc::new(delta), encoded }, update.models.clone());
