@@ -9,6 +9,7 @@ mod links;
 mod literal;
 mod microdata;
 mod output;
+mod plain;
 mod rdfa;
 mod tokens;
 mod tree;

@@ -1,15 +1,18 @@
-//! From a page's bytes to its tree. html5ever gets the text in pieces, and each token passes the limits on its way.
+//! From a page's bytes to its tree. The text is read in pieces, and each token passes the limits on its way.
 
 use std::cell::{Cell, RefCell};
+use std::ops::ControlFlow;
 
 use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 use foldhash::HashSet;
+use html5ever::tendril::StrTendril;
 use html5ever::tokenizer::{BufferQueue, Tag, TagKind, Token, TokenSink, TokenSinkResult, Tokenizer, TokenizerOpts};
 use html5ever::tree_builder::{TreeBuilder, TreeBuilderOpts};
 use html5ever::{LocalName, TokenizerResult};
 
 use super::builder::Builder;
 use super::limits::{self, LongToken, MAX_ATTRIBUTES, MAX_NAMES};
+use super::plain::PlainTokens;
 use super::tree::{NodeId, Tree};
 use crate::memory::Reservation;
 use crate::rdf::packed::Packing;
@@ -58,30 +61,15 @@ fn known(label: &str) -> Option<&'static Encoding> {
 
 /// It stops early if `declare`, which is given each encoding that the page declares, says so.
 fn build(text: &str, is_xhtml: bool, declare: &mut dyn FnMut(&str) -> bool) -> Result<Tree> {
-    // Without scripts, what is in a `noscript` counts.
-    let options = TreeBuilderOpts { scripting_enabled: false, ..TreeBuilderOpts::default() };
-    let guard = Guard {
-        tree: TreeBuilder::new(Builder::new(), options),
-        is_xhtml,
-        read: Cell::new(0),
-        has_token: Cell::new(false),
-        names: RefCell::default(),
-        failure: RefCell::default(),
-    };
-    let tokenizer = Tokenizer::new(guard, TokenizerOpts { discard_bom: false, ..TokenizerOpts::default() });
-    let (guard, queue, mut room) = (&tokenizer.sink, BufferQueue::default(), Reservation::default());
+    let tokenizer = Guard::tokenizer(is_xhtml);
+    let (guard, mut plain, mut room) = (&tokenizer.sink, PlainTokens::new(), Reservation::default());
     let (mut long_token, mut unscanned) = (LongToken::default(), 0);
-    'pieces: while guard.read.get() < text.len() {
+    while guard.read.get() < text.len() {
         let start = guard.read.get();
         let end = text.ceil_char_boundary(start + PIECE);
         guard.read.set(end);
-        queue.push_back(text[start..end].into());
-        loop {
-            match tokenizer.feed(&queue) {
-                TokenizerResult::Done => break,
-                TokenizerResult::EncodingIndicator(label) if declare(&label) => break 'pieces,
-                _ => {}
-            }
+        if feed(&tokenizer, &mut plain, &text[start..end].into(), declare).is_break() {
+            break;
         }
         guard.failure.take().map_or(Ok(()), Err)?;
         if guard.has_token.take() {
@@ -97,6 +85,37 @@ fn build(text: &str, is_xhtml: bool, declare: &mut dyn FnMut(&str) -> bool) -> R
     Ok(Tree { nodes: guard.tree.sink.nodes.take(), size: text.len(), broken_encoding: None, _room: room })
 }
 
+/// The tokenizer gets only what is not plain, each time as far as a token may end.
+fn feed(
+    tokenizer: &Tokenizer<Guard>,
+    plain: &mut PlainTokens,
+    piece: &StrTendril,
+    declare: &mut dyn FnMut(&str) -> bool,
+) -> ControlFlow<()> {
+    let (guard, queue, mut at) = (&tokenizer.sink, BufferQueue::default(), 0);
+    while at < piece.len() {
+        if let Some((token, end)) = guard.is_between_tokens.take().then(|| plain.next(piece, at)).flatten() {
+            if matches!(guard.process_token(token, 1), TokenSinkResult::EncodingIndicator(label) if declare(&label)) {
+                return ControlFlow::Break(());
+            }
+            guard.is_between_tokens.set(true);
+            at = end;
+            continue;
+        }
+        let length = piece[at..].find('>').map_or(piece.len() - at, |place| place + 1);
+        queue.push_back(piece.subtendril(at as u32, length as u32));
+        loop {
+            match tokenizer.feed(&queue) {
+                TokenizerResult::Done => break,
+                TokenizerResult::EncodingIndicator(label) if declare(&label) => return ControlFlow::Break(()),
+                _ => {}
+            }
+        }
+        at += length;
+    }
+    ControlFlow::Continue(())
+}
+
 /// Stands between the tokenizer and the tree construction, which gets nothing more once a limit is passed.
 struct Guard {
     tree: TreeBuilder<NodeId, Builder>,
@@ -104,11 +123,28 @@ struct Guard {
     read: Cell<usize>,
     /// Whether the current piece has ended a token.
     has_token: Cell<bool>,
+    /// Whether the tokenizer is in its data state, and holds nothing back.
+    is_between_tokens: Cell<bool>,
     names: RefCell<HashSet<LocalName>>,
     failure: RefCell<Option<Error>>,
 }
 
 impl Guard {
+    fn tokenizer(is_xhtml: bool) -> Tokenizer<Self> {
+        // Without scripts, what is in a `noscript` counts.
+        let options = TreeBuilderOpts { scripting_enabled: false, ..TreeBuilderOpts::default() };
+        let guard = Self {
+            tree: TreeBuilder::new(Builder::new(), options),
+            is_xhtml,
+            read: Cell::new(0),
+            has_token: Cell::new(false),
+            is_between_tokens: Cell::new(true),
+            names: RefCell::default(),
+            failure: RefCell::default(),
+        };
+        Tokenizer::new(guard, TokenizerOpts { discard_bom: false, ..TokenizerOpts::default() })
+    }
+
     fn admit(&self, token: &Token) -> Result<()> {
         if let Token::TagToken(tag) = token {
             if tag.attrs.len() > MAX_ATTRIBUTES {
@@ -138,7 +174,8 @@ impl TokenSink for Guard {
             self.failure.replace(Some(error));
             return TokenSinkResult::Continue;
         }
-        match token {
+        let has_bracket = matches!(token, Token::TagToken(_) | Token::CommentToken(_) | Token::DoctypeToken(_));
+        let result = match token {
             // In XML any element may close itself. HTML would take `</br>` for a second break.
             Token::TagToken(tag) if self.is_xhtml && tag.self_closing && &*tag.name != "br" => {
                 let end = Tag { kind: TagKind::EndTag, self_closing: false, attrs: Vec::new(), ..tag.clone() };
@@ -146,7 +183,10 @@ impl TokenSink for Guard {
                 self.tree.process_token(Token::TagToken(end), line)
             }
             token => self.tree.process_token(token, line),
-        }
+        };
+        let is_raw = matches!(result, TokenSinkResult::RawData(_) | TokenSinkResult::Plaintext);
+        self.is_between_tokens.set(has_bracket && !is_raw);
+        result
     }
 
     fn end(&self) {
@@ -156,5 +196,48 @@ impl TokenSink for Guard {
     /// The tokenizer asks this to know whether there are CDATA sections.
     fn adjusted_current_node_present_but_not_in_html_namespace(&self) -> bool {
         self.is_xhtml || self.tree.adjusted_current_node_present_but_not_in_html_namespace()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::tree::{Content, Node};
+    use super::*;
+
+    fn outline(nodes: &[Node]) -> Vec<String> {
+        let describe = |node: &Node| match &node.content {
+            Content::Element(it) => {
+                let attributes = Vec::from_iter(it.attributes.iter().map(|it| (&it.name, &*it.value)));
+                format!("{} {} {:?} {attributes:?}", node.parent, node.next, it.name)
+            }
+            Content::Text(text) => format!("{} {} {:?}", node.parent, node.next, &**text),
+            Content::Other => format!("{} {}", node.parent, node.next),
+        };
+        nodes.iter().map(describe).collect()
+    }
+
+    #[test]
+    fn plain_tokens_give_the_tree_that_the_tokenizer_gives_alone() {
+        let parts = Vec::from_iter(
+            "<p|<a|<B|<td|<x-y:z|</p|</a|</b|<p>|</p>|<b>|</b>|<pre>|<table>|<td>|</table>|<svg>|</svg>|<select>|>|>|>|/>|/|<|</|\
+             <title>|</title>|<script>|</script>|<script/>|<style|</style>|<textarea>|</textarea>|<noscript>|<xmp>|</xmp>|<!--|-->|\
+             <!|<?|<![CDATA[|]]>|<!doctype html>|<meta charset=utf-8>| a| a=1| b='>'| c=\"'\"| d=\"\"| e=/| F=g| long-name-1=é|\
+             =|'|\"| | |\n|\r|\r\n|\x0C|\0|&|&amp;|&not|&#10|text|é"
+                .split('|'),
+        );
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..4000 {
+            // The end of a piece falls somewhere in the markup.
+            let mut page = " ".repeat(PIECE - random.usize(..200));
+            page.extend((0..50).map(|_| parts[random.usize(..parts.len())]));
+            let (is_xhtml, queue) = (random.bool(), BufferQueue::default());
+            let alone = Guard::tokenizer(is_xhtml);
+            queue.push_back(page.as_str().into());
+            while !matches!(alone.feed(&queue), TokenizerResult::Done) {}
+            alone.end();
+            let expected = alone.sink.tree.sink.nodes.take();
+            let found = build(&page, is_xhtml, &mut |_| false).unwrap().nodes;
+            assert_eq!(outline(&found), outline(&expected), "{:?}", page.trim_start());
+        }
     }
 }
