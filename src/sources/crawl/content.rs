@@ -15,7 +15,7 @@ use super::frontier::Role;
 use super::host::{Answer, ROBOT};
 use super::page::Findings;
 use super::sitemap::{self, Root};
-use super::{Crawl, filter, uuids};
+use super::{Crawl, digest, filter, uuids};
 use crate::budget::Work;
 use crate::capped::read_rest;
 use crate::rdf::{Quad, Reading, Syntax, Term, WebPage, format_of, unpacked_name, xml_charset};
@@ -154,7 +154,7 @@ pub(super) fn read(crawl: &Crawl, url: &Url, kind: Kind, mut answer: Answer) -> 
     if let Some(predicate) = &crawl.plan.uuid {
         uuids::add(&mut quads, predicate, &graph)?;
     }
-    findings.statements = quads.len();
+    (findings.statements, findings.digest) = (quads.len(), digest::of(&quads));
     let predicates = quads.iter().map(|quad| &quad.0[1]).unique().map(Term::to_string);
     findings.predicates = json::tag(0, &predicates.sorted().collect_vec());
     Ok(Some(Content { findings, quads: Ok(quads) }))

@@ -2,6 +2,7 @@
 
 mod content;
 mod definition;
+mod digest;
 mod filter;
 mod frontier;
 mod host;

@@ -37,6 +37,8 @@ pub(super) struct Findings {
     pub sitemaps: Vec<String>,
     /// How many the crawl has put in its graph. With none, the graph is not the crawl's to clear.
     pub statements: usize,
+    /// The [`super::digest`] of those.
+    pub digest: u64,
     /// A tag of the set of their predicates.
     pub predicates: String,
     pub left_out: usize,

@@ -4,11 +4,12 @@
 
 use url::Url;
 
-use super::Crawl;
-use super::page::{Outcome, Page};
+use super::page::{Findings, Outcome, Page};
 use super::visit::is_fatal;
+use super::{Crawl, digest};
 use crate::broker::{MetadataEntry, Target, Update, Write};
 use crate::rdf::{Quad, Term};
+use crate::work::{self, Size};
 use crate::{Error, Result};
 
 pub(super) struct Unread {
@@ -17,8 +18,14 @@ pub(super) struct Unread {
 }
 
 impl Crawl {
-    pub(super) fn stored_size(&self, url: &str) -> usize {
-        self.source.assignment.writer.snapshot().len_of(Term::iri(url).id())
+    /// Whether the page's graph is still what the crawl has put there.
+    pub(super) async fn is_intact(&self, url: &Url, known: &Findings) -> Result<bool> {
+        let (snapshot, graph) = (self.source.assignment.writer.snapshot(), Term::iri(url.as_str()));
+        if known.statements == 0 || known.statements != snapshot.len_of(graph.id()) {
+            return Ok(known.statements == 0);
+        }
+        let stored = work::run(Size::items(known.statements), move || digest::of_stored(&snapshot, &graph));
+        Ok(stored.await? == known.digest)
     }
 
     /// The statements in the graphs that the crawl has written. It blocks.

@@ -139,9 +139,9 @@ impl Crawl {
             return Ok(Found::Skipped("robots.txt disallows it".into()));
         }
         // An answer of 304 is right only while the graph is what this recipe made of the page.
-        let is_intact = known.statements == 0 || known.statements == self.stored_size(url.as_str());
+        let is_intact = known.recipe == self.recipe && self.is_intact(url, known).await?;
         let validators = [(IF_NONE_MATCH, &known.etag), (IF_MODIFIED_SINCE, &known.last_modified)];
-        let validators = validators.into_iter().filter(|_| is_intact && known.recipe == self.recipe);
+        let validators = validators.into_iter().filter(|_| is_intact);
         let headers: HeaderMap = validators.filter_map(|(name, it)| Some((name, it.as_ref()?.parse().ok()?))).collect();
         let is_conditional = !headers.is_empty();
         let wants = &|answer: &_| Kind::of(answer, url, role).is_some();

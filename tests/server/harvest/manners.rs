@@ -55,7 +55,7 @@ fn a_server_that_asks_for_a_pause_gets_it() {
 #[test]
 fn requests_are_conditional_while_the_graph_and_the_definition_are_as_they_were() {
     let dated = "Content-Type: text/turtle\r\nLast-Modified: Sun, 06 Nov 1994 08:49:37 GMT";
-    let site = Site::new([("/", page("start", &["a"])), ("/a", answer(200, dated, "<> <urn:p> 1 ."))]);
+    let site = Site::new([("/", page("start", &["a"])), ("/a", answer(200, dated, "[] <urn:p> 1 ."))]);
     let broker = crawler(&site, json!({ "sitemaps": false }));
     let statuses = || {
         crawl(&broker);
@@ -64,6 +64,10 @@ fn requests_are_conditional_while_the_graph_and_the_definition_are_as_they_were(
     assert_eq!([statuses(), statuses()], [[200, 200], [304, 304]]);
     broker.update(&format!("DROP GRAPH <{}>", site.url("/a")));
     assert_eq!((statuses(), harvested(&broker, &site).len()), (vec![304, 200], 2));
+    let edit = "DELETE { ?s <urn:p> 1 } INSERT { ?s <urn:p> 2 } WHERE { ?s <urn:p> 1 }";
+    broker.update(&format!("WITH <{}> {edit}", site.url("/a")));
+    assert_eq!([statuses(), statuses()], [[304, 200], [304, 304]]);
+    assert_eq!(broker.select("SELECT ?o { GRAPH ?g { ?s <urn:p> ?o } }"), ["o=1^^integer"]);
     define(&broker, "web", &source(&site, json!({ "sitemaps": false, "uuid": true }))).expect(200);
     assert_eq!(statuses(), [200, 200]);
 }
