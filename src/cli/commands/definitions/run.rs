@@ -13,10 +13,12 @@ use crate::cli::commands::screen::Screen;
 use crate::cli::commands::stop::Outcome;
 
 const POLL_PAUSE: Duration = Duration::from_millis(200);
+/// What is shown while the broker has told of no progress.
+const WAITING: &str = "waiting";
 
 pub(super) fn run(kind: &Kind, name: &str, is_quiet: bool, connection: &Connection, screen: &mut Screen) -> Outcome {
     let (tell, told) = mpsc::channel();
-    let mut latest = String::new();
+    let mut latest = WAITING.to_owned();
     let progress = Progress::describing(is_quiet, &format!("running {name}"), move || {
         told.try_iter().for_each(|line| latest = line);
         latest.clone()
@@ -26,7 +28,7 @@ pub(super) fn run(kind: &Kind, name: &str, is_quiet: bool, connection: &Connecti
         scope.spawn(move || {
             while !is_quiet && finished.recv_timeout(POLL_PAUSE) == Err(RecvTimeoutError::Timeout) {
                 let status = connection.json::<Value>(kind.request(connection, Method::GET, &[name]));
-                _ = tell.send(status.ok().and_then(|status| describe(&status["progress"])).unwrap_or("waiting".into()));
+                _ = tell.send(status.ok().and_then(|status| describe(&status["progress"])).unwrap_or(WAITING.into()));
             }
         });
         let _until_answered = finish;
