@@ -5,6 +5,8 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from harness.virtuoso import VirtuosoError
+
 from . import inference, loading, memory, models, queries, report, search, sensors, shop, validation
 from .store import RefusedError
 
@@ -54,6 +56,6 @@ for part in options.parts or (["analytic"] if options.query else USUAL):
     print(f"\n== {part}", flush=True)
     try:
         PARTS[part]()
-    except RefusedError as error:
+    except (RefusedError, VirtuosoError) as error:
         report.check(False, f"{part}: {error}")
 sys.exit(1 if report.failures else 0)

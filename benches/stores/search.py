@@ -87,7 +87,7 @@ class Indexing(Virtuoso):
     def settle(self) -> None:
         rule = "DB.DBA.RDF_OBJ_FT_RULE_ADD(null, null, 'all');"
         update = "DB.DBA.VT_INC_INDEX_DB_DBA_RDF_OBJ(); checkpoint;"
-        print(f"Virtuoso indexed in {timed(lambda: self.sql(rule + update)):.1f} s")
+        print(f"Virtuoso indexed in {timed(lambda: self.server.sql(rule + update)):.1f} s")
 
 
 def run(limit: float, peer: str) -> None:

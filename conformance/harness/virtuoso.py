@@ -1,66 +1,77 @@
-"""A real Virtuoso on free loopback ports."""
+"""A real Virtuoso on free loopback ports. The benchmarks use it too, so it needs only Python."""
 
 import shutil
 import socket
 import subprocess
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import Path
 
-from .environment import PATIENCE, missing
+# Making a new database takes a while.
+START_SECONDS = 120
 
-SETTINGS = """
-[Database]
-DatabaseFile = virtuoso.db
-[Parameters]
-ServerPort = 127.0.0.1:{sql_port}
-DisableUnixSocket = 1
-DirsAllowed = .
-[HTTPServer]
-ServerPort = 127.0.0.1:{http_port}
-ServerThreads = 4
-[SPARQL]
-ResultSetMaxRows = {max_rows}
-"""
+# The values in each section of virtuoso.ini.
+Settings = Mapping[str, Mapping[str, object]]
 
 
-@dataclass(frozen=True)
-class Virtuoso:
-    folder: Path
-    sql_port: int
-    url: str
-
-    def load(self, turtle: str, graph: str) -> None:
-        (self.folder / "data.ttl").write_text(turtle, encoding="utf-8")
-        statement = f"DB.DBA.TTLP(file_to_string('data.ttl'), '', '{graph}');"
-        command = ["isql-vt", f"127.0.0.1:{self.sql_port}", "dba", "dba", f"exec={statement}"]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE, check=True)
-        assert "Error" not in done.stdout + done.stderr, done.stdout + done.stderr
+class VirtuosoError(Exception):
+    """It did not start, or a statement failed."""
 
 
-@contextmanager
-def running(folder: Path, max_rows: int) -> Iterator[Virtuoso]:
-    """A server with a new database in `folder`, which cuts every reply off at `max_rows`."""
-    if not (shutil.which("virtuoso-t") and shutil.which("isql-vt")):
-        missing("Virtuoso (Debian's virtuoso-opensource-7-bin)")
-    with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
-        sql_port, http_port = a.getsockname()[1], b.getsockname()[1]
-    settings = SETTINGS.format(sql_port=sql_port, http_port=http_port, max_rows=max_rows)
-    (folder / "virtuoso.ini").write_text(settings)
-    log = folder / "output.log"
-    with log.open("wb") as output:
-        command = ["virtuoso-t", "+foreground", "+configfile", "virtuoso.ini"]
-        process = subprocess.Popen(command, cwd=folder, stdout=output, stderr=output)
-    try:
-        # Making a new database takes a while.
-        deadline = time.monotonic() + 6 * PATIENCE
+def find_programs(path: str | None = None) -> tuple[str, str] | None:
+    """The server and its SQL client, as Debian or conda-forge names them."""
+    if server := shutil.which("virtuoso-t", path=path):
+        for name in ["isql-vt", "isql"]:
+            if client := shutil.which(name, path=Path(server).parent):
+                return server, client
+    return None
+
+
+def ini(*layers: Settings) -> str:
+    """A later layer overrides the values of an earlier one."""
+    lines = []
+    for section in dict.fromkeys(section for layer in layers for section in layer):
+        values = {key: value for layer in layers for key, value in layer.get(section, {}).items()}
+        lines += [f"[{section}]", *(f"{key} = {value}" for key, value in values.items())]
+    return "\n".join(lines) + "\n"
+
+
+class Server:
+    """Runs until `close`, with its database in `folder`."""
+
+    def __init__(self, programs: tuple[str, str], folder: Path, settings: Settings) -> None:
+        server, self._client = programs
+        loopback = ("127.0.0.1", 0)
+        with socket.create_server(loopback) as a, socket.create_server(loopback) as b:
+            self._sql_address, self.address = (f"127.0.0.1:{it.getsockname()[1]}" for it in (a, b))
+        self.folder, self.url = folder, f"http://{self.address}/sparql"
+        own: Settings = {
+            "Database": {"DatabaseFile": "virtuoso.db"},
+            "Parameters": {
+                "ServerPort": self._sql_address,
+                "DisableUnixSocket": 1,
+                "DirsAllowed": ".",
+            },
+            "HTTPServer": {"ServerPort": self.address, "ServerThreads": 4},
+        }
+        (folder / "virtuoso.ini").write_text(ini(own, settings))
+        log = folder / "output.log"
+        with log.open("wb") as output:
+            command = [server, "+foreground", "+configfile", "virtuoso.ini"]
+            self._process = subprocess.Popen(command, cwd=folder, stdout=output, stderr=output)
+        deadline = time.monotonic() + START_SECONDS
         while "Server online at" not in log.read_text():
-            assert process.poll() is None, log.read_text()
-            assert time.monotonic() < deadline, log.read_text()
+            if self._process.poll() is not None or time.monotonic() > deadline:
+                self.close()
+                raise VirtuosoError(log.read_text())
             time.sleep(0.1)
-        yield Virtuoso(folder, sql_port, f"http://127.0.0.1:{http_port}/sparql")
-    finally:
-        process.kill()
-        process.wait()
+
+    def sql(self, statements: str, seconds: float | None = None) -> None:
+        command = [self._client, self._sql_address, "dba", "dba", f"exec={statements}"]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=seconds, check=True)
+        if "*** Error" in done.stdout + done.stderr:
+            raise VirtuosoError(done.stdout + done.stderr)
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.wait()

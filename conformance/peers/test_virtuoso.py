@@ -9,7 +9,7 @@ import pytest
 
 from harness import cases, compare, virtuoso
 from harness.cases import PROLOGUE
-from harness.environment import BINARY, PATIENCE, without_settings
+from harness.environment import BINARY, PATIENCE, missing, without_settings
 from harness.subscriber import Subscriber
 
 MAX_ROWS = 256
@@ -22,9 +22,17 @@ DATA = """
 """ + "".join(f":s{n} :serial {n} ; :tag :a, :b, :c .\n" for n in range(1000))
 
 
+def load(server, turtle):
+    (server.folder / "data.ttl").write_text(PROLOGUE + turtle, encoding="utf-8")
+    server.sql(f"DB.DBA.TTLP(file_to_string('data.ttl'), '', '{GRAPH}');", PATIENCE)
+
+
 def serve(folders, max_rows):
-    with virtuoso.running(folders.mktemp("virtuoso"), max_rows) as server:
-        server.load(PROLOGUE + DATA, GRAPH)
+    """A server with a new database, which cuts every reply off at `max_rows`."""
+    programs = virtuoso.find_programs() or missing("Virtuoso (Debian's virtuoso-opensource-7-bin)")
+    folder, settings = folders.mktemp("virtuoso"), {"SPARQL": {"ResultSetMaxRows": max_rows}}
+    with closing(virtuoso.Server(programs, folder, settings)) as server:
+        load(server, DATA)
         yield server
 
 
@@ -126,7 +134,7 @@ def test_blank_nodes_notify_only_with_a_change(capped, broker):
         time.sleep(1)
         assert len(subscriber.state.rows) == 2
         assert not subscriber.catch_up()
-        capped.load(f"{PROLOGUE} [] :news 1 .", GRAPH)
+        load(capped, "[] :news 1 .")
         deadline = time.monotonic() + PATIENCE
         while not (changes := subscriber.catch_up()):
             assert time.monotonic() < deadline
