@@ -1,13 +1,18 @@
-"""Times the broker, from a PUT of a page to its commit, beside a peer that only parses it."""
+"""Times extraction beside a peer that only parses.
+
+`triplewire load --dry-run` does the same work as the peer. A PUT to the broker also stores.
+"""
 
 import argparse
 import random
 import statistics
+import subprocess
 import tempfile
 import time
 from pathlib import Path
 
 from harness.broker import Broker
+from harness.environment import BINARY, without_settings
 
 from . import pages, peer
 
@@ -21,8 +26,18 @@ SETS = {
 }
 
 
+def extract(folder: Path, triples: int) -> float:
+    """The seconds from the command's start to its end."""
+    command = [str(BINARY), "load", "--dry-run", *map(str, folder.glob("*.html"))]
+    started = time.perf_counter()
+    done = subprocess.run(command, capture_output=True, text=True, env=without_settings())
+    seconds = time.perf_counter() - started
+    assert done.stderr.endswith(f"would load {triples} statements\n"), (triples, done.stderr)
+    return seconds
+
+
 def measure(name: str, documents: list[bytes], rounds: int) -> None:
-    ours, theirs = [], []
+    extracting, storing, theirs = [], [], []
     with tempfile.TemporaryDirectory() as folder, peer.running(Path(folder), documents) as parse:
         # This also warms the peer's compiler up.
         parse("keep")
@@ -31,20 +46,21 @@ def measure(name: str, documents: list[bytes], rounds: int) -> None:
             try:
                 started = time.perf_counter()
                 peer.put(broker, documents)
-                ours.append(time.perf_counter() - started)
+                storing.append(time.perf_counter() - started)
                 if number == 0:
                     triples = peer.compare(broker, Path(folder), len(documents))
             finally:
                 broker.stop()
+            extracting.append(extract(Path(folder), triples))
             theirs.append(parse("time"))
     megabytes = sum(map(len, documents)) / 1e6
-    own, other = (megabytes / statistics.median(times) for times in (ours, theirs))
-    verdict = "met" if own >= TARGET * other else "MISSED"
-    print(
-        f"{name}: {len(documents)} pages, {megabytes:.1f} MB, {triples:,} triples; {own:.0f} MB/s, "
-        f"the peer {other:.0f} MB/s; {own / other:.2f} (at least {TARGET}: {verdict})",
-        flush=True,
-    )
+    other = megabytes / statistics.median(theirs)
+    size = f"{len(documents)} pages, {megabytes:.1f} MB, {triples:,} triples"
+    print(f"{name}: {size}; the peer {other:.0f} MB/s")
+    for work, times in [("extracted", extracting), ("extracted and stored", storing)]:
+        own = megabytes / statistics.median(times)
+        verdict = f"at least {TARGET}: {'met' if own >= TARGET * other else 'MISSED'}"
+        print(f"  {work}: {own:.0f} MB/s; {own / other:.2f} ({verdict})", flush=True)
 
 
 parser = argparse.ArgumentParser(prog="benches/extraction", description=__doc__)

@@ -72,3 +72,15 @@ fn a_load_and_a_restart_take_little_more_than_the_store() {
     assert!(broker.peak_memory() < most, "{} of {most}", broker.peak_memory());
     assert_eq!(broker.select("SELECT (COUNT(*) AS ?n) { ?s ?p ?o }"), [format!("n={quads}^^integer")]);
 }
+
+#[test]
+fn a_dry_run_checks_files_and_loads_nothing() {
+    let (folder, broker) = (TempDir::new().unwrap(), Broker::in_memory(&[]));
+    let page = save(folder.path(), "page.html", "<p property=urn:p>1<p property=urn:p>2");
+    for mut command in [command(&broker, &[]), triplewire()] {
+        let output = command.args(["load", "--dry-run", &page]).output().unwrap();
+        assert!(output.status.success() && output.stderr.ends_with(b"would load 2 statements\n"), "{output:?}");
+    }
+    triplewire().args(["load", "--dry-run", &page, &save(folder.path(), "bad.ttl", "<urn:s> .")]).fails(1, "bad.ttl");
+    assert!(!broker.ask("ASK { ?s ?p ?o }"));
+}

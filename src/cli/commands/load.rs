@@ -77,22 +77,24 @@ pub(super) fn run(arguments: Arguments) -> Outcome {
     let outbound = Outbound::new(&allow_outbound).and_then(|outbound| outbound.with_contexts(&jsonld_context));
     let contexts = outbound.map_err(Stop::usage)?.context_loader();
     let context = Context::new(settings)?;
-    let (graph, connection) = (context.graph(&graph)?, context.connect(None)?);
     if records.source.is_some() {
-        return records.post(&files, &connection, quiet);
+        return records.post(&files, &context.connect(None)?, quiet);
     }
+    let (graph, connection) = (context.graph(&graph)?, (!records.dry_run).then(|| context.connect(None)).transpose()?);
     // A wrong address or secret should not come to light only after a long read.
-    upload(&connection, Vec::new(), true)?;
+    connection.iter().try_for_each(|connection| upload(connection, &[], true))?;
     let mut quads = from.map(|from| copy::read(from, union_source, &graph, quiet)).transpose()?.unwrap_or_default();
     let mut reader = Reader { graph, base, format, contexts, rejects: rejects.map(Rejects::new).transpose()?, quiet };
     for path in &files {
         append(&mut quads, reader.read(path).map_err(|stop| stop.about(path.display()))?);
     }
     reader.rejects.map_or(Ok(()), Rejects::save)?;
-    let count = quads.len();
-    upload(&connection, quads, quiet)?;
+    // The process ends next, and freeing each term would only hold that up.
+    let (count, quads) = (quads.len(), &*quads.leak());
+    connection.iter().try_for_each(|connection| upload(connection, quads, quiet))?;
     if !quiet {
-        say(format_args!("loaded {count} statement{}", if count == 1 { "" } else { "s" }));
+        let verb = if records.dry_run { "would load" } else { "loaded" };
+        say(format_args!("{verb} {count} statement{}", if count == 1 { "" } else { "s" }));
     }
     Ok(())
 }
@@ -146,11 +148,10 @@ impl Reader {
     }
 }
 
-fn upload(connection: &Connection, quads: Vec<Quad>, is_quiet: bool) -> Outcome {
+fn upload(connection: &Connection, quads: &'static [Quad], is_quiet: bool) -> Outcome {
     let progress = Progress::start(is_quiet, "sending", Unit::Statements, Some(quads.len() as u64));
     let sent = Arc::clone(&progress.done);
-    // The process ends next, and freeing each term would only hold that up.
-    let chunks = journal::upload::write(quads.leak().iter().inspect(move |_| _ = sent.fetch_add(1, Relaxed)));
+    let chunks = journal::upload::write(quads.iter().inspect(move |_| _ = sent.fetch_add(1, Relaxed)));
     let request = connection.client.request(Method::POST, &["store"]).header(CONTENT_TYPE, journal::upload::MEDIA_TYPE);
     connection.send(request.body(Body::wrap_stream(stream::iter(chunks)))).map(drop)
 }

@@ -23,9 +23,9 @@ pub(super) struct Arguments {
     /// With --source, the value of ?topic
     #[arg(long, requires = "source")]
     topic: Option<String>,
-    /// With --source, print the statements that would be added and removed, and change nothing
-    #[arg(long, requires = "source")]
-    dry_run: bool,
+    /// Only read and check the files, without a broker; with --source, print the statements that would change
+    #[arg(long)]
+    pub dry_run: bool,
 }
 
 impl Arguments {
