@@ -14,7 +14,7 @@ use super::{TrainedModels, acting_owner};
 use crate::broker::{Broker, Caller, Defined, Form, Kind, Precondition, Query, StoredModel, Submission, Training};
 use crate::budget::Work;
 use crate::metrics::METRICS;
-use crate::models::{ModelDefinition, Trainer, check_built_in};
+use crate::models::{ModelDefinition, Pipeline, Trainer, check_built_in};
 use crate::schedule::{now, timestamp};
 use crate::work::{self, CancelOnDrop};
 use crate::{Error, Result};
@@ -169,8 +169,11 @@ impl Trainings {
                 let (_until_done, mut trainer) = (core, Trainer::new(&definition, query.variables(), zone, &budget)?);
                 query.run(flag, &mut |row| Ok(trainer.add(row).map(|()| Duration::ZERO)?))?;
                 drop(query);
-                let (pipeline, mut report) = trainer.finish()?;
-                let (pipeline, at) = (pipeline.encode()?, now());
+                let (fitted, mut report) = trainer.finish()?;
+                let (pipeline, at) = (fitted.encode()?, now());
+                drop(fitted);
+                // It is copied on its way to the leader, before that checks for room.
+                Pipeline::check_room(pipeline.len())?;
                 report["trainedAt"] = json!(timestamp(at));
                 report["seconds"] = json!(started.elapsed().as_millis() as f64 / 1000.0);
                 report["bytes"] = json!(pipeline.len());
