@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use foldhash::HashSet;
 
+use super::index::Index;
 use super::run::Run;
 use super::sorted::edge_of;
 use super::{Edge, Snapshot, Sorted};
@@ -171,6 +172,31 @@ impl Delta {
             side.each(&mut |quad| visit(quad, added))?;
         }
         self.listed.iter().try_for_each(|change| visit(change.quad.terms(), change.added))
+    }
+
+    /// Visits the objects, each with by how many its quads grow. One may come several times.
+    pub(super) fn each_object(&self, visit: impl FnMut(&Term, isize)) {
+        self.tally(2, Index::objects, visit);
+    }
+
+    /// Likewise the graphs.
+    pub(super) fn each_graph(&self, visit: impl FnMut(&Term, isize)) {
+        self.tally(3, Index::graphs, visit);
+    }
+
+    fn tally<'a, I: Iterator<Item = (usize, Id)>>(
+        &'a self,
+        position: usize,
+        counts: fn(&'a Index) -> I,
+        mut visit: impl FnMut(&Term, isize),
+    ) {
+        for (side, sign) in self.sides().iter().zip([-1, 1]) {
+            side.0
+                .indexes()
+                .flat_map(counts)
+                .for_each(|(quads, id)| visit(&Term::lent(id), sign * quads.cast_signed()));
+        }
+        self.listed.iter().for_each(|change| visit(&change.quad.0[position], if change.added { 1 } else { -1 }));
     }
 
     fn sides(&self) -> &[Sorted] {

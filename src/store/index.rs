@@ -122,6 +122,20 @@ impl Index {
         self.columns.distinct(place)
     }
 
+    /// Each object, after the number of its edges.
+    pub(super) fn objects(&self) -> impl Iterator<Item = (usize, Id)> {
+        let objects = &self.columns.orders[BY_OBJECT].objects;
+        self.remaining(BY_OBJECT, 0..objects.len()).map(|place| objects[place]).dedup_with_count()
+    }
+
+    /// The graph of each stretch of edges that have the same, after its length.
+    pub(super) fn graphs(&self) -> impl Iterator<Item = (usize, Id)> {
+        let graphs = &self.columns.orders[BY_SUBJECT].graphs;
+        let stretches =
+            self.remaining(BY_SUBJECT, 0..graphs.len()).map(|place| node_id(graphs[place])).dedup_with_count();
+        stretches.chain(self.columns.sole_graph().map(|graph| (self.len(), graph)))
+    }
+
     /// A bit for each place of an order, or nothing if no edge is removed.
     pub(super) fn removed_bits(&self, order: usize) -> &[u64] {
         self.removed.as_ref().map_or(&[], |removed| &removed.marks[order].bits)

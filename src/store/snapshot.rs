@@ -201,7 +201,12 @@ impl Snapshot {
     pub fn edit_in_bulk(&mut self, remove: &Sorted, insert: &Sorted) -> Delta {
         let removed =
             remove.filtered(|predicate, edge| self.has(predicate, edge) && !insert.0.contains(predicate, edge));
-        self.apply_sorted(removed, insert.filtered(|predicate, edge| !self.has(predicate, edge)))
+        let added = if self.is_empty() {
+            insert.clone()
+        } else {
+            insert.filtered(|predicate, edge| !self.has(predicate, edge))
+        };
+        self.apply_sorted(removed, added)
     }
 
     /// Removes quads that it has, and adds quads that it lacks.
@@ -275,19 +280,20 @@ impl Snapshot {
     }
 
     pub(super) fn count(&mut self, delta: &Delta) {
-        let (mut graph, mut growth) = (Term::default_graph().clone(), 0);
-        _ = delta.each(&mut |[_, _, object, next], added| {
+        delta.each_object(|object, quads| {
             let is_in_dictionary = object.is_literal() && object.inline().is_none();
             let text = object.long_len() + if is_in_dictionary { LITERAL_BYTES } else { 0 };
-            self.text = if added { self.text + text } else { self.text - text };
+            self.text = self.text.saturating_add_signed(text.cast_signed() * quads);
             if object.is_triple() {
-                self.triple_terms.count(object, added);
+                self.triple_terms.count(object, quads);
             }
+        });
+        let (mut graph, mut growth) = (Term::default_graph().clone(), 0);
+        delta.each_graph(|next, quads| {
             if *next != graph {
                 self.grow(&std::mem::replace(&mut graph, next.clone()), std::mem::take(&mut growth));
             }
-            growth += if added { 1 } else { -1 };
-            Ok(())
+            growth += quads;
         });
         self.grow(&graph, growth);
     }

@@ -19,13 +19,13 @@ fn rotated<T>(mut components: [T; 3], start: usize) -> [T; 3] {
 }
 
 impl TripleTerms {
-    /// Notes that a quad with this object has come or gone.
-    pub(super) fn count(&mut self, object: &Term, added: bool) {
+    /// Notes by how many the quads with this object have grown.
+    pub(super) fn count(&mut self, object: &Term, growth: isize) {
         for (term, components) in object.triple_terms() {
             for start in 0..3 {
                 let key = (start, rotated(components.each_ref().map(Term::id), start));
                 let quads = self.0.get(&key).map_or(0, |&(_, quads)| quads);
-                match if added { quads + 1 } else { quads.saturating_sub(1) } {
+                match quads.saturating_add_signed(growth) {
                     0 => self.0.remove(&key),
                     quads => self.0.insert(key, (term.id(), quads)),
                 };
