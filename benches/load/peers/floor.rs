@@ -1,4 +1,4 @@
-//! The floor: each POST becomes one WebSocket frame, with no SPARQL and no store. Where many sockets watch a road,
+//! The floor: each update becomes one WebSocket frame, with no SPARQL and no store. Where many sockets watch a road,
 //! it is a bare broadcast of that frame.
 //!
 //! It picks the numbers out of the lamp workload's text, so that its frames pass the same check as the broker's.
