@@ -126,7 +126,8 @@ impl Facts<'_> {
 
     /// The next atom is chosen for each row, by the counts of the indexes.
     fn join_rest(&self, pending: &mut [&Atom], row: &mut [Id], emit: Emit<'_>) -> Flow {
-        if !matches!(pending, [Atom::Triple(_)]) {
+        let is_waiting = |atom: &Atom| matches!(atom, Atom::Differ(ends) if values(ends, row).contains(&UNBOUND));
+        if !matches!(pending, [Atom::Triple(_), rest @ ..] if rest.iter().all(|atom| is_waiting(atom))) {
             let mut best = None;
             for (place, atom) in pending.iter().enumerate() {
                 let Some(rows) = self.estimate(atom, row) else { continue };

@@ -182,7 +182,7 @@ impl Solver<'_> {
     }
 
     /// Derives what a conjunction gives with those triples of a group that are `wanted` in the place of one use. Without
-    /// that test, it may derive more of what the rule gives.
+    /// that test it may derive more, and says whether that was all that the rule gives.
     pub(super) fn follow(
         &self,
         rule: &Rule,
@@ -190,8 +190,8 @@ impl Solver<'_> {
         group: &Group,
         wanted: Option<&dyn Fn(Triple) -> bool>,
         derive: Derive<'_>,
-    ) -> Flow {
-        let _charge = self.meter.charge(&rule.set);
+    ) -> Result<bool, Halt> {
+        let (_charge, mut is_whole) = (self.meter.charge(&rule.set), false);
         let (facts, emit) = (self.facts(rule), &mut |row: &mut [Id]| instantiate(&rule.head, row, derive));
         unify(&used.pattern, [UNBOUND, group.predicate, UNBOUND], &mut rule.empty_row(), |row| {
             if group.len() >= MANY {
@@ -200,6 +200,7 @@ impl Solver<'_> {
                     return self.meter.budget.step();
                 } else if wanted.is_none() && facts.count(values(&used.pattern, row), most) < most {
                     let atoms = [&used.context[..], &[Atom::Triple(used.pattern.clone())]].concat();
+                    is_whole = used.pattern[1].constant().is_some();
                     return facts.join(&atoms, row, emit);
                 }
             }
@@ -210,7 +211,9 @@ impl Solver<'_> {
                     _ => facts.join(&used.context, row, emit),
                 })
             })
-        })
+        })?;
+        // The use of an edge on a path leaves out the solutions in which that path is empty.
+        Ok(is_whole && !rule.body.iter().any(|atom| matches!(atom, Atom::Reach(..))))
     }
 
     /// Looks for the triples of a group as values of one pattern of the head. A conjunction derives those that it gives,

@@ -206,8 +206,9 @@ impl<'a> Reasoner<'a> {
         let (program, agenda) = (self.program, &mut self.agendas[level]);
         let (mut keys, added, removed) = (take(&mut agenda.keys), agenda.added, agenda.removed);
         (agenda.added, agenda.removed) = (self.added.len(), self.removed.len());
-        let whole: HashSet<_> = keys.iter().filter(|(_, keys)| keys.is_everything).map(|(&place, _)| place).collect();
-        let is_due = |place: usize| program.levels[place] == level && !whole.contains(&place);
+        let mut whole: HashSet<_> =
+            keys.iter().filter(|(_, keys)| keys.is_everything).map(|(&place, _)| place).collect();
+        let is_due = |place: usize, whole: &HashSet<_>| program.levels[place] == level && !whole.contains(&place);
         let (solver, mut all) = (self.solver(&self.moment), Conclusions::new(&self.moment.snapshot));
         let mut conclude = |place: usize, triple| self.conclude(&mut all, (place, &program.rules[place].scope), triple);
         let is_own = |from: Option<usize>| {
@@ -216,10 +217,13 @@ impl<'a> Reasoner<'a> {
                 && program.levels.iter().filter(|it| **it == level).count() == 1
         };
         for group in self.added[added..].iter().filter(|(_, from)| !is_own(*from)).flat_map(|(batch, _)| &batch.0) {
-            for (place, rule, used) in program.uses(group.graph, group.predicate, true).filter(|it| is_due(it.0)) {
+            for (place, rule, used) in program.uses(group.graph, group.predicate, true) {
                 match rule.query {
+                    _ if !is_due(place, &whole) => {}
                     Some(_) => add_keys(&mut keys, place, |keys| solver.keys(rule, used, group, keys))?,
-                    None => solver.follow(rule, used, group, None, &mut |triple| conclude(place, triple))?,
+                    None => whole.extend(
+                        solver.follow(rule, used, group, None, &mut |it| conclude(place, it))?.then_some(place),
+                    ),
                 }
             }
         }
@@ -231,7 +235,7 @@ impl<'a> Reasoner<'a> {
             }
             let before = self.budget.spent();
             for (place, rule, head) in
-                program.heads(group.predicate).filter(|it| is_due(it.0) && it.1.scope.is_placed_by(group.graph))
+                program.heads(group.predicate).filter(|it| is_due(it.0, &whole) && it.1.scope.is_placed_by(group.graph))
             {
                 add_keys(&mut keys, place, |keys| {
                     solver.recheck(rule, head, group, keys, &mut |it| conclude(place, it))

@@ -33,6 +33,27 @@ fn conditions_and_node_expressions_follow_the_data() {
 }
 
 #[test]
+fn a_condition_of_any_size_comes_into_force_with_a_small_update() {
+    for size in [2000, 4000, 6000, 8000] {
+        let broker = Broker::in_memory(&[]);
+        define(&broker, "shacl", &json!({ "ruleset": "shacl" })).expect(201);
+        let members: String = (0..size).map(|number| format!(":n{number} ")).collect();
+        let turtle = format!(
+            ":Listed sh:in ({members}) . :S sh:targetNode :n1, :other .
+            :r sh:subject sh:this ; sh:predicate :is ; sh:object :listed ; sh:condition :Listed ."
+        );
+        broker
+            .put("/store?default", "text/turtle", super::prefixed(&turtle))
+            .send()
+            .unwrap()
+            .error_for_status()
+            .unwrap();
+        insert(&broker, ":S sh:rule :r");
+        assert_eq!(select(&broker, "SELECT ?x { ?x :is :listed }"), ["x=<urn:n1>"], "{size}");
+    }
+}
+
+#[test]
 fn brick_finds_the_sensors_of_a_building_and_follows_changes() {
     let (Some(ontology), Some(building)) = (shared("data/brick/Brick.ttl"), shared("data/brick/soda_brick.ttl")) else {
         return;
