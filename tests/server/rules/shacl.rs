@@ -33,24 +33,17 @@ fn conditions_and_node_expressions_follow_the_data() {
 }
 
 #[test]
-fn a_condition_of_any_size_comes_into_force_with_a_small_update() {
-    for size in [2000, 4000, 6000, 8000] {
-        let broker = Broker::in_memory(&[]);
-        define(&broker, "shacl", &json!({ "ruleset": "shacl" })).expect(201);
-        let members: String = (0..size).map(|number| format!(":n{number} ")).collect();
-        let turtle = format!(
-            ":Listed sh:in ({members}) . :S sh:targetNode :n1, :other .
+fn a_condition_that_is_too_much_for_the_writer_comes_into_force_with_a_small_update() {
+    let broker = Broker::in_memory(&[]);
+    define(&broker, "shacl", &json!({ "ruleset": "shacl" })).expect(201);
+    let members: String = (0..14_000).map(|number| format!(":n{number} ")).collect();
+    let turtle = format!(
+        ":Listed sh:in ({members}) . :S sh:targetNode :n1, :other .
             :r sh:subject sh:this ; sh:predicate :is ; sh:object :listed ; sh:condition :Listed ."
-        );
-        broker
-            .put("/store?default", "text/turtle", super::prefixed(&turtle))
-            .send()
-            .unwrap()
-            .error_for_status()
-            .unwrap();
-        insert(&broker, ":S sh:rule :r");
-        assert_eq!(select(&broker, "SELECT ?x { ?x :is :listed }"), ["x=<urn:n1>"], "{size}");
-    }
+    );
+    broker.put("/store?default", "text/turtle", super::prefixed(&turtle)).send().unwrap().error_for_status().unwrap();
+    insert(&broker, ":S sh:rule :r");
+    assert_eq!(select(&broker, "SELECT ?x { ?x :is :listed }"), ["x=<urn:n1>"]);
 }
 
 #[test]
