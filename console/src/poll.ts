@@ -1,11 +1,15 @@
 // Keeps current what cannot be subscribed to, by asking for it again and again.
 
-import { sleep } from "@client/wait";
+import { Disconnected } from "@client/errors";
+import { sleep, unlessAborted } from "@client/wait";
+import { isSilent } from "./connection";
 import { hasStatus } from "./http";
 
 /** What is slow to answer is asked for less often, so that it takes no more than this share of the broker's time. */
 const LARGEST_SHARE = 0.1;
 const LONGEST_PAUSE_MS = 60_000;
+const SILENCE_CHECK_MS = 500;
+const TYPING_PAUSE_MS = 250;
 
 export interface Polled<T> {
   read(signal: AbortSignal): Promise<T>;
@@ -13,6 +17,17 @@ export interface Polled<T> {
   fail(error: unknown): void;
   /** The least time between two readings, in milliseconds. */
   pause?: number;
+}
+
+/** A broker that is frozen fails no request, so without this its last answer would go on looking current. */
+async function unlessSilent<T>(read: Polled<T>["read"], signal: AbortSignal): Promise<T> {
+  const silence = new AbortController();
+  const checking = setInterval(() => isSilent() && silence.abort(new Disconnected("no answer")), SILENCE_CHECK_MS);
+  try {
+    return await unlessAborted(read(AbortSignal.any([signal, silence.signal])), silence.signal);
+  } finally {
+    clearInterval(checking);
+  }
 }
 
 /**
@@ -27,7 +42,7 @@ export function poll<T>(left: AbortSignal, { read, show, fail, pause = 1000 }: P
       const started = performance.now();
       try {
         if (isFirst || !document.hidden) {
-          const value = await read(signal);
+          const value = await unlessSilent(read, signal);
           if (!signal.aborted) show(value);
         }
       } catch (error) {
@@ -35,7 +50,7 @@ export function poll<T>(left: AbortSignal, { read, show, fail, pause = 1000 }: P
         if (hasStatus(error, 401) || hasStatus(error, 403)) return;
       }
       // One slow answer may be that of a broker that was frozen, so it takes two in a row.
-      const took = performance.now() - started;
+      const took = isSilent() ? 0 : performance.now() - started;
       const fair = Math.min(Math.min(took, before) / LARGEST_SHARE, LONGEST_PAUSE_MS);
       before = took;
       await sleep(Math.max(pause, fair), signal).catch(() => {});
@@ -48,4 +63,13 @@ export function poll<T>(left: AbortSignal, { read, show, fail, pause = 1000 }: P
   };
   restart();
   return restart;
+}
+
+/** A handler for a filter's input, so that a word costs the broker one search, and not one for each letter. */
+export function afterTyping(search: () => void): () => void {
+  let timer: ReturnType<typeof setTimeout> | undefined;
+  return () => {
+    clearTimeout(timer);
+    timer = setTimeout(search, TYPING_PAUSE_MS);
+  };
 }

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { request } from "node:http";
 import { after, test } from "node:test";
 import { gzipSync } from "node:zlib";
-import { Console, eventually, launch, type Scope, serve } from "./harness";
+import { Console, eventually, launch, type Scope, scratchFolder, serve } from "./harness";
 import { ask, fitsNarrow, go, hasCells, logIn, mock, region, secured } from "./screens";
 
 const browser = await launch();
@@ -156,6 +156,40 @@ test("a description that outgrows its bound is no longer subscribed to", async (
   await eventually(subscribed, "2");
   await broker.update("DELETE WHERE { ?s ?p ?o }");
   await ui.sees("Nothing refers to it.");
+});
+
+test("a description is current again after a restart, whether its parts are large or small", async (t) => {
+  const flags = ["--data", scratchFolder(t)];
+  const { broker, ui } = await start(t, flags);
+  const states = () => ui.page.locator("#description .state:visible").allTextContents();
+  await broker.update(`INSERT DATA { ${"[] a <urn:Oven> . ".repeat(600)} }`);
+  await go(ui, "describe", { iri: "urn:Oven" });
+  await eventually(states, ["Live", "Live"]);
+  await broker.stop();
+  await eventually(states, ["Reconnecting", "Reconnecting"]);
+  const restarted = await serve(t, flags, new URL(broker.url).port);
+  await restarted.update("DELETE WHERE { ?s ?p ?o } ; INSERT DATA { <urn:Oven> <urn:p> <urn:Oven> }");
+  for (const part of ["Properties", "Referred to by"]) await hasCells(ui, part, ["urn:p", "urn:Oven"]);
+  await eventually(states, ["Live", "Live"]);
+});
+
+test("a word that is typed into a filter is searched for once", async (t) => {
+  const { ui } = await start(t);
+  await hasCells(ui, "Graphs", ["The default graph", "0"]);
+  const searched = new Set<string>();
+  await ui.page.exposeFunction("searched", (query: string) => searched.add(/"(o\w*)"/.exec(query)?.[1] ?? ""));
+  await ui.page.getByLabel("Filter the graphs").evaluate((filter: HTMLInputElement) => {
+    const { fetch, searched } = window as typeof window & { searched(query: unknown): void };
+    window.fetch = (url, options) => {
+      searched(options?.body);
+      return fetch(url, options);
+    };
+    for (const letter of "oven") {
+      filter.value += letter;
+      filter.dispatchEvent(new Event("input"));
+    }
+  });
+  await eventually(async () => [...searched].filter(Boolean), ["oven"]);
 });
 
 test("a client sees and loads only what its rights allow, and leaves nothing for the next", async (t) => {

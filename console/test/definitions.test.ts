@@ -66,6 +66,28 @@ test("each example makes a definition, which saving unedited leaves as it is", a
   assert.deepEqual(ui.problems, []);
 });
 
+test("saving a definition unedited keeps its rarer members, and the digits of its numbers", async (t) => {
+  const { broker, ui } = await start(t);
+  const url = await mock(t, (_, reply) => reply.writeHead(404).end());
+  const [sparql, update] = ["SELECT ?v { ?s <urn:p> ?v }", "INSERT DATA { [] <urn:p> ?v }"];
+  const secrets = { token: "hush", headers: { "x.key": "hush" } };
+  const body = '{"one":1.0,"thousand":1e3,"none":null,"list":[],"object":{}}';
+  for (const [kind, name, members] of [
+    ["subscriptions", "numbers", `{"sparql":"${sparql}","push":{"url":"${url}","body":${body}}}`],
+    ["subscriptions", "keyless", { sparql, alert: { key: [] }, "named-graph-uri": "urn:g", metadata: { title: "T" } }],
+    ["sources", "fetch", { update, fields: { v: {} }, url, parameters: { key: "hush" }, records: "$.a", ...secrets }],
+    ["sources", "crawl", { crawl: { start: url, exclude: [], maxDepth: 0, sitemaps: false } }],
+    ["mirrors", "copy", { stream: url, graph: "urn:g", pollSeconds: 30, timezone: "+01:00", ...secrets }],
+    ["rules", "apart", { ruleset: "rdfs", from: "urn:a", into: "urn:b" }],
+  ] as const) {
+    await ask(broker, `PUT /${kind}/${name}`, members);
+    const before = await tagOf(broker, `/${kind}/${name}`);
+    await open(ui, kind, name);
+    await save(ui);
+    assert.equal(await tagOf(broker, `/${kind}/${name}`), before, name);
+  }
+});
+
 test("a fault is shown where it is, and a name in use is not taken", async (t) => {
   const { broker, ui } = await start(t);
   await ask(broker, "PUT /rules/taken", { ruleset: "rdfs" });
@@ -180,6 +202,9 @@ test("a source is tried on a sample before it is stored", async (t) => {
   const buffer = Buffer.from("\ufefftemp\r\n1\r\nwarm\r\n", "utf16le");
   await ui.page.getByLabel("Sample file").setInputFiles({ name: "a.csv", mimeType: "text/csv", buffer });
   await ui.sees(/^row 2 \(line 3\), field "temp": "warm" is not a value of xsd:decimal/);
+  await edit(ui, "xsd:decimal", `urn:${"long".repeat(17_000)}`);
+  await ui.button("Try").click();
+  await ui.sees(/^it is too long to be tried here/);
   assert.deepEqual(await broker.column("SELECT ?o { ?s ?p ?o }"), ["old"]);
   assert.deepEqual(await (await ask(broker, "GET /sources")).json(), []);
 });

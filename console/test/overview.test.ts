@@ -42,6 +42,26 @@ test("the overview has rates, memory and trouble, and claims nothing of a broker
   assert.deepEqual(ui.problems, []);
 });
 
+test("no screen shows a frozen broker's last answer as current", async (t) => {
+  const broker = await serve(t);
+  await ask(broker, "PUT /rules/r", { ruleset: "rdfs" });
+  const ui = await Console.open(t, browser, broker.url);
+  const states = async () => (await ui.page.locator(".pane:visible .state").allTextContents()).join();
+  await go(ui, "overview");
+  await eventually(states, "None");
+  await eventually(() => figure(ui, "Commits"), "0/s");
+
+  broker.signal("SIGSTOP");
+  await eventually(states, "Unknown");
+  await eventually(() => figure(ui, "Commits"), "–");
+  await go(ui, "definitions", { kind: "rules", name: "r" });
+  await eventually(states, "unknown");
+
+  broker.signal("SIGCONT");
+  await eventually(states, "active,active");
+  assert.deepEqual(ui.problems, []);
+});
+
 test("a client that is no admin is told what it may not see, and does not keep asking", async (t) => {
   const { broker, tokens } = await secured(t, "reader");
   const ui = await Console.open(t, browser, broker.url);

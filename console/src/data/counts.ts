@@ -4,7 +4,7 @@ import { bind } from "@client/template";
 import { element, report } from "../dom";
 import { select, sparqlCall } from "../http";
 import { type Content, listing, note, panel, redraw } from "../parts";
-import { poll } from "../poll";
+import { afterTyping, poll } from "../poll";
 import type { Dataset } from "../sparql";
 import type { Term } from "../terms";
 
@@ -82,7 +82,7 @@ export class Counts {
       fail,
       pause: PAUSE_MS,
     });
-    this.#filter.oninput = refresh;
+    this.#filter.oninput = afterTyping(refresh);
     return refresh;
   }
 

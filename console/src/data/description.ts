@@ -2,8 +2,8 @@
 
 import { bind } from "@client/template";
 import { iri as namedNode } from "@client/terms";
-import { isSilent } from "../connection";
-import { button, element, report, setState } from "../dom";
+import { button, element, report, setState, type Tone } from "../dom";
+import { Refused } from "../http";
 import { USUAL_PREFIXES } from "../namespaces";
 import { link, note, panel, redraw } from "../parts";
 import { labelOf } from "../render";
@@ -11,8 +11,6 @@ import { hrefOf, type Screen, workbenchHref } from "../routes";
 import type { Row } from "../terms";
 import { follow, inEveryGraph, MOST_ROWS } from "./neighbours";
 import { triplesOf } from "./triples";
-
-const BADGE_EVERY_MS = 500;
 
 interface Side {
   title: string;
@@ -51,18 +49,16 @@ function sideElement(side: Side, iri: string, left: AbortSignal): HTMLElement {
     outcome,
     body,
   );
-  let condition: "asking" | "current" | "interrupted" | "ended" = "asking";
 
-  const drawState = (): void => {
-    again.hidden = condition !== "ended";
-    if (condition === "ended") setState(state, "Ended", "bad");
-    else if (condition === "asking") setState(state, "Asking", "waiting");
-    else if (condition === "interrupted" || isSilent()) setState(state, "Reconnecting", "waiting");
-    else setState(state, "Live", "good");
+  const show = (text: string, tone: Tone, cause: unknown = ""): void => {
+    setState(state, text, tone);
+    report(outcome, cause);
+    again.hidden = tone !== "bad";
   };
   const onStatus = (trouble: Error | null): void => {
-    condition = trouble ? "interrupted" : "current";
-    drawState();
+    if (trouble instanceof Refused) show("Waiting", "waiting", trouble);
+    else if (trouble) show("Reconnecting", "waiting");
+    else show("Live", "good");
   };
   const onRows = (rows: Row[]): void => {
     const rest =
@@ -74,17 +70,9 @@ function sideElement(side: Side, iri: string, left: AbortSignal): HTMLElement {
     onStatus(null);
   };
   const start = (): void => {
-    condition = "asking";
-    drawState();
-    report(outcome, "");
-    follow(sparql, { onRows, onStatus }, left).catch((error) => {
-      condition = "ended";
-      drawState();
-      report(outcome, error);
-    });
+    show("Asking", "waiting");
+    follow(sparql, { onRows, onStatus }, left).catch((error) => show("Ended", "bad", error));
   };
-  const drawing = setInterval(drawState, BADGE_EVERY_MS);
-  left.addEventListener("abort", () => clearInterval(drawing));
   dom.hidden = !side.none;
   start();
   return dom;

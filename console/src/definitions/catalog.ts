@@ -4,7 +4,7 @@ import { element, messageOf } from "../dom";
 import { amount } from "../format";
 import { hasStatus } from "../http";
 import { badge, fault, note, redraw } from "../parts";
-import { poll } from "../poll";
+import { afterTyping, poll } from "../poll";
 import { hrefOf } from "../routes";
 import type { Page } from "../subscriptions/status";
 import { type Kind, type Status, toneOf } from "./kind";
@@ -36,7 +36,7 @@ export class Catalog {
   #refreshes: (() => void)[] = [];
 
   constructor() {
-    this.#filter.oninput = () => this.refresh();
+    this.#filter.oninput = afterTyping(() => this.refresh());
     this.dom = element(
       "div",
       { className: "card catalog" },

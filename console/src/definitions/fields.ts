@@ -2,7 +2,7 @@
 
 import { button, element, messageOf } from "../dom";
 import { Editor } from "../editor";
-import { isObject, parse, pretty } from "./json";
+import { isObject, parseExactly, pretty } from "./json";
 import type { Members, TextMember } from "./kind";
 
 const withPlainLineEnds = (text: string): string => text.replace(/\r\n?/g, "\n");
@@ -69,7 +69,7 @@ export class Fields {
   read(): Members {
     let settings: unknown;
     try {
-      settings = parse(this.#settings.value.trim() || "{}");
+      settings = parseExactly(this.#settings.value.trim() || "{}");
     } catch (error) {
       throw new Error(`the settings are not JSON: ${messageOf(error)}`);
     }

@@ -91,12 +91,12 @@ export class Form {
     this.#fields.destroy();
   }
 
-  async #fill({ status, etag }: Version, signal: AbortSignal, isStillWanted = () => true): Promise<void> {
-    const members = await membersOf(this.#kind, status, signal);
+  async #fill(version: Version, signal: AbortSignal, isStillWanted = () => true): Promise<void> {
+    const members = await membersOf(this.#kind, version, signal);
     if (!isStillWanted()) return;
     this.#fields.fill(members);
-    this.#etag = etag;
-    [this.dom.hidden, this.#conflict.hidden] = [this.#kind.isReadOnly?.(status) ?? false, true];
+    this.#etag = version.etag;
+    [this.dom.hidden, this.#conflict.hidden] = [this.#kind.isReadOnly?.(version.status) ?? false, true];
   }
 
   #discard(): void {

@@ -1,12 +1,12 @@
-// JSON whose numbers keep their digits. A seed, or an id in a push's body, may have more than a double holds.
+// JSON whose numbers keep their digits. A seed may have more than a double holds, and a push's body may need its `1.0`.
 
 const { rawJSON } = JSON as { rawJSON?: (text: string) => unknown };
 
-/** A long integer becomes an object that `JSON.stringify` writes as it was read, in browsers that have those. */
-export function parse<T>(text: string): T {
+/** A number that `JSON.stringify` would change becomes an object that it writes as it was read, in browsers that have those. */
+export function parseExactly(text: string): unknown {
   return JSON.parse(text, (_, value, { source }: { source?: string } = {}) => {
-    const isLong = Number.isInteger(value) && !Number.isSafeInteger(value);
-    return isLong && source && rawJSON ? rawJSON(source) : value;
+    const wouldChange = typeof value === "number" && String(value) !== source;
+    return wouldChange && source && rawJSON ? rawJSON(source) : value;
   });
 }
 

@@ -2,7 +2,7 @@
 
 import { jsonCall, request, send } from "../http";
 import type { Page } from "../subscriptions/status";
-import { isObject, parse } from "./json";
+import { isObject, parseExactly } from "./json";
 import type { Kind, Members, Status } from "./kind";
 import { memberNames } from "./schema";
 
@@ -13,6 +13,8 @@ export interface Address {
 
 export interface Version {
   status: Status;
+  /** The same, with numbers that keep their digits and cannot be computed with. */
+  exact: Status;
   /** A model has none during its first training. */
   etag: string | null;
 }
@@ -35,8 +37,13 @@ function precondition(etag: string | null): Record<string, string> {
 }
 
 async function versionOf(kind: Kind, reply: Response): Promise<Version> {
-  const status = parse<never>(await reply.text());
-  return { status: kind.statusOf?.(status) ?? status, etag: reply.headers.get("etag") };
+  const text = await reply.text();
+  const statusOf = (parsed: never): Status => kind.statusOf?.(parsed) ?? parsed;
+  return {
+    status: statusOf(JSON.parse(text) as never),
+    exact: statusOf(parseExactly(text) as never),
+    etag: reply.headers.get("etag"),
+  };
 }
 
 /** Those in trouble come first. */
@@ -53,8 +60,8 @@ export async function read(address: Address, signal: AbortSignal): Promise<Versi
 }
 
 /** The members whose PUT changes nothing. Each secret is `{"keep":true}`, and what is empty is left out. */
-export async function membersOf(kind: Kind, status: Status, signal: AbortSignal): Promise<Members> {
-  const shown = kind.membersOf ? await kind.membersOf(status, signal) : { ...status };
+export async function membersOf(kind: Kind, { exact }: Version, signal: AbortSignal): Promise<Members> {
+  const shown = kind.membersOf ? await kind.membersOf(exact, signal) : { ...exact };
   const names = await memberNames(kind);
   const withoutNulls = (object: Members): Members =>
     Object.fromEntries(Object.entries(object).filter(([, it]) => it !== null));
@@ -63,7 +70,7 @@ export async function membersOf(kind: Kind, status: Status, signal: AbortSignal)
     if (names.includes(name) && !["[]", "{}"].includes(JSON.stringify(value)))
       members[name] = isObject(value) ? withoutNulls(value) : value;
   }
-  for (const secret of status.withheld ?? []) {
+  for (const secret of exact.withheld ?? []) {
     const [outer = "", inner] = secret.split(".");
     members[outer] = inner ? { ...(members[outer] as Members), [inner]: { keep: true } } : { keep: true };
   }

@@ -112,9 +112,9 @@ export class View {
     return send({ path: pathOf(this.#address, this.#address.kind.run?.(status)?.route), method: "POST" });
   }
 
-  async #putAgain({ status, etag }: Version): Promise<void> {
-    const members = await membersOf(this.#address.kind, status, this.#left);
-    await put(this.#address, members, etag);
+  async #putAgain(version: Version): Promise<void> {
+    const members = await membersOf(this.#address.kind, version, this.#left);
+    await put(this.#address, members, version.etag);
   }
 
   /** It deletes the version that was shown, also while a run is under way. */

@@ -3,7 +3,7 @@
 import { button, element, report } from "../dom";
 import { amount, count, duration, Rate } from "../format";
 import { badge, type Column, type Content, fault, link, listing, note, redraw } from "../parts";
-import { poll } from "../poll";
+import { afterTyping, poll } from "../poll";
 import { type Screen, setParameters } from "../routes";
 import { titleOf } from "../sparql";
 import { definitionHref, listSubscriptions, type Page, queryHref, type SubscriptionStatus, stateOf } from "./status";
@@ -66,10 +66,11 @@ export function subscriptionsScreen(): Screen {
     [list.hidden, more.hidden] = [false, page.items.length >= page.total];
     report(outcome, summaryOf(page));
   };
+  const search = afterTyping(() => refresh());
   filter.oninput = () => {
     setParameters({ filter: filter.value || undefined });
     limit = PAGE;
-    refresh();
+    search();
   };
 
   return {

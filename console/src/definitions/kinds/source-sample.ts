@@ -3,12 +3,13 @@
 import { recordsCall } from "../../data/upload";
 import { button, element, report } from "../../dom";
 import { amount, count } from "../../format";
-import { request } from "../../http";
+import { hasStatus, request } from "../../http";
 import { panel } from "../../parts";
 import { searchOf } from "../../routes";
 import type { Members } from "../kind";
 
 const MOST_LINES = 200;
+const TOO_LONG = "it is too long to be tried here. Save it, and use triplewire load --source NAME --dry-run";
 
 interface Tried {
   records: number;
@@ -50,7 +51,7 @@ export function sampleTool(members: () => Members): HTMLElement {
       );
       changes.scrollIntoView({ block: "nearest" });
     } catch (error) {
-      if (!signal.aborted) report(outcome, error);
+      if (!signal.aborted) report(outcome, hasStatus(error, 414) ? new Error(TOO_LONG) : error);
     }
   };
   records.onkeydown = ({ key, ctrlKey, metaKey }) => key !== "Enter" || !(ctrlKey || metaKey) || attempt(records.value);
