@@ -21,7 +21,7 @@ export function hasRecords(file: File): boolean {
 }
 
 /** The broker goes by each name. A browser's media types come from the system, and are often wrong for RDF. */
-function formOf(files: File[]): FormData {
+function multipartOf(files: File[]): FormData {
   const form = new FormData();
   for (const file of files) form.append("file", file.slice(0, file.size, "application/octet-stream"), file.name);
   return form;
@@ -53,6 +53,6 @@ export function uploadsOf(files: File[], destination: Destination): Upload[] {
     return !replace && hasEnding(file, "trig|nq|jsonld|json") ? "store" : "store?default";
   };
   return Array.from(Map.groupBy(files, pathOf), ([path, group]) => {
-    return { files: group, call: { path, method: replace ? "PUT" : "POST", body: formOf(group) } };
+    return { files: group, call: { path, method: replace ? "PUT" : "POST", body: multipartOf(group) } };
   });
 }
