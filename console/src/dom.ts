@@ -69,7 +69,7 @@ export function closeButton(onclick: () => void): HTMLButtonElement {
   return Object.assign(button("✕", onclick, "quiet"), { ariaLabel: "Close", title: "Close" });
 }
 
-/** It is in the page until it is closed, or until a link in it is followed. */
+/** It is in the page until it is closed, a link in it is followed, or the screen or the client changes. */
 export function showDialog(title: string, ...content: Node[]): HTMLDialogElement {
   const close = (): void => dialog.close();
   const header = element("header", {}, element("h2", {}, title), closeButton(close));

@@ -12,7 +12,7 @@ import { type Row, type Rows, termOf } from "./terms";
 import { upload } from "./upload";
 
 export { Refused } from "@client/errors";
-export { accessToken, hasStatus, urlOf } from "./session";
+export { hasStatus, urlOf } from "./session";
 
 const LARGEST_REPLY_MIB = 64;
 const RETRY_FOR_MS = 5000;

@@ -23,6 +23,7 @@ function showScreen(): void {
   main.classList.toggle("split", screen.panes.length > 1);
   const current = hrefOf("under" in screen.link ? screen.link.under : screen.name);
   for (const link of links) link.ariaCurrent = link.hash === current ? "page" : null;
+  for (const dialog of document.querySelectorAll<HTMLDialogElement>("dialog.sheet")) dialog.close();
   visit.abort();
   visit = new AbortController();
   screen.show?.(parameters, visit.signal);

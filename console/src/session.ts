@@ -4,6 +4,7 @@ import { Refused } from "@client/errors";
 import { Login } from "@client/login";
 import type { Settings } from "@client/options";
 import { SharedSocket } from "@client/socket";
+import { keep, recall } from "./store";
 
 /** The broker gives a query 60 s. */
 const LONGEST_SILENCE_MS = 70_000;
@@ -65,13 +66,12 @@ export const sessionEvents = new EventTarget();
 export let session = new Session();
 
 export function become(next: Session): void {
-  const isParting = !session.isAnonymous && (next.name === undefined || next.name !== session.name);
+  // A reload forgets the credentials but not the work, so the name of its owner is kept with it.
+  const owner = recall<string>("client") ?? recall<string>("client", "localStorage") ?? session.name;
+  const isParting = (owner !== undefined || !session.isAnonymous) && (next.name === undefined || next.name !== owner);
   session = next;
+  keep("client", next.name);
+  keep("client", next.name, "localStorage");
   if (isParting) sessionEvents.dispatchEvent(new Event("parting"));
   sessionEvents.dispatchEvent(new Event("change"));
-}
-
-/** The present token, for a URL that cannot have headers. It is renewed as it ages, so ask at the moment of use. */
-export async function accessToken(): Promise<string | undefined> {
-  return (await session.authorization())?.replace(/^Bearer /, "");
 }

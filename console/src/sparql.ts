@@ -23,7 +23,7 @@ export function titleOf(sparql: string): string {
 }
 
 /** Such as SELECT. */
-export function formOf(sparql: string): string {
+export function queryForm(sparql: string): string {
   return tokensOf(sparql).find(({ word }) => FORMS.includes(word))?.word ?? "";
 }
 

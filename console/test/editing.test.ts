@@ -50,6 +50,8 @@ test("a link holds a query with its dataset, or an update, and runs neither", as
   assert.equal(await ui.page.locator(".result").count(), 0);
   await ui.page.reload();
   assert.deepEqual([await ui.text("Query"), await ui.text("Update")], [query, "DROP ALL"]);
+  await ui.sees("This came from a link, and has not been sent");
+  assert.doesNotMatch(await ui.page.evaluate(() => JSON.stringify(localStorage)), /DROP ALL/);
   await ui.button("Subscribe").click();
   await ui.hasRows(["2"], ["1"]);
   await ui.button("Copy link").first().click();

@@ -89,12 +89,17 @@ test("a replaced secret is tried once, and the work goes on after the dialog", a
 
 test("an expired token gets one 401 and the dialog, and another client gets none of the results", async (t) => {
   const { client, ui } = await start(t);
-  const [token, lasting] = [client("token", "zoë", "--lifetime", "8s"), client("token", "zoë")];
-  await logIn(ui, { Token: token });
+  const lasting = client("token", "zoë");
+  await logIn(ui, { Token: lasting });
   await ui.sees("Log out");
-  const refused = refusals(ui);
   await ui.subscribe("ASK {}");
   await ui.type("Update", "INSERT DATA { [] <urn:p> 1 }");
+  await ui.page.reload();
+  await ui.sees("Ended");
+  // Only logging in has to fit into the token's life.
+  await logIn(ui, { Token: client("token", "zoë", "--lifetime", "8s") });
+  await ui.sees("Live");
+  const refused = refusals(ui);
   await ui.button("Repeat").click();
   await ui.sees("Logged out");
   await logIn(ui, { Token: lasting });
@@ -107,6 +112,23 @@ test("an expired token gets one 401 and the dialog, and another client gets none
   client("revoke", "zoë");
   await logIn(ui, { Token: client("token", "yves") });
   await ui.page.locator(".result").waitFor({ state: "detached" });
+  assert.deepEqual(ui.problems, []);
+});
+
+test("a client that logs in after a reload gets nothing of the one before", async (t) => {
+  const { client, ui } = await start(t);
+  await logIn(ui, { Token: client("token", "zoë") });
+  await ui.sees("Log out");
+  await ui.subscribe(VALUES);
+  await ui.page.reload();
+  client("add", "yves");
+  await logIn(ui, { Token: client("token", "yves") });
+  await ui.sees("Log out");
+  assert.equal(await ui.page.locator(".result").count(), 0);
+  await ui.button("History").first().click();
+  assert.equal(await ui.page.locator(".history li").count(), 0);
+  await ui.page.evaluate(() => location.assign("#applications"));
+  await ui.page.locator("dialog.sheet").waitFor({ state: "detached" });
   assert.deepEqual(ui.problems, []);
 });
 

@@ -5,7 +5,7 @@ import { button, element, report, setState, setText, type Tone } from "../dom";
 import { amount, count, duration, Rate } from "../format";
 import { type Call, jsonCall, select, sparqlCall } from "../http";
 import { sparqlNodes } from "../render";
-import { formOf, type Order, orderedBy } from "../sparql";
+import { type Order, orderedBy, queryForm } from "../sparql";
 import type { Prefixes, Row, Rows } from "../terms";
 import { type Subject, watch } from "../watch";
 import { Chart } from "./chart";
@@ -15,7 +15,7 @@ import { Table } from "./table";
 const SAMPLE_EVERY_MS = 250;
 
 /** Where a result comes from, and how it is shown. It is plain data, so it can be kept. */
-export interface Source {
+export interface CardSettings {
   title: string;
   subject: Subject;
   prefixes?: Prefixes;
@@ -41,8 +41,8 @@ function callOf(subject: Subject): Call {
 export class Card {
   readonly dom: HTMLElement;
   readonly actions = element("div", { className: "actions" });
-  readonly source: Source;
-  /** Called when the user has changed `source`. */
+  readonly settings: CardSettings;
+  /** Called when the user has changed `settings`. */
   onChange = (): void => {};
   readonly #closed: AbortSignal;
   readonly #state = element("span", { role: "status" });
@@ -57,9 +57,9 @@ export class Card {
   #changes = 0;
 
   /** It does nothing until `start`, and nothing more after `closed`. */
-  constructor(source: Source, closed: AbortSignal) {
-    const { title, subject, once, chart, prefixes = {} } = source;
-    this.source = { ...source };
+  constructor(settings: CardSettings, closed: AbortSignal) {
+    const { title, subject, once, chart, prefixes = {} } = settings;
+    this.settings = { ...settings };
     this.#closed = closed;
     this.#chart = chart && !once ? new Chart(prefixes) : undefined;
     this.actions.append(this.#toggle);
@@ -77,7 +77,7 @@ export class Card {
 
   /** Resolves with the first rows, or when it is stopped. Rejects with a failure before that, which the card shows too. */
   start(): Promise<void> {
-    const { subject, order, once, stopped } = this.source;
+    const { subject, order, once, stopped } = this.settings;
     this.#rest("Stopped", "plain");
     report(this.#problem, "");
     if (stopped) return Promise.resolve();
@@ -101,8 +101,8 @@ export class Card {
     this.start().catch(() => {});
   }
 
-  #change(changes: Partial<Source>): void {
-    Object.assign(this.source, changes);
+  #change(changes: Partial<CardSettings>): void {
+    Object.assign(this.settings, changes);
     this.restart();
     this.onChange();
   }
@@ -112,7 +112,7 @@ export class Card {
     this.#running = undefined;
     this.#isLive = false;
     setState(this.#state, state, tone);
-    setText(this.#toggle, this.source.once ? "Run again" : "Resume");
+    setText(this.#toggle, this.settings.once ? "Run again" : "Resume");
   }
 
   async #ask(subject: Subject, signal: AbortSignal): Promise<void> {
@@ -151,8 +151,8 @@ export class Card {
   }
 
   #begin(rows: Rows<Row>): void {
-    const { subject, prefixes, order } = this.source;
-    const canSort = "sparql" in subject && formOf(subject.sparql) === "SELECT";
+    const { subject, prefixes, order } = this.settings;
+    const canSort = "sparql" in subject && queryForm(subject.sparql) === "SELECT";
     const onSort = canSort ? (order?: Order) => this.#change({ order, stopped: false }) : undefined;
     const [old, table] = [this.#table, new Table(rows, { prefixes, order, onSort })];
     this.#table = table;
@@ -174,8 +174,8 @@ export class Card {
 }
 
 /** A card that has started, and shows any failure itself. It ends with `closed`. */
-export function resultCard(source: Source, closed: AbortSignal): HTMLElement {
-  const card = new Card(source, closed);
+export function resultCard(settings: CardSettings, closed: AbortSignal): HTMLElement {
+  const card = new Card(settings, closed);
   card.restart();
   return card.dom;
 }

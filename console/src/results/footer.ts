@@ -2,7 +2,7 @@
 
 import { button, copyButton, download, element } from "../dom";
 import { workbenchHref } from "../routes";
-import { formOf } from "../sparql";
+import { queryForm } from "../sparql";
 import type { Row, Rows } from "../terms";
 import type { Subject } from "../watch";
 import { formatsFor, tabSeparated } from "./export";
@@ -11,7 +11,7 @@ import { formatsFor, tabSeparated } from "./export";
 export function exportsOf(subject: Subject, current: () => Rows<Row>): HTMLElement {
   const copy = copyButton("Copy", () => tabSeparated(current().variables, current()));
   copy.title = "Copy all rows as a table";
-  const isGraph = "sparql" in subject && ["CONSTRUCT", "DESCRIBE"].includes(formOf(subject.sparql));
+  const isGraph = "sparql" in subject && ["CONSTRUCT", "DESCRIBE"].includes(queryForm(subject.sparql));
   const files = formatsFor(isGraph).map(({ name, extension, type, write }) => {
     const save = () => download(`result.${extension}`, new Blob([write(current().variables, current())], { type }));
     return Object.assign(button(name, save, "quiet"), { title: `Download all rows as ${name}` });

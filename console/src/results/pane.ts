@@ -3,7 +3,7 @@
 import { byId, closeButton } from "../dom";
 import { sessionEvents } from "../session";
 import { keep, recall } from "../store";
-import { Card, type Source } from "./card";
+import { Card, type CardSettings } from "./card";
 
 export class ResultsPane {
   readonly dom = byId("results", HTMLElement);
@@ -12,7 +12,7 @@ export class ResultsPane {
 
   constructor() {
     this.dom.tabIndex = -1;
-    for (const source of recall<Source[]>("cards") ?? []) this.#add(source).card.restart();
+    for (const settings of recall<CardSettings[]>("cards") ?? []) this.#add(settings).card.restart();
     sessionEvents.addEventListener("parting", () => {
       for (const { life } of this.#cards.values()) life.abort();
     });
@@ -22,8 +22,8 @@ export class ResultsPane {
   }
 
   /** Rejects if the broker refuses, and then leaves no card. */
-  async show(source: Source): Promise<void> {
-    const { card, life } = this.#add({ ...source, chart: true });
+  async show(settings: CardSettings): Promise<void> {
+    const { card, life } = this.#add({ ...settings, chart: true });
     // On a narrow screen the results are below the editors. An error is shown up there, so a quick one is waited for.
     const reveal = (): void => card.dom.scrollIntoView({ block: "nearest" });
     const slow = setTimeout(reveal, 500);
@@ -39,11 +39,11 @@ export class ResultsPane {
   }
 
   /** The new card takes the place of the one with the same subject. All that are asked once share a place. */
-  #add(source: Source): { card: Card; life: AbortController } {
-    const key = source.once ? "once" : JSON.stringify(source.subject);
+  #add(settings: CardSettings): { card: Card; life: AbortController } {
+    const key = settings.once ? "once" : JSON.stringify(settings.subject);
     this.#cards.get(key)?.life.abort();
     const life = new AbortController();
-    const card = new Card(source, life.signal);
+    const card = new Card(settings, life.signal);
     card.actions.append(closeButton(() => life.abort()));
     card.onChange = () => this.#keep();
     life.signal.onabort = () => {
@@ -60,7 +60,7 @@ export class ResultsPane {
   }
 
   #keep(): void {
-    const sources = Array.from(this.#cards.values(), ({ card }) => card.source);
-    keep("cards", sources);
+    const all = Array.from(this.#cards.values(), ({ card }) => card.settings);
+    keep("cards", all);
   }
 }

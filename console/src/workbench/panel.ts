@@ -18,6 +18,8 @@ export class Panel {
   readonly #graphs = element("code");
   readonly #datasetBar = element("div", { className: "dataset", role: "group", ariaLabel: "Dataset" });
   #dataset: Dataset = {};
+  /** The text of a link, until it is run. While the editor has just that, it is not the user's own. */
+  #linked: string | undefined;
 
   constructor(kind: "query" | "update", example: string, keys: Record<string, () => void>) {
     this.#kind = kind;
@@ -34,7 +36,9 @@ export class Panel {
     const drop = button("Remove", () => this.#setDataset({}), "quiet");
     this.#datasetBar.append(element("small", {}, "Dataset"), this.#graphs, drop);
     host.after(this.#datasetBar);
+    this.#linked = recall(`linked ${kind}`);
     this.#setDataset(dataset);
+    this.#sayIfLinked();
     const history = button("History", () => this.#history.show((query) => this.open(query)), "quiet");
     const link = copyButton("Copy link", () => {
       return new URL(hrefOf("workbench", { [kind]: this.editor.text, ...this.#dataset }), location.href).href;
@@ -47,16 +51,19 @@ export class Panel {
   }
 
   /** The text that it replaces goes into the history. */
-  open({ sparql, ...dataset }: Query): void {
-    if (sparql !== this.editor.text) this.#history.add(this.query);
+  open({ sparql, ...dataset }: Query, isFromLink = false): void {
+    if (sparql !== this.editor.text && !this.#isLinked) this.#history.add(this.query);
+    this.#linked = isFromLink ? sparql : undefined;
     this.editor.text = sparql;
     this.#setDataset(dataset);
-    this.outcome.set("");
+    this.#sayIfLinked();
   }
 
   /** Runs the text, and tells how it went at or beside the editor. Resolves to whether it went well. */
   async attempt(operation: (query: Query) => Promise<unknown>): Promise<boolean> {
     const { query, editor } = this;
+    this.#linked = undefined;
+    this.#keep();
     editor.clearFault();
     const showInEditor = (error: unknown): boolean =>
       editor.text === query.sparql && editor.showFault(messageOf(error));
@@ -83,6 +90,15 @@ export class Panel {
 
   #keep(): void {
     keep(this.#kind, this.query);
-    keep(this.#kind, this.query, "localStorage");
+    keep(`linked ${this.#kind}`, this.#linked);
+    if (!this.#isLinked) keep(this.#kind, this.query, "localStorage");
+  }
+
+  get #isLinked(): boolean {
+    return this.editor.text === this.#linked;
+  }
+
+  #sayIfLinked(): void {
+    this.outcome.set(this.#isLinked && this.#kind === "update" ? "This came from a link, and has not been sent" : "");
   }
 }

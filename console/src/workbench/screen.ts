@@ -62,13 +62,13 @@ export function workbenchScreen(results: ResultsPane): Screen {
     // Anyone can write a link, so it only fills the editors.
     show: (parameters) => {
       const [queryText, updateText] = [parameters.get("query"), parameters.get("update")];
-      if (updateText !== null) {
-        change.open({ sparql: updateText });
-        change.outcome.set("This came from a link, and has not been sent");
-      }
+      if (updateText !== null) change.open({ sparql: updateText }, true);
       if (queryText !== null) {
         const graphs = ["default-graph-uri", "named-graph-uri"].filter((name) => parameters.has(name));
-        query.open({ sparql: queryText, ...Object.fromEntries(graphs.map((name) => [name, parameters.getAll(name)])) });
+        query.open(
+          { sparql: queryText, ...Object.fromEntries(graphs.map((name) => [name, parameters.getAll(name)])) },
+          true,
+        );
         query.editor.focus();
       }
       // Otherwise a reload would put the link's text in place of later work.
