@@ -1,6 +1,5 @@
 //! Every way that the store holds quads, against a plain set.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use fastrand::Rng;

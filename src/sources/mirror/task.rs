@@ -81,11 +81,12 @@ struct Running {
 impl TaskStatus for Running {
     /// Its definition, without the secrets, and its state.
     fn describe(&self, caller: &Caller) -> Value {
-        let MirrorDefinition { stream, graph, poll_seconds, timezone, .. } = &self.record.definition;
+        let MirrorDefinition { stream, graph, replace, poll_seconds, timezone, token: _, headers: _ } =
+            &self.record.definition;
         let withheld = crate::secret_names::present(&json!(self.record.definition), MirrorDefinition::SECRETS);
         let mut object = json!({
             "name": self.name, "stream": stream, "graph": graph, "hasCredentials": !withheld.is_empty(),
-            "withheld": withheld, "pollSeconds": poll_seconds, "timezone": timezone,
+            "withheld": withheld, "replace": replace, "pollSeconds": poll_seconds, "timezone": timezone,
         });
         let mut status = self.status.lock().clone();
         if !self.record.definition.is_read_by(caller) {

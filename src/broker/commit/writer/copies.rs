@@ -13,7 +13,6 @@ use crate::rdf::Quad;
 use crate::store::{Snapshot, Store};
 use crate::{Error, Result, work};
 
-#[expect(clippy::large_enum_variant, reason = "it is taken apart at once")]
 pub(crate) enum Copied {
     /// A commit as the log has it.
     Logged { position: Position, removed: Vec<Quad>, added: Vec<Quad> },
