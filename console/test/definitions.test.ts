@@ -77,7 +77,11 @@ test("saving a definition unedited keeps its rarer members, and the digits of it
     ["subscriptions", "keyless", { sparql, alert: { key: [] }, "named-graph-uri": "urn:g", metadata: { title: "T" } }],
     ["sources", "fetch", { update, fields: { v: {} }, url, parameters: { key: "hush" }, records: "$.a", ...secrets }],
     ["sources", "crawl", { crawl: { start: url, exclude: [], maxDepth: 0, sitemaps: false } }],
-    ["mirrors", "copy", { stream: url, graph: "urn:g", replace: true, pollSeconds: 30, timezone: "+01:00", ...secrets }],
+    [
+      "mirrors",
+      "copy",
+      { stream: url, graph: "urn:g", replace: true, pollSeconds: 30, timezone: "+01:00", ...secrets },
+    ],
     ["rules", "apart", { ruleset: "rdfs", from: "urn:a", into: "urn:b" }],
   ] as const) {
     await ask(broker, `PUT /${kind}/${name}`, members);
