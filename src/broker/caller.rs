@@ -69,6 +69,11 @@ impl Caller {
         self.rights.read.covers(&other.rights.read)
     }
 
+    /// If not, it is not told how many quads its commits change, since that shows what a graph held.
+    pub(crate) fn reads_what_it_writes(&self) -> bool {
+        self.rights.read.covers(&self.rights.write)
+    }
+
     /// Whether a query has the same result for both, as far as the owner is the same.
     pub(crate) fn reads_as(&self, other: &Self) -> bool {
         self.rights.read == other.rights.read && self.is_admin == other.is_admin

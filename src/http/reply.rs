@@ -25,10 +25,9 @@ pub(crate) fn done(caller: &Caller, written: Written) -> Response {
     (counts(caller, written), with_type(JSON, r#"{"response":{"body":"done","isJson":false}}"#)).into_response()
 }
 
-/// What a commit changed. It would show what a graph held, so a caller who may write more than it may read is not told.
+/// What a commit changed, if the caller may know.
 pub(crate) fn counts(caller: &Caller, written: Written) -> Option<[(HeaderName, usize); 2]> {
-    let rights = caller.rights();
-    rights.read.covers(&rights.write).then_some([(QUADS_ADDED, written.added), (QUADS_REMOVED, written.removed)])
+    caller.reads_what_it_writes().then_some([(QUADS_ADDED, written.added), (QUADS_REMOVED, written.removed)])
 }
 
 pub(crate) fn unsupported_media_type(description: String) -> Failure {

@@ -80,7 +80,8 @@ pub(super) async fn serve(source: &Arc<Source>, schedule: Option<Schedule>, mut 
             (run.seconds, run.rejected) = (clock.elapsed().as_secs_f64(), status.progress.rejected - rejected);
             run.error.clone_from(&status.error);
             if let Some(report) = status.crawling.take() {
-                (run.added, run.removed, status.progress.crawl.current) = (report.added, report.removed, None);
+                (run.added, run.removed, status.progress.crawl.current) =
+                    (Some(report.added), Some(report.removed), None);
                 run.crawl = Some(report);
             }
             status.finish(run.clone());
@@ -103,6 +104,7 @@ async fn commit(source: &Arc<Source>, run: &mut Run) -> Result<()> {
         None => Content::Records(Records { values: Vec::new(), count: 1 }),
     };
     let (owner, mut count) = (source.owner()?, 0);
+    let may_know = owner.reads_what_it_writes();
     let update = match (content, source.mapping()?) {
         (Content::Records(records), Some(mapping)) => {
             count = if url.is_some() { records.count } else { 0 };
@@ -112,7 +114,8 @@ async fn commit(source: &Arc<Source>, run: &mut Run) -> Result<()> {
         (Content::Records(_), None) => return Err(Error::Internal("the source has no update".into())),
     };
     let written = writer.submit(Update { metadata: source.unstored_progress()?, ..update })?.await?;
-    (run.records, run.added, run.removed) = (count, written.added, written.removed);
+    (run.records, run.added, run.removed) =
+        (count, may_know.then_some(written.added), may_know.then_some(written.removed));
     source.status.lock().accept(count);
     Ok(())
 }

@@ -61,8 +61,9 @@ pub(super) struct Run {
     pub seconds: f64,
     pub records: usize,
     pub rejected: u64,
-    pub added: usize,
-    pub removed: usize,
+    /// `None` after a failure, or if the owner may not know.
+    pub added: Option<usize>,
+    pub removed: Option<usize>,
     pub error: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub crawl: Option<Report>,

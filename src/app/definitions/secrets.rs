@@ -29,7 +29,7 @@ pub(super) async fn restore<R: Resource>(app: &App, call: Call<'_>, name: &str, 
     let is_own = R::owner(&record) == call.caller.owner().map(|owner| &**owner);
     // Whoever may take a backup has every secret already.
     let has_all = call.caller.is_admin() && backup::check_rights(call.caller).is_ok();
-    if !is_own && !has_all {
+    if !(is_own || has_all) {
         return Err(Error::Forbidden(cannot_keep(first, "it is another client's")));
     }
     let old = R::members(R::definition(&record));

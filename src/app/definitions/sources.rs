@@ -213,7 +213,7 @@ async fn post(app: &App, call: Call<'_>, name: &str, is_dry_run: bool, body: Req
     let written = written.map_err(|error| error.with_data_if(manages))?;
     METRICS.source_records.inc_by(count as u64);
     // What a commit changed tells what was there before.
-    Ok(match manages {
+    Ok(match manages && owner.reads_what_it_writes() {
         true => json!({ "records": count, "added": written.added, "removed": written.removed }),
         false => json!({ "records": count }),
     })

@@ -113,3 +113,16 @@ fn a_definition_is_tried_without_being_stored_and_with_the_callers_rights() {
     attempt("/sources/t/records", &writer).expect_error(400, "\"definition\" is unknown");
     assert_eq!(broker.query_request(LATEST).bearer_auth(&writer).expect(200).rows(), [""; 0]);
 }
+
+#[test]
+fn an_owner_that_writes_more_than_it_reads_is_not_told_what_has_changed() {
+    let site = Site::new(&[]);
+    let (broker, owner) =
+        (&site.broker, site.log_in("owner --scope read,write --read-graph urn:own --write-graph urn:secret"));
+    let guess = |value: &str| format!("INSERT DATA {{ GRAPH <urn:secret> {{ <urn:s> <urn:p> {value} }} }}");
+    define(broker, "posted", &json!({ "update": guess("?temp") })).bearer_auth(&owner).expect(201);
+    assert_eq!(post(broker, "posted", RECORD).bearer_auth(&owner).expect(200).json(), json!({ "records": 1 }));
+    define(broker, "timed", &json!({ "update": guess("1"), "schedule": "PT1H" })).bearer_auth(&owner).expect(201);
+    let report = run(broker, "timed").bearer_auth(&owner).expect(200).json();
+    assert!(["added", "removed", "error"].iter().all(|member| report[member].is_null()), "{report}");
+}
