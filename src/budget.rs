@@ -13,7 +13,7 @@ use crate::{Error, time_slices};
 /// Steps between two looks at the clock.
 const STRIDE: u64 = 256;
 /// About what a step takes.
-const STEP: Duration = Duration::from_nanos(100);
+pub(crate) const STEP: Duration = Duration::from_nanos(100);
 /// What a row costs in the tables that hold it, beyond its columns.
 const ROW_OVERHEAD: usize = 96;
 

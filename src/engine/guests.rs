@@ -8,38 +8,44 @@ use std::time::Instant;
 
 use foldhash::HashSet;
 
+use super::allowance::{Allowance, Debts, Owner};
 use super::trigger::Edit;
 use crate::Error;
-use crate::budget::Budget;
 use crate::flow::{Flow, Halt};
 use crate::rdf::{Quad, Term};
 use crate::store::{Delta, GraphSet, Snapshot, hidden_graph};
 
-/// Guests get one part in this many of an update's time, and these steps for each quad that it changes.
-const SHARE: u32 = 10;
-const STEPS_A_QUAD: u64 = 1000;
+/// What a commit changes besides its quads.
+#[derive(Clone, Copy)]
+pub enum Besides<'a> {
+    /// The rules that infer into these graphs, if any.
+    RulesOf(&'a [Term]),
+    /// A model or a client's rights, which may matter to any graph.
+    Anything,
+}
 
 /// What a commit changes before any trigger has run.
 pub struct Stated<'a> {
     delta: &'a Delta,
-    changes_models: bool,
+    besides: Besides<'a>,
     graphs: OnceCell<HashSet<Term>>,
+    /// What its guests may take.
+    pub allowance: Allowance<'a>,
 }
 
 impl<'a> Stated<'a> {
-    /// For a commit of these quads, and perhaps of a model.
-    pub fn new(delta: &'a Delta, changes_models: bool) -> Self {
-        Self { delta, changes_models, graphs: OnceCell::new() }
+    /// For a commit of these quads.
+    pub fn new(delta: &'a Delta, besides: Besides<'a>, debts: &'a Debts) -> Self {
+        Self { delta, besides, graphs: OnceCell::new(), allowance: Allowance::new(debts, delta.len()) }
     }
 
     /// Whether the owner of a trigger that `reads` some graphs may refuse the commit. It must be able to write those of
     /// them that change. If none does, the commit reaches it through other triggers, and it must be able to write all.
     pub fn is_refusable_by(&self, reads: &GraphSet, writes: &GraphSet) -> bool {
-        if writes.is_all() || self.changes_models {
-            return writes.is_all();
-        }
-        let is_direct = self.graphs().iter().any(|graph| reads.contains(graph));
-        self.graphs().iter().all(|graph| writes.contains(graph) || is_direct && !reads.contains(graph))
+        let (Besides::RulesOf(targets), false) = (self.besides, writes.is_all()) else { return writes.is_all() };
+        let mut changed = self.graphs().iter().chain(targets);
+        let is_direct = changed.clone().any(|graph| reads.contains(graph));
+        changed.all(|graph| writes.contains(graph) || is_direct && !reads.contains(graph))
     }
 
     fn graphs(&self) -> &HashSet<Term> {
@@ -53,11 +59,6 @@ impl<'a> Stated<'a> {
             });
             graphs
         })
-    }
-
-    /// The steps that guests may take.
-    pub fn allowance(&self, budget: &Budget) -> u64 {
-        budget.share(SHARE).saturating_add(self.delta.len() as u64 * STEPS_A_QUAD)
     }
 }
 
@@ -99,7 +100,8 @@ impl Edit<'_> {
     }
 
     /// Records that the trigger of this name, which is an IRI, is paused.
-    pub fn pause(&mut self, name: &Term, cause: &Error) -> Flow {
+    pub fn pause(&mut self, name: &Term, owner: &Owner, cause: &Error) -> Flow {
+        self.stated.allowance.charge_failure(owner, self.budget);
         self.has_paused = true;
         self.change(Vec::new(), vec![Quad([name.clone(), paused(), Term::string(&cause.to_string()), paused()])])
     }

@@ -1,5 +1,6 @@
 //! The meaning of SPARQL, for queries, updates and views alike. It does no I/O.
 
+mod allowance;
 mod circuit;
 mod compile;
 mod context;
@@ -28,12 +29,13 @@ mod trigger;
 mod triple_term;
 mod update;
 
+pub use allowance::{Allowance, Debts, Owner};
 pub use circuit::Circuit;
 pub(crate) use compile::compile_ordered;
 pub use compile::{Compiled, Form, Options, Placeholders, Purpose, compile_modify, compile_query, export};
 pub use context::Moment;
 pub use federation::{Remote, Reply, Solutions};
-pub use guests::{Stated, paused_because};
+pub use guests::{Besides, Stated, paused_because};
 pub use models::{Model, ModelUser, Models, Predictor};
 pub use once::Evaluation;
 pub use parameters::Arguments;

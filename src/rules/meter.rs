@@ -2,13 +2,23 @@
 
 use std::cell::Cell;
 
+use itertools::Itertools;
+
 use super::RuleSet;
 use crate::budget::Budget;
+use crate::engine::{Allowance, Owner};
 
 struct Account<'a> {
     set: &'a RuleSet,
-    is_guest: bool,
+    /// For a guest, the steps that all guests of its owner may take.
+    most: Option<u64>,
     steps: Cell<u64>,
+}
+
+impl Account<'_> {
+    fn is_guest(&self) -> bool {
+        self.most.is_some()
+    }
 }
 
 pub(crate) struct Meter<'a> {
@@ -39,8 +49,8 @@ impl<'a> Meter<'a> {
         Self::new(budget, &[], &[], 0)
     }
 
-    pub(super) fn new(budget: &'a Budget, sets: &'a [RuleSet], guests: &[bool], allowance: u64) -> Self {
-        let accounts = sets.iter().zip(guests).map(|(set, &is_guest)| Account { set, is_guest, steps: 0.into() });
+    pub(super) fn new(budget: &'a Budget, sets: &'a [RuleSet], guests: &[Option<u64>], allowance: u64) -> Self {
+        let accounts = sets.iter().zip(guests).map(|(set, &most)| Account { set, most, steps: 0.into() });
         let (current, accused) = Default::default();
         Self { budget, accounts: accounts.collect(), allowance: allowance.into(), current, accused }
     }
@@ -58,12 +68,29 @@ impl<'a> Meter<'a> {
     fn switch_to(&self, next: Option<usize>) -> Option<usize> {
         let now = self.budget.spent();
         let (before, since) = self.current.replace((next, now));
-        if let Some(Account { is_guest, steps, .. }) = before.map(|it| &self.accounts[it]) {
-            steps.update(|steps| steps + now - since);
-            self.allowance.update(|left| if *is_guest { left.saturating_sub(now - since) } else { left });
+        if let Some(account) = before.map(|it| &self.accounts[it]) {
+            account.steps.update(|steps| steps + now - since);
+            self.allowance.update(|left| if account.is_guest() { left.saturating_sub(now - since) } else { left });
         }
-        self.budget.limit(next.filter(|&it| self.accounts[it].is_guest).map(|_| self.allowance.get()));
+        self.budget.limit(next.and_then(|it| self.left_for(&self.accounts[it])));
         before
+    }
+
+    fn taken_by_guests_of(&self, owner: &Owner) -> u64 {
+        self.accounts.iter().filter(|it| it.is_guest() && it.set.scope.owner == *owner).map(|it| it.steps.get()).sum()
+    }
+
+    /// `None` unless it is a guest.
+    fn left_for(&self, account: &Account<'_>) -> Option<u64> {
+        let of_owner = account.most?.saturating_sub(self.taken_by_guests_of(&account.set.scope.owner));
+        Some(of_owner.min(self.allowance.get()))
+    }
+
+    /// Charges the owners for what their guests have taken.
+    pub(super) fn settle(&self, allowance: &Allowance<'_>) {
+        for owner in self.accounts.iter().filter(|it| it.is_guest()).map(|it| &it.set.scope.owner).unique() {
+            allowance.charge(owner, self.taken_by_guests_of(owner));
+        }
     }
 
     /// For a failure whose cause is known, and need not be the definition that has worked most.
@@ -79,11 +106,11 @@ impl<'a> Meter<'a> {
         };
         let at_fault = match self.accused.get() {
             Some(accused) => &self.accounts[accused],
-            None => busiest(&|it| it.is_guest || self.allowance.get() > 0)?,
+            None => busiest(&|it| self.left_for(it) == Some(0)).or_else(|| busiest(&|_| true))?,
         };
         let feeds = |guest: &Account<'_>| {
-            self.accounts.iter().any(|it| !it.is_guest && it.set.scope.reads(guest.set.scope.homes[0].id()))
+            self.accounts.iter().any(|it| !it.is_guest() && it.set.scope.reads(guest.set.scope.homes[0].id()))
         };
-        Some(if at_fault.is_guest { at_fault } else { busiest(&|it| it.is_guest && feeds(it))? }.set)
+        Some(if at_fault.is_guest() { at_fault } else { busiest(&|it| it.is_guest() && feeds(it))? }.set)
     }
 }

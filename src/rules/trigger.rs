@@ -26,13 +26,8 @@ pub(crate) struct Inference {
 impl Trigger for Inference {
     fn start(&self, previous: Option<&dyn Trigger>, edit: &mut Edit<'_>) -> Result<Successor, Halt> {
         let previous = previous.and_then(|it| (it as &dyn Any).downcast_ref::<Running>()).map(|it| &*it.program);
-        let versions = self.sets.iter().chain(previous.iter().flat_map(|it| &*it.sets));
-        let changed: Vec<_> = versions.filter(|set| set.name == self.revised).map(|set| &set.scope.target).collect();
-        let is_guest = |set: &RuleSet| {
-            set.name != self.revised && !changed.iter().all(|graph| set.settings.writable.contains(graph))
-        };
         edit.unpause(&RuleSet::iri(&self.revised))?;
-        pausing_guests(&self.sets, is_guest, edit, |edit, meter, _| {
+        pausing_guests(&self.sets, Some(&self.revised), edit, |edit, meter, _| {
             let program = Program::new(Arc::clone(&self.sets), &edit.new.snapshot, previous, meter)?;
             let mut reasoner = Reasoner::new(&program, Given::default(), edit, meter);
             program.take_over(previous, &mut reasoner, edit)?;
@@ -67,11 +62,7 @@ impl Trigger for Running {
     }
 
     fn maintain(&self, edit: &mut Edit<'_>) -> Result<Successor, Halt> {
-        let commit = edit.stated;
-        let is_guest = |set: &RuleSet| !commit.is_refusable_by(&set.scope.from, &set.settings.writable);
-        pausing_guests(&self.program.sets, is_guest, edit, |edit, meter, has_paused| {
-            self.follow(edit, meter, has_paused)
-        })
+        pausing_guests(&self.program.sets, None, edit, |edit, meter, has_paused| self.follow(edit, meter, has_paused))
     }
 }
 
@@ -112,19 +103,27 @@ impl Running {
 }
 
 /// Runs `infer` until it succeeds, or fails by no fault of a guest. It is told whether any has been paused for that.
+/// The `revised` definition is never a guest.
 fn pausing_guests(
     sets: &[RuleSet],
-    is_guest: impl Fn(&RuleSet) -> bool,
+    revised: Option<&str>,
     edit: &mut Edit<'_>,
     infer: impl Fn(&mut Edit<'_>, &Meter<'_>, bool) -> Result<Successor, Halt>,
 ) -> Result<Successor, Halt> {
-    if !sets.iter().any(&is_guest) {
+    let (commit, budget) = (edit.stated, edit.budget);
+    let is_guest =
+        |set: &RuleSet| revised != Some(&set.name) && !commit.is_refusable_by(&set.scope.from, &set.settings.writable);
+    if !sets.iter().any(is_guest) {
         return infer(edit, &Meter::idle(edit.budget), false);
     }
-    let (mut guests, mut blamed): (Vec<_>, Vec<_>) = (sets.iter().map(is_guest).collect(), Vec::new());
+    // These are fixed now, so that a guest's failure costs its owner's other guests nothing in this commit.
+    let allowance = |set| is_guest(set).then(|| commit.allowance.of(&set.scope.owner, budget));
+    let (mut guests, mut blamed): (Vec<_>, Vec<_>) = (sets.iter().map(allowance).collect(), Vec::new());
     loop {
-        let meter = Meter::new(edit.budget, sets, &guests, edit.stated.allowance(edit.budget));
-        let cause = match edit.with_guests(|edit| infer(edit, &meter, !blamed.is_empty()))? {
+        let meter = Meter::new(budget, sets, &guests, commit.allowance.of_all(budget));
+        let outcome = edit.with_guests(|edit| infer(edit, &meter, !blamed.is_empty()));
+        meter.settle(&commit.allowance);
+        let cause = match outcome? {
             Ok(successor) => return Ok(successor),
             Err(cause) => cause,
         };
@@ -133,10 +132,10 @@ fn pausing_guests(
         let owner = &culprit.scope.owner;
         let is_concerned =
             |set: &RuleSet| set.name == culprit.name || set.scope.owner == *owner && blamed.contains(&owner);
-        for (set, is_guest) in sets.iter().zip(&mut guests).filter(|(set, is_guest)| **is_guest && is_concerned(set)) {
-            *is_guest = false;
+        for (set, guest) in sets.iter().zip(&mut guests).filter(|(set, guest)| guest.is_some() && is_concerned(set)) {
+            *guest = None;
             if RuleSet::paused_because(&edit.new.snapshot, &set.name).is_none() {
-                edit.pause(&RuleSet::iri(&set.name), &cause)?;
+                edit.pause(&RuleSet::iri(&set.name), owner, &cause)?;
             }
         }
         blamed.push(owner);

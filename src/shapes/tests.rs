@@ -31,6 +31,7 @@ fn cost(shapes: &str, triples: &str, parts: usize) -> (u64, usize) {
     let shapes = quads(&format!("{shapes} . :Other sh:targetNode :other ; sh:class :Missing ."));
     let (shapes, graph) = (Arc::new(Shapes::read(&shapes, &[], settings, &budget()).unwrap()), report_graph("s", &all));
     let live = Live {
+        owner: None,
         name: "s".into(),
         shapes,
         data: all,
@@ -41,7 +42,8 @@ fn cost(shapes: &str, triples: &str, parts: usize) -> (u64, usize) {
 
     let (bare, nothing, starting) =
         (at_this_time(snapshot_of(&data, Term::default_graph())), Delta::default(), budget());
-    let stated = &crate::engine::Stated::new(&nothing, false);
+    let debts = &crate::engine::Debts::default();
+    let stated = &crate::engine::Stated::new(&nothing, crate::engine::Besides::RulesOf(&[]), debts);
     let mut edit = Edit::new(&bare, bare.clone(), &nothing, stated, zone, &starting);
     live.start(None, &mut edit).unwrap();
     let (mut old, spent, mut counts) = (edit.finish().0, budget(), Vec::new());

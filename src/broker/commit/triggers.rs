@@ -13,8 +13,9 @@ use super::metadata::{MetadataEntry, MetadataStore};
 use super::update::Update;
 use crate::broker::config::Config;
 use crate::broker::services::Services;
-use crate::engine::{Budget, Check, Edit, Evaluation, Moment, Stated, Transition, Trigger};
+use crate::engine::{Besides, Budget, Check, Debts, Edit, Evaluation, Moment, Stated, Transition, Trigger};
 use crate::flow::{Flow, Halt};
+use crate::rdf::Term;
 use crate::store::{Delta, Snapshot, is_hidden};
 use crate::weights::net;
 use crate::work::{Size, contain};
@@ -27,6 +28,8 @@ pub(crate) struct Replacement {
     key: String,
     trigger: Option<Arc<dyn Trigger>>,
     cause: Cause,
+    /// The graphs whose inferences it changes directly.
+    targets: Vec<Term>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,7 +44,11 @@ pub(crate) enum Cause {
 impl Replacement {
     /// Gives a key another trigger, or none. Triggers run in the order of their keys.
     pub(crate) fn new(key: String, trigger: Option<Arc<dyn Trigger>>) -> Self {
-        Self { key, trigger, cause: Cause::Request }
+        Self { key, trigger, cause: Cause::Request, targets: Vec::new() }
+    }
+
+    pub(crate) fn inferring_into(self, targets: Vec<Term>) -> Self {
+        Self { targets, ..self }
     }
 
     pub(crate) fn because_of(self, cause: Cause) -> Self {
@@ -86,11 +93,23 @@ pub(super) struct Triggers {
     by_key: Arc<BTreeMap<String, Arc<dyn Trigger>>>,
     /// Counts replacements, pauses, and changes of the models that triggers call. A transaction that was made before one has to be made again.
     pub generation: u64,
+    /// All clones share these, since a commit that is refused or made again has taken its time too.
+    debts: Arc<Debts>,
 }
 
 impl Triggers {
     pub(super) fn take_part_in(&self, update: &Update) -> bool {
         !self.by_key.is_empty() || update.replacement.is_some()
+    }
+
+    fn stated<'a>(&'a self, update: &'a Update, delta: &'a Delta) -> Stated<'a> {
+        let besides = match &update.replacement {
+            _ if update.models.is_some() => Besides::Anything,
+            Some(Replacement { cause: Cause::Rights, targets, .. }) if !targets.is_empty() => Besides::Anything,
+            Some(Replacement { targets, .. }) => Besides::RulesOf(targets),
+            None => Besides::RulesOf(&[]),
+        };
+        Stated::new(delta, besides, &self.debts)
     }
 
     /// Lets each derive in turn, and gives their successors.
@@ -159,7 +178,7 @@ impl Derived {
         budget: &Budget,
     ) -> Result<Self, Halt> {
         let (new, zone) = (moment_after(update, snapshot, &before), config.zone);
-        let stated = &Stated::new(delta, update.models.is_some());
+        let stated = &triggers.stated(update, delta);
         let mut edit = Edit::new(&before, new, delta, stated, zone, budget);
         edit.refusable = update.replacement.is_none().then(|| update.caller.rights());
         let triggers = contain(|| triggers.derive(update.replacement.as_ref(), &mut edit, config))?;
@@ -194,7 +213,7 @@ impl Derived {
         let (mut before, mut new) = (self.before.clone(), old.clone());
         before.snapshot.apply(&since);
         new.snapshot.apply(&moved);
-        let stated = &Stated::new(stated, update.models.is_some());
+        let stated = &self.triggers.stated(update, stated);
         let mut edit = Edit::new(&old, new, &moved, stated, zone, budget);
         let triggers = contain(|| self.triggers.derive(None, &mut edit, config))?;
         let (after, delta) = edit.finish();

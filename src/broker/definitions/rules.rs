@@ -171,7 +171,8 @@ impl Kind for Rules {
     async fn trigger(catalog: &Catalog, name: &str, record: Option<&StoredRules>) -> Result<Option<Replacement>> {
         let sets = rule_sets(catalog.writer(), Some((name, record)))?;
         let trigger = (!sets.is_empty()).then(|| Arc::new(Inference { sets, revised: name.into() }) as _);
-        Ok(Some(Replacement::new(TRIGGER.into(), trigger)))
+        let targets = catalog.record::<Self>(name)?.iter().chain(record).map(|it| it.definition.target()).collect();
+        Ok(Some(Replacement::new(TRIGGER.into(), trigger).inferring_into(targets)))
     }
 
     fn statuses(catalog: &Catalog, caller: &Caller, records: &[(String, StoredRules)]) -> Vec<Value> {

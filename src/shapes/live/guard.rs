@@ -50,7 +50,7 @@ impl Live {
         self.refuse(count, first, check.rights)
     }
 
-    /// For shapes that read the clock, and so have no report. Both sides are judged at the time of the commit.
+    /// For shapes that read the clock or are paused, and so have no report. Both sides are judged at the time of the commit.
     pub(super) fn check_at_this_time(&self, check: &Check<'_>) -> Flow {
         let Some((own, earlier)) = check.transitions.split_last() else { return Ok(()) };
         for &since in earlier {

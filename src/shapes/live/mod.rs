@@ -16,7 +16,7 @@ use super::report::Triples;
 use super::vocabulary::{RESULT, sh};
 use super::{Shapes, Validator, Violation};
 use crate::budget::Budget;
-use crate::engine::{Check, Edit, Evaluation, Stated, Successor, Transition, Trigger, paused_because};
+use crate::engine::{Check, Edit, Evaluation, Owner, Stated, Successor, Transition, Trigger, paused_because};
 use crate::flow::{Flow, Halt};
 use crate::rdf::{Quad, Term};
 use crate::store::{Delta, GraphSet, Rights, Snapshot};
@@ -25,8 +25,10 @@ use crate::weights::net;
 /// A bulk change to one part in this many of the store is validated from scratch.
 const LARGE_SHARE: usize = 8;
 
+#[derive(Clone)]
 pub(crate) struct Live {
     pub name: String,
+    pub owner: Owner,
     pub shapes: Arc<Shapes>,
     /// The graphs that they check.
     pub data: GraphSet,
@@ -47,18 +49,26 @@ fn clear(graph: &Term, edit: &mut Edit<'_>) -> Flow {
     edit.change(StoredReport { snapshot: &edit.new.snapshot, graph }.quads(edit.budget)?, Vec::new())
 }
 
-/// Shapes that check nothing for now. Their report keeps its last results, so that no follower takes those for mended, and
-/// loses its verdict.
-pub(crate) struct Paused(pub Term);
+/// Shapes that keep no report for now. It retains its last results, so that no follower takes those for mended, and loses
+/// its verdict.
+pub(crate) struct Paused {
+    pub graph: Term,
+    /// The same shapes without a report, if they still refuse. Otherwise whoever can make them fail could switch them off.
+    pub guard: Option<Live>,
+}
 
 impl Trigger for Paused {
     fn start(&self, _: Option<&dyn Trigger>, edit: &mut Edit<'_>) -> Result<Successor, Halt> {
-        let verdicts = [true, false].map(|verdict| [self.0.clone(), sh("conforms"), Term::boolean(verdict)]);
-        edit.change(in_graph(verdicts.into(), &self.0), Vec::new()).map(|()| None)
+        let verdicts = [true, false].map(|verdict| [self.graph.clone(), sh("conforms"), Term::boolean(verdict)]);
+        edit.change(in_graph(verdicts.into(), &self.graph), Vec::new()).map(|()| None)
     }
 
     fn stop(&self, edit: &mut Edit<'_>) -> Flow {
-        clear(&self.0, edit)
+        clear(&self.graph, edit)
+    }
+
+    fn check(&self, check: &Check<'_>) -> Flow {
+        self.guard.as_ref().map_or(Ok(()), |guard| guard.check(check))
     }
 }
 
@@ -82,6 +92,10 @@ impl Live {
     /// Rules can carry a change into their graphs from one that their owner may not write.
     fn is_guest(&self, stated: &Stated<'_>) -> bool {
         !stated.is_refusable_by(&self.data, &self.writable)
+    }
+
+    fn paused(&self, graph: &Term) -> Paused {
+        Paused { graph: graph.clone(), guard: self.refuses.then(|| Self { graph: None, ..self.clone() }) }
     }
 
     /// Brings the report up to date. Given the caller's rights it refuses at once, and so never builds the report of a large
@@ -152,8 +166,8 @@ impl Trigger for Live {
     }
 
     fn resume(&self, Evaluation { moment, .. }: &Evaluation<'_>) -> Result<Successor, Halt> {
-        let graph = self.graph.clone().filter(|graph| paused_because(&moment.snapshot, graph).is_some());
-        Ok(graph.map(|graph| Arc::new(Paused(graph)) as _))
+        let graph = self.graph.as_ref().filter(|graph| paused_because(&moment.snapshot, graph).is_some());
+        Ok(graph.map(|graph| Arc::new(self.paused(graph)) as _))
     }
 
     fn maintain(&self, edit: &mut Edit<'_>) -> Result<Successor, Halt> {
@@ -161,12 +175,13 @@ impl Trigger for Live {
         if !self.is_guest(edit.stated) {
             return self.follow(graph, edit.refusable.filter(|_| self.refuses), edit).map(|()| None);
         }
-        let (budget, allowance) = (edit.budget, edit.stated.allowance(edit.budget));
-        let Err(cause) = edit.with_guests(|edit| budget.at_most(allowance, || self.follow(graph, None, edit)))? else {
-            return Ok(None);
-        };
-        let paused = Paused(graph.clone());
-        edit.pause(graph, &cause)?;
+        let (budget, allowance, before) = (edit.budget, &edit.stated.allowance, edit.budget.spent());
+        let most = allowance.of(&self.owner, budget);
+        let outcome = edit.with_guests(|edit| budget.at_most(most, || self.follow(graph, None, edit)));
+        allowance.charge(&self.owner, budget.spent() - before);
+        let Err(cause) = outcome? else { return Ok(None) };
+        let paused = self.paused(graph);
+        edit.pause(graph, &self.owner, &cause)?;
         paused.start(None, edit).map(|_| Some(Arc::new(paused) as _))
     }
 

@@ -3,12 +3,12 @@
 use serde_json::{Value, json};
 
 use super::{define, of_queries, prefixed};
-use crate::harness::{Broker, Expect};
+use crate::harness::{Broker, Expect, eventually};
 use crate::security::Site;
 use crate::shapes;
 
-const COPY: &str = "CONSTRUCT { ?x :temp ?v } { ?x :reads ?v }";
-const ENDLESS: &str = "CONSTRUCT { ?x :n ?next } { ?x :n ?n BIND(?n + 1 AS ?next) }";
+pub const COPY: &str = "CONSTRUCT { ?x :temp ?v } { ?x :reads ?v }";
+pub const ENDLESS: &str = "CONSTRUCT { ?x :n ?next } { ?x :n ?n BIND(?n + 1 AS ?next) }";
 
 /// The guest may read `:plant` and write `:out`.
 struct Plant {
@@ -19,7 +19,11 @@ struct Plant {
 
 impl Plant {
     fn new() -> Self {
-        let site = Site::new(&["--max-update-time", "5s"]);
+        Self::with(&["--max-update-time", "5s"])
+    }
+
+    fn with(arguments: &[&str]) -> Self {
+        let site = Site::new(arguments);
         let guest = "guest --scope read,write --read-graph urn:plant --read-graph urn:out --write-graph urn:out";
         let [guest, admin] = [guest, "admin --scope admin"].map(|words| site.log_in(words));
         Self { site, guest, admin }
@@ -95,6 +99,65 @@ fn costly_rules_of_a_reader_get_only_a_share_of_the_time() {
 }
 
 #[test]
+fn a_reader_whose_rules_were_paused_gets_no_new_share_by_defining_more() {
+    let plant = Plant::with(&["--max-update-time", "10m"]);
+    let other = plant.site.log_in("other --scope read,write --write-graph urn:out");
+    let costly =
+        "CONSTRUCT { :all :odd true } { :go :now ?k . ?a :m ?x . ?b :m ?y . ?c :m ?z FILTER(?k + ?x + ?y + ?z < 0) }";
+    plant.write("INSERT", ":plant", &(0..70).map(|n| format!(":x{n} :m {n} . ")).collect::<String>(), 200);
+    plant.define(&plant.guest, "first", &[ENDLESS]);
+    plant.write("INSERT", ":plant", ":a :n 0", 200);
+    plant.expect_pause("/rules/first", "do not end");
+    plant.site.broker.request(reqwest::Method::DELETE, "/rules/first").bearer_auth(&plant.guest).expect(204);
+
+    plant.define(&plant.guest, "second", &[costly]);
+    plant.define(&plant.guest, "cheap", &[COPY]);
+    plant.define(&other, "other", &[costly]);
+    plant.write("INSERT", ":plant", ":go :now 1 . :a :reads 1", 200);
+    plant.expect_pause("/rules/second", "its share");
+    assert_eq!(plant.status("/rules/cheap")["state"], "active");
+    assert_eq!(plant.site.broker.get("/rules/other").bearer_auth(&other).expect(200).json()["state"], "active");
+}
+
+#[test]
+fn a_reader_cannot_keep_a_graph_by_failing_when_it_is_taken_away() {
+    let without_plant = "set guest --scope read,write --read-graph urn:out --write-graph urn:out";
+    for by_shapes in [true, false] {
+        let plant = Plant::new();
+        plant.write("INSERT", ":plant", ":a :reads 1", 200);
+        plant.define(&plant.guest, "copy", &[COPY]);
+        if by_shapes {
+            let failing = ":F sh:targetNode :a ; sh:sparql [ sh:select \
+                'SELECT $this ?failure { FILTER NOT EXISTS { $this <urn:temp> [] } BIND(true AS ?failure) }' ] .";
+            shapes::define(&plant.site.broker, "trap?graph=urn:out", failing).bearer_auth(&plant.guest).expect(201);
+        } else {
+            let start = "CONSTRUCT { :a :n 0 } { FILTER NOT EXISTS { :a :temp [] } }";
+            plant.define(&plant.guest, "trap", &[start, ENDLESS]);
+        }
+        plant.site.client(without_plant);
+        eventually(|| plant.predicates_in_out().is_empty());
+        plant.write("INSERT", ":plant", ":b :reads 2", 200);
+        assert!(plant.predicates_in_out().is_empty());
+    }
+}
+
+#[test]
+fn shapes_refuse_no_rules_that_infer_into_a_graph_that_their_owner_may_not_write() {
+    let plant = Plant::new();
+    plant.define(&plant.guest, "copy", &[COPY]);
+    shapes::define(&plant.site.broker, "guard?graph=urn:out", shapes::TEMPERATURES)
+        .bearer_auth(&plant.guest)
+        .expect(201);
+    let put = |graph: &str| {
+        let rules = json!({ "rules": prefixed("CONSTRUCT { :a :reads 'hot' } {}"), "from": graph, "into": graph });
+        define(&plant.site.broker, "seed", &rules).bearer_auth(&plant.admin)
+    };
+    put("urn:out").expect(422);
+    put("urn:plant").expect(201);
+    assert_eq!(plant.status("/shapes/guard")["results"], 1);
+}
+
+#[test]
 fn a_reader_blocks_neither_definitions_nor_through_the_rules_of_others() {
     let plant = Plant::new();
     plant.define(&plant.guest, "counter", &[ENDLESS]);
@@ -131,6 +194,9 @@ fn shapes_refuse_no_change_to_a_graph_that_their_owner_may_not_write() {
     plant.site = plant.site.restarted(&[]);
     plant.write("DELETE", ":plant", ":a :reads 'hot' . :c :reads 666", 200);
     plant.expect_pause("/shapes/guard", "failure");
+    // They still refuse, or any writer of the graph could switch them off with a rule.
+    plant.write("INSERT", ":out", ":b :temp 'hot'", 422);
+    plant.write("INSERT", ":out", ":d :temp 20", 200);
     let report = plant.site.broker.get("/shapes/guard/report").bearer_auth(&plant.guest).expect(200);
     assert!(!report.body.contains("hot"), "{}", report.body);
     let status = put(&plant).expect(200).json();

@@ -1,7 +1,7 @@
 //! Rules: what they infer, and how that stays apart from what is stated.
 
 mod entailment;
-mod isolation;
+pub mod isolation;
 mod judge;
 mod managing;
 mod property;

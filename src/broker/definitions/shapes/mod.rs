@@ -137,12 +137,14 @@ impl Kind for NamedShapes {
             return Ok(has_triggers_under(&writer.published.metadata, &key).then(|| Replacement::new(key, None)));
         };
         if record.suspended {
-            return Ok(Some(Replacement::new(key, Some(Arc::new(Paused(report_graph(name, &record.data)))))));
+            let paused = Paused { graph: report_graph(name, &record.data), guard: None };
+            return Ok(Some(Replacement::new(key, Some(Arc::new(paused)))));
         }
         // Only after a restart with other limits or features can this fail, and nobody would know for which shapes.
         let unusable = |error| Error::Invalid(format!("the stored shapes \"{name}\" cannot be used: {error}"));
         let live = Live {
             name: name.into(),
+            owner: record.owner.owner().cloned(),
             shapes: catalog
                 .registry
                 .shapes
