@@ -76,12 +76,13 @@ pub(super) async fn serve(source: &Arc<Source>, schedule: Option<Schedule>, mut 
             Ok(()) => source.status.lock().enter(READY, None),
         }
         {
+            let may_know = source.owner().is_ok_and(|owner| owner.reads_what_it_writes());
             let mut status = source.status.lock();
             (run.seconds, run.rejected) = (clock.elapsed().as_secs_f64(), status.progress.rejected - rejected);
             run.error.clone_from(&status.error);
             if let Some(report) = status.crawling.take() {
                 (run.added, run.removed, status.progress.crawl.current) =
-                    (Some(report.added), Some(report.removed), None);
+                    (may_know.then_some(report.added), may_know.then_some(report.removed), None);
                 run.crawl = Some(report);
             }
             status.finish(run.clone());

@@ -147,3 +147,14 @@ fn a_page_is_a_document_for_a_url_but_never_replaces_a_file_of_rdf() {
     broker.update(&format!("LOAD <{}>", site.url("/page")));
     assert_eq!(broker.select("SELECT ?o { ?s ?p ?o }"), ["o=two"]);
 }
+
+#[test]
+fn an_owner_that_may_not_read_the_graphs_of_its_crawl_is_not_told_how_many_quads_have_changed() {
+    let (web, secure) = (Site::new([("/in/", page("start", &[]))]), security::Site::new(&LOOPBACK));
+    let within = web.url("/in/");
+    let owner = secure.log_in(&format!("owner --scope read,write --read-graph urn:own --write-graph {within}*"));
+    let definition = source(&web, json!({ "start": within, "within": within }));
+    define(&secure.broker, "web", &definition).bearer_auth(&owner).expect(201);
+    let report = run(&secure.broker, "web").bearer_auth(&owner).expect(200).json();
+    assert!(["added", "removed", "error"].iter().all(|member| report[member].is_null()), "{report}");
+}
