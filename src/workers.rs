@@ -6,7 +6,8 @@ use crate::{Error, Result, work};
 
 /// The thread that feeds them keeps no more than this many busy.
 const MOST_THREADS: usize = 8;
-const PIECES_A_THREAD: usize = 3;
+/// Enough for those threads, and for a few to go on while the feeding thread waits for a core.
+const MOST_PIECES: usize = 24;
 
 fn threads() -> usize {
     work::cores().min(MOST_THREADS)
@@ -41,7 +42,7 @@ impl<S: Default + 'static, I: Send + 'static, O: Send + 'static> Workers<S, I, O
         // If the thread has died, receiving says so.
         _ = self.threads[place].0.send(piece);
         self.sent += 1;
-        if self.sent - self.received < threads() * PIECES_A_THREAD { Ok(None) } else { self.receive() }
+        if self.sent - self.received < MOST_PIECES { Ok(None) } else { self.receive() }
     }
 
     /// Waits for the oldest outcome, if any piece is under way.

@@ -10,9 +10,11 @@ use std::path::Path;
 use super::Context;
 use super::encoding::Input;
 use crate::Result;
+use crate::work::{self, Size};
 
 pub(super) const SECTOR: usize = 512;
 const HEADER: usize = 29;
+const LARGE: usize = 2 << 20;
 /// The length of a stream.
 const UNKNOWN: u64 = 1 << 62;
 /// None of these bytes occurs in UTF-8, so users' text cannot pose as a header.
@@ -202,6 +204,11 @@ impl<'a, R: Read> FrameReader<'a, R> {
 
     /// Fills the buffer with the next `count` bytes, or as many as the file has.
     fn read(&mut self, count: u64) -> Result<()> {
+        if self.length != UNKNOWN && count as usize > self.buffer.capacity().max(LARGE) {
+            // Most of a large read's time goes to the first touch of each page of memory, which the cores can share.
+            self.buffer = vec![0; count as usize];
+            work::map_in_parallel(Size::UNKNOWN, self.buffer.chunks_mut(LARGE).collect(), |part| part.fill(0));
+        }
         self.buffer.clear();
         // The length of a stream is not known, so its headers are believed only so far.
         self.buffer.reserve_exact(if self.length == UNKNOWN { count.min(1 << 26) } else { count } as usize);
