@@ -12,6 +12,7 @@ const LAYERS: &[&[&str]] = &[
     &["http", "sepa", "ldes", "rdfc", "jsap", "console", "sources", "push", "training"],
     &["formats"],
     &["auth"],
+    &["broker/api"],
     &["broker/mod.rs"],
     &["broker/replication"],
     &["broker/leader"],
