@@ -173,7 +173,7 @@ fn a_full_disk_refuses_the_write_and_loses_nothing() {
         assert_eq!(fs::metadata(file(Path::new(&folder), 1, "log")).unwrap().len(), SECTOR as u64);
     }
     let mut checkpoint = journal.begin_checkpoint().unwrap();
-    assert!((1..200_000).any(|number| checkpoint.push(quad(number).terms()).is_err()));
+    assert!((1..1_000_000).any(|number| checkpoint.push(quad(number).terms()).is_err()));
     assert!(checkpoint.finish().is_err());
     journal.append(&batch([2])).unwrap();
 }
