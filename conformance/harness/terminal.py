@@ -25,6 +25,8 @@ class Command:
     """Runs a shell's command in a process group of its own, until it ends or is closed."""
 
     def __init__(self, text: str, folder: Path, variables: dict[str, str]) -> None:
+        # A shell's background job ignores Ctrl-C, and the command would inherit that.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         self._screen, device = pty.openpty()
         self._unread = b""
         self._process = subprocess.Popen(
