@@ -84,6 +84,11 @@ pub(crate) fn limit() -> usize {
     LIMIT.load(Relaxed)
 }
 
+/// The most bytes in each cache that requests can fill. Caches lie outside the pool, so that they never crowd out work.
+pub(crate) fn cache_limit() -> usize {
+    (limit() / 50).min(64 << 20)
+}
+
 /// Sets the limit, and measures the process.
 pub(crate) fn watch(limit: usize) {
     LIMIT.store(limit, Relaxed);

@@ -2,6 +2,7 @@
 //!
 //! Callers say how large their input is, and never decide themselves where it runs.
 
+use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, mpsc};
@@ -78,6 +79,34 @@ pub(crate) async fn run<T: Send + 'static, E: From<Error> + Send + 'static>(
     work: impl FnOnce() -> Result<T, E> + Send + 'static,
 ) -> Result<T, E> {
     if size.is_brief() { contain(work) } else { spawn(work).await }
+}
+
+thread_local! {
+    /// While [`try_inline`] runs its work here, the sum of what that has announced.
+    static ANNOUNCED: Cell<Option<Size>> = const { Cell::new(None) };
+}
+
+/// As [`run`], for work whose size may show only on the way. If it [`announce`]s too much, it begins anew on another thread.
+pub(crate) async fn try_inline<I: Send + 'static, T: Send + 'static>(
+    size: Size,
+    input: I,
+    work: impl Fn(&I) -> Result<T> + Send + 'static,
+) -> Result<(T, I)> {
+    if size.is_brief() {
+        ANNOUNCED.set(Some(Size(0)));
+        let outcome = contain(|| work(&input));
+        if ANNOUNCED.take().is_some_and(Size::is_brief) {
+            return Ok((outcome?, input));
+        }
+    }
+    spawn(move || Ok((work(&input)?, input))).await
+}
+
+/// Call it before a step that costs far more than the size of its input suggests. On error, leave the step out.
+pub(crate) fn announce(Size(step): Size) -> Result<()> {
+    let sum = ANNOUNCED.get().map(|Size(sum)| Size(sum.saturating_add(step)));
+    ANNOUNCED.set(sum);
+    if sum.is_none_or(Size::is_brief) { Ok(()) } else { Err(Error::Cancelled) }
 }
 
 /// Call it before brief work that a crowd of tasks may have at once. Unless the work is tiny, the crowd then waits here,

@@ -12,7 +12,7 @@ use tokio::runtime::Handle;
 
 use super::App;
 use super::definitions::{self, Resource, owners, settings};
-use crate::auth::readable;
+use crate::auth::{readable, user_name};
 use crate::broker::{Caller, Description, NamedSubscriptions, Subscription};
 use crate::formats::{Failure, spuid};
 use crate::http::parameters::Parameters;
@@ -171,6 +171,7 @@ fn describe(app: &App, subscription: &Subscription, caller: &Caller, pushes: &im
         "id": subscription.id(),
         "spuid": spuid(subscription.id()),
         "alias": subscription.alias(),
+        "owner": subscription.caller().owner().filter(|_| manages).map(|owner| user_name(owner)),
         "query": subscription.text(),
         "default-graph-uri": settings::iris(&subscription.request().default_graphs),
         "named-graph-uri": settings::iris(&subscription.request().named_graphs),

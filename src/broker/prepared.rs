@@ -1,6 +1,7 @@
 //! Plans for the requests that come again and again, kept by their fingerprint.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use dashmap::DashMap;
 use foldhash::fast::RandomState;
@@ -8,15 +9,17 @@ use smallvec::SmallVec;
 
 use super::caller::Caller;
 use super::config::Config;
-use crate::Result;
 use crate::engine::scalar::Value;
 use crate::engine::{Arguments, Placeholders};
 use crate::rdf::Term;
 use crate::sparql::Request;
-use crate::sparql::fingerprint::{Fingerprint, Namespaces};
+use crate::sparql::fingerprint::{Fingerprint, Names};
+use crate::{Error, Result, memory, work};
 
-/// When this many fingerprints are kept, all are dropped. Those in use come back at once.
-const MOST_FINGERPRINTS: usize = 2048;
+/// About what a variant takes besides its plan and its texts.
+const VARIANT_BYTES: usize = 2048;
+/// Likewise a graph that its request names.
+const GRAPH_BYTES: usize = 64;
 /// How many callers and datasets one fingerprint is kept for.
 const MOST_VARIANTS: usize = 64;
 
@@ -31,13 +34,21 @@ pub(super) trait Preparable: Sized {
         config: &Config,
     ) -> Result<Self>;
 
+    /// Puts it together from parts that are requests too, if it has such parts and they all have plans.
+    fn from_parts(_: &Request, _: &Config, _plan: impl Fn(&Request) -> Option<Self>) -> Option<Self> {
+        None
+    }
+
+    /// About the memory that it takes.
+    fn bytes(&self) -> usize;
+
     /// This fingerprint's result for one request.
     fn with(&self, arguments: Arguments) -> Self;
 }
 
 struct Template<T> {
     compiled: T,
-    namespaces: Namespaces,
+    names: Names,
     needs_seed: bool,
     /// Whether it holds for one caller alone, and not for all who have the same rights.
     is_personal: bool,
@@ -46,11 +57,16 @@ struct Template<T> {
 /// All but the text that a plan depends on, and the plan, unless a placeholder is where a plan needs a constant.
 type Variant<T> = (Request, Caller, Option<Arc<Template<T>>>);
 
-pub(super) struct PlanCache<T>(DashMap<String, SmallVec<[Variant<T>; 1]>, RandomState>);
+/// When it is full, all plans are dropped. Those in use come back at once.
+pub(super) struct PlanCache<T> {
+    by_outline: DashMap<String, SmallVec<[Variant<T>; 1]>, RandomState>,
+    /// Those of all that has been put in since it was empty.
+    bytes: AtomicUsize,
+}
 
 impl<T: Preparable> PlanCache<T> {
     pub(super) fn new() -> Self {
-        Self(DashMap::default())
+        Self { by_outline: DashMap::default(), bytes: 0.into() }
     }
 
     /// Plans a request, off the reactor if it is long, and gives it back.
@@ -64,24 +80,27 @@ impl<T: Preparable> PlanCache<T> {
         T: Send + Sync + 'static,
     {
         let (known, caller, config) = (Arc::clone(self), caller.clone(), Arc::clone(config));
-        crate::work::run(request.size(), move || Ok((known.get(&request, &caller, &config)?, request))).await
+        work::try_inline(request.size(), request, move |request| known.get(request, &caller, &config)).await
     }
 
     pub(super) fn get(&self, request: &Request, caller: &Caller, config: &Config) -> Result<T> {
-        let known = request.size().is_brief().then(|| self.by_fingerprint(request, caller, config)).flatten();
-        known.map_or_else(|| T::compile(&request.text, request, &Placeholders::default(), caller, config), Ok)
+        let compile = |it: &Request| T::compile(&it.text, it, &Placeholders::default(), caller, config);
+        let known = |request: &Request| self.by_fingerprint(request, caller, config);
+        let in_parts = || T::from_parts(request, config, |part| known(part).or_else(|| compile(part).ok()));
+        known(request).or_else(in_parts).map_or_else(|| compile(request), Ok)
     }
 
     fn by_fingerprint(&self, request: &Request, caller: &Caller, config: &Config) -> Option<T> {
-        let fingerprint = Fingerprint::new(&request.text)?;
+        let fingerprint = request.size().is_brief().then(|| Fingerprint::new(&request.text))??;
         let fits = |(other, owner, template): &&Variant<T>| {
             let is_personal = template.as_ref().is_some_and(|it| it.is_personal);
             other.has_settings_of(request)
                 && if is_personal { owner == caller } else { owner.rights() == caller.rights() }
         };
-        let known = self.0.get(&fingerprint.outline).and_then(|variants| Some(variants.iter().find(fits)?.2.clone()));
+        let known =
+            self.by_outline.get(&fingerprint.outline).and_then(|variants| Some(variants.iter().find(fits)?.2.clone()));
         let template = known.unwrap_or_else(|| self.learn(&fingerprint, request, caller, config))?;
-        let mut terms = fingerprint.terms(&template.namespaces)?;
+        let mut terms = fingerprint.terms(&template.names)?;
         // The compiler says what is wrong with an operand that has no value.
         if fingerprint.operands(&terms).any(|term| Value::of(term).is_ill_typed()) {
             return None;
@@ -99,20 +118,30 @@ impl<T: Preparable> PlanCache<T> {
     ) -> Option<Arc<Template<T>>> {
         let placeholders = Placeholders::new(fingerprint.placeholders(), fingerprint.seed());
         let compiled = T::compile(&fingerprint.with_placeholders(), request, &placeholders, caller, config);
-        let namespaces = fingerprint.namespaces(&request.parse_options(config), &config.limits);
-        let template = compiled.ok().filter(|_| placeholders.all_filled()).zip(namespaces);
-        let template = template.map(|(compiled, namespaces)| {
-            let (needs_seed, is_personal) = (placeholders.needs_seed(), placeholders.is_personal());
-            Arc::new(Template { compiled, namespaces, needs_seed, is_personal })
-        });
-        if self.0.len() >= MOST_FINGERPRINTS {
-            self.0.clear();
+        // These causes pass, so they say nothing about the fingerprint.
+        if matches!(compiled, Err(Error::Cancelled | Error::Full(_))) {
+            return None;
         }
-        let mut variants = self.0.entry(fingerprint.outline.clone()).or_default();
+        let names = fingerprint.names(&request.parse_options(config), &config.limits)?;
+        let graphs = request.default_graphs.iter().chain(&request.named_graphs);
+        let texts = fingerprint.text_bytes(&names) + graphs.map(|it| GRAPH_BYTES + it.spelled_len()).sum::<usize>();
+        let template = compiled.ok().filter(|_| placeholders.all_filled()).map(|compiled| {
+            let (needs_seed, is_personal) = (placeholders.needs_seed(), placeholders.is_personal());
+            Arc::new(Template { compiled, names, needs_seed, is_personal })
+        });
+        let bytes = VARIANT_BYTES + texts + template.as_ref().map_or(0, |it| it.compiled.bytes());
+        if bytes > memory::cache_limit() / 4 {
+            return template;
+        }
+        if self.bytes.fetch_add(bytes, Relaxed) + bytes > memory::cache_limit() {
+            self.bytes.store(bytes, Relaxed);
+            self.by_outline.clear();
+        }
+        let mut variants = self.by_outline.entry(fingerprint.outline.clone()).or_default();
         if variants.len() == MOST_VARIANTS {
             variants.remove(0);
         }
-        variants.push((Request { text: String::new(), ..request.clone() }, caller.clone(), template.clone()));
+        variants.push((request.without_text(), caller.clone(), template.clone()));
         template
     }
 }

@@ -17,6 +17,12 @@ impl Request {
         crate::work::Size::text(self.text.len())
     }
 
+    pub(super) fn without_text(&self) -> Self {
+        let Self { base, default_graphs, named_graphs, .. } = self;
+        let (default_graphs, named_graphs) = (default_graphs.clone(), named_graphs.clone());
+        Self { text: String::new(), base: base.clone(), default_graphs, named_graphs }
+    }
+
     pub(super) fn names_dataset(&self) -> bool {
         !self.default_graphs.is_empty() || !self.named_graphs.is_empty()
     }
@@ -86,6 +92,10 @@ impl Preparable for Compiled {
             &query,
             &Options { purpose: Purpose::Once, dataset, user: caller.model_user(), seed: None, placeholders },
         )
+    }
+
+    fn bytes(&self) -> usize {
+        self.plan.bytes()
     }
 
     fn with(&self, arguments: Arguments) -> Self {

@@ -24,6 +24,7 @@ const BYTES_A_STEP: usize = 256;
 /// has been pushed there.
 pub struct Circuit {
     plan: Arc<Plan>,
+    plan_bytes: usize,
     zone: Zone,
     views: Parameters,
     stages: Vec<StageState>,
@@ -35,6 +36,10 @@ impl Drop for Circuit {
     fn drop(&mut self) {
         work::free(Size::items(self.rows_held()), (std::mem::take(&mut self.stages), std::mem::take(&mut self.room)));
     }
+}
+
+fn bytes_of(stages: &[StageState]) -> usize {
+    stages.iter().map(StageState::bytes_held).sum()
 }
 
 fn context<'a>(
@@ -63,6 +68,7 @@ impl Circuit {
         let stages = plan.stages.iter().map(|stage| StageState::new(stage, zone)).collect();
         Self {
             views: Parameters::new(plan.parameters.clone(), zone),
+            plan_bytes: plan.bytes(),
             plan,
             zone,
             stages,
@@ -138,7 +144,7 @@ impl Circuit {
     }
 
     fn bytes_held(&self) -> usize {
-        self.stages.iter().map(StageState::bytes_held).sum()
+        self.plan_bytes + bytes_of(&self.stages)
     }
 
     /// Adds a view, unless it is there already. On error nothing changes.
@@ -236,7 +242,7 @@ impl Circuit {
             let bytes = bytes.fold(0, usize::saturating_add);
             budget.allow(bytes)?;
             budget.steps(bytes / BYTES_A_STEP)?;
-            self.room.resize(self.stages.iter().map(StageState::bytes_held).sum())?;
+            self.room.resize(self.plan_bytes + bytes_of(&self.stages))?;
             self.stages.iter_mut().for_each(|stage| stage.table.settle());
             self.intact = true;
             Ok(changes.into_iter().filter(|(_, changes)| !changes.0.is_empty()).collect())

@@ -76,6 +76,16 @@ pub(super) struct Formula {
 }
 
 impl Expression {
+    /// About its memory, without that of its operands.
+    pub(super) fn bytes(&self) -> usize {
+        size_of::<Self>()
+            + match self {
+                Self::Call(function, _) => function.bytes(),
+                Self::Operand(Operand::Constant(term)) => term.long_len(),
+                _ => 0,
+            }
+    }
+
     pub(super) fn operands(&self) -> SmallVec<[ExpressionId; 3]> {
         match self {
             Self::Operand(_) | Self::Bound(_) | Self::Exists(_) | Self::Now => SmallVec::new(),

@@ -81,6 +81,13 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// About the memory that it takes.
+    pub(crate) fn bytes(&self) -> usize {
+        // A node's sets of slots take about a byte for each slot. Lists have room to spare, and point to others.
+        let operators = size_of_val(self.nodes.as_slice()) + size_of_val(self.stages.as_slice());
+        2 * operators + self.nodes.len() * self.width + self.expressions.iter().map(Expression::bytes).sum::<usize>()
+    }
+
     /// The constants in its expressions, if any of those reads the clock.
     pub(crate) fn constants_beside_clock(&self) -> Option<impl Iterator<Item = &Term>> {
         let constants = self.expressions.iter().filter_map(|expression| match expression {

@@ -106,6 +106,12 @@ impl Modify {
         self.plan.predicts_otherwise(old, new)
     }
 
+    /// About the memory that it takes.
+    pub fn bytes(&self) -> usize {
+        let templates = self.factors.iter().flat_map(|factor| &factor.templates).map(Vec::len).sum::<usize>();
+        self.plan.bytes() + templates * size_of::<QuadTemplate>()
+    }
+
     /// Whether its WHERE is a product of parts, which a view would have to multiply out.
     pub fn is_product(&self) -> bool {
         self.factors.len() > 1

@@ -124,8 +124,7 @@ fn encoded_if_room(change: &Change, is_in_feed: bool) -> Result<Bytes> {
     }
     let cells = change.weighted().flat_map(|(row, _)| change.variables.iter().zip(row.iter()));
     let texts = cells.filter_map(|(name, term)| {
-        let (nested, term) = (3 * term.as_ref()?.triple_terms().count(), term.as_ref()?.spelling());
-        Some(name.len() + term.text().len() + term.annotation().len() + nested * AROUND_A_TERM)
+        term.as_ref().map(|term| name.len() + term.spelled_len() + 3 * term.triple_terms().count() * AROUND_A_TERM)
     });
     // Stalled readers can fill the room for backlogs, and those that read must not depend on it.
     let (size, mut room) = (texts.map(|bytes| bytes + AROUND_A_TERM).sum(), Reservation::urgent(Class::Requests));

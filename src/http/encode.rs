@@ -1,10 +1,11 @@
 //! Rows to bytes, in any result or RDF format.
 
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 
 use oxigraph::io::{RdfFormat, RdfSerializer, WriterQuadSerializer};
 use oxigraph::model::Variable;
 use oxigraph::sparql::results::{QueryResultsFormat, QueryResultsSerializer, WriterSolutionsSerializer};
+use smallvec::SmallVec;
 
 use super::media::Format;
 use super::rdf_xml::RdfXml;
@@ -16,25 +17,27 @@ use crate::{Error, Result};
 pub(super) struct Encoder<'a, W: Write> {
     variables: &'a [String],
     format: Format,
-    is_xml: bool,
     state: State<'a, W>,
 }
 
 enum State<'a, W: Write> {
-    Json { rows: JsonRows<'a>, pending: Vec<u8>, out: Output<W> },
-    Solutions(WriterSolutionsSerializer<Output<W>>),
-    Boolean { format: QueryResultsFormat, answer: bool, out: Output<W> },
-    Rdf(Box<WriterQuadSerializer<Output<W>>>),
-    RdfXml(RdfXml<Output<W>>),
+    Json { rows: JsonRows<'a>, pending: Vec<u8>, out: W },
+    Solutions(WriterSolutionsSerializer<Buffered<W>>),
+    Boolean { format: QueryResultsFormat, answer: bool, out: W },
+    Rdf(Box<WriterQuadSerializer<Buffered<W>>>),
+    RdfXml(RdfXml<Buffered<W>>),
 }
+
+/// The writers send a character at a time.
+type Buffered<W> = BufWriter<Output<W>>;
 
 impl<'a, W: Write> Encoder<'a, W> {
     pub(super) fn new(format: Format, form: Form, variables: &'a [String], out: W) -> Result<Self> {
         let is_xml = matches!(format, Format::Rdf(RdfFormat::RdfXml) | Format::Results(QueryResultsFormat::Xml));
-        let out = Output { inner: out, is_xml };
+        let buffered = |inner| BufWriter::new(Output { inner, is_xml });
         let state = match format {
-            Format::Rdf(RdfFormat::RdfXml) => State::RdfXml(RdfXml::start(out).map_err(write_error)?),
-            Format::Rdf(format) => State::Rdf(Box::new(RdfSerializer::from_format(format).for_writer(out))),
+            Format::Rdf(RdfFormat::RdfXml) => State::RdfXml(RdfXml::start(buffered(out)).map_err(write_error)?),
+            Format::Rdf(format) => State::Rdf(Box::new(RdfSerializer::from_format(format).for_writer(buffered(out)))),
             Format::Results(format) if form == Form::Ask => State::Boolean { format, answer: false, out },
             Format::Results(QueryResultsFormat::Json) => {
                 let mut pending = Vec::with_capacity(512);
@@ -43,16 +46,15 @@ impl<'a, W: Write> Encoder<'a, W> {
             Format::Results(format) => {
                 let variables = variables.iter().map(Variable::new_unchecked).collect();
                 let serializer = QueryResultsSerializer::from_format(format);
-                State::Solutions(serializer.serialize_solutions_to_writer(out, variables).map_err(write_error)?)
+                State::Solutions(
+                    serializer.serialize_solutions_to_writer(buffered(out), variables).map_err(write_error)?,
+                )
             }
         };
-        Ok(Self { variables, format, is_xml, state })
+        Ok(Self { variables, format, state })
     }
 
     pub(super) fn row(&mut self, row: &[Option<Term>]) -> Result<()> {
-        if self.is_xml {
-            row.iter().flatten().try_for_each(require_xml_characters).map_err(write_error)?;
-        }
         if let Format::Rdf(format @ (RdfFormat::JsonLd { .. } | RdfFormat::N3)) = self.format
             && row.iter().flatten().any(Term::is_triple)
         {
@@ -73,7 +75,7 @@ impl<'a, W: Write> Encoder<'a, W> {
                     true => Term::string(&term.text()).spelling(),
                     false => term.spelling(),
                 };
-                let spellings: Vec<_> = row.iter().map(|term| term.as_ref().map(spell)).collect();
+                let spellings: SmallVec<[_; 8]> = row.iter().map(|term| term.as_ref().map(spell)).collect();
                 serializer.serialize(self.variables.iter().zip(&spellings).filter_map(|(name, term)| {
                     Some((oxigraph::model::VariableRef::new_unchecked(name), term.as_ref()?.as_oxigraph()))
                 }))
@@ -89,37 +91,39 @@ impl<'a, W: Write> Encoder<'a, W> {
     }
 
     pub(super) fn finish(self) -> Result<W> {
+        let unbuffered = |out: Buffered<W>| Ok(out.into_inner()?.inner);
         match self.state {
             State::Json { rows, mut pending, mut out } => {
                 rows.finish(&mut pending);
                 out.write_all(&pending).map(|()| out)
             }
-            State::Solutions(serializer) => serializer.finish(),
+            State::Solutions(serializer) => serializer.finish().and_then(unbuffered),
             State::Boolean { format, answer, out } => {
                 QueryResultsSerializer::from_format(format).serialize_boolean_to_writer(out, answer)
             }
-            State::Rdf(serializer) => serializer.finish(),
-            State::RdfXml(writer) => writer.finish(),
+            State::Rdf(serializer) => serializer.finish().and_then(unbuffered),
+            State::RdfXml(writer) => writer.finish().and_then(unbuffered),
         }
-        .map(|out| out.inner)
         .map_err(write_error)
     }
 }
 
 /// XML 1.0 has no way to write most control characters: <https://www.w3.org/TR/xml/#charsets>.
-fn require_xml_characters(term: &Term) -> io::Result<()> {
-    if let Some(components) = term.components() {
-        return components.iter().try_for_each(require_xml_characters);
+fn require_xml_characters(bytes: &[u8]) -> io::Result<()> {
+    // Without an early exit the scan is vectorised. The two barred characters that are not ASCII begin with 0xEF.
+    let is_suspect = |byte: u8| (byte < b' ') & (byte != b'\n') & (byte != b'\t') | (byte == 0xEF);
+    if !bytes.iter().fold(false, |found, &byte| found | is_suspect(byte)) {
+        return Ok(());
     }
     let is_barred = |c: &char| matches!(c, '\0'..'\t' | '\u{B}' | '\u{C}' | '\u{E}'..' ' | '\u{FFFE}' | '\u{FFFF}');
-    term.text().chars().find(is_barred).map_or(Ok(()), |barred| {
+    String::from_utf8_lossy(bytes).chars().find(is_barred).map_or(Ok(()), |barred| {
         let cause =
             format!("XML cannot hold the character U+{:04X} of a literal; ask for JSON or Turtle", barred as u32);
         Err(io::Error::other(cause))
     })
 }
 
-/// The XML writers leave a literal's carriage returns bare, and a reader would take those for line feeds.
+/// The XML writers pass on any character. They also leave carriage returns bare, which a reader would take for line feeds.
 struct Output<W> {
     inner: W,
     is_xml: bool,
@@ -127,11 +131,15 @@ struct Output<W> {
 
 impl<W: Write> Write for Output<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        match self.is_xml.then(|| memchr::memchr(b'\r', bytes)).flatten() {
-            Some(0) => self.inner.write_all(b"&#13;").map(|()| 1),
-            Some(end) => self.inner.write(&bytes[..end]),
-            None => self.inner.write(bytes),
+        if !self.is_xml {
+            return self.inner.write(bytes);
         }
+        let line = &bytes[..memchr::memchr(b'\r', bytes).unwrap_or(bytes.len())];
+        if line.is_empty() && !bytes.is_empty() {
+            return self.inner.write_all(b"&#13;").map(|()| 1);
+        }
+        require_xml_characters(line)?;
+        self.inner.write_all(line).map(|()| line.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -190,6 +190,16 @@ impl Term {
         if self.is_triple() { self.triple_bytes() } else { id::entry(self.id()).map_or(0, dictionary::long_len) }
     }
 
+    /// About the bytes of its text with any language tag or datatype. It is quicker than reading those.
+    pub(crate) fn spelled_len(&self) -> usize {
+        /// A datatype of XML Schema, and a number or a time.
+        const INLINE: usize = 64;
+        match id::entry(self.id()) {
+            _ if self.is_triple() => self.text().len(),
+            entry => entry.map_or(INLINE, |entry| dictionary::lengths(entry).iter().sum()),
+        }
+    }
+
     /// Whether this is an IRI or a blank node, and so may be a subject.
     #[inline]
     pub fn is_node(&self) -> bool {

@@ -70,6 +70,8 @@ pub struct Fingerprint<'a> {
     placeholders: SmallVec<[Placeholder; 16]>,
     /// The placeholders that are in expressions, as bits.
     operands: u128,
+    /// How many IRIs and prefixed names stay in the outline, the prologue's among them.
+    names: usize,
 }
 
 fn is_comparison(token: Token, text: &str) -> bool {
@@ -91,8 +93,15 @@ fn is_operand([before, previous]: [Token; 2], term: Token, next: Option<Token>, 
     }
 }
 
-/// The prefixes of all requests with one fingerprint, each with its IRI. Later ones outrank earlier ones.
-pub struct Namespaces(Vec<(String, String)>);
+/// What turns the tokens of all requests with one fingerprint into terms.
+pub struct Names {
+    /// Each prefix with its IRI. Later ones outrank earlier ones.
+    prefixes: Vec<(String, String)>,
+    /// For each placeholder, the IRI that the first request had there, as written and as a term. Predicates mostly recur.
+    first: Vec<Option<(Box<str>, Term)>>,
+    /// At least the length of any base or prefix.
+    longest_stem: usize,
+}
 
 impl<'a> Fingerprint<'a> {
     /// `None` for a text that has escapes, declarations after its start, or too many terms.
@@ -102,7 +111,7 @@ impl<'a> Fingerprint<'a> {
             return None;
         }
         let outline = String::with_capacity(text.len());
-        let mut fingerprint = Self { text, outline, placeholders: SmallVec::new(), operands: 0 };
+        let mut fingerprint = Self { text, outline, placeholders: SmallVec::new(), operands: 0, names: 0 };
         let mut lexer = Lexer::new(text);
         let (mut braces, mut parentheses, mut copied, mut begun) = (0_i32, 0_i32, 0, false);
         let (mut earlier, mut next) = ([Token { kind: Kind::Unknown, start: 0, end: 0 }; 2], lexer.next_significant());
@@ -139,6 +148,8 @@ impl<'a> Fingerprint<'a> {
                         fingerprint.outline.push_str(&text[copied..token.start]);
                         fingerprint.cut((token, annotation), !is_in_pattern)?;
                         copied = annotation.unwrap_or(token).end;
+                    } else {
+                        fingerprint.names += usize::from(annotation.unwrap_or(token).kind.is_iri());
                     }
                 }
                 Kind::Keyword(_) => begun = true,
@@ -190,37 +201,51 @@ impl<'a> Fingerprint<'a> {
         text
     }
 
-    /// The prefixes that the request may use.
-    pub fn namespaces(&self, options: &ParseOptions, limits: &Limits) -> Option<Namespaces> {
+    /// `None` if its prologue has a fault.
+    pub fn names(&self, options: &ParseOptions, limits: &Limits) -> Option<Names> {
         let mut prologue = Prologue::new(self.text, options).ok()?;
         prologue.read(&mut Lexer::new(self.text), &mut Budget::new(limits)).ok()?;
-        Some(Namespaces(options.prefixes.iter().cloned().chain(prologue.declared()).collect()))
+        let base = prologue.base_length();
+        let prefixes: Vec<_> = options.prefixes.iter().cloned().chain(prologue.declared()).collect();
+        let longest_stem = prefixes.iter().map(|(_, iri)| iri.len()).fold(base, usize::max);
+        let mut names = Names { prefixes, first: Vec::new(), longest_stem };
+        let iri = |&(token, _): &Placeholder| {
+            let term = token.kind.is_iri().then(|| self.term(token, None, &names, &mut String::new()))??;
+            (term.long_len() == 0).then(|| (token.text(self.text).into(), term))
+        };
+        names.first = self.placeholders.iter().map(iri).collect();
+        Some(names)
+    }
+
+    /// About the most memory that its texts take while it is kept: the outline, the names, and a plan's constants.
+    pub fn text_bytes(&self, names: &Names) -> usize {
+        const BYTES_A_NAME: usize = 64;
+        let count = self.names + names.prefixes.len() + self.placeholders();
+        2 * self.text.len() + count * (BYTES_A_NAME + names.longest_stem)
     }
 
     /// The term for each placeholder. `None` if one is not plainly valid.
-    pub fn terms(&self, namespaces: &Namespaces) -> Option<Vec<Term>> {
+    pub fn terms(&self, names: &Names) -> Option<Vec<Term>> {
         let (mut terms, mut buffer) = (Vec::<Term>::with_capacity(self.placeholders() + 1), String::new());
-        for &(token, annotation) in &self.placeholders {
+        for (&(token, annotation), first) in self.placeholders.iter().zip(&names.first) {
             let text = token.text(self.text);
+            if let Some((_, term)) = first.as_ref().filter(|(written, _)| **written == *text) {
+                terms.push(term.clone());
+                continue;
+            }
             let repeats = |&(earlier, _): &Placeholder| token.kind.is_iri() && earlier.text(self.text) == text;
             terms.push(match self.placeholders[..terms.len()].iter().position(repeats) {
                 Some(earlier) => terms[earlier].clone(),
-                None => self.term(token, annotation, namespaces, &mut buffer)?,
+                None => self.term(token, annotation, names, &mut buffer)?,
             });
         }
         Some(terms)
     }
 
-    fn term(
-        &self,
-        token: Token,
-        annotation: Option<Token>,
-        namespaces: &Namespaces,
-        buffer: &mut String,
-    ) -> Option<Term> {
+    fn term(&self, token: Token, annotation: Option<Token>, names: &Names, buffer: &mut String) -> Option<Term> {
         let text = token.text(self.text);
         Some(match token.kind {
-            Kind::Iri | Kind::PrefixedName => Term::iri(self.iri(token, namespaces, buffer)?),
+            Kind::Iri | Kind::PrefixedName => Term::iri(self.iri(token, names, buffer)?),
             Kind::Integer => Term::typed(text, xsd::INTEGER.as_str()),
             Kind::Decimal => Term::typed(text, xsd::DECIMAL.as_str()),
             Kind::Double => Term::typed(text, xsd::DOUBLE.as_str()),
@@ -237,14 +262,14 @@ impl<'a> Fingerprint<'a> {
                     }
                     // A language string without a tag is for the parser to judge.
                     Some(datatype) => {
-                        Term::typed(value, self.iri(datatype, namespaces, buffer).filter(|it| !it.ends_with("String"))?)
+                        Term::typed(value, self.iri(datatype, names, buffer).filter(|it| !it.ends_with("String"))?)
                     }
                 }
             }
         })
     }
 
-    fn iri<'b>(&'b self, token: Token, namespaces: &Namespaces, buffer: &'b mut String) -> Option<&'b str> {
+    fn iri<'b>(&'b self, token: Token, names: &Names, buffer: &'b mut String) -> Option<&'b str> {
         let text = token.text(self.text);
         let iri = if token.kind == Kind::Iri {
             // Resolving against a base would remove dot segments.
@@ -252,7 +277,7 @@ impl<'a> Fingerprint<'a> {
         } else {
             let (prefix, local) = split_name(text);
             buffer.clear();
-            buffer.extend([&namespaces.0.iter().rfind(|(known, _)| known == prefix)?.1, local]);
+            buffer.extend([&names.prefixes.iter().rfind(|(known, _)| known == prefix)?.1, local]);
             buffer
         };
         Iri::parse(iri).ok().map(Iri::into_inner)

@@ -31,6 +31,7 @@ mod parsed;
 mod prologue;
 mod request;
 mod scan;
+mod split;
 mod stand_in;
 pub(crate) mod template;
 #[cfg(test)]
@@ -52,6 +53,7 @@ pub use self::parsed::Parsed;
 use self::prologue::Prologue;
 pub use self::request::{Kind, Request};
 use self::scan::{Operation, Scanner};
+pub(crate) use self::split::each_operation;
 pub(crate) use self::union::{marked_union, selected};
 pub(crate) use self::write::{Written, write_group};
 use crate::Result;

@@ -322,9 +322,17 @@ impl Dataset {
             }
             // No budget is charged for a quad that is passed over, so whole graphs must not be.
             None if is_open && predicate.is_none() => snapshot.graphs().filter(wanted).try_for_each(scan),
-            _ => snapshot.scan_probe(predicate, &Probe { graph: None, ..probe }, &mut |quad| {
-                if wanted(&quad[3]) { visit(quad) } else { Ok(()) }
-            }),
+            _ => {
+                // Judging a graph reads its name, so the verdicts on the last few are kept.
+                let mut judged = [(0, false); 61];
+                snapshot.scan_probe(predicate, &Probe { graph: None, ..probe }, &mut |quad @ [.., graph]| {
+                    let verdict = &mut judged[graph.id() as usize % judged.len()];
+                    if verdict.0 != graph.id() {
+                        *verdict = (graph.id(), wanted(&graph));
+                    }
+                    if verdict.1 { visit(quad) } else { Ok(()) }
+                })
+            }
         }
     }
 }

@@ -156,6 +156,30 @@ fn a_bad_request_is_named_and_changes_nothing() {
 }
 
 #[test]
+fn each_of_many_operations_sees_those_before_it_and_makes_its_own_nodes() {
+    let broker = Broker::in_memory(&[]);
+    let round = |n: usize| {
+        format!(
+            "DELETE {{ :c :n ?n }} INSERT {{ :c :n ?next . [] :at ?n ; :id ?id ; :tag 'x\\t{n}' }} \
+             WHERE {{ :c :n ?n BIND(?n + 1 AS ?next) BIND(UUID() AS ?id) }} ;\n\
+             INSERT DATA {{ [] :round :r{n} }} ; INSERT {{ ?id :of :r{n} }} WHERE {{ BIND(UUID() AS ?id) }} ;\n"
+        )
+    };
+    let request = format!("PREFIX : <urn:> INSERT DATA {{ :c :n 0 }} ;\n{}", (0..200).map(round).collect::<String>());
+    broker.update_request(&format!("{request} INSERT DATA {{ :c }}")).expect_error(400, "line 402");
+    broker.update(&request);
+    for pattern in ["?x :at ?y", "?x :id ?y", "?x :tag ?y", "?x :round ?y", "?x :of ?y"] {
+        let counts = format!("SELECT (COUNT(DISTINCT ?x) AS ?a) (COUNT(DISTINCT ?y) AS ?b) {{ {pattern} }}");
+        assert!(
+            broker.ask(&format!("PREFIX : <urn:> ASK {{ {{ {counts} }} FILTER(?a = 200 && ?b = 200) }}")),
+            "{pattern}"
+        );
+    }
+    broker.update(&format!("{request} PREFIX : <urn:other:> INSERT DATA {{ :c :n 0 }}"));
+    assert!(broker.ask("ASK { <urn:c> <urn:n> 200, 400 . <urn:other:c> <urn:other:n> 0 }"));
+}
+
+#[test]
 fn an_endpoint_describes_itself_and_resolves_relative_iris() {
     let broker = Broker::in_memory(&["--public-url", "https://data.example/broker"]);
     let description = broker.get("/sparql").header("accept", "application/n-triples").expect(200).body;

@@ -48,7 +48,7 @@ impl Resource for Mirrors {
     }
 
     async fn show(app: &Arc<App>, call: Call<'_>, name: &str) -> Outcome {
-        let Description { tag, status } = status_of::<Self>(app, call, name).await?;
+        let Description { tag, status, .. } = status_of::<Self>(app, call, name).await?;
         Ok(described(&status, Some(tag)))
     }
 }

@@ -90,12 +90,18 @@ pub(super) async fn handle<R: Resource>(app: &Arc<App>, call: Call<'_>, name: &s
 
 /// Those of the definitions that the caller may manage. One whose PUT is still under way has no status yet.
 async fn statuses<K: Kind>(app: &App, call: Call<'_>) -> Result<impl Iterator<Item = Value> + use<K>> {
-    Ok(app.broker.describe::<K>(call.caller, None).await?.into_values().map(|it| it.status).filter(|it| !it.is_null()))
+    Ok(app.broker.describe::<K>(call.caller, None).await?.into_values().filter_map(with_owner).map(|it| it.status))
 }
 
 async fn status_of<K: Kind>(app: &App, call: Call<'_>, name: &str) -> Result<Description> {
-    let found = app.broker.describe::<K>(call.caller, Some(name)).await?.remove(name).filter(|it| !it.status.is_null());
+    let found = app.broker.describe::<K>(call.caller, Some(name)).await?.remove(name).and_then(with_owner);
     found.ok_or_else(|| Error::NotFound(format!("there is no such {}", K::NOUN)))
+}
+
+/// `None` if it has no status.
+fn with_owner(mut found: Description) -> Option<Description> {
+    found.status.as_object_mut()?.insert("owner".into(), found.owner.as_deref().map(user_name).into());
+    Some(found)
 }
 
 /// Without the grants of removed clients, which would go to the new holders of their names if it were sent back.

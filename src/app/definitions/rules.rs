@@ -41,7 +41,7 @@ impl Resource for Rules {
     }
 
     async fn show(app: &Arc<App>, call: Call<'_>, name: &str) -> Outcome {
-        let Description { tag, status } = status_of::<Self>(app, call, name).await?;
+        let Description { tag, status, .. } = status_of::<Self>(app, call, name).await?;
         Ok(described(&status, Some(tag)))
     }
 }

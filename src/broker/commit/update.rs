@@ -21,7 +21,7 @@ use crate::rdf::{Kind, Quad, Term};
 use crate::sparql::Request;
 use crate::sparql::fingerprint::placeholder_of;
 use crate::sparql::lexer::{self, Keyword, Lexer};
-use crate::sparql::parse_update;
+use crate::sparql::{each_operation, parse_update};
 use crate::{Error, Result};
 
 /// One graph, or all that the caller can see or write.
@@ -230,6 +230,24 @@ impl Preparable for Vec<Operation> {
         config: &Config,
     ) -> Result<Self> {
         compile(text, request, placeholders, caller, config, Purpose::Once)
+    }
+
+    fn from_parts(request: &Request, config: &Config, plan: impl Fn(&Request) -> Option<Self>) -> Option<Self> {
+        let (mut part, mut operations) = (request.without_text(), Vec::new());
+        each_operation(&request.text, &request.parse_options(config), &config.limits, |text| {
+            part.text = text;
+            plan(&part).map(|planned| operations.extend(planned))
+        })?;
+        Some(operations)
+    }
+
+    fn bytes(&self) -> usize {
+        let heap = |operation: &Operation| match operation {
+            Operation::Insert(quads) | Operation::Delete(quads) => size_of_val(quads.as_slice()),
+            Operation::Modify(modify, _) => modify.bytes(),
+            _ => 0,
+        };
+        size_of_val(self.as_slice()) + self.iter().map(heap).sum::<usize>()
     }
 
     fn with(&self, arguments: Arguments) -> Self {

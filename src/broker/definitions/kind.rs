@@ -301,6 +301,8 @@ fn describe<K: Kind>(catalog: &Catalog, caller: &Caller, name: Option<String>) -
     };
     records.retain(|(name, record)| K::check_access(catalog, caller, name, Some(record)).is_ok());
     let statuses = K::statuses(catalog, caller, &records);
-    let describe = |((name, record), status)| (name, json!(Description { tag: K::tag(&record), status }));
+    let describe = |((name, record), status)| {
+        (name, json!(Description { tag: K::tag(&record), owner: K::owner(&record).map(Into::into), status }))
+    };
     Ok(records.into_iter().zip(statuses).map(describe).collect())
 }

@@ -85,6 +85,7 @@ pub(crate) struct DryRun<D> {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Description {
     pub tag: String,
+    pub owner: Option<String>,
     /// `null` without a task.
     pub status: Value,
 }

@@ -305,7 +305,7 @@ impl LogReader {
         let [own, writers] = &mut self.settings;
         if std::mem::replace(writers, *own) != *own {
             tracing::warn!(
-                "--union-default-graph, --timezone or --prefix differ from the leader's, whose hold for updates"
+                "--union-default-graph, --timezone or --prefix differ from the leader's, and updates follow the leader's"
             );
         }
     }

@@ -85,11 +85,12 @@ impl Subscriptions {
     ) -> Result<Arc<Subscription>> {
         self.writer.published.check_health()?;
         let source = self.source(caller, request);
-        let ((compiled, order), source) = work::run(source.request.size(), move || match ordered {
-            true => Ok::<_, Error>((source.compile_by(Purpose::View, compile_ordered)?, source)),
-            false => Ok(((source.compile(Purpose::View)?, None), source)),
-        })
-        .await?;
+        let ((compiled, order), source) =
+            work::try_inline(source.request.size(), source, move |source| match ordered {
+                true => source.compile_by(Purpose::View, compile_ordered),
+                false => Ok((source.compile(Purpose::View)?, None)),
+            })
+            .await?;
         compiled.plan.check_models(&self.writer.published.models())?;
         inbox.make_room(source.request.text.len())?;
         let (id, sink) = (uuid::Uuid::new_v4().to_string().into(), Sink::Queue(Arc::clone(&inbox.queue)));

@@ -112,6 +112,7 @@ impl<'q> Compiler<'q> {
 
     pub(super) fn put(&mut self, expression: Expression) -> ExpressionId {
         self.measure_expression(&expression);
+        self.expression_bytes += expression.bytes();
         self.plan.expressions.push(expression);
         ExpressionId(self.plan.expressions.len() - 1)
     }

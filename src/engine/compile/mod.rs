@@ -112,6 +112,8 @@ struct Compiler<'q> {
     /// In an update, NOW() is one instant even while the WHERE is kept current.
     is_clock_fixed: bool,
     /// Memory for the plan so far.
+    /// The memory of all the expressions so far.
+    expression_bytes: usize,
     room: Reservation,
     /// Why the plan cannot be kept current by pushing.
     polled_because: Option<&'static str>,
@@ -174,6 +176,7 @@ impl<'q> Compiler<'q> {
             followed: Vec::new(),
             depths: Depths::default(),
             is_clock_fixed: false,
+            expression_bytes: 0,
             room: Reservation::default(),
             polled_because: None,
         }

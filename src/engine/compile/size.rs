@@ -66,7 +66,7 @@ impl Compiler<'_> {
     ///
     /// Every loop that adds a node for each of a request's items calls this, itself or through [`Self::nested`].
     pub(super) fn check_size(&mut self) -> Result<()> {
-        let (nodes, expressions) = (self.plan.nodes.as_slice(), self.plan.expressions.as_slice());
+        let nodes = self.plan.nodes.as_slice();
         // Each call of a random function has a set of slots too.
         let cells = (nodes.len() + self.random_calls).saturating_mul(self.plan.width);
         if cells > MOST_CELLS {
@@ -74,7 +74,7 @@ impl Compiler<'_> {
                 "the request has too many operators and variables to plan; the limit on their product is 2^29".into(),
             ));
         }
-        let bytes = cells + size_of_val(nodes) + size_of_val(expressions);
+        let bytes = cells + size_of_val(nodes) + self.expression_bytes;
         self.room.hold(bytes)?;
         if self.plan.depth.max(self.depths.compiling) <= DEEPEST {
             return Ok(());

@@ -7,7 +7,7 @@ use crate::engine::row::{Changes, Emit, Operand, Row, bind};
 use crate::engine::slots::{Slot, Slots};
 use crate::engine::triple_term::{TripleTerm, with_triple_terms};
 use crate::flow::Flow;
-use crate::rdf::Kind;
+use crate::rdf::{Kind, Term};
 
 /// Invariant: nothing binds its columns from outside, and the input uses every parameter among its operands.
 #[derive(PartialEq, Eq, Hash)]
@@ -30,7 +30,7 @@ impl Template {
             with_triple_terms(&self.triple_terms, row, &mut |row| {
                 for triple in &self.triples {
                     if let [Some(subject), Some(predicate), Some(object)] =
-                        &triple.each_ref().map(|term| term.value(row).cloned())
+                        &triple.each_ref().map(|term| term.value(row).map(Term::lend))
                         && subject.is_node()
                         && predicate.kind() == Kind::Iri
                     {

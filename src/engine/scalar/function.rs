@@ -75,6 +75,16 @@ impl Function {
         Self { name: Name::LCase, prepared: Prepared::CaseOfTags }
     }
 
+    /// About the memory of what it has prepared.
+    pub fn bytes(&self) -> usize {
+        match &self.prepared {
+            Prepared::Pattern(pattern) => pattern.bytes(),
+            Prepared::Base(base) => base.len(),
+            Prepared::Geo(call) => call.bytes(),
+            _ => 0,
+        }
+    }
+
     /// The keyword, or the IRI in angle brackets.
     pub fn name(&self) -> String {
         self.name.to_string()
@@ -215,7 +225,9 @@ impl Function {
     ) -> Outcome<T> {
         match &self.prepared {
             Prepared::Pattern(pattern) => apply(pattern),
-            _ => apply(&Pattern::get(or_error!(source.simple()), or_error!(flags.map_or(Some(""), Value::simple)))),
+            _ => apply(
+                Pattern::get(or_error!(source.simple()), or_error!(flags.map_or(Some(""), Value::simple)))?.as_ref(),
+            ),
         }
     }
 
@@ -260,7 +272,7 @@ fn prepare_pattern(function: &Name, constants: &[Option<&Term>]) -> Result<Prepa
         return Err(argument::refusal(function, 2, replacement, needed));
     }
     let Some(source) = constant(1) else { return Ok(Prepared::Nothing) };
-    let pattern = Pattern::get(&source.text(), &flags);
+    let pattern = Pattern::get(&source.text(), &flags)?;
     pattern.check(replaces)?;
     Ok(Prepared::Pattern(pattern))
 }

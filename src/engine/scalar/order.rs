@@ -144,6 +144,11 @@ impl Eq for SortKey {}
 pub struct OrderKeys(pub SmallVec<[(SortKey, bool); 1]>);
 
 impl OrderKeys {
+    /// The start of the first key. Where two of these differ, they are in that key's ascending order.
+    pub fn lead(&self) -> Option<impl Copy + Ord + use<>> {
+        self.0.first().map(|(key, _)| (key.tier, (key.rank >> 64) as i64, key.rank as u64))
+    }
+
     /// About the memory that the keys take beyond their own size.
     pub fn heap_bytes(&self) -> usize {
         let texts = self.0.iter().filter_map(|(key, _)| key.text.as_ref()).map(|text| text.len().next_multiple_of(16));

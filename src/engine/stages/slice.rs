@@ -16,8 +16,11 @@ use crate::engine::row::{Changes, Emit, IndexMap, Row, bind, project, spread};
 use crate::engine::scalar::{OrderKeys, SortKey, Zone};
 use crate::engine::slots::Slot;
 use crate::flow::{Flow, Halt, stopped};
-use crate::memory;
+use crate::memory::{self, Reservation};
 use crate::rdf::Tuple;
+
+/// What sorting takes for each row: the start of its first key, and a reference.
+const LEAD_BYTES: usize = 32;
 
 #[derive(PartialEq, Eq, Hash)]
 pub(in crate::engine) struct Slice {
@@ -237,10 +240,18 @@ impl Slice {
             Some((seek, order)) => seek.first(context, end, order.descending, seed, collect)?,
             None => parallel::stream(context, stage.input, &stage.reads, seed, collect)?,
         }
-        for (mut rows, _) in lists.into_values() {
+        for (rows, _) in lists.into_values() {
             context.budget.steps(rows.len())?;
-            rows.sort_unstable();
-            for row in rows.iter().take(end).skip(self.offset) {
+            let mut room = Reservation::default();
+            room.cover(rows.len() * LEAD_BYTES)?;
+            // Most comparisons then need no look at a row.
+            let mut sorted: Vec<_> = rows.iter().map(|row| (row.keys.lead(), row)).collect();
+            sorted.sort_unstable_by_key(|&(lead, _)| lead);
+            if self.order.first().is_some_and(|key| key.descending) {
+                sorted.reverse();
+            }
+            sorted.chunk_by_mut(|left, right| left.0 == right.0).for_each(<[_]>::sort_unstable);
+            for (_, row) in sorted.iter().take(end).skip(self.offset) {
                 context.budget.step()?;
                 bind(seed, spread(&stage.columns, &row.values), &mut *emit)?;
             }

@@ -164,8 +164,16 @@ pub(super) fn text(entry: u32) -> Text {
     block(entry).page.read().text(entry as usize % PAGE)
 }
 
+/// The bytes of the annotation and of the text, without a look at either.
+#[inline]
+pub(super) fn lengths(entry: u32) -> [usize; 2] {
+    let page = block(entry).page.read();
+    let parts = page.parts(entry as usize % PAGE);
+    parts.map_or([0; 2], |(_, annotation, [first, second])| [annotation, first.len() + second.len() - annotation])
+}
+
 /// The bytes of a long text, and 0 for any other.
 #[inline]
 pub(super) fn long_len(entry: u32) -> usize {
-    if holders(entry).load(Relaxed) & LONG != 0 { text(entry).len() } else { 0 }
+    if holders(entry).load(Relaxed) & LONG != 0 { lengths(entry)[1] } else { 0 }
 }

@@ -79,14 +79,20 @@ impl Page {
         }
     }
 
+    /// The sort, the annotation's length, and the characters in two parts.
+    #[inline]
+    pub(super) fn parts(&self, place: usize) -> Option<(u8, usize, [&str; 2])> {
+        match self.short(place) {
+            Some((record, parts)) => Some((record.sort, record.annotation.into(), parts)),
+            None => self.long.get(&(place as u16)).map(|(sort, start, text)| (*sort, *start, [&**text, ""])),
+        }
+    }
+
     pub(super) fn has(&self, place: usize, key: Key<'_>) -> bool {
-        let (sort, annotation, [first, second]) = match self.short(place) {
-            Some((record, parts)) => (record.sort, record.annotation.into(), parts),
-            None if let Some((sort, start, text)) = self.long.get(&(place as u16)) => (*sort, *start, [&**text, ""]),
-            None => return false,
-        };
-        (sort, annotation) == (key.sort, key.annotation.len())
-            && are_same([first, second].map(str::as_bytes), [key.annotation, key.text].map(str::as_bytes))
+        self.parts(place).is_some_and(|(sort, annotation, parts)| {
+            (sort, annotation) == (key.sort, key.annotation.len())
+                && are_same(parts.map(str::as_bytes), [key.annotation, key.text].map(str::as_bytes))
+        })
     }
 
     pub(super) fn components(&self, place: usize) -> Option<&[Term; 3]> {

@@ -32,7 +32,8 @@ fn nobody_learns_of_data_that_it_may_not_read() {
     let refusal = insert(&blind, ":room a :Room").expect_error(422, "sh:ClassConstraintComponent");
     assert!(!refusal.body.contains("secret") && refusal.json()["report"]["conforms"] == false, "{}", refusal.body);
     let source = json!({ "update": "INSERT DATA { GRAPH <urn:g> { <urn:room> a <urn:Room> ; <urn:n> ?n } }", "grant": ["blind"] });
-    sources::define(broker, "s", &source).bearer_auth(&owner).expect(201);
+    let source = sources::define(broker, "s", &source).bearer_auth(&owner).expect(201).json();
+    assert_eq!([&status["owner"], &source["owner"]], ["owner"; 2]);
     assert!(!sources::post(broker, "s", r#"{"n":1}"#).bearer_auth(&blind).expect(422).body.contains("secret"));
 
     let graph = status["reportGraph"].as_str().unwrap();

@@ -52,6 +52,7 @@ pub fn all() -> Vec<Scenario> {
         scenario("neighbours/sorts", queries::sorts),
         scenario("neighbours/describe", queries::describe),
         scenario("neighbours/long-filters", queries::long_filters),
+        scenario("neighbours/large-plans", queries::large_plans),
     ]
 }
 

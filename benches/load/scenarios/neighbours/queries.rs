@@ -62,3 +62,27 @@ pub async fn long_filters(options: &Options, report: &mut Report) -> Result {
     }
     Ok(())
 }
+
+/// Short queries that differ, and whose plans are many times their size.
+pub async fn large_plans(options: &Options, report: &mut Report) -> Result {
+    let broker = Broker::empty(options, USUAL_LIMIT)?;
+    let patterns: [(&str, fn(usize) -> String); 2] = [
+        ("paths", |number| format!("?s{number} ({}) ?o", ["a/a*"; 300].join("|"))),
+        ("regular expressions", |number| format!("?s :name ?o FILTER REGEX(?o, '[^a]{{5000}}{number}')")),
+    ];
+    for (step, pattern) in patterns {
+        const CONNECTIONS: usize = 8;
+        let started = Instant::now();
+        let ask = async |http: &mut Http, first| {
+            for number in (first..).step_by(CONNECTIONS).take_while(|_| started.elapsed() < options.seconds) {
+                let query = prefixed(&format!("SELECT * {{ GRAPH :absent {{ {} }} }}", pattern(number)));
+                ensure!(http.count_rows(&query).await? == 0, "a graph that is not there has rows");
+            }
+            Ok(())
+        };
+        let send =
+            async |report: &Report| at_once(&broker, report, step, (CONNECTIONS, options.seconds * 2), ask).await;
+        broker.endure(report, step, Notes, send).await?;
+    }
+    Ok(())
+}

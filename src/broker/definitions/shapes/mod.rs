@@ -200,7 +200,6 @@ impl Kind for NamedShapes {
             "graph": definition.graph_names(),
             "state": if paused.is_some() { "paused" } else { "running" },
             "error": paused,
-            "owner": record.owner.owner(),
             "warnings": record.warnings,
             "targetedShapes": record.targeted,
             "conforms": results.map(|results| results == 0),

@@ -15,6 +15,10 @@ impl Call {
         Err(Error::left_out(&format!("the function <{NAMESPACE}{name}>"), "geosparql"))
     }
 
+    pub(super) fn bytes(&self) -> usize {
+        match *self {}
+    }
+
     pub(super) fn evaluate(&self, _: &[Value<'_>], _: &Budget) -> Outcome<Value<'static>> {
         match *self {}
     }

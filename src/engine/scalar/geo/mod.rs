@@ -115,6 +115,12 @@ impl Call {
         Ok(Self { operation, parameters, constants: constants.iter().enumerate().map(read).collect::<Result<_, _>>()? })
     }
 
+    /// About the memory of its constants, whose points take many times their text.
+    pub(super) fn bytes(&self) -> usize {
+        const BYTES_A_CHARACTER: usize = 32;
+        self.constants.iter().flatten().map(|(term, _)| BYTES_A_CHARACTER * term.spelled_len()).sum()
+    }
+
     pub(super) fn evaluate(&self, values: &[Value<'_>], budget: &Budget) -> Outcome<Value<'static>> {
         let outcome = contained(|| {
             let mut arguments = Vec::with_capacity(values.len());

@@ -3,6 +3,7 @@
 //! A search takes time linear in the text, unless the pattern has a back-reference.
 
 mod backtrack;
+mod linear;
 mod replacement;
 mod syntax;
 
@@ -19,18 +20,22 @@ use regex_automata::{Input, meta};
 use regex_syntax::hir::Hir;
 
 use self::backtrack::Backtracker;
+use self::linear::Linear;
 use self::replacement::{Piece, pieces};
 use self::syntax::Group;
 use super::{Outcome, allow_string, or_error, past_limit};
 use crate::engine::{Budget, Work};
 use crate::flow::Halt;
+use crate::memory::{self, Reservation};
+use crate::work::{self, Size};
 use crate::{Error, Result};
 
 const LONGEST_PATTERN: usize = 256 << 10;
 const LARGEST_COMPILED: usize = 10 << 20;
-/// The compiled sizes at which a pattern is tried. The cache charges it the first that is enough.
+/// The compiled sizes at which a pattern is tried.
 const SIZES: [usize; 2] = [128 << 10, LARGEST_COMPILED];
-const CACHE_SIZE: usize = 64 << 20;
+/// Reading a character of a pattern, which may stand for a class of Unicode, takes as long as this many of SPARQL.
+const STEPS_A_CHARACTER: usize = 64;
 
 /// Where a group starts or ends in the text, if it has matched.
 type Offset = Option<NonMaxUsize>;
@@ -54,7 +59,7 @@ struct Compiled {
 
 #[derive(Debug)]
 enum Matcher {
-    Linear(meta::Regex),
+    Linear(Linear),
     Backtracking(Backtracker),
 }
 
@@ -76,27 +81,37 @@ static CACHE: LazyLock<RwLock<Cache>> = LazyLock::new(RwLock::default);
 
 impl Pattern {
     /// Compiles the pattern, unless it was used lately.
-    pub(super) fn get(source: &str, flags: &str) -> Arc<Self> {
+    pub(super) fn get(source: &str, flags: &str) -> Result<Arc<Self>> {
         let cache = CACHE.read();
         let hash = cache.hasher.hash_one((source, flags));
         if let Some(known) = cache.patterns.find(hash, |known| known.key() == (source, flags)) {
-            return Arc::clone(known);
+            return Ok(Arc::clone(known));
         }
         drop(cache);
 
-        let compiled = Compiled::new(source, flags);
-        let charge = compiled.as_ref().map_or(SIZES[0], |compiled| compiled.size) + source.len() + flags.len();
+        let compiled = Compiled::new(source, flags)?;
         let pattern = Arc::new(Self { source: source.into(), flags: flags.into(), compiled });
-        if charge <= CACHE_SIZE {
+        let (charge, limit) = (pattern.bytes(), memory::cache_limit());
+        if charge <= limit {
             let Cache { patterns, hasher, size } = &mut *CACHE.write();
-            if *size + charge > CACHE_SIZE {
+            if *size + charge > limit {
                 patterns.clear();
                 *size = 0;
             }
             *size += charge;
             patterns.insert_unique(hash, Arc::clone(&pattern), |known| hasher.hash_one(known.key()));
         }
-        pattern
+        Ok(pattern)
+    }
+
+    /// About the memory that it takes.
+    pub(super) fn bytes(&self) -> usize {
+        const OVERHEAD: usize = 4096;
+        let automata = self.compiled.as_ref().map_or(0, |compiled| match &compiled.matcher {
+            Matcher::Linear(linear) => linear.bytes(),
+            Matcher::Backtracking(backtracker) => backtracker.automaton.memory_usage(),
+        });
+        OVERHEAD + automata + self.source.len() + self.flags.len()
     }
 
     pub(super) fn key(&self) -> (&str, &str) {
@@ -136,7 +151,9 @@ impl Pattern {
 
     pub(super) fn is_match(&self, text: &str, budget: &Budget) -> Outcome<bool> {
         Ok(Some(match &or_error!(self.compiled(budget)?).matcher {
-            Matcher::Linear(regex) => regex.is_match(text),
+            Matcher::Linear(linear) => {
+                linear.search(|regex, cache| regex.search_half_with(cache, &Input::new(text).earliest(true)).is_some())
+            }
             Matcher::Backtracking(backtracker) => backtracker.find(text, 0, &mut [], budget)?,
         }))
     }
@@ -177,17 +194,30 @@ impl Pattern {
 }
 
 impl Compiled {
-    fn new(source: &str, flags: &str) -> Result<Self, Fault> {
+    /// The outer error is one that may pass, such as a shortage of memory.
+    fn new(source: &str, flags: &str) -> Result<Result<Self, Fault>> {
         if !are_flags(flags) {
-            return Err(Fault::Invalid("its flags must be among s, m, i, x and q".into()));
+            return Ok(Err(Fault::Invalid("its flags must be among s, m, i, x and q".into())));
         }
         if source.len() > LONGEST_PATTERN {
-            return Err(Fault::TooLarge);
+            return Ok(Err(Fault::TooLarge));
         }
-        let (tree, groups) = syntax::parse(source, flags)?;
+        work::announce(Size::text(STEPS_A_CHARACTER * source.len()))?;
+        let (tree, groups) = match syntax::parse(source, flags) {
+            Ok(parsed) => parsed,
+            Err(fault) => return Ok(Err(fault)),
+        };
         let captures = groups.iter().filter(|group| matches!(group, Group::Capture(1..))).count();
-        let build = |size| Some(Self { matcher: Matcher::new(&tree, &groups, size)?, groups: captures, size });
-        SIZES.into_iter().find_map(build).ok_or(Fault::TooLarge)
+        for size in SIZES {
+            work::announce(Size::bytes(size / 2))?;
+            // There is an automaton for each direction.
+            let mut room = Reservation::default();
+            room.cover(if size > SIZES[0] { 2 * size } else { 0 })?;
+            if let Some(matcher) = Matcher::new(&tree, &groups, size) {
+                return Ok(Ok(Self { matcher, groups: captures, size }));
+            }
+        }
+        Ok(Err(Fault::TooLarge))
     }
 }
 
@@ -196,7 +226,7 @@ impl Matcher {
     fn new(tree: &Hir, groups: &[Group], size: usize) -> Option<Self> {
         if groups.iter().all(|group| matches!(group, Group::Capture(_))) {
             let config = meta::Config::new().nfa_size_limit(Some(size));
-            return meta::Builder::new().configure(config).build_from_hir(tree).ok().map(Self::Linear);
+            return meta::Builder::new().configure(config).build_from_hir(tree).ok().map(Linear::new).map(Self::Linear);
         }
         let automaton =
             NFA::compiler().configure(NFA::config().nfa_size_limit(Some(size))).build_from_hir(tree).ok()?;
@@ -206,7 +236,10 @@ impl Matcher {
     fn find(&self, text: &str, from: usize, spans: &mut [Offset], budget: &Budget) -> Result<bool, Halt> {
         spans.fill(None);
         match self {
-            Self::Linear(regex) => Ok(regex.search_slots(&Input::new(text).range(from..), spans).is_some()),
+            Self::Linear(linear) => {
+                let input = &Input::new(text).range(from..);
+                Ok(linear.search(|regex, cache| regex.search_slots_with(cache, input, spans).is_some()))
+            }
             Self::Backtracking(backtracker) => backtracker.find(text, from, spans, budget),
         }
     }
