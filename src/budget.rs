@@ -14,6 +14,8 @@ use crate::{Error, time_slices};
 const STRIDE: u64 = 256;
 /// About what a step takes.
 pub(crate) const STEP: Duration = Duration::from_nanos(100);
+/// The longest that one indivisible piece of brief work may take at worst.
+const LONGEST_INLINE: Duration = Duration::from_millis(20);
 /// What a row costs in the tables that hold it, beyond its columns.
 const ROW_OVERHEAD: usize = 96;
 
@@ -133,6 +135,20 @@ impl Budget {
     pub fn steps(&self, steps: usize) -> Flow {
         self.steps.set(self.steps.get() + steps as u64);
         if self.steps.get() <= self.next_check.get() { Ok(()) } else { self.check() }
+    }
+
+    /// Call it before work that cannot be stopped half-way, with the longest that it could take.
+    #[inline]
+    pub fn admit(&self, longest: Duration) -> Flow {
+        match () {
+            () if longest < Duration::from_micros(100) => Ok(()),
+            () if self.is_brief() && longest > LONGEST_INLINE => Err(Halt::Detach),
+            () if !self.is_brief() && longest > self.time => {
+                let (name, time) = (self.name(), self.time);
+                Err(Error::OverBudget(format!("the {name} could take longer than {time:?} (--max-{name}-time)")).into())
+            }
+            () => self.check(),
+        }
     }
 
     #[cold]

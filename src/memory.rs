@@ -184,6 +184,12 @@ impl Reservation {
         Self { class, bytes: 0, pending: 0, is_urgent: true }
     }
 
+    /// For a plan that lasts as long as its subscription or its definition.
+    pub(crate) fn for_plan(bytes: usize) -> Result<Self> {
+        let mut room = Self::of(Class::Views);
+        room.resize(bytes).map(|()| room)
+    }
+
     /// For work that fills the room over some time.
     pub(crate) fn grow_to(&mut self, bytes: usize) -> Result<()> {
         let (more, mark) = (bytes.saturating_sub(self.bytes), if self.is_urgent { urgent_limit() } else { limit() });

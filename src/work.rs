@@ -29,7 +29,6 @@ impl Size {
     pub(crate) const STEPS_AN_ITEM: usize = 8;
 
     /// Work whose steps have been estimated.
-    #[cfg(feature = "models")]
     pub(crate) fn steps(steps: usize) -> Self {
         Self(steps)
     }

@@ -17,6 +17,8 @@ use crate::work::{self, Size};
 
 /// How many bytes of rows are copied in the time of one step.
 const BYTES_A_STEP: usize = 256;
+/// About what it takes to keep any plan current: its circuit, its routes and its places in tables.
+const BYTES_BESIDE_A_PLAN: usize = 8192;
 
 /// The state of the views of one plan.
 ///
@@ -68,7 +70,7 @@ impl Circuit {
         let stages = plan.stages.iter().map(|stage| StageState::new(stage, zone)).collect();
         Self {
             views: Parameters::new(plan.parameters.clone(), zone),
-            plan_bytes: plan.bytes(),
+            plan_bytes: plan.bytes() + BYTES_BESIDE_A_PLAN,
             plan,
             zone,
             stages,

@@ -11,7 +11,7 @@ use super::row::{Operand, Row};
 use super::scalar::{self, Arithmetic, Comparison, Function, Outcome, Value, or_error};
 use super::slots::{Slot, Slots};
 use super::text::TextCall;
-use crate::flow::Halt;
+use crate::flow::{Flow, Halt};
 use crate::memory::Reservation;
 use crate::rdf::{Kind, Spelling, Term};
 
@@ -130,10 +130,22 @@ impl<'a> Context<'a> {
         'a: 'r,
     {
         match &self.plan[id] {
-            Expression::Operand(operand) => Ok(operand.value(row).map(Value::of)),
+            Expression::Operand(operand) => {
+                let term = or_error!(operand.value(row));
+                self.charge_reading(term).map(|()| Some(Value::of(term)))
+            }
             Expression::Call(function, arguments) => self.call(function, arguments, row),
             other => self.operate(other, row),
         }
+    }
+
+    /// A number or a time that is not inline is parsed for each use, however long it is.
+    #[inline]
+    fn charge_reading(&self, term: &Term) -> Flow {
+        if term.entry().is_some() && matches!(term.kind(), Kind::Typed(_)) {
+            self.budget.steps(term.long_len() / BYTES_A_STEP)?;
+        }
+        Ok(())
     }
 
     #[inline(never)]
@@ -155,6 +167,7 @@ impl<'a> Context<'a> {
             Expression::In(needle, all) => {
                 let needle = self.value(*needle, row)?;
                 self.connect(true, all, |id| {
+                    needle.iter().filter_map(Value::as_term).try_for_each(|term| self.charge_reading(term))?;
                     let candidate = or_error!(self.value(id, row)?);
                     Ok(needle.as_ref().and_then(|needle| scalar::compare(Comparison::Equal, needle, &candidate, zone)))
                 })?

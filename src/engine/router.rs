@@ -3,7 +3,7 @@
 //! Many plans may read one predicate, each for the things on its own road. So a route can have a guard: one probe for the
 //! changed thing's road, made once for all of those plans, picks the few that care.
 
-use std::cell::LazyCell;
+use std::cell::{Cell, LazyCell};
 use std::hash::Hash;
 use std::sync::Arc;
 
@@ -19,6 +19,10 @@ use crate::store::{QuadChange, Snapshot};
 
 /// Up to this many plans behind one probe, visiting them is as cheap as the probe.
 const NOT_WORTH_A_PROBE: usize = 2;
+/// The most visits to a plan, a guard or a probed quad in routing one commit.
+const MOST_VISITS: usize = 200_000;
+/// About what one plan on one route takes, in tables that are about to double.
+const BYTES_AN_ENTRY: usize = 300;
 
 /// The ways in which quads affect the views of one plan.
 pub struct Routes {
@@ -30,6 +34,11 @@ impl Routes {
     /// The routes of a plan.
     pub fn new(plan: Arc<Plan>) -> Self {
         Self { routes: plan.routes(), plan }
+    }
+
+    /// The most that one more view adds to [`Router::bytes`].
+    pub fn bytes_a_view(&self) -> usize {
+        self.routes.len() * BYTES_AN_ENTRY
     }
 }
 
@@ -43,7 +52,9 @@ impl<K> Default for Users<K> {
 }
 
 impl<K: Copy + Ord> Users<K> {
-    fn count(&mut self, plan: K, joins: bool) {
+    /// Returns by how many its plans have grown.
+    fn count(&mut self, plan: K, joins: bool) -> isize {
+        let before = self.0.len();
         match self.0.binary_search_by_key(&plan, |&(other, _)| other) {
             Ok(place) if joins => self.0[place].1 += 1,
             Ok(place) if self.0[place].1 > 1 => self.0[place].1 -= 1,
@@ -51,6 +62,7 @@ impl<K: Copy + Ord> Users<K> {
             Err(place) if joins => self.0.insert(place, (plan, 1)),
             Err(_) => {}
         }
+        self.0.len().cast_signed() - before.cast_signed()
     }
 }
 
@@ -71,11 +83,13 @@ pub struct Router<K> {
     routes: HashMap<[Id; 4], Destinations<K>>,
     /// For each set of positions that a route may name, how many routes do.
     shapes: [usize; 16],
+    /// How many plans all routes have, each counted once for each value of a guard.
+    entries: usize,
 }
 
 impl<K> Default for Router<K> {
     fn default() -> Self {
-        Self { routes: HashMap::default(), shapes: [0; 16] }
+        Self { routes: HashMap::default(), shapes: [0; 16], entries: 0 }
     }
 }
 
@@ -88,6 +102,12 @@ impl<K: Copy + Ord + Hash> Router<K> {
     /// Undoes [`Self::add`].
     pub fn remove(&mut self, plan: K, routes: &Routes, arguments: &[Term]) {
         self.count(plan, routes, arguments, false);
+        shrink(&mut self.routes);
+    }
+
+    /// About the memory that it takes.
+    pub fn bytes(&self) -> usize {
+        self.entries * BYTES_AN_ENTRY
     }
 
     fn count(&mut self, plan: K, routes: &Routes, arguments: &[Term], joins: bool) {
@@ -100,10 +120,11 @@ impl<K: Copy + Ord + Hash> Router<K> {
                 self.shapes[shape] += 1;
                 Destinations { always: Users::default(), guarded: Vec::new() }
             });
-            match route.guard.as_ref().and_then(|(probe, value)| Some((probe, value.value(&row)?))) {
+            let growth = match route.guard.as_ref().and_then(|(probe, value)| Some((probe, value.value(&row)?))) {
                 Some((probe, value)) => destinations.count_guarded(plan, probe, value, joins),
                 None => destinations.always.count(plan, joins),
-            }
+            };
+            self.entries = self.entries.saturating_add_signed(growth);
             if destinations.always.0.is_empty() && destinations.guarded.is_empty() {
                 self.routes.remove(&key);
                 self.shapes[shape] -= 1;
@@ -111,12 +132,16 @@ impl<K: Copy + Ord + Hash> Router<K> {
         }
     }
 
-    /// The plans that a commit can affect, each with the changed quads that can.
-    pub fn route(&self, quads: &[Arc<QuadChange>], sides: [&Snapshot; 2]) -> IndexMap<K, Vec<Arc<QuadChange>>> {
-        let mut routed = IndexMap::<K, Vec<Arc<QuadChange>>>::default();
+    /// The plans that a commit can affect, each with the changed quads that can. `None` if those are too many to list.
+    pub fn route(&self, quads: &[Arc<QuadChange>], sides: [&Snapshot; 2]) -> Option<IndexMap<K, Vec<Arc<QuadChange>>>> {
+        let (mut routed, visits) = (IndexMap::<K, Vec<Arc<QuadChange>>>::default(), Cell::new(0));
         let changed = LazyCell::new(|| quads.iter().map(|change| &change.quad.0[1]).collect::<IndexSet<_>>());
         for change in quads {
+            if visits.get() > MOST_VISITS {
+                return None;
+            }
             let mut send = |users: &Users<K>| {
+                visits.update(|visits| visits + users.0.len());
                 for &(plan, _) in &users.0 {
                     let quads = routed.entry(plan).or_default();
                     if !quads.last().is_some_and(|last| Arc::ptr_eq(last, change)) {
@@ -134,16 +159,24 @@ impl<K: Copy + Ord + Hash> Router<K> {
                     // Both sides give a probe the same answer, unless its own predicate has changed.
                     let differ = guarded.all.0.len() > NOT_WORTH_A_PROBE
                         && guarded.probe.step.predicate().is_some_and(|it| changed.contains(it));
-                    guarded.route(change, &sides[usize::from(!differ)..], &mut send);
+                    let probed = guarded.route(change, &sides[usize::from(!differ)..], &mut send);
+                    visits.update(|visits| visits + 1 + probed);
                 }
             }
         }
-        routed
+        Some(routed)
+    }
+}
+
+/// Or a table would stay as large as the largest crowd of views has made it.
+fn shrink<K: Eq + Hash, V>(table: &mut HashMap<K, V>) {
+    if table.len() < table.capacity() / 8 {
+        table.shrink_to(2 * table.len());
     }
 }
 
 impl<K: Copy + Ord> Destinations<K> {
-    fn count_guarded(&mut self, plan: K, probe: &Probe, value: &Term, joins: bool) {
+    fn count_guarded(&mut self, plan: K, probe: &Probe, value: &Term, joins: bool) -> isize {
         let place = self.guarded.iter().position(|guarded| guarded.probe == *probe).unwrap_or_else(|| {
             self.guarded.push(Guarded { probe: probe.clone(), all: Users::default(), by_value: HashMap::default() });
             self.guarded.len() - 1
@@ -151,25 +184,29 @@ impl<K: Copy + Ord> Destinations<K> {
         let guarded = &mut self.guarded[place];
         guarded.all.count(plan, joins);
         let users = guarded.by_value.entry(value.clone()).or_default();
-        users.count(plan, joins);
+        let growth = users.count(plan, joins);
         if users.0.is_empty() {
             guarded.by_value.remove(value);
+            shrink(&mut guarded.by_value);
         }
         if guarded.by_value.is_empty() {
             self.guarded.swap_remove(place);
         }
+        growth
     }
 }
 
 impl<K> Guarded<K> {
-    fn route(&self, change: &QuadChange, sides: &[&Snapshot], send: &mut impl FnMut(&Users<K>)) {
+    /// Returns how many quads its probe has met.
+    fn route(&self, change: &QuadChange, sides: &[&Snapshot], send: &mut impl FnMut(&Users<K>)) -> usize {
         let Probe { position, step } = &self.probe;
         let users = |reached: &Term| match step.component {
             Some(place) => self.by_value.get(&reached.components()?[place]),
             None => self.by_value.get(reached),
         };
         let Some((predicate, forwards)) = &step.edge else {
-            return users(&change.quad.0[*position]).into_iter().for_each(send);
+            users(&change.quad.0[*position]).into_iter().for_each(send);
+            return 0;
         };
         let (near, far) = if *forwards { (0, 2) } else { (2, 0) };
         let mut pattern = [None, Some(predicate), None, None];
@@ -186,5 +223,6 @@ impl<K> Guarded<K> {
         if self.all.0.len() <= NOT_WORTH_A_PROBE || sides.iter().any(|side| !matches!(probe(side), Ok(false))) {
             send(&self.all);
         }
+        self.all.0.len() - patience
     }
 }

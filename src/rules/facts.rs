@@ -70,7 +70,12 @@ impl Facts<'_> {
         };
         self.budget.step()?;
         match pattern[1] {
-            UNBOUND => self.snapshot.scan_probe(None, &probe(pattern), &mut |[subject, predicate, object, graph]| {
+            UNBOUND => self.snapshot.scan_within(None, &probe(pattern), self.budget, &mut |[
+                subject,
+                predicate,
+                object,
+                graph,
+            ]| {
                 pass([subject.id(), predicate.id(), object.id()], graph.id())
             }),
             predicate => self.snapshot.each_edge(predicate, &probe(pattern), &mut |[subject, object, graph]| {

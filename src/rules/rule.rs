@@ -16,6 +16,7 @@ use super::condition::Condition;
 use super::rewrite;
 use super::scope::Scope;
 use crate::engine::{Options, Placeholders, Plan, Purpose, compile_query};
+use crate::memory::Reservation;
 use crate::rdf::Term;
 use crate::sparql::certain_variables;
 use crate::{Error, Result};
@@ -59,6 +60,7 @@ pub(super) struct Query {
     /// For each column, whether every solution binds it, so that a key may.
     pub is_key: Vec<bool>,
     pub condition: Option<Condition>,
+    _room: Reservation,
 }
 
 pub(super) struct Rule {
@@ -122,7 +124,8 @@ impl Rule {
                 user: set.settings.user.clone(),
             };
             let compiled = compile_query(&Algebra::Select { dataset: None, pattern, base_iri: base }, &options)?;
-            query = Some(Query { plan: compiled.plan, columns: compiled.variables, is_key, condition });
+            let _room = Reservation::for_plan(compiled.plan.bytes())?;
+            query = Some(Query { plan: compiled.plan, columns: compiled.variables, is_key, condition, _room });
         }
         let (scope, set, name) = (Arc::clone(&set.scope), set.name.clone(), name.into());
         Ok(Self { set, name, origin, scope, head, body, uses, width: analysis.width, query })

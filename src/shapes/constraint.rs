@@ -113,6 +113,15 @@ impl Test {
         if let Self::Select(query) | Self::Each(ValueTest::Ask(query)) = self { Some(query) } else { None }
     }
 
+    /// About the memory of its query or its pattern.
+    pub(super) fn compiled_bytes(&self) -> usize {
+        if let Self::Each(ValueTest::Pattern(regex, _)) = self {
+            regex.bytes()
+        } else {
+            self.query().map_or(0, Query::bytes)
+        }
+    }
+
     /// How many values it has to see.
     pub(super) fn values_needed(&self) -> usize {
         match self {

@@ -67,7 +67,7 @@ impl<'a> Graph<'a> {
             (Some(predicate), Some(_)) => self
                 .snapshot
                 .each_edge(predicate, &probe, &mut |[subject, object, _]| visit([subject, predicate, object])),
-            _ => self.dataset.scan_probe(self.snapshot, predicate, probe, Scope::Default, &mut |quad| {
+            _ => self.dataset.scan_probe(self.snapshot, (predicate, probe), Scope::Default, self.budget, &mut |quad| {
                 visit([quad[0].id(), quad[1].id(), quad[2].id()])
             }),
         }

@@ -116,9 +116,9 @@ impl Shape {
 
     /// About the memory that it takes.
     fn bytes(&self) -> usize {
-        let queries = self.constraints.iter().filter_map(|it| it.test.query()).map(|query| 1 + query.triggers.len());
+        let compiled = self.constraints.iter().map(|it| it.test.compiled_bytes());
         let parts = self.constraints.len() + self.path.as_ref().map_or(0, |path| path.automaton.steps.len());
-        512 + 256 * parts + 16 * self.target_nodes.len() + 4096 * queries.sum::<usize>()
+        512 + 256 * parts + 16 * self.target_nodes.len() + compiled.sum::<usize>()
     }
 
     /// Whether every node conforms.

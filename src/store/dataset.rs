@@ -158,49 +158,58 @@ impl Dataset {
         (snapshot.edges(predicate?).estimate(&probe, 1) == 0).then_some(graph)
     }
 
-    /// Visits the matching triples of the default graph, or the matching quads of named graphs.
-    pub fn scan(&self, snapshot: &Snapshot, triple: Triple<'_>, scope: Scope<'_>, visit: Visit<'_>) -> Flow {
-        self.scan_probe(snapshot, triple[1].map(Term::id), Probe::of([triple[0], None, triple[2], None]), scope, visit)
+    /// Visits the matching triples of the default graph, or the matching quads of named graphs. The budget is charged for
+    /// what is passed over.
+    pub fn scan(
+        &self,
+        snapshot: &Snapshot,
+        triple: Triple<'_>,
+        scope: Scope<'_>,
+        budget: &Budget,
+        visit: Visit<'_>,
+    ) -> Flow {
+        let probe = Probe::of([triple[0], None, triple[2], None]);
+        self.scan_probe(snapshot, (triple[1].map(Term::id), probe), scope, budget, visit)
     }
 
     /// As [`Self::scan`], where the objects may be a range. The scope replaces the probe's graph.
     pub fn scan_probe(
         &self,
         snapshot: &Snapshot,
-        predicate: Option<Id>,
-        probe: Probe,
+        (predicate, probe): (Option<Id>, Probe),
         scope: Scope<'_>,
+        budget: &Budget,
         visit: Visit<'_>,
     ) -> Flow {
         match (scope, self.sole_visible(scope)) {
             (_, Some(graph)) => {
                 if self.sees_stated {
-                    snapshot.scan_probe(predicate, &Probe { graph: Some(graph), ..probe }, visit)?;
+                    snapshot.scan_within(predicate, &Probe { graph: Some(graph), ..probe }, budget, visit)?;
                 }
                 let inferred = snapshot.inferred_for(graph).filter(|_| self.sees_inferred);
                 inferred.map_or(Ok(()), |inferred| {
                     let probe = Probe { graph: Some(inferred), ..probe };
                     let graph = &Term::lent(graph);
-                    snapshot.scan_probe(predicate, &probe, &mut |[subject, predicate, object, _]| {
+                    snapshot.scan_within(predicate, &probe, budget, &mut |[subject, predicate, object, _]| {
                         let quad = [subject, predicate, object, graph];
                         if self.may_overlap && snapshot.contains(quad) { Ok(()) } else { visit(quad) }
                     })
                 })
             }
             (Scope::Named(Some(graph)), None) => self.stated_as(graph).map_or(Ok(()), |stated| {
-                stated.scan_probe(snapshot, predicate, probe, Scope::Default, &mut in_graph(graph, visit))
+                stated.scan_probe(snapshot, (predicate, probe), Scope::Default, budget, &mut in_graph(graph, visit))
             }),
-            (Scope::Named(None), None) => self.scan_graphs(snapshot, predicate, probe, false, &mut |quad| {
+            (Scope::Named(None), None) => self.scan_graphs(snapshot, (predicate, probe), false, budget, &mut |quad| {
                 if self.is_stated_too(snapshot, quad) {
                     Ok(())
                 } else {
                     in_graph(snapshot.shown_as(quad[3]), visit)(quad)
                 }
             }),
-            (Scope::Default, None) => self.scan_graphs(snapshot, predicate, probe, true, &mut |quad| {
+            (Scope::Default, None) => self.scan_graphs(snapshot, (predicate, probe), true, budget, &mut |quad| {
                 let [subject, predicate, object, graph] = quad;
-                let first = self.first_copy(snapshot, [subject, predicate, object].map(Some))?;
-                if first == Some(graph.id()) { visit(quad) } else { Ok(()) }
+                let first = self.first_copy(snapshot, [subject, predicate, object].map(Some), budget)?;
+                if first == Some(graph.id()) { visit(quad) } else { budget.step() }
             }),
         }
     }
@@ -226,7 +235,7 @@ impl Dataset {
                 if is_seen && !self.is_stated_too(snapshot, quad) { in_graph(graph, visit)(quad) } else { Ok(()) }
             }),
             (Scope::Default, None) => search_in(None, &mut |quad @ [subject, predicate, object, graph]| {
-                let first = self.first_copy(snapshot, [subject, predicate, object].map(Some))?;
+                let first = self.first_copy(snapshot, [subject, predicate, object].map(Some), budget)?;
                 if first == Some(graph.id()) { visit(quad) } else { Ok(()) }
             }),
         }
@@ -260,7 +269,13 @@ impl Dataset {
 
     /// Whether a change of the store is one of the default graph: a triple enters a merge with its first copy, and
     /// leaves with its last. Of several copies that come or go together, exactly one counts.
-    pub fn changes_default(&self, change: &QuadChange, old: &Snapshot, new: &Snapshot) -> Result<bool, Halt> {
+    pub fn changes_default(
+        &self,
+        change: &QuadChange,
+        old: &Snapshot,
+        new: &Snapshot,
+        budget: &Budget,
+    ) -> Result<bool, Halt> {
         let has_inferred = || [old, new].iter().any(|side| !side.inferred_graphs().is_empty());
         if self.sole_default().is_some() && !(self.may_overlap && has_inferred()) {
             return Ok(self.merges(change.quad.graph()));
@@ -268,7 +283,8 @@ impl Dataset {
         let [subject, predicate, object, graph] = change.quad.terms();
         let triple = [subject, predicate, object].map(Some);
         let (with, without) = if change.added { (new, old) } else { (old, new) };
-        Ok(self.first_copy(without, triple)?.is_none() && self.first_copy(with, triple)? == Some(graph.id()))
+        Ok(self.first_copy(without, triple, budget)?.is_none()
+            && self.first_copy(with, triple, budget)? == Some(graph.id()))
     }
 
     /// As [`Self::changes_default`], for a named graph. Its stated copy of a triple stands for an inferred one.
@@ -294,11 +310,16 @@ impl Dataset {
     }
 
     /// The id of the graph whose copy of the triple stands for all in the merge.
-    fn first_copy(&self, snapshot: &Snapshot, [subject, predicate, object]: Triple<'_>) -> Result<Option<Id>, Halt> {
+    fn first_copy(
+        &self,
+        snapshot: &Snapshot,
+        [subject, predicate, object]: Triple<'_>,
+        budget: &Budget,
+    ) -> Result<Option<Id>, Halt> {
         let mut first = None;
         stopped(snapshot.scan([subject, predicate, object, None], &mut |[.., graph]| {
             first = self.merges(graph).then(|| graph.id());
-            if first.is_some() { Err(Halt::Enough) } else { Ok(()) }
+            if first.is_some() { Err(Halt::Enough) } else { budget.step() }
         }))?;
         Ok(first)
     }
@@ -307,30 +328,33 @@ impl Dataset {
     fn scan_graphs(
         &self,
         snapshot: &Snapshot,
-        predicate: Option<Id>,
-        probe: Probe,
+        (predicate, probe): (Option<Id>, Probe),
         are_merged: bool,
+        budget: &Budget,
         visit: Visit<'_>,
     ) -> Flow {
         let wanted = |graph: &&Term| if are_merged { self.merges(graph) } else { self.is_named(graph) };
         let is_open = probe.subject.is_none() && probe.object().is_none();
-        let scan = |graph: &Term| snapshot.scan_probe(predicate, &Probe { graph: Some(graph.id()), ..probe }, visit);
+        let scan = |graph: &Term| {
+            budget.step()?;
+            let probe = &Probe { graph: Some(graph.id()), ..probe };
+            if wanted(&graph) { snapshot.scan_within(predicate, probe, budget, visit) } else { Ok(()) }
+        };
         match if are_merged { &self.merged } else { &self.named }.listed() {
             Some(graphs) if is_open => {
                 let inferred = snapshot.inferred_graphs().iter().map(|[_, hidden]| hidden);
-                graphs.iter().chain(inferred.filter(|it| !graphs.contains(it))).filter(wanted).try_for_each(scan)
+                graphs.iter().chain(inferred.filter(|it| !graphs.contains(it))).try_for_each(scan)
             }
-            // No budget is charged for a quad that is passed over, so whole graphs must not be.
-            None if is_open && predicate.is_none() => snapshot.graphs().filter(wanted).try_for_each(scan),
+            None if is_open && predicate.is_none() => snapshot.graphs().try_for_each(scan),
             _ => {
                 // Judging a graph reads its name, so the verdicts on the last few are kept.
                 let mut judged = [(0, false); 61];
-                snapshot.scan_probe(predicate, &Probe { graph: None, ..probe }, &mut |quad @ [.., graph]| {
+                snapshot.scan_within(predicate, &Probe { graph: None, ..probe }, budget, &mut |quad @ [.., graph]| {
                     let verdict = &mut judged[graph.id() as usize % judged.len()];
                     if verdict.0 != graph.id() {
                         *verdict = (graph.id(), wanted(&graph));
                     }
-                    if verdict.1 { visit(quad) } else { Ok(()) }
+                    if verdict.1 { visit(quad) } else { budget.step() }
                 })
             }
         }

@@ -101,9 +101,7 @@ impl Run {
     /// Visits the probe's edges under every predicate.
     pub(super) fn each(self: &Arc<Self>, probe: &Probe, visit: &mut dyn FnMut(Id, Edge) -> Flow) -> Flow {
         let mut each = |index: &Index| index.each(probe, &mut |edge| visit(index.predicate().id(), edge));
-        let named =
-            [probe.subject, probe.object(), probe.graph].into_iter().enumerate().find_map(|(at, it)| Some((at, it?)));
-        let Some((place, node)) = named.filter(|_| self.indexes.len() > FEW_PREDICATES) else {
+        let Some((place, node)) = self.node_to_look_up(probe) else {
             return self.indexes.values().try_for_each(each);
         };
         match (self.nodes(place), self.oxigraph.as_ref().and_then(|oxigraph| oxigraph.reader())) {
@@ -115,6 +113,18 @@ impl Run {
             }
             (None, _) => self.indexes.values().try_for_each(&mut each),
         }
+    }
+
+    /// A term of the probe, with its place in an edge, if an index of nodes is the quicker way to its predicates.
+    fn node_to_look_up(&self, probe: &Probe) -> Option<(usize, Id)> {
+        let mut terms = [probe.subject, probe.object(), probe.graph].into_iter().enumerate();
+        terms.find_map(|(place, term)| Some((place, term?))).filter(|_| self.indexes.len() > FEW_PREDICATES)
+    }
+
+    /// At most how many predicates [`Self::each`] asks.
+    pub(super) fn predicates_to_ask(&self, probe: &Probe) -> usize {
+        let known = |(place, node): (usize, Id)| Some(self.nodes[place].1.get()?.predicates_of(node).len());
+        self.node_to_look_up(probe).and_then(known).unwrap_or(self.indexes.len())
     }
 
     /// The index of nodes, if it is built. The first call builds it, on another thread unless that is brief.

@@ -14,6 +14,7 @@ use super::memtable::Memtable;
 use super::sorted::edge_of;
 use super::triple_terms::TripleTerms;
 use super::{Delta, Edge, Probe, QuadChange, Sorted, Visit};
+use crate::budget::Budget;
 use crate::flow::{Flow, Halt, count_up_to};
 use crate::rdf::{Id, Pattern, Quad, QuadRef, Term};
 
@@ -151,6 +152,18 @@ impl Snapshot {
         let visit =
             &mut |predicate, edge| if removals.has(predicate, edge) { Ok(()) } else { lend(visit, predicate, edge) };
         self.base.runs.iter().try_for_each(|run| run.each(probe, visit))
+    }
+
+    /// As [`Self::scan_probe`]. With no predicate, the budget is charged for asking those that may have matches.
+    #[inline]
+    pub fn scan_within(&self, predicate: Option<Id>, probe: &Probe, budget: &Budget, visit: Visit<'_>) -> Flow {
+        const PREDICATES_A_STEP: usize = 8;
+        if predicate.is_none() {
+            budget.steps(
+                self.base.runs.iter().map(|run| run.predicates_to_ask(probe)).sum::<usize>() / PREDICATES_A_STEP,
+            )?;
+        }
+        self.scan_probe(predicate, probe, visit)
     }
 
     /// About how many quads match, at a cost that `cap` bounds. An answer below `cap` is not too low.

@@ -60,3 +60,17 @@ fn a_long_list_after_describe_means_what_a_short_one_does() {
         assert_eq!((long.len(), &long), (triples, &short), "{query}");
     }
 }
+
+#[test]
+fn what_a_scan_passes_over_and_the_digits_of_a_number_are_charged() {
+    let triples = (0..9000).map(|n| format!(":a :p {n} ; :p{n} 1 . ")).collect::<String>();
+    let bench = Bench::new(&format!("{triples} :b :long {} .", "7".repeat(100_000)), 0);
+    for query in [
+        "SELECT * { GRAPH ?g { ?s :p ?o } }",
+        "SELECT * { ?s ?p ?o FILTER(?o < -5) }",
+        "SELECT * { ?s :long ?o FILTER(?o IN (1, 2, 3, 4)) }",
+    ] {
+        let (rows, steps) = bench.query(query);
+        assert!(rows.is_empty() && steps > 1000, "{query}: {steps} steps");
+    }
+}

@@ -55,6 +55,7 @@ mod search;
 mod security;
 mod service;
 mod shapes;
+mod short_requests;
 mod socket_updates;
 mod sources;
 mod sparql_protocol;

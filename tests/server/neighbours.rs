@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::harness::{Broker, Expect, assert_error, eventually, rows};
-use crate::memory::{CAP, CAPPED, MIB, assert_settles, numbered};
+use crate::memory::{CAP, CAPPED, MIB, numbered};
 use crate::named::define;
 use crate::operations::metric;
 use crate::streaming::{broker_with_numbers, product};
@@ -16,13 +16,13 @@ use crate::subscriber::{Socket, Subscriber};
 const PREFIX: [&str; 2] = ["--prefix", "=urn:"];
 
 /// Adds observations with the values from 0, which each of the sensors makes in turn.
-fn observe(broker: &Broker, count: usize, sensors: usize) {
+pub fn observe(broker: &Broker, count: usize, sensors: usize) {
     let each = (0..count).map(|n| format!("<urn:o{n}> <urn:by> <urn:s{}> ; <urn:val> {n} .\n", n % sensors));
     broker.put("/store?default", "text/turtle", each.collect::<String>()).expect(201);
 }
 
 #[track_caller]
-fn assert_under_the_cap(broker: &Broker) {
+pub fn assert_under_the_cap(broker: &Broker) {
     assert!(broker.peak_memory() < CAP, "the peak is {} MiB", broker.peak_memory() / MIB);
 }
 
@@ -238,49 +238,4 @@ fn sockets_that_stall_in_large_notifications_make_room_for_one_that_reads() {
                 == Some(100)
     });
     assert!(is_served && broker.peak_memory() < 256 * MIB);
-}
-
-/// A broker must be as ready for other work after these queries as before them.
-#[track_caller]
-fn assert_leaves_little_behind(data: &str, queries: impl Iterator<Item = String>) {
-    let broker = Broker::in_memory(&CAPPED);
-    broker.update(&format!("INSERT DATA {{ <urn:a> <urn:b> '{data}' }}"));
-    let before = broker.heap();
-    queries.for_each(|query| _ = broker.ask(&query));
-    assert_settles(&broker, before + 16 * MIB);
-    assert_under_the_cap(&broker);
-}
-
-#[test]
-fn the_plans_of_many_different_queries_are_not_all_kept() {
-    let paths = vec!["a/a*"; 100].join("|");
-    assert_leaves_little_behind("", (0..400).map(|n| format!("ASK {{ ?s{n} ({paths}) ?o }}")));
-    let (stem, names) = ("x".repeat(3000), (0..300).map(|n| format!(":{n}")).collect::<Vec<_>>().join(","));
-    let with_long_names = |n| format!("PREFIX : <urn:{n}{stem}> ASK {{ ?s ?p ?o FILTER(COALESCE({names})) }}");
-    assert_leaves_little_behind("", (0..50).map(with_long_names));
-}
-
-#[test]
-fn regular_expressions_keep_little_of_their_automata() {
-    let matching = |pattern: String| format!("ASK {{ ?s ?p ?o FILTER REGEX(?o, '{pattern}') }}");
-    assert_leaves_little_behind("", (0..30).map(|n| matching(format!("[^a]{{2000}}{n}"))));
-    // Each character of such a text leads to a state that the search has not met.
-    let mut random = fastrand::Rng::with_seed(1);
-    let text: String = (0..20_000).map(|_| if random.bool() { 'a' } else { 'b' }).collect();
-    assert_leaves_little_behind(&text, (0..30).map(|n| matching(format!("[ab]*a[ab]{{20}}[c-z]|[c-z]{n}[c-z]"))));
-}
-
-#[test]
-fn large_regular_expressions_need_room_in_a_query_and_in_subscriptions() {
-    let broker = Broker::in_memory(&CAPPED);
-    let test = |n: usize| format!("REGEX(?o, '[^a]{{3000}}{n}')");
-    let all = (0..100).map(test).collect::<Vec<_>>().join(" || ");
-    broker.query_request(&format!("ASK {{ ?s ?p ?o FILTER({all}) }}")).expect_error(507, "--max-memory");
-
-    let mut socket = Socket::open(&broker);
-    let subscribe = |n| json!({ "subscribe": { "sparql": format!("ASK {{ ?s <urn:p> ?o FILTER({}) }}", test(n)) } });
-    let refusal = (0..100).map(|n| socket.exchange(&subscribe(n))).find(|reply| reply["notification"].is_null());
-    assert_error(&refusal.unwrap(), 507, "--max-memory");
-    observe(&broker, 2000, 10);
-    assert_under_the_cap(&broker);
 }

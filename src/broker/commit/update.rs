@@ -17,6 +17,7 @@ use crate::broker::config::Config;
 use crate::broker::prepared::Preparable;
 use crate::broker::services::Replies;
 use crate::engine::{Arguments, Models, Modify, Options, Placeholders, Purpose, compile_modify};
+use crate::memory::Reservation;
 use crate::rdf::{Kind, Quad, Term};
 use crate::sparql::Request;
 use crate::sparql::fingerprint::placeholder_of;
@@ -102,6 +103,34 @@ pub(crate) enum Operation {
         graph: Term,
         silent: bool,
     },
+}
+
+impl Operation {
+    /// About the memory that it takes. A plan that it shares does not count.
+    pub(super) fn bytes(&self) -> usize {
+        size_of::<Self>()
+            + match self {
+                Self::Insert(quads) | Self::Delete(quads) => size_of_val(quads.as_slice()),
+                Self::Modify(modify, _) if Arc::strong_count(modify) == 1 => modify.bytes(),
+                _ => 0,
+            }
+    }
+}
+
+/// The operations of one request so far. Each may be small, so they need room together.
+#[derive(Default)]
+struct Planned {
+    operations: Vec<Operation>,
+    bytes: usize,
+    room: Reservation,
+}
+
+impl Planned {
+    fn push(&mut self, operation: Operation) -> Result<()> {
+        self.bytes += operation.bytes();
+        self.operations.push(operation);
+        self.room.hold(self.bytes)
+    }
 }
 
 /// Names updates that must commit in the order in which they are given, such as those of one socket.
@@ -233,21 +262,16 @@ impl Preparable for Vec<Operation> {
     }
 
     fn from_parts(request: &Request, config: &Config, plan: impl Fn(&Request) -> Option<Self>) -> Option<Self> {
-        let (mut part, mut operations) = (request.without_text(), Vec::new());
+        let (mut part, mut planned) = (request.without_text(), Planned::default());
         each_operation(&request.text, &request.parse_options(config), &config.limits, |text| {
             part.text = text;
-            plan(&part).map(|planned| operations.extend(planned))
+            plan(&part)?.into_iter().try_for_each(|operation| planned.push(operation).ok())
         })?;
-        Some(operations)
+        Some(planned.operations)
     }
 
     fn bytes(&self) -> usize {
-        let heap = |operation: &Operation| match operation {
-            Operation::Insert(quads) | Operation::Delete(quads) => size_of_val(quads.as_slice()),
-            Operation::Modify(modify, _) => modify.bytes(),
-            _ => 0,
-        };
-        size_of_val(self.as_slice()) + self.iter().map(heap).sum::<usize>()
+        self.iter().map(Operation::bytes).sum()
     }
 
     fn with(&self, arguments: Arguments) -> Self {
@@ -273,14 +297,14 @@ fn compile(
     purpose: Purpose,
 ) -> Result<Vec<Operation>> {
     let update = parse_update(text, &request.parse_options(config), &config.limits)?;
-    let mut operations = Vec::with_capacity(update.operations.len());
+    let mut planned = Planned::default();
     let fill = |quad: &Quad| {
         let nested = quad.0[2].triple_terms().flat_map(|(_, components)| components);
         quad.0.iter().for_each(|term| _ = placeholders.fill(term));
         nested.for_each(|term| _ = placeholders.fill(&term));
     };
     for operation in &update.operations {
-        operations.push(match operation {
+        planned.push(match operation {
             GraphUpdateOperation::InsertData { data } => {
                 let quad = |quad: &spargebra::term::Quad| {
                     let [subject, object] =
@@ -329,9 +353,9 @@ fn compile(
                 caller.may_write(&graph.into())?;
                 continue;
             }
-        });
+        })?;
     }
-    Ok(operations)
+    Ok(planned.operations)
 }
 
 /// Whether this is the WHERE that the parser makes of an ADD, a COPY or a MOVE. Those leave inferences where they are.

@@ -123,10 +123,12 @@ impl Subscriptions {
     /// Which alerts fire depends on the past, so only the feed knows.
     pub(crate) async fn rows(&self, subscription: &Subscription) -> Result<Query> {
         let feed = subscription.own_feed().filter(|_| subscription.source.alert.is_some());
-        let Some(feed) = feed else { return self.results(subscription) };
         if subscription.paused_because().is_some() {
             return Err(Subscription::paused());
         }
+        let Some(feed) = feed else {
+            return Ok(self.bind(plan_for(Purpose::Poll, subscription.source.clone()).await?.0));
+        };
         let whole = feed.cursor(None, None).next().await?.pop().ok_or_else(ended)?.change;
         let compiled =
             Compiled { variables: Arc::clone(&whole.variables), ..plan(subscription.source.clone()).await?.0 };
@@ -239,9 +241,13 @@ impl Subscriptions {
 }
 
 async fn plan(source: Source) -> Result<(Compiled, Source)> {
+    plan_for(Purpose::View, source).await
+}
+
+async fn plan_for(purpose: Purpose, source: Source) -> Result<(Compiled, Source)> {
     let until = source.alert.as_ref().and_then(|alert| alert.until.as_ref()).map_or(0, String::len);
     let size = work::Size::text(source.request.text.len() + until);
-    work::run(size, move || Ok((source.compile(Purpose::View)?, source))).await
+    work::try_inline(size, source, move |source| source.compile(purpose)).await
 }
 
 fn ended() -> Error {

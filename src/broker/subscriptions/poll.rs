@@ -11,6 +11,7 @@ use crate::broker::query::Query;
 use crate::broker::services::{BlankReplies, PolledServices};
 use crate::broker::views::Subscriber;
 use crate::engine::{Compiled, Work};
+use crate::memory::Reservation;
 use crate::rdf::Tuple;
 use crate::weights::net;
 use crate::work::{self, CancelOnDrop};
@@ -47,6 +48,10 @@ async fn follow(
     tell: &impl Fn(Notification),
 ) -> Error {
     let (config, cost) = (&subscription.source.config, Arc::clone(&subscription.cost.lock()));
+    let _room = match Reservation::for_plan(compiled.plan.bytes()) {
+        Ok(room) => room,
+        Err(error) => return error,
+    };
     cost.views.store(1, Relaxed);
     let (mut shown, mut last_success) = (None::<Arc<Vec<Tuple>>>, Instant::now());
     let mut replies = BlankReplies::new();

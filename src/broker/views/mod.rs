@@ -33,10 +33,12 @@ pub(crate) use self::turn::Turn;
 use super::change::{Change, Notification};
 use super::config::Config;
 use crate::engine::{Arguments, Moment, Plan, Router, Work};
+use crate::memory::{Class, Reservation};
 use crate::store::Delta;
 use crate::work::contain;
 
-/// A larger commit is not routed quad by quad: every plan that reads one of its predicates moves to the background.
+/// A larger commit is not routed quad by quad, nor is one that the router gives up on. Every plan that reads one of its
+/// predicates then moves to the background.
 const MOST_ROUTED: usize = 10_000;
 /// What it takes to visit a plan, however little that has to do.
 const STEPS_A_PLAN: u64 = 16;
@@ -57,6 +59,7 @@ pub(crate) struct Views {
     /// By the address of a subscriber: its plan, its view, and its place in the audience.
     places: HashMap<usize, (PlanId, Arguments, usize)>,
     router: Router<PlanId>,
+    router_room: Reservation,
     schedule: BTreeSet<(i64, PlanId)>,
     lanes: Arc<Lanes>,
     plans_made: u64,
@@ -75,6 +78,7 @@ impl Views {
             registrations: Registrations::default(),
             places: HashMap::default(),
             router: Router::default(),
+            router_room: Reservation::of(Class::Views),
             schedule: BTreeSet::new(),
             plans_made: 0,
             history: History::default(),
@@ -104,8 +108,9 @@ impl Views {
         out: &mut Notifications,
     ) {
         let (mut affected, mut leaving) = (Default::default(), Vec::new());
-        if delta.len() <= MOST_ROUTED {
-            affected = self.router.route(delta.changes(), [&old.snapshot, &new.snapshot]);
+        let route = || self.router.route(delta.changes(), [&old.snapshot, &new.snapshot]);
+        if let Some(routed) = (delta.len() <= MOST_ROUTED).then(route).flatten() {
+            affected = routed;
         } else {
             let reads_it = |shared: &SharedPlan| shared.plan.may_read(&[], |it| delta.predicates().contains(it));
             let readers = self.plans.iter().filter(|(_, shared)| reads_it(shared));
@@ -193,6 +198,7 @@ impl Views {
         let shared = self.plans.get_mut(&id)?;
         let audience = shared.views.remove(view)?;
         self.router.remove(id, &shared.routes, view);
+        _ = self.router_room.resize(self.router.bytes());
         shared.cost.views.store(shared.views.len(), Relaxed);
         audience.members().iter().for_each(|member| _ = self.places.remove(&address(member)));
         Some(audience)

@@ -163,11 +163,16 @@ impl Views {
             self.put_inline(id, Circuit::new(Arc::clone(plan), self.config.zone));
             id
         });
-        let Some(SharedPlan { state: State::Inline { circuit, .. }, cost, views, .. }) = self.plans.get_mut(&id) else {
+        let Some(SharedPlan { state: State::Inline { circuit, .. }, cost, views, routes, .. }) =
+            self.plans.get_mut(&id)
+        else {
             return false;
         };
         let (started, budget) = (Instant::now(), self.config.brief_budget(Work::View, self.config.inline_steps));
-        let rows = contain(|| first_result(circuit, view, now, &budget));
+        let rows = contain(|| {
+            self.router_room.resize(self.router.bytes() + routes.bytes_a_view())?;
+            first_result(circuit, view, now, &budget)
+        });
         cost.spend(started.elapsed());
         let is_too_much = matches!(rows, Err(Halt::Detach));
         turn.charge(if is_too_much { u64::MAX } else { budget.spent() });

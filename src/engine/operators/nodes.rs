@@ -33,7 +33,12 @@ impl Nodes {
 fn occurs(context: &Context<'_>, node: &Term, scope: Scope<'_>) -> Result<bool, Halt> {
     context.budget.steps(2)?;
     let found = |triple| {
-        stopped(context.plan.dataset.scan(&context.moment.snapshot, triple, scope, &mut |_| Err(Halt::Enough)))
+        stopped(
+            context
+                .plan
+                .dataset
+                .scan(&context.moment.snapshot, triple, scope, context.budget, &mut |_| Err(Halt::Enough)),
+        )
     };
     Ok(found([Some(node), None, None])? || found([None, None, Some(node)])?)
 }
@@ -67,7 +72,7 @@ impl Operator for Nodes {
         let mut seen = HashSet::default();
         let node = known.as_ref();
         for triple in [[node, None, None], [None, None, node]].into_iter().take(if node.is_some() { 2 } else { 1 }) {
-            context.plan.dataset.scan(&context.moment.snapshot, triple, scope, &mut |[
+            context.plan.dataset.scan(&context.moment.snapshot, triple, scope, context.budget, &mut |[
                 subject,
                 _,
                 object,

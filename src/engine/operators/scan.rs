@@ -131,7 +131,7 @@ impl Operator for Scan {
         let graph = self.graph.as_ref().map(|graph| graph.value(row).map(Term::lend));
         let scope = graph.as_ref().map_or(Scope::Default, |graph| Scope::Named(graph.as_ref()));
         self.within_bounds(context, row, &probe, |row, probe| {
-            context.plan.dataset.scan_probe(snapshot, predicate, *probe, scope, &mut |quad| {
+            context.plan.dataset.scan_probe(snapshot, (predicate, *probe), scope, context.budget, &mut |quad| {
                 context.budget.step()?;
                 if share.has(quad[0].id()) { unify(row, self.operands().zip(quad), &mut *emit) } else { Ok(()) }
             })
@@ -164,7 +164,7 @@ impl Operator for Scan {
             let (old, new) = (&commit.old.moment.snapshot, &commit.new.moment.snapshot);
             let counts = match self.graph {
                 Some(_) => dataset.changes_named(change, old, new),
-                None => dataset.changes_default(change, old, new)?,
+                None => dataset.changes_default(change, old, new, commit.new.budget)?,
             };
             if counts {
                 quad[3] = commit.graph_of(change);

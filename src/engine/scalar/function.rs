@@ -17,6 +17,7 @@ use super::{Outcome, Value, Zone, cast, delegate, geo, or_error, rdf_12};
 use crate::engine::Budget;
 use crate::rdf::inline::{Inline, civil_time};
 use crate::rdf::{Kind, Term, Xsd, split_direction};
+use crate::work::{self, Size};
 use crate::{Error, Result};
 
 /// A function whose result depends only on its arguments. Two are equal when they mean the same.
@@ -101,11 +102,14 @@ impl Function {
             (Name::Concat, ..) => strings::concat(arguments),
             (Name::Regex, _, [source, pattern, flags @ ..]) => {
                 let (text, _) = or_error!(source.string());
-                Ok(self.with_pattern(pattern, flags.first(), |it| it.is_match(text, budget))?.map(Value::Boolean))
+                Ok(self
+                    .with_pattern(pattern, flags.first(), budget, |it| it.is_match(text, budget))?
+                    .map(Value::Boolean))
             }
             (Name::Replace, _, [source, pattern, replacement, flags @ ..]) => {
                 let ((text, language), replacement) = or_error!(source.string().zip(replacement.simple()));
-                let replaced = self.with_pattern(pattern, flags.first(), |it| it.replace(text, replacement, budget))?;
+                let replaced =
+                    self.with_pattern(pattern, flags.first(), budget, |it| it.replace(text, replacement, budget))?;
                 Ok(replaced.map(|replaced| Value::tagged(replaced, language)))
             }
             (Name::Triple, _, [subject, predicate, object]) => rdf_12::triple([subject, predicate, object]),
@@ -221,13 +225,15 @@ impl Function {
         &self,
         source: &Value<'_>,
         flags: Option<&Value<'_>>,
+        budget: &Budget,
         apply: impl FnOnce(&Pattern) -> Outcome<T>,
     ) -> Outcome<T> {
         match &self.prepared {
             Prepared::Pattern(pattern) => apply(pattern),
-            _ => apply(
-                Pattern::get(or_error!(source.simple()), or_error!(flags.map_or(Some(""), Value::simple)))?.as_ref(),
-            ),
+            _ => {
+                let (source, flags) = or_error!(source.simple().zip(flags.map_or(Some(""), Value::simple)));
+                apply(&*Pattern::get(source, flags, |steps| budget.steps(steps))?)
+            }
         }
     }
 
@@ -272,7 +278,7 @@ fn prepare_pattern(function: &Name, constants: &[Option<&Term>]) -> Result<Prepa
         return Err(argument::refusal(function, 2, replacement, needed));
     }
     let Some(source) = constant(1) else { return Ok(Prepared::Nothing) };
-    let pattern = Pattern::get(&source.text(), &flags)?;
+    let pattern = Pattern::get(&source.text(), &flags, |steps| Ok(work::announce(Size::steps(steps))?))?;
     pattern.check(replaces)?;
     Ok(Prepared::Pattern(pattern))
 }

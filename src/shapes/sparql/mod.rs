@@ -77,6 +77,12 @@ impl Source<'_> {
 }
 
 impl Query {
+    /// About the memory that it takes.
+    pub(super) fn bytes(&self) -> usize {
+        const TRIGGER_BYTES: usize = 4096;
+        self.main.bytes() + self.candidates.as_ref().map_or(0, Prepared::bytes) + TRIGGER_BYTES * self.triggers.len()
+    }
+
     /// The prefixes of the shapes' document hold where `sh:prefixes` is silent.
     pub(super) fn new(mut source: Source<'_>) -> Result<Self> {
         let usual = source.settings.prefixes.iter().filter(|(name, iri)| {

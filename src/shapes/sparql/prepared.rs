@@ -82,6 +82,10 @@ impl Compiler<'_> {
 }
 
 impl Prepared {
+    pub(super) fn bytes(&self) -> usize {
+        self.compiled.plan.bytes()
+    }
+
     pub(super) fn column(&self, name: &str) -> Option<usize> {
         self.compiled.variables.iter().position(|own| own == name)
     }

@@ -37,6 +37,7 @@ const TEXT_TYPES: [&str; 10] = [
 ];
 
 /// One value of a record, as it was written.
+#[derive(Clone)]
 pub(super) enum Cell<'a> {
     Absent,
     Text(Cow<'a, str>),

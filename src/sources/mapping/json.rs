@@ -27,7 +27,8 @@ const BYTES_AN_ITEM: usize = 32;
 pub(super) enum Path {
     /// One that only names members.
     Members(Vec<String>),
-    Query(JsonPath),
+    /// With whether it has a union, a filter or a descent, whose cost the size of a document does not tell.
+    Query(JsonPath, bool),
 }
 
 impl Path {
@@ -50,8 +51,31 @@ impl Path {
             )));
         }
         let malformed = |error| Error::Invalid(format!("\"{text}\" is not a JSONPath such as $.meta.ts: {error}"));
-        JsonPath::parse(text).map(Self::Query).map_err(malformed)
+        let query = JsonPath::parse(text).map_err(malformed)?;
+        // Each value that such a filter tests could cost a pass over the whole document.
+        if outside_quotes(text).skip(1).any(|it| it == '$') {
+            return Err(Error::Invalid(
+                "a filter in a JSONPath may only look at its own value, @, and not at $".into(),
+            ));
+        }
+        Ok(Self::Query(query, outside_quotes(text).any(|it| it == ',' || it == '?') || text.contains("..")))
     }
+
+    pub(super) fn branches(&self) -> bool {
+        matches!(self, Self::Query(_, true))
+    }
+}
+
+fn outside_quotes(path: &str) -> impl Iterator<Item = char> {
+    let (mut quote, mut is_escaped) = (None, false);
+    path.chars().filter(move |&it| {
+        match quote {
+            Some(_) if is_escaped || it == '\\' => is_escaped = !is_escaped,
+            Some(open) => quote = Some(open).filter(|_| it != open),
+            None => quote = Some(it).filter(|it| matches!(it, '"' | '\'')),
+        }
+        quote.is_none()
+    })
 }
 
 #[derive(Deserialize, PartialEq, Eq, Hash)]
@@ -110,7 +134,7 @@ impl<'a> Node<'a> {
     fn cell(&self, path: &Path) -> Result<Cell<'a>, String> {
         let node = match path {
             Path::Members(names) => self.below(names),
-            Path::Query(query) => match self.query(query)?[..] {
+            Path::Query(query, _) => match self.query(query)?[..] {
                 [_, _, ..] => return Err("its path matches several values; \"records\" makes a record of each".into()),
                 ref found => found.first().copied(),
             },
@@ -159,16 +183,19 @@ pub(super) fn read(text: &str, binder: &mut Binder<'_, '_>) -> Result<()> {
 fn read_values(text: &str, binder: &mut Binder<'_, '_>, row: &mut usize) -> Result<()> {
     let mapping = binder.mapping;
     let is_queried =
-        mapping.inputs.iter().map(|input| &input.path).chain(&mapping.records).any(|it| matches!(it, Path::Query(_)));
+        mapping.inputs.iter().map(|input| &input.path).chain(&mapping.records).any(|it| matches!(it, Path::Query(..)));
     for raw in serde_json::Deserializer::from_str(text).into_iter::<&RawValue>() {
         let document = Node::from(raw.map_err(malformed)?);
         let is_plain_array = !is_queried && mapping.records.is_none() && document.text.starts_with('[');
         let _room = room_for(document.text, if is_plain_array { BYTES_AN_ITEM } else { BYTES_A_VALUE })?;
+        let of_document = Vec::from_iter(mapping.inputs.iter().map(|_| OnceCell::new()));
         let mut bind = |record: &Node<'_>| {
             *row += 1;
             let _room = is_plain_array.then(|| room_for(record.text, BYTES_A_VALUE)).transpose()?;
-            let cell = |input: usize| match &mapping.inputs[input] {
-                input if input.is_from_document => document.cell(&input.path),
+            let cell = |place: usize| match &mapping.inputs[place] {
+                input if input.is_from_document => {
+                    of_document[place].get_or_init(|| document.cell(&input.path)).clone()
+                }
                 input => record.cell(&input.path),
             };
             // A string such as "1.234" is a number as XSD writes it.
@@ -181,7 +208,7 @@ fn read_values(text: &str, binder: &mut Binder<'_, '_>, row: &mut usize) -> Resu
                     || Error::Invalid(format!("the document has no \"{}\", which \"records\" names", names.join(".")));
                 (vec![document.below(names).ok_or_else(lacks)?], false)
             }
-            Some(Path::Query(query)) => (document.query(query).map_err(Error::Invalid)?, true),
+            Some(Path::Query(query, _)) => (document.query(query).map_err(Error::Invalid)?, true),
         };
         for node in found {
             // An array of plain values that a query has matched is one record, whose fields are its items.

@@ -101,6 +101,9 @@ impl Mapping {
 
     /// How long [`Self::read`] takes.
     pub(crate) fn size_of(&self, document: Document<'_>) -> Size {
+        if self.inputs.iter().map(|input| &input.path).chain(&self.records).any(Path::branches) {
+            return Size::UNKNOWN;
+        }
         Size::text(document.bytes.len().saturating_mul(1 + self.inputs.len() / 16))
     }
 

@@ -93,7 +93,6 @@ fn a_volume_never_changes_and_goes_with_its_first_page() {
     assert_eq!(volumes.len(), 2);
     super::definition(&broker, "all", json!({ "pageSize": 1, "retention": "PT1S" })).expect(200);
     eventually(|| {
-        assert_rebuilds(&broker, "all");
         volumes.iter().all(|volume| {
             let reply = get(&broker, &volume.url).send().unwrap();
             let is_gone = reply.status() == 410;
@@ -101,4 +100,7 @@ fn a_volume_never_changes_and_goes_with_its_first_page() {
             is_gone
         })
     });
+    // A reader that the trimming overtakes gets 410, so that has to end first.
+    super::definition(&broker, "all", json!({ "pageSize": 1 })).expect(200);
+    assert_rebuilds(&broker, "all");
 }

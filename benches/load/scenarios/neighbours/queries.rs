@@ -66,8 +66,8 @@ pub async fn long_filters(options: &Options, report: &mut Report) -> Result {
 /// Short queries that differ, and whose plans are many times their size.
 pub async fn large_plans(options: &Options, report: &mut Report) -> Result {
     let broker = Broker::empty(options, USUAL_LIMIT)?;
-    let patterns: [(&str, fn(usize) -> String); 2] = [
-        ("paths", |number| format!("?s{number} ({}) ?o", ["a/a*"; 300].join("|"))),
+    let patterns: [(_, fn(_) -> _); 2] = [
+        ("paths", |number: usize| format!("?s{number} ({}) ?o", ["a/a*"; 300].join("|"))),
         ("regular expressions", |number| format!("?s :name ?o FILTER REGEX(?o, '[^a]{{5000}}{number}')")),
     ];
     for (step, pattern) in patterns {

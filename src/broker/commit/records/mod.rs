@@ -170,6 +170,15 @@ impl RecordUpdate {
         planned.as_ref().filter(|(caller, _)| caller == owner).map(|(_, program)| program.clone())
     }
 
+    fn plan(&self, owner: &Caller, config: &Config) -> Result<Option<Arc<Program>>> {
+        let compiled = self.compile_with_markers(owner, config);
+        let program =
+            compiled.map(|(operations, places, needs_seed)| Program::new(&operations, places, needs_seed, config));
+        let program = program.transpose()?.map(Arc::new);
+        *self.planned.lock() = Some((owner.clone(), program.clone()));
+        Ok(program)
+    }
+
     /// Whether it is known that no record can undo what another does, or fail by itself.
     pub(crate) fn only_appends(&self, owner: &Caller) -> bool {
         self.program_for(owner).flatten().is_some_and(|program| program.only_appends())
@@ -190,15 +199,7 @@ impl RecordUpdate {
         }
         let (this, owner, config) = (Arc::clone(self), owner.clone(), Arc::clone(config));
         work::spawn(move || {
-            let program = known.unwrap_or_else(|| {
-                let compiled = this.compile_with_markers(&owner, &config);
-                let program = compiled.map(|(operations, places, needs_seed)| {
-                    Arc::new(Program::new(&operations, places, needs_seed, &config))
-                });
-                *this.planned.lock() = Some((owner.clone(), program.clone()));
-                program
-            });
-            if let Some(program) = program {
+            if let Some(program) = known.map_or_else(|| this.plan(&owner, &config), Ok)? {
                 return Ok(Update::new(owner, program.operations(records, &config)?));
             }
             if records.values.iter().any(Term::is_default_graph) {

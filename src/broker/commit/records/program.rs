@@ -23,6 +23,7 @@ pub(super) struct Program {
     pub(super) patterns: Vec<[Position; 3]>,
     /// The predicates of all that it reads and writes, unless it may have any.
     pub(super) predicates: Option<Vec<Term>>,
+    _room: Reservation,
 }
 
 /// One operation of the update.
@@ -94,7 +95,8 @@ impl Data {
 }
 
 impl Program {
-    pub(super) fn new(operations: &[Operation], places: Vec<usize>, needs_seed: bool, config: &Config) -> Self {
+    pub(super) fn new(operations: &[Operation], places: Vec<usize>, needs_seed: bool, config: &Config) -> Result<Self> {
+        let _room = Reservation::for_plan(operations.iter().map(Operation::bytes).sum())?;
         let (mut steps, mut patterns, mut predicates) = (Vec::new(), Vec::new(), Vec::new());
         let by_parameter = |position| match position {
             Position::Argument(placeholder) => Position::Argument(places[placeholder]),
@@ -122,7 +124,7 @@ impl Program {
         }
         let constant = |position| if let Position::Constant(term) = position { Some(term) } else { None };
         let predicates = predicates.into_iter().chain(patterns.iter().map(|it| it[1].clone())).map(constant).collect();
-        Self { steps, places, needs_seed, patterns, predicates }
+        Ok(Self { steps, places, needs_seed, patterns, predicates, _room })
     }
 
     /// About how many items [`Self::operations`] handles for each record.

@@ -3,11 +3,18 @@
 //! A search builds its automaton's states as it goes, up to some MiB. Keeping them makes the next search quick.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
 
 use regex_automata::meta::{Cache, Regex};
 use regex_automata::util::pool::Pool;
+use regex_syntax::hir::{Hir, HirKind};
 
+use crate::engine::Budget;
+use crate::flow::Halt;
 use crate::memory;
+
+/// What a byte of text takes for each position of the pattern, where the automaton has too many states to keep.
+const NANOS_A_POSITION: u64 = 5;
 
 /// The sum of the bytes of each [`Scratch`].
 static KEPT: AtomicUsize = AtomicUsize::new(0);
@@ -15,6 +22,7 @@ static KEPT: AtomicUsize = AtomicUsize::new(0);
 #[derive(Debug)]
 pub(super) struct Linear {
     regex: Regex,
+    positions: usize,
     scratch: Pool<Scratch, fn() -> Scratch>,
 }
 
@@ -25,8 +33,8 @@ struct Scratch {
 }
 
 impl Linear {
-    pub(super) fn new(regex: Regex) -> Self {
-        Self { regex, scratch: Pool::new(Scratch::default) }
+    pub(super) fn new(regex: Regex, tree: &Hir) -> Self {
+        Self { regex, positions: positions(tree), scratch: Pool::new(Scratch::default) }
     }
 
     pub(super) fn bytes(&self) -> usize {
@@ -34,7 +42,15 @@ impl Linear {
     }
 
     #[inline]
-    pub(super) fn search<T>(&self, search: impl FnOnce(&Regex, &mut Cache) -> T) -> T {
+    pub(super) fn search(
+        &self,
+        bytes: usize,
+        budget: &Budget,
+        search: impl FnOnce(&Regex, &mut Cache) -> bool,
+    ) -> Result<bool, Halt> {
+        budget.admit(Duration::from_nanos(
+            (bytes as u64).saturating_mul(self.positions as u64).saturating_mul(NANOS_A_POSITION),
+        ))?;
         let scratch = &mut *self.scratch.get();
         let cache = scratch.cache.get_or_insert_with(|| self.regex.create_cache().into());
         let found = search(&self.regex, cache);
@@ -45,7 +61,22 @@ impl Linear {
                 *scratch = Scratch::default();
             }
         }
-        found
+        Ok(found)
+    }
+}
+
+/// The most places in a pattern at which a search can be at once. The pattern has compiled, so they are not very many.
+fn positions(tree: &Hir) -> usize {
+    match tree.kind() {
+        HirKind::Empty | HirKind::Look(_) | HirKind::Class(_) => 1,
+        HirKind::Literal(literal) => literal.0.len(),
+        HirKind::Capture(capture) => positions(&capture.sub),
+        HirKind::Repetition(it) => positions(&it.sub).saturating_mul(it.max.unwrap_or(it.min).max(1) as usize),
+        // A list of words becomes a trie.
+        HirKind::Alternation(all) if tree.properties().is_alternation_literal() => {
+            all.iter().map(positions).fold(1, usize::max)
+        }
+        HirKind::Concat(all) | HirKind::Alternation(all) => all.iter().map(positions).fold(0, usize::saturating_add),
     }
 }
 

@@ -25,17 +25,20 @@ use self::replacement::{Piece, pieces};
 use self::syntax::Group;
 use super::{Outcome, allow_string, or_error, past_limit};
 use crate::engine::{Budget, Work};
-use crate::flow::Halt;
+use crate::flow::{Flow, Halt};
 use crate::memory::{self, Reservation};
-use crate::work::{self, Size};
 use crate::{Error, Result};
 
 const LONGEST_PATTERN: usize = 256 << 10;
 const LARGEST_COMPILED: usize = 10 << 20;
 /// The compiled sizes at which a pattern is tried.
 const SIZES: [usize; 2] = [128 << 10, LARGEST_COMPILED];
-/// Reading a character of a pattern, which may stand for a class of Unicode, takes as long as this many of SPARQL.
+/// A character of a pattern may stand for a class of Unicode.
 const STEPS_A_CHARACTER: usize = 64;
+/// Adding the other cases to a range visits each character in it.
+const STEPS_A_WIDE_RANGE: usize = 40_000;
+/// The bytes of an automaton that are built in the time of one step.
+const BYTES_A_STEP: usize = 32;
 
 /// Where a group starts or ends in the text, if it has matched.
 type Offset = Option<NonMaxUsize>;
@@ -80,8 +83,8 @@ struct Cache {
 static CACHE: LazyLock<RwLock<Cache>> = LazyLock::new(RwLock::default);
 
 impl Pattern {
-    /// Compiles the pattern, unless it was used lately.
-    pub(super) fn get(source: &str, flags: &str) -> Result<Arc<Self>> {
+    /// Compiles the pattern, unless it was used lately. `charge` is told the steps of each part of that beforehand.
+    pub(super) fn get(source: &str, flags: &str, charge: impl Fn(usize) -> Flow) -> Result<Arc<Self>, Halt> {
         let cache = CACHE.read();
         let hash = cache.hasher.hash_one((source, flags));
         if let Some(known) = cache.patterns.find(hash, |known| known.key() == (source, flags)) {
@@ -89,16 +92,16 @@ impl Pattern {
         }
         drop(cache);
 
-        let compiled = Compiled::new(source, flags)?;
+        let compiled = Compiled::new(source, flags, charge)?;
         let pattern = Arc::new(Self { source: source.into(), flags: flags.into(), compiled });
-        let (charge, limit) = (pattern.bytes(), memory::cache_limit());
-        if charge <= limit {
+        let (bytes, limit) = (pattern.bytes(), memory::cache_limit());
+        if bytes <= limit {
             let Cache { patterns, hasher, size } = &mut *CACHE.write();
-            if *size + charge > limit {
+            if *size + bytes > limit {
                 patterns.clear();
                 *size = 0;
             }
-            *size += charge;
+            *size += bytes;
             patterns.insert_unique(hash, Arc::clone(&pattern), |known| hasher.hash_one(known.key()));
         }
         Ok(pattern)
@@ -151,9 +154,9 @@ impl Pattern {
 
     pub(super) fn is_match(&self, text: &str, budget: &Budget) -> Outcome<bool> {
         Ok(Some(match &or_error!(self.compiled(budget)?).matcher {
-            Matcher::Linear(linear) => {
-                linear.search(|regex, cache| regex.search_half_with(cache, &Input::new(text).earliest(true)).is_some())
-            }
+            Matcher::Linear(linear) => linear.search(text.len(), budget, |regex, cache| {
+                regex.search_half_with(cache, &Input::new(text).earliest(true)).is_some()
+            })?,
             Matcher::Backtracking(backtracker) => backtracker.find(text, 0, &mut [], budget)?,
         }))
     }
@@ -195,21 +198,23 @@ impl Pattern {
 
 impl Compiled {
     /// The outer error is one that may pass, such as a shortage of memory.
-    fn new(source: &str, flags: &str) -> Result<Result<Self, Fault>> {
+    fn new(source: &str, flags: &str, charge: impl Fn(usize) -> Flow) -> Result<Result<Self, Fault>, Halt> {
         if !are_flags(flags) {
             return Ok(Err(Fault::Invalid("its flags must be among s, m, i, x and q".into())));
         }
         if source.len() > LONGEST_PATTERN {
             return Ok(Err(Fault::TooLarge));
         }
-        work::announce(Size::text(STEPS_A_CHARACTER * source.len()))?;
+        let may_ignore_case = flags.contains('i') || source.contains("(?");
+        let wide_ranges = if may_ignore_case && !source.is_ascii() { source.matches('-').count() } else { 0 };
+        charge(STEPS_A_CHARACTER * source.len() + STEPS_A_WIDE_RANGE * wide_ranges)?;
         let (tree, groups) = match syntax::parse(source, flags) {
             Ok(parsed) => parsed,
             Err(fault) => return Ok(Err(fault)),
         };
         let captures = groups.iter().filter(|group| matches!(group, Group::Capture(1..))).count();
         for size in SIZES {
-            work::announce(Size::bytes(size / 2))?;
+            charge(size / BYTES_A_STEP)?;
             // There is an automaton for each direction.
             let mut room = Reservation::default();
             room.cover(if size > SIZES[0] { 2 * size } else { 0 })?;
@@ -226,7 +231,11 @@ impl Matcher {
     fn new(tree: &Hir, groups: &[Group], size: usize) -> Option<Self> {
         if groups.iter().all(|group| matches!(group, Group::Capture(_))) {
             let config = meta::Config::new().nfa_size_limit(Some(size));
-            return meta::Builder::new().configure(config).build_from_hir(tree).ok().map(Linear::new).map(Self::Linear);
+            return meta::Builder::new()
+                .configure(config)
+                .build_from_hir(tree)
+                .ok()
+                .map(|regex| Self::Linear(Linear::new(regex, tree)));
         }
         let automaton =
             NFA::compiler().configure(NFA::config().nfa_size_limit(Some(size))).build_from_hir(tree).ok()?;
@@ -238,7 +247,9 @@ impl Matcher {
         match self {
             Self::Linear(linear) => {
                 let input = &Input::new(text).range(from..);
-                Ok(linear.search(|regex, cache| regex.search_slots_with(cache, input, spans).is_some()))
+                linear.search(text.len() - from, budget, |regex, cache| {
+                    regex.search_slots_with(cache, input, spans).is_some()
+                })
             }
             Self::Backtracking(backtracker) => backtracker.find(text, from, spans, budget),
         }

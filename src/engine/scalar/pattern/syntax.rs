@@ -15,6 +15,8 @@ use super::super::cast::WHITE_SPACE;
 use super::{Fault, LARGEST_COMPILED};
 
 const DEEPEST_NESTING: u32 = 250;
+/// Fifty times all of Unicode.
+const MOST_FOLDED: usize = 50 << 20;
 
 /// XML's initial name characters, and its further ones, for `\i` and `\c`.
 const NAME_START: &str = concat!(
@@ -47,6 +49,7 @@ pub(super) fn parse(source: &str, flags: &str) -> Result<(Hir, Vec<Group>), Faul
         captures: 0,
         open: Vec::new(),
         size: 0,
+        folded: 0,
     };
     let translated = if has('q') { regex_syntax::escape(source) } else { translator.pattern()? };
     let mut parser = ParserBuilder::new();
@@ -94,6 +97,8 @@ struct Translator<'a> {
     open: Vec<(Option<usize>, bool)>,
     /// The bytes that the ranges of all escapes so far take.
     size: usize,
+    /// The characters in all ranges so far whose other cases have been added.
+    folded: usize,
 }
 
 /// One member of a class.
@@ -202,6 +207,10 @@ impl<'a> Translator<'a> {
         }
         let mut class = ClassUnicode::new(ranges);
         if self.ignores_case {
+            self.folded += class.iter().map(ClassUnicodeRange::len).sum::<usize>();
+            if self.folded > MOST_FOLDED {
+                return Err(Fault::TooLarge);
+            }
             class.case_fold_simple();
         }
         class.union(&ClassUnicode::new(sets.iter().flat_map(ClassUnicode::iter).copied()));

@@ -74,8 +74,9 @@ fn both_matchers_agree() {
         let mut piece = || [ATOMS[random.usize(..9)], ["", "", "*", "+", "?", "+?", "{2}"][random.usize(..7)]].concat();
         let source = format!("{}{}{}", piece(), piece(), piece());
         let text: String = (0..8).map(|_| ['a', 'b', 'é'][random.usize(..3)]).collect();
-        let [linear, backtracking] = [format!("(){source}"), format!(r"()\1{source}")]
-            .map(|source| Pattern::get(&source, "").unwrap().replace(&text, "<$0,$2,$3>", &budget()).unwrap());
+        let [linear, backtracking] = [format!("(){source}"), format!(r"()\1{source}")].map(|source| {
+            Pattern::get(&source, "", |_| Ok(())).unwrap().replace(&text, "<$0,$2,$3>", &budget()).unwrap()
+        });
         assert_eq!(linear, backtracking, "{source} in {text}");
         changed += usize::from(linear.is_some_and(|replaced| replaced != text));
     }
@@ -92,8 +93,9 @@ fn a_pattern_past_a_limit_fails_the_request() {
 
 #[test]
 fn backtracking_stops_with_its_budget() {
-    let search =
-        |source, length, budget| Pattern::get(source, "").unwrap().is_match(&"a".repeat(length), &budget).unwrap_err();
+    let search = |source, length, budget| {
+        Pattern::get(source, "", |_| Ok(())).unwrap().is_match(&"a".repeat(length), &budget).unwrap_err()
+    };
     let short = Budget::new(Work::Query, Duration::from_millis(50), usize::MAX);
     assert!(crate::Error::from(search(r"^(a|aa)+\1b", 200, short)).to_string().contains("--max-query-time"));
     assert!(matches!(search(r"^(a|aa)+\1b", 200, budget().briefly(1000, Duration::MAX)), Halt::Detach));
