@@ -45,6 +45,8 @@ pub struct Budget {
     next_check: Cell<u64>,
     /// Where the share of the present part of the work ends, in steps.
     ceiling: Cell<u64>,
+    /// Whether it has met indivisible work that could take longer than [`LONGEST_INLINE`].
+    is_never_inline: Cell<bool>,
     held: Cell<usize>,
     room: RefCell<Reservation>,
 }
@@ -64,6 +66,7 @@ impl Budget {
             steps: 0.into(),
             next_check,
             ceiling: u64::MAX.into(),
+            is_never_inline: false.into(),
             held: 0.into(),
             room,
         }
@@ -137,18 +140,34 @@ impl Budget {
         if self.steps.get() <= self.next_check.get() { Ok(()) } else { self.check() }
     }
 
-    /// Call it before work that cannot be stopped half-way, with the longest that it could take.
+    /// Runs work that cannot be stopped half-way, unless the longest that it could take is too long. Its time is charged.
     #[inline]
-    pub fn admit(&self, longest: Duration) -> Flow {
-        match () {
-            () if longest < Duration::from_micros(100) => Ok(()),
-            () if self.is_brief() && longest > LONGEST_INLINE => Err(Halt::Detach),
-            () if !self.is_brief() && longest > self.time => {
+    pub fn indivisibly<T>(&self, longest: Duration, work: impl FnOnce() -> T) -> Result<T, Halt> {
+        if longest < Duration::from_micros(100) {
+            return Ok(work());
+        }
+        self.admit(longest)?;
+        let (started, outcome) = (Instant::now(), work());
+        self.steps((started.elapsed().as_nanos() / STEP.as_nanos()) as usize).map(|()| outcome)
+    }
+
+    fn admit(&self, longest: Duration) -> Flow {
+        self.is_never_inline.update(|before| before || longest > LONGEST_INLINE);
+        let brief_time = |steps: u64| STEP.saturating_mul(steps.try_into().unwrap_or(u32::MAX)).min(self.time);
+        match self.detach_after {
+            Some(steps) if longest > brief_time(steps).max(LONGEST_INLINE) => Err(Halt::Detach),
+            None if longest > self.time => {
                 let (name, time) = (self.name(), self.time);
                 Err(Error::OverBudget(format!("the {name} could take longer than {time:?} (--max-{name}-time)")).into())
             }
-            () => self.check(),
+            _ => Ok(()),
         }
+    }
+
+    /// What to expect of the next piece of work, if the steps so far were for this many like it.
+    pub fn steps_for_each(&self, pieces: usize) -> u64 {
+        let least = if self.is_never_inline.get() { (LONGEST_INLINE.as_nanos() / STEP.as_nanos()) as u64 } else { 0 };
+        (self.spent() / pieces.max(1) as u64).max(least)
     }
 
     #[cold]

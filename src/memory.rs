@@ -186,12 +186,17 @@ impl Reservation {
 
     /// For a plan that lasts as long as its subscription or its definition.
     pub(crate) fn for_plan(bytes: usize) -> Result<Self> {
-        let mut room = Self::of(Class::Views);
+        Self::taken(Class::Views, bytes)
+    }
+
+    /// For something that has been made already, and must be dropped if it finds no room.
+    pub(crate) fn taken(class: Class, bytes: usize) -> Result<Self> {
+        let mut room = Self::of(class);
         room.resize(bytes).map(|()| room)
     }
 
     /// For work that fills the room over some time.
-    pub(crate) fn grow_to(&mut self, bytes: usize) -> Result<()> {
+    fn grow_to(&mut self, bytes: usize) -> Result<()> {
         let (more, mark) = (bytes.saturating_sub(self.bytes), if self.is_urgent { urgent_limit() } else { limit() });
         self.take(more, mark)?;
         set_aside(more, mark).inspect_err(|_| self.force(self.bytes - more))?;

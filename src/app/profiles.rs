@@ -17,7 +17,7 @@ use crate::http::reply::{self, JSON, Outcome};
 use crate::http::{Call, sparql};
 use crate::jsap::{Kind, LONGEST_REQUEST, from_pairs};
 use crate::work::{self, Size};
-use crate::{Error, Result};
+use crate::{Error, Result, json};
 
 /// An operation as a path names it, still percent-encoded.
 #[derive(Clone, Copy)]
@@ -74,6 +74,7 @@ pub(super) async fn run(
         let permit = (!size.is_brief()).then(|| call.long_request()).transpose()?;
         work::run(size, move || {
             let _until_done = permit;
+            let _room = json::room_for(&body, json::BYTES_A_VALUE)?;
             profiles.fill(&profile, kind, &id, &from_body(body)?)
         })
         .await?

@@ -39,7 +39,7 @@ pub(super) trait Preparable: Sized {
         None
     }
 
-    /// About the memory that it takes.
+    /// About the memory that it keeps alive.
     fn bytes(&self) -> usize;
 
     /// This fingerprint's result for one request.

@@ -95,7 +95,7 @@ impl Preparable for Compiled {
     }
 
     fn bytes(&self) -> usize {
-        self.plan.bytes()
+        self.plan.bytes() + self.plan.pattern_bytes()
     }
 
     fn with(&self, arguments: Arguments) -> Self {

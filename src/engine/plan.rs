@@ -81,7 +81,13 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// About the memory that it takes.
+    /// At least the memory of the regular expressions that it keeps alive.
+    pub(crate) fn pattern_bytes(&self) -> usize {
+        let bytes = |it: &Expression| if let Expression::Call(function, _) = it { function.pattern_bytes() } else { 0 };
+        self.expressions.iter().map(bytes).sum()
+    }
+
+    /// About the memory that it takes besides.
     pub(crate) fn bytes(&self) -> usize {
         // A node's sets of slots take about a byte for each slot. Lists have room to spare, and point to others.
         let operators = size_of_val(self.nodes.as_slice()) + size_of_val(self.stages.as_slice());

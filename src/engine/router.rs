@@ -7,7 +7,7 @@ use std::cell::{Cell, LazyCell};
 use std::hash::Hash;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
 
 use super::plan::Plan;
@@ -19,8 +19,10 @@ use crate::store::{QuadChange, Snapshot};
 
 /// Up to this many plans behind one probe, visiting them is as cheap as the probe.
 const NOT_WORTH_A_PROBE: usize = 2;
-/// The most visits to a plan, a guard or a probed quad in routing one commit.
+/// After so many visits to a plan, a guard or a probed quad, a commit's further quads are not listed for crowds of plans.
 const MOST_VISITS: usize = 200_000;
+/// A route with more plans or guards than this has a crowd.
+const CROWD: usize = 8;
 /// About what one plan on one route takes, in tables that are about to double.
 const BYTES_AN_ENTRY: usize = 300;
 
@@ -75,6 +77,14 @@ struct Guarded<K> {
 struct Destinations<K> {
     always: Users<K>,
     guarded: Vec<Guarded<K>>,
+}
+
+/// The plans that a commit can affect. None is in both.
+pub struct Routed<K> {
+    /// Each with the changed quads that can affect it.
+    pub listed: IndexMap<K, Vec<Arc<QuadChange>>>,
+    /// In order, those for which listing the quads would take too long.
+    pub unlisted: Vec<K>,
 }
 
 /// Routes quads to plans, which `K` names.
@@ -132,14 +142,12 @@ impl<K: Copy + Ord + Hash> Router<K> {
         }
     }
 
-    /// The plans that a commit can affect, each with the changed quads that can. `None` if those are too many to list.
-    pub fn route(&self, quads: &[Arc<QuadChange>], sides: [&Snapshot; 2]) -> Option<IndexMap<K, Vec<Arc<QuadChange>>>> {
+    /// The plans that a commit can affect.
+    pub fn route(&self, quads: &[Arc<QuadChange>], sides: [&Snapshot; 2]) -> Routed<K> {
         let (mut routed, visits) = (IndexMap::<K, Vec<Arc<QuadChange>>>::default(), Cell::new(0));
         let changed = LazyCell::new(|| quads.iter().map(|change| &change.quad.0[1]).collect::<IndexSet<_>>());
+        let (mut crowded_routes, mut unlisted) = (HashSet::default(), Vec::new());
         for change in quads {
-            if visits.get() > MOST_VISITS {
-                return None;
-            }
             let mut send = |users: &Users<K>| {
                 visits.update(|visits| visits + users.0.len());
                 for &(plan, _) in &users.0 {
@@ -154,6 +162,12 @@ impl<K: Copy + Ord + Hash> Router<K> {
             for shape in (0..16).filter(|&shape| self.shapes[shape] > 0) {
                 let key = [0, 1, 2, 3].map(|position| if shape >> position & 1 == 1 { ids[position] } else { 0 });
                 let Some(destinations) = self.routes.get(&key) else { continue };
+                if visits.get() > MOST_VISITS && destinations.has_crowd() {
+                    if crowded_routes.insert(key) {
+                        unlisted.extend(destinations.users().flat_map(|users| &users.0).map(|&(plan, _)| plan));
+                    }
+                    continue;
+                }
                 send(&destinations.always);
                 for guarded in &destinations.guarded {
                     // Both sides give a probe the same answer, unless its own predicate has changed.
@@ -164,7 +178,12 @@ impl<K: Copy + Ord + Hash> Router<K> {
                 }
             }
         }
-        Some(routed)
+        unlisted.sort_unstable();
+        unlisted.dedup();
+        if !unlisted.is_empty() {
+            routed.retain(|plan, _| unlisted.binary_search(plan).is_err());
+        }
+        Routed { listed: routed, unlisted }
     }
 }
 
@@ -176,6 +195,14 @@ fn shrink<K: Eq + Hash, V>(table: &mut HashMap<K, V>) {
 }
 
 impl<K: Copy + Ord> Destinations<K> {
+    fn users(&self) -> impl Iterator<Item = &Users<K>> {
+        self.guarded.iter().map(|guarded| &guarded.all).chain([&self.always])
+    }
+
+    fn has_crowd(&self) -> bool {
+        self.guarded.len() > CROWD || self.users().any(|users| users.0.len() > CROWD)
+    }
+
     fn count_guarded(&mut self, plan: K, probe: &Probe, value: &Term, joins: bool) -> isize {
         let place = self.guarded.iter().position(|guarded| guarded.probe == *probe).unwrap_or_else(|| {
             self.guarded.push(Guarded { probe: probe.clone(), all: Users::default(), by_value: HashMap::default() });

@@ -106,7 +106,12 @@ impl Modify {
         self.plan.predicts_otherwise(old, new)
     }
 
-    /// About the memory that it takes.
+    /// At least the memory of the regular expressions that it keeps alive.
+    pub fn pattern_bytes(&self) -> usize {
+        self.plan.pattern_bytes()
+    }
+
+    /// About the memory that it takes besides.
     pub fn bytes(&self) -> usize {
         let templates = self.factors.iter().flat_map(|factor| &factor.templates).map(Vec::len).sum::<usize>();
         self.plan.bytes() + templates * size_of::<QuadTemplate>()

@@ -50,8 +50,10 @@ fn write_term(out: &mut Vec<u8>, term: &Term) {
         Kind::Blank => out.extend_from_slice(br#":{"type":"bnode","value":"#),
         Kind::String | Kind::LangString | Kind::Typed(_) => out.extend_from_slice(br#":{"type":"literal","value":"#),
     }
+    // The text and the datatype of an inline term need no escapes.
+    let write = if term.inline().is_some() { write_plain } else { write_string };
     let term = term.spelling();
-    write_string(out, term.text());
+    write(out, term.text());
     if let Some((language, direction)) = term.language().map(split_direction) {
         out.extend_from_slice(br#","xml:lang":"#);
         write_string(out, language);
@@ -61,7 +63,7 @@ fn write_term(out: &mut Vec<u8>, term: &Term) {
         }
     } else if let (Kind::Typed(_), Some(datatype)) = (kind, term.datatype()) {
         out.extend_from_slice(br#","datatype":"#);
-        write_string(out, datatype);
+        write(out, datatype);
     }
     out.push(b'}');
 }
@@ -83,9 +85,13 @@ pub(crate) fn write_string(out: &mut Vec<u8>, text: &str) {
         // Writing a string to a vector cannot fail.
         _ = serde_json::to_writer(out, text);
     } else {
-        out.reserve(text.len() + 2);
-        out.push(b'"');
-        out.extend_from_slice(text.as_bytes());
-        out.push(b'"');
+        write_plain(out, text);
     }
+}
+
+fn write_plain(out: &mut Vec<u8>, text: &str) {
+    out.reserve(text.len() + 2);
+    out.push(b'"');
+    out.extend_from_slice(text.as_bytes());
+    out.push(b'"');
 }

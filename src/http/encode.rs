@@ -8,6 +8,7 @@ use oxigraph::sparql::results::{QueryResultsFormat, QueryResultsSerializer, Writ
 use smallvec::SmallVec;
 
 use super::media::Format;
+use super::n_quads;
 use super::rdf_xml::RdfXml;
 use crate::broker::Form;
 use crate::formats::JsonRows;
@@ -24,6 +25,7 @@ enum State<'a, W: Write> {
     Json { rows: JsonRows<'a>, pending: Vec<u8>, out: W },
     Solutions(WriterSolutionsSerializer<Buffered<W>>),
     Boolean { format: QueryResultsFormat, answer: bool, out: W },
+    NQuads { line: Vec<u8>, out: W },
     Rdf(Box<WriterQuadSerializer<Buffered<W>>>),
     RdfXml(RdfXml<Buffered<W>>),
 }
@@ -37,6 +39,9 @@ impl<'a, W: Write> Encoder<'a, W> {
         let buffered = |inner| BufWriter::new(Output { inner, is_xml });
         let state = match format {
             Format::Rdf(RdfFormat::RdfXml) => State::RdfXml(RdfXml::start(buffered(out)).map_err(write_error)?),
+            Format::Rdf(RdfFormat::NQuads | RdfFormat::NTriples) => {
+                State::NQuads { line: Vec::with_capacity(256), out }
+            }
             Format::Rdf(format) => State::Rdf(Box::new(RdfSerializer::from_format(format).for_writer(buffered(out)))),
             Format::Results(format) if form == Form::Ask => State::Boolean { format, answer: false, out },
             Format::Results(QueryResultsFormat::Json) => {
@@ -84,6 +89,14 @@ impl<'a, W: Write> Encoder<'a, W> {
                 *answer = matches!(row, [Some(term)] if term.text() == "true");
                 Ok(())
             }
+            State::NQuads { line, out } => with_quad(row, |quad| {
+                if matches!(self.format, Format::Rdf(RdfFormat::NTriples)) && !quad.graph_name.is_default_graph() {
+                    return Err(io::Error::other("N-Triples has no named graphs; ask for TriG or N-Quads"));
+                }
+                line.clear();
+                n_quads::write_line(line, quad);
+                out.write_all(line)
+            })?,
             State::Rdf(serializer) => with_quad(row, |quad| serializer.serialize_quad(quad))?,
             State::RdfXml(writer) => with_quad(row, |quad| writer.triple(quad))?,
         }
@@ -101,6 +114,7 @@ impl<'a, W: Write> Encoder<'a, W> {
             State::Boolean { format, answer, out } => {
                 QueryResultsSerializer::from_format(format).serialize_boolean_to_writer(out, answer)
             }
+            State::NQuads { out, .. } => Ok(out),
             State::Rdf(serializer) => serializer.finish().and_then(unbuffered),
             State::RdfXml(writer) => writer.finish().and_then(unbuffered),
         }

@@ -7,6 +7,7 @@ pub(crate) mod events;
 pub(crate) mod graph_store;
 pub(crate) mod media;
 mod messages;
+mod n_quads;
 pub(crate) mod once;
 pub(crate) mod parameters;
 pub(crate) mod peer;

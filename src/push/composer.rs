@@ -106,8 +106,11 @@ impl Composer {
                 draft.rows_done = draft.rows_done.max(first) + 1;
                 let row = draft.row(draft.rows_done - 1).filter(|row| !row.is_added || *each != Each::Removed);
                 let Some(row) = row else { return Ok(None) };
-                let body = body.as_ref().map_or_else(|| Ok(self.plain_body(row)), |it| template::fill_json(it, row))?;
-                let topic = self.topic.as_ref().map(|topic| template::fill(topic, row, escape_level)).transpose()?;
+                let room = &mut template::Room::default();
+                let body =
+                    body.as_ref().map_or_else(|| Ok(self.plain_body(row)), |it| template::fill_json(it, row, room))?;
+                let topic =
+                    self.topic.as_ref().map(|topic| template::fill(topic, row, escape_level, room)).transpose()?;
                 Ok(Some(draft.message(topic, json::encode(&body)?)))
             }
             Layout::Alertmanager(alert) => {

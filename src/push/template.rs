@@ -2,10 +2,18 @@
 
 use serde_json::Value;
 
+use crate::memory::Reservation;
 use crate::rdf::{Term, Text};
-use crate::{Error, Result, memory};
+use crate::{Error, Result};
 
 pub(super) const CHANGE: &str = "change";
+
+/// The memory for one message, while it is made.
+#[derive(Default)]
+pub(super) struct Room {
+    bytes: usize,
+    reservation: Reservation,
+}
 
 /// One row that entered or left a result.
 #[derive(Clone, Copy)]
@@ -65,22 +73,29 @@ pub(super) fn names_in_json(template: &Value) -> Vec<&str> {
     }
 }
 
-pub(super) fn fill(template: &str, row: Row<'_>, escape: fn(String) -> String) -> Result<String> {
+/// `room` grows by what its message will take.
+pub(super) fn fill(template: &str, row: Row<'_>, escape: fn(String) -> String, room: &mut Room) -> Result<String> {
+    /// A value is in a string, and then in the JSON of that, which doubles as it grows.
+    const COPIES: usize = 3;
+    /// JSON may write a control character in six bytes.
+    const ESCAPE: usize = 6;
     let mut filled = String::new();
     for (text, name) in pieces(template) {
         let value = name.map(|name| escape(row.value(name))).unwrap_or_default();
-        memory::claim_growth(filled.len(), filled.len() + value.len())?;
+        let bytes = COPIES * (value.len() + ESCAPE * value.bytes().filter(u8::is_ascii_control).count());
+        room.bytes += bytes;
+        room.reservation.cover(room.bytes)?;
         filled.extend([text, &value]);
     }
     Ok(filled)
 }
 
-pub(super) fn fill_json(template: &Value, row: Row<'_>) -> Result<Value> {
+pub(super) fn fill_json(template: &Value, row: Row<'_>, room: &mut Room) -> Result<Value> {
     match template {
-        Value::String(text) => fill(text, row, |value| value).map(Value::from),
-        Value::Array(items) => items.iter().map(|item| fill_json(item, row)).collect(),
+        Value::String(text) => fill(text, row, |value| value, room).map(Value::from),
+        Value::Array(items) => items.iter().map(|item| fill_json(item, row, room)).collect(),
         Value::Object(members) => {
-            members.iter().map(|(name, value)| Ok::<_, Error>((name.clone(), fill_json(value, row)?))).collect()
+            members.iter().map(|(name, value)| Ok::<_, Error>((name.clone(), fill_json(value, row, room)?))).collect()
         }
         other => Ok(other.clone()),
     }

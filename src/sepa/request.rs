@@ -8,7 +8,7 @@ use crate::broker::{Request, SubscribeOptions};
 use crate::formats::notification::{FEED_HAS_NO_ORDER, ORDERED_IS_BOOLEAN};
 use crate::formats::{Position, graphs};
 use crate::limits::LONGEST_KEY;
-use crate::{Error, Result, duration};
+use crate::{Error, Result, duration, json};
 
 const KEY: &str = "idempotency-key";
 
@@ -50,6 +50,10 @@ pub(super) struct Envelope {
 
 impl Envelope {
     pub(super) fn parse(message: &[u8]) -> Self {
+        let _room = match json::room_for(message, json::BYTES_A_VALUE) {
+            Ok(room) => room,
+            Err(error) => return Self { alias: None, authorization: None, command: Err(error) },
+        };
         let message: Value = match serde_json::from_slice(message) {
             Ok(message) => message,
             Err(error) => return Self::invalid(format!("the message is not JSON: {error}")),

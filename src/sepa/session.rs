@@ -34,6 +34,7 @@ use crate::broker::{Broker, Change, Event};
 use crate::formats::metered::{self, Metered};
 use crate::formats::{Failure, Heading, Operations, Roster, tail};
 use crate::memory::{self, LITTLE};
+use crate::work::{self, Size};
 
 /// How often the inbox is read once the broker has stopped. A reader that is further behind in a feed resumes later.
 const LAST_READS: usize = 64;
@@ -127,7 +128,9 @@ impl Session {
             };
             // Boxed, so that an idle socket does not hold the room for it.
             let serving = Box::pin(async {
-                let (bytes, Envelope { alias, authorization, command }) = (message.len(), Envelope::parse(&message));
+                let bytes = message.len();
+                let Envelope { alias, authorization, command } =
+                    work::run_in_place(Size::bytes(bytes), || Envelope::parse(&message));
                 drop(message);
                 // A first result shows the socket's earlier updates.
                 let is_update = matches!(command, Ok(Command::Update(..)));

@@ -113,7 +113,7 @@ impl Test {
         if let Self::Select(query) | Self::Each(ValueTest::Ask(query)) = self { Some(query) } else { None }
     }
 
-    /// About the memory of its query or its pattern.
+    /// About the memory of its query or its call of REGEX.
     pub(super) fn compiled_bytes(&self) -> usize {
         if let Self::Each(ValueTest::Pattern(regex, _)) = self {
             regex.bytes()

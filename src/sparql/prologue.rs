@@ -138,6 +138,21 @@ impl<'a> Prologue<'a> {
         resolved.map_err(|error| Fault::new(token.start, format!("not a valid IRI: {error}")))
     }
 
+    /// What the current operation needs of the declarations so far, as SPARQL.
+    pub fn declarations_in_use(&self, options: &ParseOptions) -> String {
+        let mut text = String::new();
+        for (prefix, _) in &self.in_use {
+            // Those that are borrowed are predeclared.
+            if let Some(Namespace { iri: Cow::Owned(iri), .. }) = self.namespaces.get(prefix) {
+                text.extend(["PREFIX ", prefix, ":<", iri, ">"]);
+            }
+        }
+        if let Some(base) = self.base.as_deref().filter(|&base| Some(base) != options.base.as_deref()) {
+            text.extend(["BASE<", base, ">"]);
+        }
+        text
+    }
+
     /// A parser that knows what the current operation needs.
     pub fn parser(&self) -> Result<SparqlParser, Fault> {
         let mut parser = SparqlParser::new();

@@ -4,30 +4,27 @@ use super::lexer::{Kind, Lexer};
 use super::{ParseOptions, with_scanner};
 use crate::limits::Limits;
 
-/// The first operation must end within so many bytes. That bounds the prologue, which each of the others repeats.
-const LONGEST_START: usize = 2048;
+/// The first operation must end within so many bytes, so that a large one is not read twice.
+const LONGEST_START: usize = 8192;
 
-/// Visits each operation as a request of its own, under the limits of the whole.
+/// Visits each operation as a request of its own, with the declarations that it uses, under the limits of the whole.
 ///
-/// `None` if `visit` gives that, or if the request has a fault, a long start, or declarations after its start.
+/// `None` if `visit` gives that, or if the request has a fault or would gain nothing. Operations with escapes have no
+/// fingerprint, and those with labels of blank nodes each have another.
 pub(crate) fn each_operation(
     text: &str,
     options: &ParseOptions,
     limits: &Limits,
     mut visit: impl FnMut(String) -> Option<()>,
 ) -> Option<()> {
-    if !has_short_start(text) {
+    if !has_short_start(text) || text.contains('\\') || text.contains("_:") {
         return None;
     }
     let visited = with_scanner(text, options, limits, |scanner| {
-        let (text, mut prologue, mut end) = (scanner.text, None, 0);
         while let Some(operation) = scanner.update_operation()? {
             scanner.budget.reserve()?;
-            let before = &text[end..operation.range.start];
-            let is_plain =
-                operation.with.is_none() && (prologue.is_none() || Lexer::new(before).next_significant().is_none());
-            end = text.len().min(operation.range.end + ";".len());
-            if !is_plain || visit([*prologue.get_or_insert(before), &text[operation.range]].concat()).is_none() {
+            let request = scanner.prologue.declarations_in_use(options) + &scanner.text[operation.range];
+            if operation.with.is_some() || visit(request).is_none() {
                 return Ok(None);
             }
         }
@@ -58,18 +55,21 @@ mod tests {
     }
 
     #[test]
-    fn each_operation_gets_the_prologue() {
-        let all = operations("PREFIX : <urn:>\nINSERT DATA { :a :b ';' ; :c 1 } ; # one ; more\nCLEAR ALL;").unwrap();
-        assert_eq!(all, ["PREFIX : <urn:>\nINSERT DATA { :a :b ';' ; :c 1 } ", "PREFIX : <urn:>\nCLEAR ALL"]);
+    fn each_operation_gets_the_declarations_that_it_uses() {
+        let text = "PREFIX : <urn:> PREFIX x: <urn:x:> INSERT DATA { :a :b ';' ; :c 1 } ; # one ; more\nCLEAR ALL;\
+                    BASE <http://localhost/a/> PREFIX : <../b/> DELETE DATA { <c> :d x:e }";
+        let expected = [
+            "PREFIX :<urn:>INSERT DATA { :a :b ';' ; :c 1 } ",
+            "CLEAR ALL",
+            "PREFIX :<http://localhost/b/>PREFIX x:<urn:x:>BASE<http://localhost/a/>DELETE DATA { <c> :d x:e }",
+        ];
+        assert_eq!(operations(text).unwrap(), expected);
     }
 
     #[test]
-    fn operations_that_depend_on_more_than_the_prologue_stay_together() {
+    fn other_requests_stay_whole() {
         for text in [
             "INSERT DATA { <urn:a> <urn:b> 1 ; <urn:c> 2 }",
-            "CLEAR ALL ; PREFIX : <urn:> INSERT DATA { :a :b 1 }",
-            "CLEAR ALL ; BASE <http://localhost/> INSERT DATA { <a> <b> 1 }",
-            "WITH <urn:g> INSERT DATA { <urn:a> <urn:b> 1 } ; CLEAR DEFAULT",
             "CLEAR DEFAULT ; WITH <urn:g> INSERT DATA { <urn:a> <urn:b> 1 }",
             "INSERT DATA { _:a <urn:b> 1 } ; INSERT DATA { _:a <urn:b> 2 }",
             "CLEAR ALL ; ; CLEAR ALL",

@@ -191,7 +191,7 @@ fn an_index_and_a_watchlist_agree_with_testing_each_pair() {
             watchlist.remove(name as u64 - 1);
         }
         let ((text, language), mut matched) = (&texts[name % texts.len()], Vec::new());
-        watchlist.find((text, *language), |_| true, free, &mut matched).unwrap();
+        watchlist.find((text, *language), |_| true, |_| Ok(()), &mut matched).unwrap();
         let kept = (0..=name).filter(|&other| other % 3 != 1 || other == name);
         let expected = kept.filter(|&other| Search::parse(&searches[other]).unwrap().matches(text, *language));
         assert_eq!(matched, Vec::from_iter(expected.map(|other| other as u64)), "{text}");

@@ -13,17 +13,19 @@ use foldhash::{HashMap, HashSet};
 use super::search::{Clause, Keyword};
 use super::word::{Word, split};
 use super::{Language, Search};
+use crate::flow::Flow;
+use crate::memory::{Class, Reservation};
 
 /// A prefix is filed under this many of its bytes at most.
 const LONGEST_PREFIX: usize = 12;
-/// About what it takes to file a search for one more language, in the steps of a budget.
+/// About what it takes to file an anchor for one more language, in the steps of a budget, and in memory.
 const FILING_STEPS: usize = 16;
+const FILED_BYTES: usize = 200;
 
 /// From a stem, or the hash of a prefix, to the names of searches.
 type Filed = HashMap<u64, HashSet<u64>>;
 
 /// Searches, each with a number as its name.
-#[derive(Default)]
 pub(crate) struct Watchlist {
     searches: HashMap<u64, (Arc<Search>, Vec<Keyword>)>,
     /// Those that a text may match with none of their keywords, as it may `NOT draft`.
@@ -34,6 +36,16 @@ pub(crate) struct Watchlist {
     prefixes: [usize; LONGEST_PREFIX + 1],
     /// Stems depend on the language, so searches are filed anew for each that a text has had.
     filed: HashMap<Language, Filed>,
+    /// How many anchors all searches have.
+    anchors: usize,
+    room: Reservation,
+}
+
+impl Default for Watchlist {
+    fn default() -> Self {
+        let (searches, unanchored, crowds, prefixes, filed) = Default::default();
+        Self { searches, unanchored, crowds, prefixes, filed, anchors: 0, room: Reservation::of(Class::Views) }
+    }
 }
 
 fn prefix_key(prefix: &[u8]) -> u64 {
@@ -65,12 +77,21 @@ impl Watchlist {
             self.prefixes[prefix_length(anchor)] += usize::from(anchor.is_prefix);
         }
         self.filed.iter_mut().for_each(|(&language, filed)| file(filed, name, &anchors, language));
+        self.anchors += anchors.len();
+        self.room.force(self.bytes(self.filed.len()));
         self.searches.insert(name, (search, anchors));
+    }
+
+    /// Its memory once it has filed so many languages. The searches themselves take about as much as one.
+    fn bytes(&self, languages: usize) -> usize {
+        self.anchors * (1 + languages) * FILED_BYTES
     }
 
     pub(crate) fn remove(&mut self, name: u64) {
         let Some((_, anchors)) = self.searches.remove(&name) else { return };
         self.unanchored.remove(&name);
+        self.anchors -= anchors.len();
+        self.room.force(self.bytes(self.filed.len()));
         for anchor in &anchors {
             match self.crowds.get_mut(&anchor.folded) {
                 Some(crowd) if *crowd > 1 => *crowd -= 1,
@@ -105,15 +126,16 @@ impl Watchlist {
 
     /// Adds the names of the searches that the text matches, of those that are wanted. `spend` is told of the work
     /// before it is done, in the steps of a budget.
-    pub(crate) fn find<E>(
+    pub(crate) fn find(
         &mut self,
         (text, language): (&str, Language),
         is_wanted: impl Fn(u64) -> bool,
-        spend: impl Fn(usize) -> Result<(), E>,
+        spend: impl Fn(usize) -> Flow,
         found: &mut Vec<u64>,
-    ) -> Result<(), E> {
-        let unfiled = if self.filed.contains_key(&language) { 0 } else { self.searches.len() };
+    ) -> Flow {
+        let unfiled = if self.filed.contains_key(&language) { 0 } else { self.anchors };
         spend(unfiled * FILING_STEPS + text.len() / 8 + self.unanchored.len() / 4)?;
+        self.room.resize(self.bytes(self.filed.len() + usize::from(unfiled > 0)))?;
         let filed = self.filed.entry(language).or_insert_with(|| {
             let mut filed = Filed::default();
             self.searches.iter().for_each(|(&name, (_, anchors))| file(&mut filed, name, anchors, language));

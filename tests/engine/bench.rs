@@ -111,7 +111,7 @@ impl Bench {
     pub fn commit(&mut self, remove: &str, insert: &str, time: i64) -> Effect {
         let mut next = Moment { time, ..self.moment.clone() };
         let delta = next.snapshot.edit(quads(remove), quads(insert));
-        let mut routed = self.router.route(delta.changes(), [&self.moment.snapshot, &next.snapshot]).unwrap();
+        let mut routed = self.router.route(delta.changes(), [&self.moment.snapshot, &next.snapshot]).listed;
         for (place, (circuit, _)) in self.circuits.iter().enumerate() {
             if circuit.due().is_some_and(|due| due <= time) {
                 routed.entry(place).or_default();

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Broker, Expect, assert_error};
+use crate::harness::{Broker, Expect, assert_error, eventually};
 use crate::memory::{CAPPED, MIB, assert_settles};
 use crate::neighbours::{assert_under_the_cap, observe};
 use crate::subscriber::Socket;
@@ -92,15 +92,19 @@ fn the_patterns_of_definitions_need_room() {
         },
         &|broker, n| {
             let (name, update) = (format!("d{n}"), format!("INSERT {{ ?s <urn:q> ?v }} {}", matching(n)));
-            sources::define(broker, &name, &json!({ "update": update })).expect(201);
-            sources::post(broker, &name, r#"{"v":1}"#)
+            let define = || sources::define(broker, &name, &json!({ "update": update }));
+            if define().send().unwrap().status().is_success() {
+                sources::post(broker, &name, r#"{"v":1}"#)
+            } else {
+                define()
+            }
         },
     ];
     for send in kinds {
         let broker = Broker::in_memory(&CAPPED);
         let refusal = (0..60).map(|n| send(&broker, n).send().unwrap()).find(|reply| !reply.status().is_success());
         assert_error(&refusal.unwrap().json::<Value>().unwrap(), 507, "--max-memory");
-        observe(&broker, 2000, 10);
+        observe(&broker, 3000, 10);
         assert_under_the_cap(&broker);
     }
 }
@@ -124,4 +128,58 @@ fn a_search_that_could_outlast_its_time_is_not_begun() {
     let matching = |pattern| format!("ASK {{ ?s ?p ?o FILTER REGEX(?o, '{pattern}') }}");
     broker.query_request(&matching("[ab]*a[ab]{5000}[^ab]")).expect_error(422, "--max-query-time");
     assert!(broker.ask(&matching("^(ab){50,}$")));
+}
+
+#[test]
+fn subscriptions_that_share_a_pattern_need_its_room_once() {
+    let broker = Broker::in_memory(&CAPPED);
+    let mut socket = Socket::open(&broker);
+    for n in 0..300 {
+        let query = format!(r"ASK {{ ?s <urn:p> ?o FILTER(REGEX(?o, '^\\w{{3,20}}$') && STRSTARTS(?o, 'a{n}')) }}");
+        assert_eq!(socket.exchange(&json!({ "subscribe": { "sparql": query } }))["notification"]["sequence"], 0);
+    }
+}
+
+#[test]
+fn a_pattern_with_thousands_of_groups_is_refused() {
+    let query = format!("SELECT (REPLACE('a', '{}a+', '$1') AS ?r) {{}}", "(a?)".repeat(1900));
+    Broker::in_memory(&CAPPED).query_request(&query).expect_error(422, "regular expression");
+}
+
+#[test]
+fn word_searches_need_room_for_each_language() {
+    let broker = Broker::in_memory(&CAPPED);
+    let mut socket = Socket::open(&broker);
+    for n in 0..200 {
+        let words = (0..250).map(|word| format!("w{n}x{word}")).collect::<Vec<_>>().join(" OR ");
+        let query = format!("ASK {{ ?s <urn:p> ?o FILTER(<https://w3id.org/triplewire#matches>(?o, '{words}')) }}");
+        socket.exchange(&json!({ "subscribe": { "sparql": query } }));
+    }
+    let tags = "ar ca da de el en es eu fi fr ga hi hu id it lt ne nl no pt ro ru sv ta tr".split(' ');
+    let texts = tags.map(|tag| format!("'text'@{tag}")).collect::<Vec<_>>().join(",");
+    broker.update(&format!("INSERT DATA {{ <urn:a> <urn:p> {texts} , 'w0x0' }}"));
+    socket.receive();
+    assert_under_the_cap(&broker);
+}
+
+#[test]
+fn entities_that_share_a_large_blank_node_pause_their_feed() {
+    let broker = Broker::in_memory(&CAPPED);
+    let definition = json!({ "sparql": "CONSTRUCT WHERE { ?s ?p ?o }", "members": "entities", "class": "urn:C" });
+    broker.put("/subscriptions/all", "application/json", definition.to_string()).expect(201);
+    let triples = (0..2000).map(|n| format!("<urn:e{n}> a <urn:C> ; <urn:has> _:shared . _:shared <urn:p> {n} ."));
+    broker.update(&format!("INSERT DATA {{ {} }}", triples.collect::<String>()));
+    eventually(|| broker.get("/subscriptions/all").expect(200).json()["state"] == "paused");
+    assert_under_the_cap(&broker);
+}
+
+#[test]
+fn a_message_of_millions_of_values_needs_room() {
+    let broker = Broker::in_memory(&CAPPED);
+    let mut socket = Socket::open(&broker);
+    let many = json!({ "update": { "jsap": "a", "id": "b", "bindings": { "c": vec![1; 2_000_000] } } });
+    assert_error(&socket.exchange(&many), 507, "--max-memory");
+    let commas = json!({ "update": { "sparql": format!("CLEAR ALL #{}", "\",".repeat(1_000_000)) } });
+    assert!(socket.exchange(&commas)["updated"].is_object());
+    assert_under_the_cap(&broker);
 }

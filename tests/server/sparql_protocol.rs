@@ -160,7 +160,7 @@ fn each_of_many_operations_sees_those_before_it_and_makes_its_own_nodes() {
     let broker = Broker::in_memory(&[]);
     let round = |n: usize| {
         format!(
-            "DELETE {{ :c :n ?n }} INSERT {{ :c :n ?next . [] :at ?n ; :id ?id ; :tag 'x\\t{n}' }} \
+            "DELETE {{ :c :n ?n }} INSERT {{ :c :n ?next . [] :at ?n ; :id ?id ; :tag 'x{n}' }} \
              WHERE {{ :c :n ?n BIND(?n + 1 AS ?next) BIND(UUID() AS ?id) }} ;\n\
              INSERT DATA {{ [] :round :r{n} }} ; INSERT {{ ?id :of :r{n} }} WHERE {{ BIND(UUID() AS ?id) }} ;\n"
         )

@@ -271,7 +271,8 @@ impl Preparable for Vec<Operation> {
     }
 
     fn bytes(&self) -> usize {
-        self.iter().map(Operation::bytes).sum()
+        let patterns = |it: &Operation| if let Operation::Modify(modify, _) = it { modify.pattern_bytes() } else { 0 };
+        self.iter().map(|operation| operation.bytes() + patterns(operation)).sum()
     }
 
     fn with(&self, arguments: Arguments) -> Self {

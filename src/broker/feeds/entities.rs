@@ -9,7 +9,12 @@ use foldhash::{HashMap, HashSet};
 use oxigraph::model::vocab::rdf;
 
 use crate::broker::change::Change;
+use crate::memory::{Class, Reservation};
 use crate::rdf::{Kind, Term, annotated_subject};
+use crate::{Error, Result};
+
+/// What a triple of a version takes: in its list, encoded, and in the journal's buffer.
+const BYTES_A_TRIPLE: usize = 96;
 
 pub(super) struct Entities {
     /// `rdf:type` and the class.
@@ -65,14 +70,40 @@ impl Entities {
         }
     }
 
+    /// About how many triples [`Self::versions`] would give, up to a little over `most`. Entities that share a blank node
+    /// each have a copy of it.
+    pub(super) fn count_triples(&self, change: &Change, most: usize) -> usize {
+        let mut sum = 0;
+        for entity in self.described_by(change) {
+            let own = self.properties.get(&entity).map_or(0, HashSet::len);
+            let has_blank_nodes = !self.referrers.is_empty() || !self.reifiers.is_empty();
+            sum += if has_blank_nodes && own <= most { self.description(&entity).len() } else { own };
+            if sum > most {
+                break;
+            }
+        }
+        sum
+    }
+
     /// Applies the change. Returns each entity that it alters with its description, which is empty if it is gone.
-    pub(super) fn versions(&mut self, change: &Change) -> Vec<(Term, Vec<[Term; 3]>)> {
+    pub(super) fn versions(&mut self, change: &Change, limit: usize) -> Result<Vec<(Term, Vec<[Term; 3]>)>> {
         let mut altered = self.described_by(change);
         self.apply(change);
         altered.extend(self.described_by(change));
         altered.sort_by_cached_key(Term::text);
         altered.dedup();
-        altered.into_iter().map(|entity| (entity.clone(), self.description(&entity))).collect()
+        let (mut bytes, mut room) = (0, Reservation::of(Class::Views));
+        let version = |entity: Term| {
+            let triples = self.description(&entity);
+            bytes += triples.len() * BYTES_A_TRIPLE;
+            if bytes > limit {
+                return Err(Error::OverBudget(format!(
+                    "the descriptions that one commit alters need more than {limit} bytes of memory (--max-view-memory)"
+                )));
+            }
+            room.hold(bytes).map(|()| (entity, triples))
+        };
+        altered.into_iter().map(version).collect()
     }
 
     fn is_entity(&self, node: &Term) -> bool {

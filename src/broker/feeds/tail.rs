@@ -104,7 +104,9 @@ impl Tail {
         if !self.result.is_ready() {
             usize::MAX
         } else {
-            change.len() + timed + usize::from(reads_result) * self.result.len()
+            let entities = self.entities.as_ref().filter(|_| change.len() <= MOST_ROWS);
+            let described = entities.map_or(0, |entities| entities.count_triples(change, MOST_ROWS));
+            change.len() + timed + described + usize::from(reads_result) * self.result.len()
         }
     }
 
@@ -186,7 +188,9 @@ impl Tail {
         let time = self.last.map_or(change.time, |last| last.time.max(change.time));
         let stamp = self.last.map_or(time / 1000, |last| (time / 1000).max(last.stamp + 1));
         let key = Key { sequence, time, stamp };
-        let versions = entities.map(|entities| entities.versions(change)).unwrap_or_default().into_iter().zip(stamp..);
+        let versions = entities.map(|entities| entities.versions(change, limit)).transpose();
+        // They have had a change that the result will not have.
+        let versions = versions.inspect_err(|_| self.entities = None)?.unwrap_or_default().into_iter().zip(stamp..);
         let versions =
             versions.map(|((entity, triples), stamp)| Version { key: Key { stamp, ..key }, entity, triples });
         let (whole, triples) = (self.last.is_none(), author.has_triples && change.variables.len() == 3);

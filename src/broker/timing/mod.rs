@@ -24,6 +24,11 @@ use super::change::{Change, Rows};
 use crate::memory::{Class, Reservation};
 use crate::{Error, Result};
 
+/// The tables that hold rows and timers take about as much again.
+const TABLE_FACTOR: usize = 2;
+/// Timers are stored as they start, so room is made first: this much for each byte of a row that may start one.
+const BYTES_A_ROWS_BYTE: usize = 6;
+
 /// The timing that one view of a named subscription runs under. Times are in microseconds.
 pub(crate) struct Rule {
     pub feed: u64,
@@ -43,6 +48,7 @@ pub(crate) struct Rule {
 pub(crate) struct Timing {
     saved: Saved,
     running: Option<Running>,
+    room: Reservation,
 }
 
 struct Running {
@@ -56,13 +62,12 @@ struct Running {
     time: i64,
     has_new_basis: bool,
     appointment: Appointment,
-    room: Reservation,
 }
 
 impl Timing {
     /// With the feed's entries in the metadata store.
     pub(crate) fn new(feed: u64, entries: Vec<(String, Bytes)>) -> Self {
-        Self { saved: Saved::new(feed, entries), running: None }
+        Self { saved: Saved::new(feed, entries), running: None, room: Reservation::of(Class::Views) }
     }
 
     /// Whether it has had the first result of the view that has this rule.
@@ -96,9 +101,15 @@ impl Timing {
         (shown, last): (&Bag, Option<i64>),
         view_memory: usize,
     ) -> Result<Arc<Change>> {
+        if rule.is_some_and(|rule| rule.alert.is_some()) {
+            self.room.resize(TABLE_FACTOR * self.saved.bytes() + BYTES_A_ROWS_BYTE * whole.bytes)?;
+        }
         let earlier = self.saved.clear();
         self.running = None;
-        let Some(rule) = rule else { return Ok(Arc::clone(whole)) };
+        let Some(rule) = rule else {
+            self.room.force(0);
+            return Ok(Arc::clone(whole));
+        };
         let earlier = Some(earlier).filter(|earlier| earlier.get(Name::Basis) == Some(rule.basis.as_bytes()));
         self.saved.set(Name::Basis, Some(rule.basis.clone().into()));
         let (time, mut result) = (whole.time, Arc::clone(whole));
@@ -122,7 +133,6 @@ impl Timing {
             time,
             has_new_basis: earlier.is_none(),
             appointment: Appointment::new(&rule.schedule, &rule.name),
-            room: Reservation::of(Class::Views),
         });
         // Rows of another query, or that the owner may no longer read, do not wait.
         if let Some(change) = (rule.min_interval > 0).then(|| shown.change_to(&result)).filter(|it| it.len() > 0) {
@@ -138,12 +148,16 @@ impl Timing {
                 running.quiet_until = time + rule.min_interval;
             }
         }
-        running.settle(true, &mut self.saved, view_memory).map(|()| result)
+        let bytes = running.settle(true, &mut self.saved, view_memory)?;
+        self.room.resize(bytes).map(|()| result)
     }
 
     /// Takes a view's change or a reminder, and gives the change for the feed, if there is one now.
     pub(crate) fn next(&mut self, change: &Arc<Change>, view_memory: usize) -> Result<Option<Arc<Change>>> {
         let Some(running) = &mut self.running else { return Ok(Some(Arc::clone(change))) };
+        if running.alerts.is_some() && change.growth > 0 {
+            self.room.resize(running.bytes(&self.saved) + BYTES_A_ROWS_BYTE * change.growth.unsigned_abs())?;
+        }
         (running.time, running.has_new_basis) = (running.time.max(change.time), false);
         let mut outcome = Some(Arc::clone(change)).filter(|change| change.len() > 0);
         if let Some(alerts) = &mut running.alerts {
@@ -159,7 +173,8 @@ impl Timing {
             }
             outcome = running.release(&mut self.saved);
         }
-        running.settle(change.is_reminder(), &mut self.saved, view_memory).map(|()| outcome)
+        let bytes = running.settle(change.is_reminder(), &mut self.saved, view_memory)?;
+        self.room.resize(bytes).map(|()| outcome)
     }
 
     /// For a view that has failed. If its first result has not reached the feed, that still has the rows of the old basis.
@@ -167,6 +182,7 @@ impl Timing {
         if self.running.take().is_some_and(|running| was_starting && running.has_new_basis) {
             self.saved.clear();
         }
+        self.room.force(TABLE_FACTOR * self.saved.bytes());
     }
 }
 
@@ -192,20 +208,24 @@ impl Running {
         Some(change.into())
     }
 
-    /// Follows each notification: asks for the next reminder, and accounts for the memory.
-    fn settle(&mut self, was_reminded: bool, saved: &mut Saved, view_memory: usize) -> Result<()> {
+    /// Follows each notification: asks for the next reminder, and returns [`Self::bytes`].
+    fn settle(&mut self, was_reminded: bool, saved: &mut Saved, view_memory: usize) -> Result<usize> {
         let timer = self.alerts.as_ref().and_then(Alerts::due);
         let due = timer.into_iter().chain((self.held.len() > 0).then_some(self.quiet_until)).min();
         self.appointment.set(due, was_reminded);
         if self.alerts.is_some() {
             saved.add_change(self.rule.schedule.uptime.record(self.time, Uptime::OFTEN));
         }
-        let bytes = self.held.bytes() + self.alerts.as_ref().map_or(0, Alerts::bytes) + saved.bytes();
-        if bytes > view_memory {
+        let bytes = self.bytes(saved);
+        if bytes / TABLE_FACTOR > view_memory {
             return Err(Error::OverBudget(format!(
                 "the rows that wait for a timer need more than {view_memory} bytes of memory (--max-view-memory)"
             )));
         }
-        self.room.resize(2 * bytes)
+        Ok(bytes)
+    }
+
+    fn bytes(&self, saved: &Saved) -> usize {
+        TABLE_FACTOR * (self.held.bytes() + self.alerts.as_ref().map_or(0, Alerts::bytes) + saved.bytes())
     }
 }

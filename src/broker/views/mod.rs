@@ -37,8 +37,7 @@ use crate::memory::{Class, Reservation};
 use crate::store::Delta;
 use crate::work::contain;
 
-/// A larger commit is not routed quad by quad, nor is one that the router gives up on. Every plan that reads one of its
-/// predicates then moves to the background.
+/// A larger commit is not routed quad by quad: every plan that reads one of its predicates moves to the background.
 const MOST_ROUTED: usize = 10_000;
 /// What it takes to visit a plan, however little that has to do.
 const STEPS_A_PLAN: u64 = 16;
@@ -108,9 +107,9 @@ impl Views {
         out: &mut Notifications,
     ) {
         let (mut affected, mut leaving) = (Default::default(), Vec::new());
-        let route = || self.router.route(delta.changes(), [&old.snapshot, &new.snapshot]);
-        if let Some(routed) = (delta.len() <= MOST_ROUTED).then(route).flatten() {
-            affected = routed;
+        if delta.len() <= MOST_ROUTED {
+            let routed = self.router.route(delta.changes(), [&old.snapshot, &new.snapshot]);
+            (affected, leaving) = (routed.listed, routed.unlisted);
         } else {
             let reads_it = |shared: &SharedPlan| shared.plan.may_read(&[], |it| delta.predicates().contains(it));
             let readers = self.plans.iter().filter(|(_, shared)| reads_it(shared));
@@ -146,7 +145,7 @@ impl Views {
             let pushed = contain(|| circuit.push([old, new], &quads, &budget));
             let (elapsed, spent) = (started.elapsed(), budget.spent().max(STEPS_A_PLAN));
             shared.cost.spend(elapsed);
-            shared.steps = budget.spent() / quads.len().max(1) as u64;
+            shared.steps = budget.steps_for_each(quads.len());
             turn.charge(spent);
             (allowance, for_cheap, time) =
                 (allowance.saturating_sub(spent), for_cheap.saturating_sub(spent), time + elapsed);

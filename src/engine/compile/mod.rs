@@ -111,9 +111,9 @@ struct Compiler<'q> {
     depths: Depths,
     /// In an update, NOW() is one instant even while the WHERE is kept current.
     is_clock_fixed: bool,
-    /// Memory for the plan so far.
-    /// The memory of all the expressions so far.
+    /// The sum of [`Expression::bytes`](crate::engine::expression::Expression::bytes) so far.
     expression_bytes: usize,
+    /// Memory for the plan so far.
     room: Reservation,
     /// Why the plan cannot be kept current by pushing.
     polled_because: Option<&'static str>,

@@ -76,10 +76,17 @@ impl Function {
         Self { name: Name::LCase, prepared: Prepared::CaseOfTags }
     }
 
-    /// About the memory of what it has prepared.
+    /// About the memory of its regular expression, which calls share, and which has reserved that itself.
+    pub fn pattern_bytes(&self) -> usize {
+        if let Prepared::Pattern(pattern) = &self.prepared { pattern.bytes() } else { 0 }
+    }
+
+    /// About the memory of what else it has prepared.
     pub fn bytes(&self) -> usize {
+        /// Enough that a plan with a pattern needs room, and so is refused once patterns have taken the share of views.
+        const BESIDE_A_PATTERN: usize = 4096;
         match &self.prepared {
-            Prepared::Pattern(pattern) => pattern.bytes(),
+            Prepared::Pattern(_) => BESIDE_A_PATTERN,
             Prepared::Base(base) => base.len(),
             Prepared::Geo(call) => call.bytes(),
             _ => 0,

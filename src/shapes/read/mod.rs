@@ -55,7 +55,7 @@ impl Shapes {
             let mut shape = reader.shape(&name, roots.is_empty()).map_err(|error| reader.in_shape(&name, error))?;
             shape.links.is_root = roots.contains(&name);
             bytes += shape.bytes();
-            room.grow_to(bytes)?;
+            room.resize(bytes)?;
             shapes.push(shape);
         }
         recursion::link(&mut shapes, |name| reader.identify(name))?;

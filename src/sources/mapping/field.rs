@@ -22,6 +22,9 @@ use crate::{Error, Result};
 /// All but the unreserved characters, as for `ENCODE_FOR_URI`.
 const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
+const MOST_PLACEHOLDERS: usize = 100;
+const LONGEST_IRI: usize = 64 << 10;
+
 /// XML Schema's datatypes that RDF has, and SPARQL has no operators for.
 const TEXT_TYPES: [&str; 10] = [
     "string",
@@ -106,6 +109,14 @@ impl Field {
         Ok(Self { name: name.into(), is_optional, shape })
     }
 
+    /// How many values of a record it reads.
+    pub(super) fn values(&self) -> usize {
+        match &self.shape {
+            Shape::Iri(pieces) => pieces.iter().filter(|piece| matches!(piece, Piece::Value { .. })).count(),
+            Shape::Literal(..) => 1,
+        }
+    }
+
     pub(super) fn parameter(&self) -> Parameter {
         Parameter {
             name: self.name.clone(),
@@ -139,6 +150,11 @@ impl Field {
                             Some(value) => buffer.push_str(value),
                         },
                     }
+                    if buffer.len() > LONGEST_IRI {
+                        return Err(format!(
+                            "\"{buffer:.200}\" is longer than the {LONGEST_IRI} bytes that an IRI may have"
+                        ));
+                    }
                 }
                 let iri = Iri::parse(buffer.as_str());
                 iri.map(|iri| Term::iri(iri.as_str()))
@@ -161,6 +177,9 @@ impl Cell<'_> {
 
 /// A template that is one `{name}` and nothing else takes a whole IRI from the record.
 fn pieces(template: &str, namespaces: &Namespaces, mut add: impl FnMut(&str) -> Result<usize>) -> Result<Vec<Piece>> {
+    if template.matches('{').count() > MOST_PLACEHOLDERS {
+        return Err(invalid(format!("an \"iri\" may have {MOST_PLACEHOLDERS} placeholders")));
+    }
     let (start, mut rest) = template.split_at(template.find('{').unwrap_or(template.len()));
     let mut sample = namespaces.expand(start).unwrap_or_else(|_| start.into());
     let mut pieces = vec![Piece::Text(sample.clone())];

@@ -12,15 +12,14 @@ use serde_json_path::{JsonPath, PathElement};
 use super::Binder;
 use super::field::Cell;
 use super::number::Mark;
-use crate::memory::Reservation;
+use crate::json::{BYTES_A_VALUE, room_for};
 use crate::{Error, Result};
 
 /// A path's cost multiplies with each of its unions, filters and descents.
 const LONGEST_PATH: usize = 256;
 const MOST_BRANCHES: usize = 6;
 
-/// What a value may take once it is parsed, and as the item of an array of records.
-const BYTES_A_VALUE: usize = 256;
+/// What a value may take as the item of an array of records.
 const BYTES_AN_ITEM: usize = 32;
 
 /// A JSONPath: <https://www.rfc-editor.org/rfc/rfc9535>.
@@ -152,12 +151,6 @@ impl<'a> Node<'a> {
     }
 }
 
-/// Every value but the first follows a comma or an opening bracket.
-fn room_for(text: &str, bytes_a_value: usize) -> Result<Reservation> {
-    let mut room = Reservation::default();
-    room.cover(memchr::memchr3_iter(b',', b'[', b'{', text.as_bytes()).count() * bytes_a_value).map(|()| room)
-}
-
 fn malformed(error: serde_json::Error) -> Error {
     Error::Syntax(format!("the JSON is malformed: {error}"))
 }
@@ -187,11 +180,11 @@ fn read_values(text: &str, binder: &mut Binder<'_, '_>, row: &mut usize) -> Resu
     for raw in serde_json::Deserializer::from_str(text).into_iter::<&RawValue>() {
         let document = Node::from(raw.map_err(malformed)?);
         let is_plain_array = !is_queried && mapping.records.is_none() && document.text.starts_with('[');
-        let _room = room_for(document.text, if is_plain_array { BYTES_AN_ITEM } else { BYTES_A_VALUE })?;
+        let _room = room_for(document.text.as_bytes(), if is_plain_array { BYTES_AN_ITEM } else { BYTES_A_VALUE })?;
         let of_document = Vec::from_iter(mapping.inputs.iter().map(|_| OnceCell::new()));
         let mut bind = |record: &Node<'_>| {
             *row += 1;
-            let _room = is_plain_array.then(|| room_for(record.text, BYTES_A_VALUE)).transpose()?;
+            let _room = is_plain_array.then(|| room_for(record.text.as_bytes(), BYTES_A_VALUE)).transpose()?;
             let cell = |place: usize| match &mapping.inputs[place] {
                 input if input.is_from_document => {
                     of_document[place].get_or_init(|| document.cell(&input.path)).clone()

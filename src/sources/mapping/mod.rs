@@ -104,7 +104,7 @@ impl Mapping {
         if self.inputs.iter().map(|input| &input.path).chain(&self.records).any(Path::branches) {
             return Size::UNKNOWN;
         }
-        Size::text(document.bytes.len().saturating_mul(1 + self.inputs.len() / 16))
+        Size::text(document.bytes.len().saturating_mul(1 + self.fields.iter().map(Field::values).sum::<usize>() / 16))
     }
 
     pub(crate) fn read(&self, document: Document<'_>, reject: Reject<'_>) -> Result<Records> {

@@ -138,6 +138,7 @@ fn a_definition_that_could_not_work_is_refused_with_its_cause() {
         (json!({ "fields": { "s": { "type": "uri" } } }), 400, "\"fields.s\" cannot have \"type\""),
         (json!({ "fields": { "s": { "iri": "device/{dev}" } } }), 400, "absolute IRI"),
         (json!({ "fields": { "s": { "iri": "urn:{$.a[}" } } }), 400, "JSONPath"),
+        (json!({ "fields": { "s": { "iri": format!("urn:{}", "{a}".repeat(101)) } } }), 400, "100 placeholders"),
         (json!({ "records": "$[?@.a == '$' && $[?@.b]]" }), 400, "only look at its own value"),
         (
             json!({ "update": "INSERT DATA { GRAPH ?s { <a:a> <a:b> 1 } }", "fields": { "s": { "iri": "{s}", "optional": true } } }),

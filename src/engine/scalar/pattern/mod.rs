@@ -26,7 +26,7 @@ use self::syntax::Group;
 use super::{Outcome, allow_string, or_error, past_limit};
 use crate::engine::{Budget, Work};
 use crate::flow::{Flow, Halt};
-use crate::memory::{self, Reservation};
+use crate::memory::{self, Class, Reservation};
 use crate::{Error, Result};
 
 const LONGEST_PATTERN: usize = 256 << 10;
@@ -49,6 +49,8 @@ pub(super) struct Pattern {
     source: Box<str>,
     flags: Box<str>,
     compiled: Result<Compiled, Fault>,
+    /// Plans share a pattern, so it has room of its own.
+    _room: Reservation,
 }
 
 #[derive(Debug)]
@@ -93,17 +95,18 @@ impl Pattern {
         drop(cache);
 
         let compiled = Compiled::new(source, flags, charge)?;
-        let pattern = Arc::new(Self { source: source.into(), flags: flags.into(), compiled });
-        let (bytes, limit) = (pattern.bytes(), memory::cache_limit());
-        if bytes <= limit {
-            let Cache { patterns, hasher, size } = &mut *CACHE.write();
-            if *size + bytes > limit {
-                patterns.clear();
-                *size = 0;
-            }
-            *size += bytes;
-            patterns.insert_unique(hash, Arc::clone(&pattern), |known| hasher.hash_one(known.key()));
+        let pattern = Self { source: source.into(), flags: flags.into(), compiled, _room: Reservation::default() };
+        let bytes = pattern.bytes();
+        // Where views have taken their share, a plan that lasts is refused anyway, and a request must still go on.
+        let _room = Reservation::for_plan(bytes).or_else(|_| Reservation::taken(Class::Requests, bytes))?;
+        let pattern = Arc::new(Self { _room, ..pattern });
+        let Cache { patterns, hasher, size } = &mut *CACHE.write();
+        if *size + bytes > memory::cache_limit() {
+            patterns.clear();
+            *size = 0;
         }
+        *size += bytes;
+        patterns.insert_unique(hash, Arc::clone(&pattern), |known| hasher.hash_one(known.key()));
         Ok(pattern)
     }
 
@@ -154,7 +157,7 @@ impl Pattern {
 
     pub(super) fn is_match(&self, text: &str, budget: &Budget) -> Outcome<bool> {
         Ok(Some(match &or_error!(self.compiled(budget)?).matcher {
-            Matcher::Linear(linear) => linear.search(text.len(), budget, |regex, cache| {
+            Matcher::Linear(linear) => linear.search([text.len(), 0], budget, |regex, cache| {
                 regex.search_half_with(cache, &Input::new(text).earliest(true)).is_some()
             })?,
             Matcher::Backtracking(backtracker) => backtracker.find(text, 0, &mut [], budget)?,
@@ -235,7 +238,8 @@ impl Matcher {
                 .configure(config)
                 .build_from_hir(tree)
                 .ok()
-                .map(|regex| Self::Linear(Linear::new(regex, tree)));
+                .and_then(|regex| Linear::new(regex, tree))
+                .map(Self::Linear);
         }
         let automaton =
             NFA::compiler().configure(NFA::config().nfa_size_limit(Some(size))).build_from_hir(tree).ok()?;
@@ -247,7 +251,7 @@ impl Matcher {
         match self {
             Self::Linear(linear) => {
                 let input = &Input::new(text).range(from..);
-                linear.search(text.len() - from, budget, |regex, cache| {
+                linear.search([text.len() - from, spans.len()], budget, |regex, cache| {
                     regex.search_slots_with(cache, input, spans).is_some()
                 })
             }
