@@ -288,8 +288,13 @@ pub(crate) fn claim_growth(before: usize, after: usize) -> Result<()> {
 #[inline]
 pub(crate) fn claim_input(before: usize, more: usize) -> Result<()> {
     const FREE: usize = 16 << 10;
+    /// They lie in the connection's buffer and in the reader's, and both double as they grow.
+    const COPIES: usize = 4;
     if more > 0 && before + more > FREE {
-        set_aside(more, urgent_limit()).map(|()| count_as_taken(more))
+        set_aside(more, urgent_limit()).map(|()| count_as_taken(more))?;
+        // Counting too much only brings the next measurement forward.
+        USED.fetch_add((COPIES - 1) * more, Relaxed);
+        Ok(())
     } else {
         Ok(())
     }

@@ -20,7 +20,7 @@ use crate::memory::{Class, Reservation};
 const LONGEST_PREFIX: usize = 12;
 /// About what it takes to file an anchor for one more language, in the steps of a budget, and in memory.
 const FILING_STEPS: usize = 16;
-const FILED_BYTES: usize = 200;
+const FILED_BYTES: usize = 256;
 
 /// From a stem, or the hash of a prefix, to the names of searches.
 type Filed = HashMap<u64, HashSet<u64>>;
@@ -135,7 +135,9 @@ impl Watchlist {
     ) -> Flow {
         let unfiled = if self.filed.contains_key(&language) { 0 } else { self.anchors };
         spend(unfiled * FILING_STEPS + text.len() / 8 + self.unanchored.len() / 4)?;
-        self.room.resize(self.bytes(self.filed.len() + usize::from(unfiled > 0)))?;
+        if unfiled > 0 {
+            self.room.hold(self.bytes(self.filed.len() + 1))?;
+        }
         let filed = self.filed.entry(language).or_insert_with(|| {
             let mut filed = Filed::default();
             self.searches.iter().for_each(|(&name, (_, anchors))| file(&mut filed, name, anchors, language));
