@@ -45,8 +45,7 @@ pub struct Budget {
     next_check: Cell<u64>,
     /// Where the share of the present part of the work ends, in steps.
     ceiling: Cell<u64>,
-    /// Whether it has met indivisible work that could take longer than [`LONGEST_INLINE`].
-    is_never_inline: Cell<bool>,
+    has_met_indivisible_work: Cell<bool>,
     held: Cell<usize>,
     room: RefCell<Reservation>,
 }
@@ -66,7 +65,7 @@ impl Budget {
             steps: 0.into(),
             next_check,
             ceiling: u64::MAX.into(),
-            is_never_inline: false.into(),
+            has_met_indivisible_work: false.into(),
             held: 0.into(),
             room,
         }
@@ -152,10 +151,12 @@ impl Budget {
     }
 
     fn admit(&self, longest: Duration) -> Flow {
-        self.is_never_inline.update(|before| before || longest > LONGEST_INLINE);
         let brief_time = |steps: u64| STEP.saturating_mul(steps.try_into().unwrap_or(u32::MAX)).min(self.time);
         match self.detach_after {
-            Some(steps) if longest > brief_time(steps).max(LONGEST_INLINE) => Err(Halt::Detach),
+            Some(steps) if longest > brief_time(steps).max(LONGEST_INLINE) => {
+                self.has_met_indivisible_work.set(true);
+                Err(Halt::Detach)
+            }
             None if longest > self.time => {
                 let (name, time) = (self.name(), self.time);
                 Err(Error::OverBudget(format!("the {name} could take longer than {time:?} (--max-{name}-time)")).into())
@@ -164,10 +165,9 @@ impl Budget {
         }
     }
 
-    /// What to expect of the next piece of work, if the steps so far were for this many like it.
-    pub fn steps_for_each(&self, pieces: usize) -> u64 {
-        let least = if self.is_never_inline.get() { (LONGEST_INLINE.as_nanos() / STEP.as_nanos()) as u64 } else { 0 };
-        (self.spent() / pieces.max(1) as u64).max(least)
+    /// Whether brief work has ended because [`Self::indivisibly`] could have taken too long.
+    pub fn has_met_indivisible_work(&self) -> bool {
+        self.has_met_indivisible_work.get()
     }
 
     #[cold]

@@ -22,7 +22,7 @@ pub fn observe(broker: &Broker, count: usize, sensors: usize) {
 }
 
 #[track_caller]
-pub fn assert_under_the_cap(broker: &Broker) {
+fn assert_under_the_cap(broker: &Broker) {
     assert!(broker.peak_memory() < CAP, "the peak is {} MiB", broker.peak_memory() / MIB);
 }
 

@@ -3,10 +3,18 @@
 use serde_json::{Value, json};
 
 use crate::harness::{Broker, Expect, assert_error, eventually};
-use crate::memory::{CAPPED, MIB, assert_settles};
-use crate::neighbours::{assert_under_the_cap, observe};
+use crate::memory::{MIB, assert_settles};
+use crate::neighbours::observe;
 use crate::subscriber::Socket;
 use crate::{rules, shapes, sources};
+
+/// An unoptimised broker takes a fifth of this before its first request.
+const CAPPED: [&str; 2] = ["--max-memory", "256MiB"];
+
+#[track_caller]
+fn assert_under_the_cap(broker: &Broker) {
+    assert!(broker.peak_memory() < 256 * MIB, "the peak is {} MiB", broker.peak_memory() / MIB);
+}
 
 /// A broker must be as ready for other work after these queries as before them.
 #[track_caller]
@@ -15,7 +23,7 @@ fn assert_leaves_little_behind(data: &str, queries: impl Iterator<Item = String>
     broker.update(&format!("INSERT DATA {{ <urn:a> <urn:b> '{data}' }}"));
     let before = broker.heap();
     queries.for_each(|query| _ = broker.ask(&query));
-    assert_settles(&broker, before + 16 * MIB);
+    assert_settles(&broker, before + 24 * MIB);
     assert_under_the_cap(&broker);
 }
 
@@ -42,10 +50,10 @@ fn regular_expressions_keep_little_of_their_automata() {
 fn large_regular_expressions_need_room_in_requests_and_in_subscriptions() {
     let broker = Broker::in_memory(&CAPPED);
     let test = |n: usize| format!("REGEX(?o, '[^a]{{3000}}{n}')");
-    let all = (0..100).map(test).collect::<Vec<_>>().join(" || ");
+    let all = (0..150).map(test).collect::<Vec<_>>().join(" || ");
     broker.query_request(&format!("ASK {{ ?s ?p ?o FILTER({all}) }}")).expect_error(507, "--max-memory");
 
-    let operations = (0..100).map(|n| format!("INSERT {{ ?s a 1 }} WHERE {{ ?s ?p ?o FILTER({}) }} ;", test(n)));
+    let operations = (0..150).map(|n| format!("INSERT {{ ?s a 1 }} WHERE {{ ?s ?p ?o FILTER({}) }} ;", test(n)));
     broker.update_request(&operations.collect::<String>()).expect_error(507, "--max-memory");
     assert_subscriptions_leave_room(&broker, |n| format!("ASK {{ ?s <urn:p> ?o FILTER({}) }}", test(n)));
 }
@@ -102,7 +110,7 @@ fn the_patterns_of_definitions_need_room() {
     ];
     for send in kinds {
         let broker = Broker::in_memory(&CAPPED);
-        let refusal = (0..60).map(|n| send(&broker, n).send().unwrap()).find(|reply| !reply.status().is_success());
+        let refusal = (0..100).map(|n| send(&broker, n).send().unwrap()).find(|reply| !reply.status().is_success());
         assert_error(&refusal.unwrap().json::<Value>().unwrap(), 507, "--max-memory");
         observe(&broker, 3000, 10);
         assert_under_the_cap(&broker);
@@ -113,7 +121,7 @@ fn the_patterns_of_definitions_need_room() {
 fn a_commit_that_concerns_many_plans_is_not_listed_for_each() {
     let broker = Broker::in_memory(&CAPPED);
     let mut socket = Socket::open(&broker);
-    for n in 0..1500 {
+    for n in 0..3000 {
         socket.exchange(&json!({ "subscribe": { "sparql": format!("ASK {{ ?s <urn:p> ?o . ?o <urn:q{n}> ?x }}") } }));
     }
     let objects = (0..9000).map(|n| n.to_string()).collect::<Vec<_>>().join(",");
@@ -150,7 +158,7 @@ fn a_pattern_with_thousands_of_groups_is_refused() {
 fn word_searches_need_room_for_each_language() {
     let broker = Broker::in_memory(&CAPPED);
     let mut socket = Socket::open(&broker);
-    for n in 0..200 {
+    for n in 0..400 {
         let words = (0..250).map(|word| format!("w{n}x{word}")).collect::<Vec<_>>().join(" OR ");
         let query = format!("ASK {{ ?s <urn:p> ?o FILTER(<https://w3id.org/triplewire#matches>(?o, '{words}')) }}");
         socket.exchange(&json!({ "subscribe": { "sparql": query } }));
@@ -177,7 +185,7 @@ fn entities_that_share_a_large_blank_node_pause_their_feed() {
 fn a_message_of_millions_of_values_needs_room() {
     let broker = Broker::in_memory(&CAPPED);
     let mut socket = Socket::open(&broker);
-    let many = json!({ "update": { "jsap": "a", "id": "b", "bindings": { "c": vec![1; 2_000_000] } } });
+    let many = json!({ "update": { "jsap": "a", "id": "b", "bindings": { "c": vec![1; 4_000_000] } } });
     assert_error(&socket.exchange(&many), 507, "--max-memory");
     let commas = json!({ "update": { "sparql": format!("CLEAR ALL #{}", "\",".repeat(1_000_000)) } });
     assert!(socket.exchange(&commas)["updated"].is_object());

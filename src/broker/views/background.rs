@@ -68,6 +68,7 @@ impl Views {
         let Some(shared) = self.plans.get_mut(&id) else { return };
         let State::Background { pin, .. } = std::mem::replace(&mut shared.state, State::Moving) else { return };
         catch_up.departed = std::mem::take(&mut shared.departed);
+        let may_push_inline = !shared.is_never_pushed_inline;
         let mut pin = self.report(id, &mut catch_up, pin, out);
         if let Err(halt) = flow {
             self.split_or_fail(id, &catch_up.moment, &pin, halt.into(), out);
@@ -77,7 +78,8 @@ impl Views {
         let steps_a_quad = catch_up.steps.max(super::STEPS_A_PLAN);
         let steps = changed_quads(&events, turn.allowance() / steps_a_quad) * steps_a_quad;
         // Plans come back in crowds, so those that are not cheap have no share in a turn that is spent.
-        let fits = steps <= turn.allowance()
+        let fits = may_push_inline
+            && steps <= turn.allowance()
             && (!turn.is_spent() || catch_up.steps <= self.config.inline_steps / super::CHEAP_SHARE);
         if (fits || events.is_empty()) && catch_up.tidying().is_brief() {
             let each = turn.allowance() / events.len().max(1) as u64;

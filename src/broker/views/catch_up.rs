@@ -118,7 +118,7 @@ impl CatchUp {
         let changes = changes.map_or_else(|| self.circuit.push(sides, delta.changes(), &pushing), Ok)?;
         let commits = events.iter().filter(|event| !event.delta.is_empty()).count().max(1) as u64;
         self.outcomes.push(Outcome::new(changes, commits, moment.time));
-        (self.moment, self.steps) = (moment, pushing.steps_for_each(delta.len()));
+        (self.moment, self.steps) = (moment, pushing.spent() / delta.len().max(1) as u64);
         self.events_done += events.len();
         Ok(())
     }

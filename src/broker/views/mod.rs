@@ -137,7 +137,8 @@ impl Views {
             let State::Inline { circuit, .. } = &mut shared.state else { continue };
             let steps = allowance.max(for_cheap.min(full / CHEAP_SHARE));
             // A push that is broken off may cost the circuit its state, so a hopeless one is not begun.
-            if shared.steps > steps || steps < STEPS_A_PLAN.min(full) || time > LONGEST_COMMIT {
+            let is_hopeless = shared.is_never_pushed_inline || shared.steps > steps;
+            if is_hopeless || steps < STEPS_A_PLAN.min(full) || time > LONGEST_COMMIT {
                 leaving.push(id);
                 continue;
             }
@@ -145,7 +146,8 @@ impl Views {
             let pushed = contain(|| circuit.push([old, new], &quads, &budget));
             let (elapsed, spent) = (started.elapsed(), budget.spent().max(STEPS_A_PLAN));
             shared.cost.spend(elapsed);
-            shared.steps = budget.steps_for_each(quads.len());
+            shared.steps = budget.spent() / quads.len().max(1) as u64;
+            shared.is_never_pushed_inline = budget.has_met_indivisible_work() && !circuit.is_intact();
             turn.charge(spent);
             (allowance, for_cheap, time) =
                 (allowance.saturating_sub(spent), for_cheap.saturating_sub(spent), time + elapsed);

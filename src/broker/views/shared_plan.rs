@@ -28,6 +28,8 @@ pub(super) struct SharedPlan {
     pub cost: Arc<Cost>,
     /// The steps that its last change took for each quad.
     pub steps: u64,
+    /// Set once a push has lost its state to work that the writer may not begin. Its steps do not foretell that.
+    pub is_never_pushed_inline: bool,
     pub state: State,
 }
 
@@ -51,6 +53,7 @@ impl SharedPlan {
             newcomer: None,
             cost: Arc::default(),
             steps: 0,
+            is_never_pushed_inline: false,
             state: State::Moving,
         }
     }

@@ -117,7 +117,8 @@ impl Pattern {
             Matcher::Linear(linear) => linear.bytes(),
             Matcher::Backtracking(backtracker) => backtracker.automaton.memory_usage(),
         });
-        OVERHEAD + automata + self.source.len() + self.flags.len()
+        // The allocator rounds up the automata's many small parts.
+        OVERHEAD + automata / 2 * 3 + self.source.len() + self.flags.len()
     }
 
     pub(super) fn key(&self) -> (&str, &str) {
