@@ -84,7 +84,7 @@ pub(crate) fn limit() -> usize {
     LIMIT.load(Relaxed)
 }
 
-/// The most bytes in each cache that requests can fill. Caches lie outside the pool, so that they never crowd out work.
+/// The most bytes in each cache that requests can fill. It is small, so that caches never crowd out work.
 pub(crate) fn cache_limit() -> usize {
     (limit() / 50).min(64 << 20)
 }

@@ -8,6 +8,9 @@ use crate::rdf::Tuple;
 use crate::weights::{Weights, net};
 use crate::work::{self, Size};
 
+/// The tables that hold rows take about as much again as the rows.
+pub(crate) const TABLE_FACTOR: usize = 2;
+
 /// A clone is cheap, so a reader or a checkpoint can take one while commits go on.
 #[derive(Clone, Default)]
 pub(crate) struct Bag {

@@ -52,7 +52,7 @@ impl Envelope {
     pub(super) fn parse(message: &[u8]) -> Self {
         let _room = match json::room_for(message, json::BYTES_A_VALUE) {
             Ok(room) => room,
-            Err(error) => return Self { alias: None, authorization: None, command: Err(error) },
+            Err(error) => return Self::refused(error),
         };
         let message: Value = match serde_json::from_slice(message) {
             Ok(message) => message,
@@ -81,7 +81,11 @@ impl Envelope {
     }
 
     fn invalid(description: String) -> Self {
-        Self { alias: None, authorization: None, command: Err(Error::Invalid(description)) }
+        Self::refused(Error::Invalid(description))
+    }
+
+    fn refused(error: Error) -> Self {
+        Self { alias: None, authorization: None, command: Err(error) }
     }
 }
 

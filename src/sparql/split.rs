@@ -17,7 +17,7 @@ pub(crate) fn each_operation(
     limits: &Limits,
     mut visit: impl FnMut(String) -> Option<()>,
 ) -> Option<()> {
-    if !has_short_start(text) || text.contains('\\') || text.contains("_:") {
+    if text.contains('\\') || text.contains("_:") || !has_short_start(text) {
         return None;
     }
     let visited = with_scanner(text, options, limits, |scanner| {

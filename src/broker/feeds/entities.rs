@@ -73,10 +73,9 @@ impl Entities {
     /// About how many triples [`Self::versions`] would give, up to a little over `most`. Entities that share a blank node
     /// each have a copy of it.
     pub(super) fn count_triples(&self, change: &Change, most: usize) -> usize {
-        let mut sum = 0;
+        let (mut sum, has_blank_nodes) = (0, !self.referrers.is_empty() || !self.reifiers.is_empty());
         for entity in self.described_by(change) {
             let own = self.properties.get(&entity).map_or(0, HashSet::len);
-            let has_blank_nodes = !self.referrers.is_empty() || !self.reifiers.is_empty();
             sum += if has_blank_nodes && own <= most { self.description(&entity).len() } else { own };
             if sum > most {
                 break;

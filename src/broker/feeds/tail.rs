@@ -7,14 +7,12 @@ use super::feed::AuthorId;
 use super::result::FeedResult;
 use super::staging::{MOST_ROWS, Staged, StagedEntry};
 use super::{Entry, Key, Settings, Version};
+use crate::broker::bag::TABLE_FACTOR;
 use crate::broker::change::{Change, Notification};
 use crate::broker::timing::Timing;
 use crate::journal::encoding::TermEncoder;
 use crate::memory::{Class, Reservation};
 use crate::{Error, Result};
-
-/// The table that holds a result takes about as much again as its rows.
-const TABLE_FACTOR: usize = 2;
 
 /// A page ends at this size, however few its members.
 pub(super) const PAGE_BYTES: usize = 1 << 20;

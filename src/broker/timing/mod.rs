@@ -19,13 +19,11 @@ pub(crate) use self::saved::{TIMING, feed_of, prefix_of, timers_of};
 use self::schedule::Appointment;
 pub(crate) use self::schedule::Schedule;
 pub(crate) use self::uptime::{UPTIME, Uptime};
-use super::bag::Bag;
+use super::bag::{Bag, TABLE_FACTOR};
 use super::change::{Change, Rows};
 use crate::memory::{Class, Reservation};
 use crate::{Error, Result};
 
-/// The tables that hold rows and timers take about as much again.
-const TABLE_FACTOR: usize = 2;
 /// Timers are stored as they start, so room is made first: this much for each byte of a row that may start one.
 const BYTES_A_ROWS_BYTE: usize = 6;
 

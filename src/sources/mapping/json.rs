@@ -175,8 +175,7 @@ pub(super) fn read(text: &str, binder: &mut Binder<'_, '_>) -> Result<()> {
 
 fn read_values(text: &str, binder: &mut Binder<'_, '_>, row: &mut usize) -> Result<()> {
     let mapping = binder.mapping;
-    let is_queried =
-        mapping.inputs.iter().map(|input| &input.path).chain(&mapping.records).any(|it| matches!(it, Path::Query(..)));
+    let is_queried = mapping.paths().any(|it| matches!(it, Path::Query(..)));
     for raw in serde_json::Deserializer::from_str(text).into_iter::<&RawValue>() {
         let document = Node::from(raw.map_err(malformed)?);
         let is_plain_array = !is_queried && mapping.records.is_none() && document.text.starts_with('[');

@@ -99,9 +99,13 @@ impl Mapping {
         })
     }
 
+    fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.inputs.iter().map(|input| &input.path).chain(&self.records)
+    }
+
     /// How long [`Self::read`] takes.
     pub(crate) fn size_of(&self, document: Document<'_>) -> Size {
-        if self.inputs.iter().map(|input| &input.path).chain(&self.records).any(Path::branches) {
+        if self.paths().any(Path::branches) {
             return Size::UNKNOWN;
         }
         Size::text(document.bytes.len().saturating_mul(1 + self.fields.iter().map(Field::values).sum::<usize>() / 16))

@@ -95,11 +95,11 @@ impl Pattern {
         drop(cache);
 
         let compiled = Compiled::new(source, flags, charge)?;
-        let pattern = Self { source: source.into(), flags: flags.into(), compiled, _room: Reservation::default() };
+        let mut pattern = Self { source: source.into(), flags: flags.into(), compiled, _room: Reservation::default() };
         let bytes = pattern.bytes();
         // Where views have taken their share, a plan that lasts is refused anyway, and a request must still go on.
-        let _room = Reservation::for_plan(bytes).or_else(|_| Reservation::taken(Class::Requests, bytes))?;
-        let pattern = Arc::new(Self { _room, ..pattern });
+        pattern._room = Reservation::for_plan(bytes).or_else(|_| Reservation::taken(Class::Requests, bytes))?;
+        let pattern = Arc::new(pattern);
         let Cache { patterns, hasher, size } = &mut *CACHE.write();
         if *size + bytes > memory::cache_limit() {
             patterns.clear();
